@@ -1,0 +1,1 @@
+"""The training library: no HTTP, no queue and no SQL."""

@@ -1,0 +1,25 @@
+"""The models on offer."""
+
+from dataclasses import dataclass
+
+from gpu_core.fields import Section
+from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
+
+
+@dataclass(frozen=True)
+class Model:
+    task: str
+    """The package under `gpu_core.tasks` that trains it."""
+
+    dataset_kinds: tuple[str, ...]
+    """What it trains on; the first is the usual kind."""
+
+    params: type[Section]
+    summary: str
+
+
+MODELS = {
+    "deepwalk": Model("nodes", ("graph",), DeepWalkParams, "Skip-gram on random walks."),
+    "line": Model("nodes", ("graph",), LineParams, "First- or second-order proximity of nodes."),
+    "node2vec": Model("nodes", ("graph",), Node2VecParams, "Skip-gram on walks biased by p and q."),
+}

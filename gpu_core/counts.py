@@ -1,0 +1,21 @@
+"""The statistics of a dataset that defaults and memory plans are computed from."""
+
+from pydantic import Field
+
+from gpu_core.fields import Section
+
+MAX_NODES = 2**31 - 2**20  # rows are int32, with room for the padding of partitions
+
+
+class Counts(Section):
+    nodes: int = Field(ge=1, le=MAX_NODES)
+    edges: int = Field(ge=1, le=2**40)
+    """Distinct edges or triples."""
+
+    relations: int = Field(0, ge=0, le=2**24)
+    directed: bool = False
+    weighted: bool = False
+    """Edges differ in weight, be it from a column of weights or from repeats."""
+
+    id_bytes: int | None = Field(None, ge=0, le=2**44)
+    """Total length of the ids. Left out, 16 bytes an id are assumed."""

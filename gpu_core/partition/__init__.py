@@ -1,0 +1,1 @@
+"""Splitting tables so that a device holds only part of them at a time."""

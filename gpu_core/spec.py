@@ -1,0 +1,105 @@
+"""The job spec. A field that is None is chosen from the dataset by `planning.resolve`."""
+
+import operator
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ByteSize, Field, ValidationInfo, field_validator
+
+from gpu_core.catalog import MODELS
+from gpu_core.fields import Section
+
+Preset = Literal["fast", "default", "best"]
+OptimizerName = Literal["sgd", "momentum", "adagrad", "row_adagrad", "rmsprop", "adam"]
+DeviceKind = Literal["cuda", "cpu"]
+
+MAX_PARTITIONS = 1024
+
+
+def _fold_case(name: object) -> object:
+    return name.lower() if isinstance(name, str) else name
+
+
+if TYPE_CHECKING:
+    ModelName = str
+    Params = Any
+else:
+    ModelName = Annotated[Literal[tuple(MODELS)], BeforeValidator(_fold_case)]
+    Params = reduce(operator.or_, (model.params for model in MODELS.values()))
+
+
+class OptimizerSpec(Section):
+    name: OptimizerName | None = None
+    lr: float | None = Field(None, gt=0, le=1e6)
+    """Learning rate at the start of training."""
+
+    schedule: Literal["linear", "constant"] | None = None
+    """`linear` lowers the learning rate to zero over the run."""
+
+
+class EvaluateSpec(Section):
+    labels: str | None = None
+    """A `labels` dataset for node classification."""
+
+    train_share: float = Field(0.2, gt=0, lt=1)
+    """Share of the labelled nodes that the classifier learns from."""
+
+    holdout: float | None = Field(None, gt=0, le=0.5)
+    """Share of the edges kept out of training, to measure link prediction on."""
+
+    def datasets(self) -> dict[str, tuple[str, str]]:
+        """The (id, required kind) of each dataset named here, by field."""
+        named = {"labels": (self.labels, "labels")}
+        return {field: (id_, kind) for field, (id_, kind) in named.items() if id_ is not None}
+
+
+class ResourcesSpec(Section):
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    devices: int = Field(1, ge=1, le=64)
+    memory_limit: ByteSize | None = Field(None, gt=0, le=2**60)
+    """Bound on the job's buffers on each device: bytes, or text such as `8GiB`."""
+
+    partitions: int | None = Field(None, ge=1, le=MAX_PARTITIONS)
+    """Left out, the fewest that fit."""
+
+    compress: bool = False
+    """Exchange changes to global tables between devices as 16-bit numbers."""
+
+
+class TrainingSpec(Section):
+    """Everything about a job but its dataset."""
+
+    model: ModelName
+    name: str | None = Field(None, max_length=200)
+    preset: Preset = "default"
+    dim: int | None = Field(None, ge=2, le=4096)
+    """Real numbers in each vector."""
+
+    epochs: float | None = Field(None, gt=0, le=1e9)
+    """An epoch is as many positive samples as the dataset has edges."""
+
+    seed: int = Field(1, ge=0, lt=2**63)
+    priority: int = Field(0, ge=-1000, le=1000)
+    """Higher runs sooner."""
+
+    max_seconds: float | None = Field(None, gt=0, le=1e9)
+    checkpoint_seconds: float = Field(60, gt=0, le=1e9)
+    params: Params = Field(default_factory=dict, validate_default=True)
+    """The model's own parameters."""
+
+    optimizer: OptimizerSpec = OptimizerSpec()
+    evaluate: EvaluateSpec = EvaluateSpec()
+    resources: ResourcesSpec = ResourcesSpec()
+
+    @field_validator("params", mode="wrap")
+    @classmethod
+    def _params_of_the_model(cls, value: object, _: object, info: ValidationInfo) -> object:
+        # Trying the union's members in turn would report errors about the other models.
+        if "model" not in info.data:
+            return value
+        return MODELS[info.data["model"]].params.model_validate(value)
+
+
+class JobSpec(TrainingSpec):
+    dataset: str
+    """The id of the dataset to train on."""

@@ -1,0 +1,1 @@
+"""DeepWalk, LINE and node2vec."""

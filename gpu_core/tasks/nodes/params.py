@@ -1,0 +1,40 @@
+"""The `params` of the node models."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gpu_core.fields import Section
+
+MAX_WINDOW = 16
+
+
+class NodeParams(Section):
+    negatives: float = Field(5, gt=0, le=64)
+    """Weight of the sampled non-neighbours for each positive pair."""
+
+    negative_power: float = Field(0.75, ge=0, le=2)
+    """Non-neighbours are drawn in proportion to their degree to this power."""
+
+    weight_decay: float | None = Field(None, ge=0, le=1)
+    """L2 penalty for each term of the loss. Left out, it follows from the graph."""
+
+    window: int | None = Field(None, ge=1, le=MAX_WINDOW)
+    """Nodes up to this many steps apart form a pair. Left out, it follows from the graph."""
+
+
+class DeepWalkParams(NodeParams):
+    pass
+
+
+class Node2VecParams(NodeParams):
+    p: float = Field(1, ge=1e-4, le=1e4)
+    """Return parameter: a step back to the previous node has weight 1 / p."""
+
+    q: float = Field(1, ge=1e-4, le=1e4)
+    """In-out parameter: a step away from the previous node's neighbours has weight 1 / q."""
+
+
+class LineParams(NodeParams):
+    order: Literal[1, 2] = 2
+    """1 brings linked nodes together; 2 brings together nodes that have the same neighbours."""
