@@ -1,0 +1,1 @@
+"""Files to datasets. `read.read_dataset` is the way in."""

@@ -1,0 +1,110 @@
+"""What a user may say about a file, and how much of one is read. Light enough for the API."""
+
+import io
+from typing import Annotated, Literal
+
+from pydantic import ByteSize, Field, field_validator
+
+from gpu_core.counts import MAX_NODES
+from gpu_core.fields import Section
+
+Format = Literal["table", "adjlist", "mtx", "parquet", "npz", "ntriples", "openke"]
+Column = Annotated[str, Field(min_length=1, max_length=200)]
+
+DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
+SIGNATURES = {
+    "gzip": (b"\x1f\x8b",),
+    "bz2": tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)),
+    "zstd": (b"\x28\xb5\x2f\xfd",),
+    "parquet": (b"PAR1\x15",),
+    "zip": (b"PK\x03\x04",),
+}
+SIGNATURE_BYTES = 16
+
+
+class ReadOptions(Section):
+    """An option that is left out is worked out from the file."""
+
+    directed: bool | None = None
+    """Left out, false unless the file declares its direction."""
+
+    format: Format | None = None
+    delimiter: str | None = None
+    """One character, or `tab`, `comma`, `semicolon`, `bar` or `space` (any run of blanks)."""
+
+    header: bool | None = None
+    """Whether the table's first row names its columns."""
+
+    encoding: str | None = Field(None, max_length=40)
+    """Such as `cp1252` or `utf-16`. Left out, UTF-8."""
+
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark of weights."""
+
+    source: Column | None = None
+    """The column, by name or 1-based number, where edges start."""
+
+    target: Column | None = None
+    """The column where edges end."""
+
+    weight: Column | None = None
+    """The column of weights, or `none`."""
+
+    head: Column | None = None
+    """The column of the triples' heads."""
+
+    relation: Column | None = None
+    """The column of the triples' relations."""
+
+    tail: Column | None = None
+    """The column of the triples' tails."""
+
+    node: Column | None = None
+    """The column of labelled nodes."""
+
+    label: Column | None = None
+    """The column of labels."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        value = "\t" if value == r"\t" else DELIMITERS.get(value.lower(), value)
+        if len(value) != 1 or not value.isascii() or value in '"\r\n\0':
+            raise ValueError(f"give one ASCII character, or one of {', '.join(DELIMITERS)}")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _text_encoding(cls, value: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if value is None else value)
+        except LookupError:
+            raise ValueError("unknown text encoding; try cp1252, latin-1 or utf-16") from None
+        return value
+
+
+class ReadLimits(Section):
+    decompressed_bytes: ByteSize = Field(ByteSize(256 * 2**30), gt=0)
+    line_bytes: ByteSize = Field(ByteSize(64 * 2**20), gt=0, le=2**29)
+    """Generous, because an adjacency list has all of a hub's neighbours on one line."""
+
+    id_bytes: ByteSize = Field(ByteSize(16 * 2**10), gt=0)
+    matrix_rows: int = Field(250_000_000, gt=0, le=MAX_NODES)
+    """Each row that a matrix declares becomes a node, however short the file."""
+
+
+def container_of(first_bytes: bytes) -> str | None:
+    """The key in `SIGNATURES` of a file that begins so, or None for plain text."""
+    return next((name for name, marks in SIGNATURES.items() if first_bytes.startswith(marks)), None)
+
+
+def host_bytes_to_read(file_bytes: int, first_bytes: bytes | None = None) -> int:
+    """The memory to reserve for reading a file, given its first `SIGNATURE_BYTES` if known.
+
+    Reading takes at most 80 bytes an edge. An edge takes at least four bytes of plain text, and
+    at least one of a compressed file unless the graph is as regular as a ring.
+    """
+    is_plain = first_bytes is not None and container_of(first_bytes) is None
+    return 512 * 2**20 + file_bytes * (20 if is_plain else 80)
