@@ -8,9 +8,12 @@ from pydantic import ByteSize, Field, field_validator
 from gpu_core.counts import MAX_NODES
 from gpu_core.fields import Section
 
-Format = Literal["table", "adjlist", "mtx", "parquet", "npz", "ntriples", "openke"]
+Format = Literal[
+    "table", "konect", "networkx", "adjlist", "sif", "mtx", "parquet", "npz", "ntriples", "openke"
+]
 Column = Annotated[str, Field(min_length=1, max_length=200)]
 
+FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 SIGNATURES = {
     "gzip": (b"\x1f\x8b",),
@@ -29,6 +32,8 @@ class ReadOptions(Section):
     """Left out, false unless the file declares its direction."""
 
     format: Format | None = None
+    """`table` is any delimited text; `csv`, `tsv` and `edgelist` mean the same."""
+
     delimiter: str | None = None
     """One character, or `tab`, `comma`, `semicolon`, `bar` or `space` (any run of blanks)."""
 
@@ -65,14 +70,19 @@ class ReadOptions(Section):
     label: Column | None = None
     """The column of labels."""
 
+    @field_validator("format", mode="before")
+    @classmethod
+    def _usual_name(cls, value: object) -> object:
+        return FORMAT_ALIASES.get(value.lower(), value.lower()) if isinstance(value, str) else value
+
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, value: str | None) -> str | None:
         if value is None:
             return None
         value = "\t" if value == r"\t" else DELIMITERS.get(value.lower(), value)
-        if len(value) != 1 or not value.isascii() or value in '"\r\n\0':
-            raise ValueError(f"give one ASCII character, or one of {', '.join(DELIMITERS)}")
+        if len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0':
+            raise ValueError(f"give one punctuation mark, or one of {', '.join(DELIMITERS)}")
         return value
 
     @field_validator("encoding")
@@ -80,13 +90,16 @@ class ReadOptions(Section):
     def _text_encoding(cls, value: str | None) -> str | None:
         try:
             io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if value is None else value)
-        except LookupError:
+        except (LookupError, ValueError):
             raise ValueError("unknown text encoding; try cp1252, latin-1 or utf-16") from None
         return value
 
 
 class ReadLimits(Section):
     decompressed_bytes: ByteSize = Field(ByteSize(256 * 2**30), gt=0)
+    expansion: int = Field(250, ge=1)
+    """How many times its own size a file may decompress to, once it is past 128 MiB."""
+
     line_bytes: ByteSize = Field(ByteSize(64 * 2**20), gt=0, le=2**29)
     """Generous, because an adjacency list has all of a hub's neighbours on one line."""
 

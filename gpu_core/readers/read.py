@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
-
 from gpu_core.datasets import Dataset
 from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph, build_labels, build_triples
+from gpu_core.readers.doubts import raise_doubts
+from gpu_core.readers.formats.detect import read_any_format
 from gpu_core.readers.options import SIGNATURE_BYTES, ReadLimits, ReadOptions, container_of
+from gpu_core.readers.rows import Numbered
+from gpu_core.readers.source import Source
+
+_COLUMN_OPTIONS = {
+    "graph": {"source", "target", "weight"},
+    "triples": {"head", "relation", "tail"},
+    "labels": {"node", "label", "source", "target"},
+}
 
 
 @dataclass(frozen=True)
@@ -31,40 +36,59 @@ def read_dataset(
     path: Path, kind: str, name: str, options: ReadOptions, limits: ReadLimits
 ) -> Reading:
     """`name` is what the user calls the file. Raises InputError."""
+    _check_options(kind, options)
     with path.open("rb") as file:
-        compression = container_of(file.read(SIGNATURE_BYTES))
-    try:
-        sample = pa.input_stream(path, compression).read(4096).decode(errors="replace")
-        delimiter = options.delimiter or next((d for d in "\t,;|" if d in sample), " ")
-        table = csv.read_csv(
-            pa.input_stream(path, compression),
-            csv.ReadOptions(autogenerate_column_names=True, skip_rows=int(bool(options.header))),
-            csv.ParseOptions(delimiter=delimiter),
-            csv.ConvertOptions(column_types={f"f{i}": pa.string() for i in range(3)}),
+        container = container_of(file.read(SIGNATURE_BYTES))
+    source = Source(path, kind, name, options, limits, container)
+    numbered = read_any_format(source)
+    if not len(numbered.nodes):
+        raise source.empty()
+    raise_doubts(source, numbered)
+    dataset = _BUILDERS[kind](source, numbered)
+    weights = numbered.edge_weights
+    return Reading(dataset, source.read_as, source.warnings, weights.in_file, weights.total)
+
+
+def _check_options(kind: str, options: ReadOptions) -> None:
+    if kind not in _COLUMN_OPTIONS:
+        raise InputError(f"The kind is one of {', '.join(_COLUMN_OPTIONS)}, not {kind!r}.")
+    for option in sorted(set().union(*_COLUMN_OPTIONS.values()) - _COLUMN_OPTIONS[kind]):
+        if getattr(options, option) is not None:
+            raise InputError(
+                f"The `{option}` option does not apply to the kind `{kind}`. Its columns are "
+                f"picked with {', '.join(sorted(_COLUMN_OPTIONS[kind]))}."
+            )
+
+
+def _graph(source: Source, numbered: Numbered) -> Dataset:
+    nodes, weights = numbered.nodes, numbered.edge_weights.take()
+    if weights is not None and not weights.all():
+        nodes, weights = nodes[weights > 0], weights[weights > 0]
+    if not len(nodes):
+        raise InputError(
+            "The file has no edges but those of weight 0. Set the `weight` option to another "
+            "column or to `none`."
         )
-        weighted = kind == "graph" and table.num_columns > 2
-        weights = table[2].cast(pa.float64()).to_numpy() if weighted else None
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} is not a delimited table: {error}") from error
-    if table.num_columns < (3 if kind == "triples" else 2):
-        raise InputError(f"{name} has too few columns on line 1. Set the `delimiter` option.")
-    dataset: Dataset
-    if kind == "graph":
-        ids, (sources, targets) = _encode(table[0], table[1])
-        dataset = build_graph(ids, sources, targets, weights, bool(options.directed))
-    elif kind == "triples":
-        ids, (heads, tails) = _encode(table[0], table[2])
-        relation_ids, (relations,) = _encode(table[1])
-        dataset = build_triples(ids, relation_ids, heads, relations, tails)
-    else:
-        (ids, (nodes,)), (label_ids, (labels,)) = _encode(table[0]), _encode(table[1])
-        dataset = build_labels(ids, label_ids, nodes, labels)
-    read_as = {"format": "table", "delimiter": delimiter, "header": bool(options.header)}
-    total = table.num_rows if weights is None else weights.sum()
-    return Reading(dataset, read_as, [], weighted, float(total))
+    graph = build_graph(numbered.ids, nodes[:, 0], nodes[:, 1], weights, source.directed)
+    if repeats := len(nodes) - graph.num_edges:
+        hint = "" if source.directed else " Set `directed` to keep A to B apart from B to A."
+        source.warn(f"Merged repeated edges ({repeats:,}), adding their weights.{hint}")
+    return graph
 
 
-def _encode(*columns: pa.ChunkedArray) -> tuple[pa.Array, list[np.ndarray]]:
-    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    encoded = pc.dictionary_encode(cells).combine_chunks()
-    return encoded.dictionary, np.split(encoded.indices.to_numpy(), len(columns))
+def _triples(source: Source, numbered: Numbered) -> Dataset:
+    heads, tails = numbered.nodes.T
+    triples = build_triples(numbered.ids, numbered.tag_ids, heads, numbered.tags, tails)
+    if repeats := len(heads) - len(triples.triples):
+        source.warn(f"Left out repeated triples ({repeats:,}).")
+    return triples
+
+
+def _labels(source: Source, numbered: Numbered) -> Dataset:
+    labels = build_labels(numbered.ids, numbered.tag_ids, numbered.nodes[:, 0], numbered.tags)
+    if repeats := len(numbered.tags) - len(labels.pairs):
+        source.warn(f"Left out repeated labels ({repeats:,}).")
+    return labels
+
+
+_BUILDERS = {"graph": _graph, "triples": _triples, "labels": _labels}

@@ -1,0 +1,1 @@
+"""One reader for each format, and `detect` to choose among them."""

@@ -1,0 +1,127 @@
+"""Which format a file has: by its content, and by its name where the content cannot say."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gpu_core.errors import InputError
+from gpu_core.readers.formats import (
+    adjacency,
+    konect,
+    matrices,
+    networkx,
+    ntriples,
+    openke,
+    parquet,
+    table,
+)
+from gpu_core.readers.rows import Numbered
+from gpu_core.readers.source import Source
+from gpu_core.readers.text import Block, read_head
+
+
+class Reader(NamedTuple):
+    read: Callable[[Source, list[Block]], Numbered]
+    kinds: tuple[str, ...]
+    has_columns: bool = False
+
+
+READERS = {
+    "table": Reader(table.read_table, ("graph", "triples", "labels"), has_columns=True),
+    "parquet": Reader(parquet.read_parquet, ("graph", "triples", "labels"), has_columns=True),
+    "konect": Reader(konect.read_konect, ("graph",)),
+    "networkx": Reader(networkx.read_networkx, ("graph",)),
+    "adjlist": Reader(adjacency.read_adjacency_list, ("graph", "labels")),
+    "sif": Reader(adjacency.read_sif, ("graph", "triples")),
+    "mtx": Reader(matrices.read_matrix_market, ("graph",)),
+    "npz": Reader(matrices.read_npz, ("graph",)),
+    "ntriples": Reader(ntriples.read_ntriples, ("triples",)),
+    "openke": Reader(openke.read_openke, ("triples",)),
+}
+
+_BY_CONTAINER = {"parquet": "parquet", "zip": "npz"}
+_BY_SUFFIX = {"adjlist": "adjlist", "sif": "sif", "nt": "ntriples", "nq": "ntriples"}
+_EXPORT = "Export it as an edge list or a CSV table."
+_FOREIGN_BYTES = {
+    rb"\xfd7zXZ\0|7z\xbc\xaf|Rar!\x1a": "compressed in a way that is not read. Use gzip or zstd.",
+    rb"\xd0\xcf\x11\xe0": "a spreadsheet workbook. Save the sheet as CSV.",
+    rb"\x80[\x02-\x05]": f"a pickle, which is never loaded. {_EXPORT}",
+    rb"\x93NUMPY|\x89HDF|ARROW1|MATLAB \d": f"a NumPy, HDF5, Arrow or MATLAB file. {_EXPORT}",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive. Upload the one file that holds the data.",
+}
+_FOREIGN_TEXT = {
+    rb"(?i)<(?:\?xml|!doctype|html|graphml|gexf)\b": f"XML or a web page. {_EXPORT}",
+    rb'\{\s*"[^"\n]*"\s*:|\[\s*[\[{]': f"JSON. {_EXPORT}",
+    rb"(?:(?:Creator|Version) .*\s+)*graph\s*\[": f"GML. {_EXPORT}",
+    rb"(?:strict )?(?:di)?graph\b[^\n{,]*\s*\{(?![}'])": f"Graphviz DOT. {_EXPORT}",
+    rb"(?i)(?:[%*].*\n)*\*vertices\s": f"a Pajek network. {_EXPORT}",
+    rb"(?:c\b.*\n)*p (?:sp|edge|col|max) \d+ \d+": f"a DIMACS graph. {_EXPORT}",
+    rb"nodedef>": f"GDF. {_EXPORT}",
+    rb"(?:#.*\s+)*(?:@prefix|@base|PREFIX) \S*\s*<": "Turtle. Convert it to N-Triples.",
+    rb"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`.",
+}
+
+
+def read_any_format(source: Source) -> Numbered:
+    head: list[Block] = []
+    name = _BY_CONTAINER.get(source.container or "")
+    if name is None:
+        with source.open() as stream:
+            _refuse_foreign(_FOREIGN_BYTES, stream.read(512))
+        if not (head := read_head(source)):
+            raise source.empty()
+        if source.options.format is None:
+            _refuse_foreign(_FOREIGN_TEXT, head[0].data[:4096].lstrip())
+        name = source.options.format or _text_format(source, head)
+    if (source.options.format or name) != name or bool(head) == (name in _BY_CONTAINER.values()):
+        raise InputError(f"The file is not {source.options.format}. Leave out the `format` option.")
+    reader = READERS[name]
+    if source.kind not in reader.kinds:
+        raise InputError(
+            f"The file's format is `{name}`, which holds {' or '.join(reader.kinds)} and not "
+            f"{source.kind}. Choose that kind, or set the `format` option."
+        )
+    if source.picks and not reader.has_columns:
+        raise InputError(
+            f"The `{source.picks[0]}` option picks a column, but `{name}` files have a fixed "
+            "order. Leave it out, or set the `format` option to `table`."
+        )
+    source.read_as["format"] = name
+    if head:
+        source.read_as.update(encoding=source.options.encoding or "utf-8")
+        if source.container:
+            source.read_as["compression"] = source.container
+    return reader.read(source, head)
+
+
+def _refuse_foreign(formats: dict[bytes, str], start: bytes) -> None:
+    for pattern, what in formats.items():
+        if re.match(pattern, start):
+            raise InputError(f"The file is {what}")
+
+
+def _text_format(source: Source, head: list[Block]) -> str:
+    start = head[0].data
+    if matrices.BANNER.match(start):
+        return "mtx"
+    if source.picks:
+        return "table"
+    if konect.BANNER.match(start):
+        return "konect"
+    if ntriples.FIRST_STATEMENT.match(start):
+        return "ntriples"
+    if networkx.FIRST_EDGE.match(start) and source.suffix != "adjlist":
+        return "networkx"
+    if source.suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[source.suffix]
+    if openke.START.match(start) and (source.kind == "triples" or "2id" in source.name):
+        return "openke"
+    if adjacency.NETWORKX_BANNER.match(start):
+        return "adjlist"
+    if source.kind == "graph" and adjacency.looks_like_adjacency_list(head):
+        source.warn(
+            "Read each row as a node and its neighbours, because the rows differ in length. The "
+            "`format` option settles it."
+        )
+        return "adjlist"
+    return "table"

@@ -1,0 +1,194 @@
+"""Delimited text: plain edge lists, spreadsheets, SNAP, and Gephi's and Cytoscape's tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.readers.rows import NODE_ROLES, TAG_ROLES, Numbered, Rows, interleave, number_rows
+from gpu_core.readers.source import Source, excerpt
+from gpu_core.readers.tables import names
+from gpu_core.readers.tables.columns import Table, choose_columns
+from gpu_core.readers.tables.delimiter import find_delimiter
+from gpu_core.readers.tables.header import Start, find_start
+from gpu_core.readers.tables.sample import REMARK, all_numbers, column, sample_rows
+from gpu_core.readers.text import Block, lengths, matches, read_blocks
+from gpu_core.readers.weights import NUMBER, WeightParser
+
+_INTERACTION = r"^(?P<source>.+?) \((?P<relation>[^()]+)\) (?P<target>.+)$"
+
+
+def read_table(source: Source, head: list[Block]) -> Numbered:
+    delimiter = find_delimiter(source, head)
+    start = find_start(source, sample_rows(head, delimiter), delimiter)
+    source.read_as.update(delimiter=delimiter, header=start.header is not None)
+    if not start.body:
+        raise source.empty()
+    first = start.body[0]
+    table = Table(
+        start.header.cells if start.header else None,
+        [column(start.body, index) for index in range(start.width)],
+        f"line {first.number}, {excerpt(first.text)}",
+    )
+    if (index := _interaction_column(source, table)) is not None:
+        source.read_as["columns"] = {"interaction": table.title(index)}
+        columns = _weight_beside_interaction(source, table)
+        blocks = _interactions(source, _body(source, start, delimiter, columns), index, columns)
+    else:
+        columns = choose_columns(source, table)
+        body = _body(source, start, delimiter, columns)
+        blocks = _rows(source, _noting_direction(source, table, body), columns)
+    return number_rows(source, blocks)
+
+
+def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Iterator[Rows]:
+    parser = WeightParser(source, source.read_as["delimiter"])
+    for cells in body:
+        nodes = cells.columns([columns[role] for role in NODE_ROLES[source.kind]])
+        rows = Rows(cells.lines, nodes)
+        if source.kind in TAG_ROLES:
+            rows = replace(rows, tags=cells.column(columns[TAG_ROLES[source.kind]]))
+        # A row without its nodes is reported as that, and not for its weight.
+        if "weight" in columns and lengths(nodes).all():
+            rows = replace(rows, weights=parser.parse(cells.column(columns["weight"]), cells.lines))
+        yield rows
+
+
+def _body(source: Source, start: Start, delimiter: str, columns: dict[str, int]) -> Iterator[Cells]:
+    """The table's rows, without titles, headers and comments."""
+    numeric = [columns["weight"]] if "weight" in columns else []
+    if delimiter == BLANKS:  # where any comment of the right number of words splits like a row
+        later = range(1, min(start.width, 10))
+        numeric += [index for index in later if all_numbers(column(start.body, index))]
+    for cells in read_cells(read_blocks(source), delimiter):
+        cells = cells.select(cells.lines.numbers >= start.first_line)
+        if cells.marked.any():
+            cells = cells.select(~_comments(source, cells, start, columns, numeric))
+        if start.header:
+            cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
+        _check_widths(cells, start.width, delimiter)
+        if cells.spans_lines:
+            _refuse_line_breaks(cells, columns)
+        yield cells
+
+
+def _comments(
+    source: Source, cells: Cells, start: Start, columns: dict[str, int], numeric: list[int]
+) -> np.ndarray:
+    fits = cells.marked & (cells.widths <= start.width)
+    for index in columns.values():
+        fits &= lengths(cells.column(index)) > 0
+    if source.read_as["delimiter"] == BLANKS:
+        fits &= cells.widths == start.width
+    for index in numeric:
+        fits &= matches(cells.column(index), NUMBER)
+    remarks = matches(cells.lines.text, REMARK)
+    cells.lines.tally(
+        source,
+        fits & remarks & (cells.lines.numbers > start.body[0].number),
+        "Left out lines that start with # or % and a space as comments, though they split like "
+        "rows ({}). Put an id that starts so in quotes.",
+    )
+    rows = fits & ~remarks
+    cells.lines.tally(
+        source,
+        rows,
+        "Read lines that start with # or % as rows, because they split like rows ({}). A space "
+        "after the mark makes a comment.",
+    )
+    return cells.marked & ~rows
+
+
+def _repeated_headers(source: Source, cells: Cells, header: list[str]) -> np.ndarray:
+    repeated = np.ones(len(cells), bool)
+    for index, name in enumerate(header):
+        repeated &= pc.equal(cells.column(index), name).to_numpy(zero_copy_only=False)
+        if not repeated.any():
+            break
+    cells.lines.tally(source, repeated, "Left out repeats of the header ({}).")
+    return repeated
+
+
+def _check_widths(cells: Cells, width: int, delimiter: str) -> None:
+    wrong = cells.widths != width if delimiter == BLANKS else cells.widths > width
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise cells.lines.error(
+            row,
+            f"it has {cells.widths[row]} cells where the table has {width}. Complete the row, or "
+            "put quotes around a name that holds the delimiter. If each row lists all of a node's "
+            "neighbours or labels, set the `format` option to `adjlist`.",
+        )
+
+
+def _refuse_line_breaks(cells: Cells, columns: dict[str, int]) -> None:
+    for index in columns.values():
+        cells.lines.refuse(
+            matches(cells.column(index), "\n"),
+            "a quoted name runs over several lines. Close its quote, or remove the line break.",
+        )
+
+
+def _noting_direction(source: Source, table: Table, body: Iterator[Cells]) -> Iterator[Cells]:
+    """Gephi gives each edge's direction in the column `Type`."""
+    index = next((i for i, name in table.headings.items() if name.lower() == "type"), None)
+    declared = "" if index is None else table.values[index][0].lower()
+    follows = source.kind == "graph" and source.options.directed is None
+    follows &= declared in ("directed", "undirected")
+    source.declares_directed = declared == "directed"
+    for cells in body:
+        if follows and index is not None:
+            cells.lines.refuse(
+                ~matches(cells.column(index), f"(?i)^(?:{declared})?$"),
+                f"earlier edges are {declared} and this one is not. Set the `directed` option to "
+                "read them all alike.",
+            )
+        yield cells
+
+
+def _interaction_column(source: Source, table: Table) -> int | None:
+    """Cytoscape's edge tables name an edge `A (interacts with) B`, and have no other ids."""
+    options = source.options
+    if source.kind == "labels" or options.source or options.head:
+        return None
+    if names.names_every_role(table.names or [], "graph"):
+        return None
+    for index, name in table.headings.items():
+        if name.lower() in ("name", "shared name") and all(
+            re.match(_INTERACTION, value) for value in table.values[index]
+        ):
+            return index
+    return None
+
+
+def _weight_beside_interaction(source: Source, table: Table) -> dict[str, int]:
+    wanted = (source.options.weight or "weight").lower()
+    for index, name in table.headings.items():
+        if source.kind == "graph" and wanted in (name.lower(), str(index + 1)):
+            source.read_as["columns"]["weight"] = name
+            return {"weight": index}
+    if source.options.weight and wanted != "none":
+        raise table.unclear(f"it has no column {excerpt(wanted)}. Check the `weight` option.")
+    return {}
+
+
+def _interactions(
+    source: Source, body: Iterator[Cells], index: int, columns: dict[str, int]
+) -> Iterator[Rows]:
+    parser = WeightParser(source, source.read_as["delimiter"])
+    for cells in body:
+        parts: pa.StructArray = pc.extract_regex(cells.column(index), _INTERACTION)
+        cells.lines.refuse(
+            parts.is_null().to_numpy(zero_copy_only=False),
+            "the edge is not named like `A (interacts with) B`. Export the network as SIF.",
+        )
+        rows = Rows(cells.lines, interleave(parts.field("source"), parts.field("target")))
+        if source.kind == "triples":
+            rows = replace(rows, tags=parts.field("relation"))
+        if columns:
+            rows = replace(rows, weights=parser.parse(cells.column(columns["weight"]), cells.lines))
+        yield rows

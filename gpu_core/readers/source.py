@@ -1,0 +1,105 @@
+"""A file being read: what the user said about it, and what has been found out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from gpu_core.errors import InputError
+from gpu_core.readers.options import ReadLimits, ReadOptions
+
+NOUNS = {"graph": "edges", "triples": "triples", "labels": "labels"}
+
+_ALWAYS_EXPANDS_TO = 128 * 2**20
+_EXCERPT_CHARACTERS = 100
+
+
+def excerpt(text: str) -> str:
+    """The user's text for a message: short, and with control characters spelt out."""
+    return repr(text[:_EXCERPT_CHARACTERS]) + ("..." if len(text) > _EXCERPT_CHARACTERS else "")
+
+
+def unreadable(place: str, text: str, problem: str) -> InputError:
+    return InputError(f"Cannot read {place}, {excerpt(text)}: {problem}")
+
+
+def past_limit(what: str, limit: str, value: int) -> str:
+    return f"{what}, which is past the limit `{limit}` of {value:,}. The operator can raise it."
+
+
+@dataclass
+class Source:
+    path: Path
+    kind: str
+    name: str
+    options: ReadOptions
+    limits: ReadLimits
+    container: str | None
+
+    read_as: dict[str, Any] = field(default_factory=dict)
+    declares_directed: bool = False
+    _notes: list[str] = field(default_factory=list)
+    _tallies: dict[str, tuple[int, str]] = field(default_factory=dict)
+
+    @property
+    def directed(self) -> bool:
+        return self.declares_directed if self.options.directed is None else self.options.directed
+
+    @property
+    def suffix(self) -> str:
+        """The ending of the name, apart from that of its compression."""
+        name = self.name.lower()
+        for ending in (".gz", ".bz2", ".zst", ".zstd", ".txt"):
+            name = name.removesuffix(ending)
+        return name.rpartition(".")[2] if "." in name else ""
+
+    @property
+    def picks(self) -> list[str]:
+        """The options that pick the column of a node, a relation or a label."""
+        roles = ("source", "target", "head", "relation", "tail", "node", "label")
+        return [role for role in roles if getattr(self.options, role) is not None]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._notes + [
+            message.format(f"{count:,}, from {first}" if count > 1 else first)
+            for message, (count, first) in self._tallies.items()
+        ]
+
+    @contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """The decompressed bytes of a text file."""
+        try:
+            with pa.input_stream(self.path, self.container) as stream:
+                yield stream
+        except (OSError, pa.ArrowInvalid) as error:
+            if self.container is None:
+                raise
+            raise InputError(
+                f"The {self.container} file is damaged or cut short ({error}). Upload it again."
+            ) from error
+
+    def warn(self, message: str) -> None:
+        self._notes.append(message)
+
+    def tally(self, message: str, count: int, first: str) -> None:
+        """Add to a warning about many rows. Their count and first place replace its `{}`."""
+        earlier, first = self._tallies.get(message, (0, first))
+        self._tallies[message] = (earlier + count, first)
+
+    def empty(self) -> InputError:
+        return InputError(f"The file has no {NOUNS[self.kind]}. Check that it is the right file.")
+
+    def check_decompressed(self, size: int) -> None:
+        limits = self.limits
+        if size > limits.decompressed_bytes:
+            what = f"The file holds {size:,} bytes or more"
+            raise InputError(past_limit(what, "decompressed_bytes", limits.decompressed_bytes))
+        if size > max(_ALWAYS_EXPANDS_TO, limits.expansion * self.path.stat().st_size):
+            what = (
+                f"The file expands to {size // self.path.stat().st_size:,} times its size or more"
+            )
+            raise InputError(past_limit(what, "expansion", limits.expansion))

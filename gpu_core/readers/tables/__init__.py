@@ -1,0 +1,1 @@
+"""Working out how a table is laid out, from its first rows."""

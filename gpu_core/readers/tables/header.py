@@ -1,0 +1,187 @@
+"""Where a table starts, and whether its first row names the columns."""
+
+import re
+from dataclasses import dataclass, replace
+
+from gpu_core.readers.cells import BLANKS
+from gpu_core.readers.source import Source, excerpt
+from gpu_core.readers.tables import names
+from gpu_core.readers.tables.sample import (
+    Row,
+    all_numbers,
+    column,
+    counts_rows,
+    most_common,
+    surely_rows,
+)
+from gpu_core.readers.weights import is_number
+
+_MOST_TITLES = 20
+
+
+@dataclass(frozen=True)
+class Start:
+    header: Row | None
+    body: list[Row]
+    """Sampled rows after the titles and the header, without those that may be comments."""
+
+    first_line: int
+    """Lines before this one are titles, the header or comments."""
+
+    width: int
+
+
+def find_start(source: Source, sample: list[Row], delimiter: str) -> Start:
+    plain = surely_rows(sample)
+    if not plain:
+        raise source.empty()
+    width = most_common(len(row.cells) for row in plain if len(row.filled) > 1)
+    if not width:
+        raise plain[0].error(
+            f"it has one column, where {len(names.ROLES[source.kind])} are needed. If another "
+            "character separates the cells, set the `delimiter` option."
+        )
+    titles = plain[: _count_titles(source, plain)]
+    if titles:
+        more = f" and {len(titles) - 1} more" if len(titles) > 1 else ""
+        source.warn(
+            f"Left out line {titles[0].number}, {excerpt(titles[0].text)},{more} as a title."
+        )
+    first_line = titles[-1].number + 1 if titles else 1
+    body = plain[len(titles) :]
+    before = [row for row in sample if first_line <= row.number < body[0].number]
+
+    header = None
+    if source.options.header is not False:
+        if not names.names_every_role(body[0].cells, source.kind):
+            header = _header_in_comment(source, before, body, delimiter, width)
+        if header is None and _is_header(source, body[0], body[1:]):
+            header, body = body[0], body[1:]
+    if header is None:
+        return Start(None, body, first_line, width)
+    if len(header.cells) == width - 1 and counts_rows(column(body, 0)):
+        header = replace(header, cells=["", *header.cells])  # R gives row names no heading
+    body = surely_rows(
+        [row for row in sample if row.number > header.number and row.cells != header.cells]
+    )
+    return Start(header, body, header.number + 1, len(header.cells))
+
+
+def _recurs(row: Row, later: list[Row]) -> bool:
+    cells = set(row.filled)
+    return any(other.cells != row.cells and not cells.isdisjoint(other.cells) for other in later)
+
+
+def _count_titles(source: Source, rows: list[Row]) -> int:
+    if source.options.header is not False:
+        for index, row in enumerate(rows[:_MOST_TITLES]):
+            if names.names_every_role(row.cells, source.kind):
+                like_rows = [
+                    above for above in rows[:index] if len(above.filled) >= len(row.filled)
+                ]
+                if len(like_rows) <= 3 and not any(_recurs(above, rows) for above in like_rows):
+                    return index
+                break
+    usual = most_common(len(row.filled) for row in rows[::-1] if len(row.filled) > 1)
+    numeric = all_numbers(column(rows[len(rows) // 2 :], 0))
+    for index, row in enumerate(rows[:-1][:_MOST_TITLES]):
+        later = rows[index + 1 :]
+        if len(row.filled) == 1:
+            is_title = row.filled[0].isdigit() or not _recurs(row, later)
+        else:
+            set_apart = later[0].number > row.number + 1 and not _recurs(row, later)
+            wordy = numeric and row.cells[0] != "" and not is_number(row.cells[0])
+            is_title = len(row.filled) != usual and (set_apart or wordy)
+        if not is_title:
+            return index
+    return min(len(rows) - 1, _MOST_TITLES)
+
+
+def _header_in_comment(
+    source: Source, comments: list[Row], body: list[Row], delimiter: str, width: int
+) -> Row | None:
+    """Names in the comment above the rows, as in `# FromNodeId  ToNodeId`."""
+    for row in reversed(comments[-3:]):
+        text = row.text.lstrip("#% ")
+        for cells in (text.split(None if delimiter == BLANKS else delimiter), text.split()):
+            cells = [cell.strip() for cell in cells]
+            if not row.is_remark and row.cells[0] == "#" and len(row.cells) == width:
+                cells = row.cells
+            if len(cells) != width or any(cell[:1] == "#" for cell in cells[1:]):
+                continue
+            header = replace(row, cells=cells)
+            if names.names_every_role(cells, source.kind) or (
+                names.sounds_like_names(cells, source.kind) and not _recurs(header, body)
+            ):
+                return header
+            if source.options.header and not row.is_remark:
+                return header
+    return None
+
+
+def _is_header(source: Source, first: Row, body: list[Row]) -> bool:
+    options = source.options
+    picks = [getattr(options, role) for role in source.picks]
+    picks.append(None if (options.weight or "").lower() == "none" else options.weight)
+    if options.header or any(pick and not pick.isdigit() for pick in picks):
+        return True
+
+    above_numbers = any(
+        cell and not is_number(cell) and all_numbers(column(body, index))
+        for index, cell in enumerate(first.cells[:100])
+    )
+    recurs = _recurs(first, body)
+    if names.names_every_role(first.cells, source.kind):
+        if recurs and not above_numbers and "source" not in map(str.lower, first.cells):
+            raise first.error(
+                "these words could name the columns, but they also occur in the rows. Set the "
+                "`header` option to true or false."
+            )
+        return True
+    if not first.cells[0] and all(first.cells[1:]) and body and all(column(body, 0)):
+        return len(first.cells) > 2  # a data frame's index has no heading
+
+    if _numbers_the_columns(first, body):
+        guessed = True
+    elif recurs or not body or any(map(is_number, first.cells)):
+        guessed = False
+    else:
+        guessed = (
+            above_numbers
+            or _lacks_the_digits_of(first, body)
+            or (names.sounds_like_names(first.cells, source.kind) and not _resembles(first, body))
+        )
+    if guessed:
+        source.warn(
+            f"Took line {first.number}, {excerpt(first.text)}, for the names of the columns. If it "
+            "is data, set the `header` option to false."
+        )
+    return guessed
+
+
+def _numbers_the_columns(first: Row, body: list[Row]) -> bool:
+    """`0,1` above words, as pandas writes a frame whose columns have no names."""
+    return (
+        first.cells[0] == "0"
+        and counts_rows(first.cells)
+        and len(body) > 1
+        and not any(is_number(cell) for row in body for cell in row.cells[:2])
+    )
+
+
+def _lacks_the_digits_of(first: Row, body: list[Row]) -> bool:
+    """`donor,acceptor` above ids such as `P04637`."""
+    return (
+        len(body) > 2
+        and not re.search(r"\d", first.text)
+        and all(re.search(r"\d", cell) for row in body for cell in row.cells[:1] + row.filled[-1:])
+    )
+
+
+def _resembles(first: Row, body: list[Row]) -> bool:
+    """`node1,node2` above `node3,node4`, or `u,v` above `x,y`."""
+
+    def shape(cell: str) -> list[str]:
+        return [word for word in names.words(cell) if len(word) > 1 and not word.isdigit()]
+
+    return any(shape(cell) == shape(first.cells[0]) for row in body for cell in row.filled[:2])

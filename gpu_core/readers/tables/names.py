@@ -1,0 +1,128 @@
+"""What people call their columns."""
+
+import re
+from itertools import combinations
+
+ROLES = {
+    "graph": ("source", "target"),
+    "triples": ("head", "relation", "tail"),
+    "labels": ("node", "label"),
+}
+
+# Within a role, an earlier word wins.
+_STARTS = "source src from head subject subj origin start sender parent follower citing"
+_ENDS = "target dst dest destination tgt trg to tail object obj end receiver recipient child"
+_WORDS = {
+    "source": f"{_STARTS} quelle von",
+    "target": f"{_ENDS} followee followed cited ziel nach",
+    "weight": "weight weights wt w value count cnt frequency freq score strength rating amount "
+    "similarity gewicht poids peso",
+    "head": f"head subject {_STARTS} h s",
+    "relation": "relation predicate pred rel relationship relationtype edgetype interaction "
+    "property edge type label r p",
+    "tail": f"tail object {_ENDS} t o",
+    "node": "node id vertex entity name",
+    "label": "label class category group community cluster topic labels modularityclass type "
+    "target tag y",
+}
+_THINGS = (
+    "node vertex entity id name user item person friend author paper gene protein drug disease "
+    "product customer movie page word actor character account city station airport interactor "
+    "e n v"
+)
+_TIMES = "time timestamp ts date datetime year month day created updated at epoch unixtime"
+_ASIDES = "index idx row rowid key suid id edgeid type label kind note notes comment description"
+_PAIRS = {
+    *((start, end) for start in _WORDS["source"].split() for end in _WORDS["target"].split()),
+    *(tuple(pair) for pair in ("12", "01", "ab", "xy", "uv", "ij")),
+    ("left", "right"),
+}
+_LETTERS = {"uv", "uvw", "ij", "ijw", "st", "hrt", "htr", "spo", "sro"}
+_SUFFIX = "(?:node|vertex|entity)?(?:id|name|index|idx|label)?"
+
+
+def words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def _compact(name: str) -> str:
+    return "".join(words(name))
+
+
+def named(role: str, names: dict[int, str]) -> int | None:
+    """The column whose name says that it has this role."""
+    compact = {column: _compact(name) for column, name in names.items()}
+    for affixed in (False, True):
+        for word in _WORDS[role].split():
+            if affixed and len(word) == 1:
+                continue
+            pattern = f"(?:node|id|edge)?{word}{_SUFFIX}" if affixed else word
+            for column, name in compact.items():
+                if re.fullmatch(pattern, name):
+                    return column
+    if role in ("weight", "label", "relation"):
+        for word in _WORDS[role].split():
+            for column, name in names.items():
+                if len(word) > 1 and word in words(name) and not is_time(name):
+                    return column
+    return None
+
+
+def paired(names: dict[int, str]) -> tuple[int, int] | None:
+    """Two columns named alike, such as `gene_a` and `gene_b`, or `from_city` and `to_city`."""
+    usable = [(column, words(name)) for column, name in names.items() if not is_time(name)]
+    for (first, one), (second, other) in combinations(usable[:100], 2):
+        if len(one) == len(other):
+            differing = [pair for pair in zip(one, other, strict=True) if pair[0] != pair[1]]
+            if len(differing) == 1 and not (len(one) == 1 and one[0].isdigit()):
+                if differing[0] in _PAIRS:
+                    return first, second
+                if differing[0][::-1] in _PAIRS:
+                    return second, first
+    return None
+
+
+def is_time(name: str) -> bool:
+    return not set(words(name)).isdisjoint(_TIMES.split())
+
+
+def is_row_index(name: str) -> bool:
+    return name in ("", "#") or name.startswith(("Unnamed: ", "__index_level_"))
+
+
+def is_aside(name: str) -> bool:
+    """The column describes the row, rather than naming one of its nodes."""
+    return _compact(name) in _ASIDES.split() or is_time(name) or bool(named("weight", {1: name}))
+
+
+def is_generic(name: str) -> bool:
+    """A name that a program made up, and that says no more than the column's position."""
+    return re.fullmatch(r"(?i)(?:_?c|f|v|x|col(?:umn)?[ _]?)?\d{1,2}", name) is not None
+
+
+def names_every_role(cells: list[str], kind: str) -> bool:
+    plain = {
+        column: cell
+        for column, cell in enumerate(cells[:2000])
+        if 1 < len(cell) < 40 and not re.search(r"[,;|\t]", cell)
+    }
+    found = {named(role, plain) for role in ROLES[kind]}
+    return None not in found and len(found) == len(ROLES[kind])
+
+
+def sounds_like_names(cells: list[str], kind: str) -> bool:
+    """Weaker than `names_every_role`: data can sound like this too."""
+    cells = [cell for cell in cells[:100] if cell]
+    if "".join(cells).lower() in _LETTERS:
+        return True
+    telling = {"source", "target", "src", "dst", "id", "node"}
+    if kind == "labels":
+        telling |= {"label", "class"}
+    if any(words(cell)[-1:] == ["id"] or _compact(cell) in telling for cell in cells):
+        return True
+    known = {word for group in (*_WORDS.values(), _THINGS, _TIMES) for word in group.split()}
+    return all(
+        len(cell) > 1 and (stem := set(words(cell)) - set("012abxy")) and stem <= known
+        for cell in cells
+    )
