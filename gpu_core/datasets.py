@@ -105,7 +105,8 @@ def load_dataset(folder: Path) -> Dataset:
     header = json.loads((folder / "dataset.json").read_text())
     values: dict[str, Any] = header["values"]
     for path in folder.glob("*.npy"):
-        values[path.stem] = np.asarray(np.load(path, mmap_mode="r"))
+        # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+        values[path.stem] = np.asarray(np.load(path, mmap_mode="c"))
     for path in folder.glob("*.arrow"):
         values[path.stem] = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)["name"]
     return KINDS[header["kind"]](**values)

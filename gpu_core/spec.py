@@ -30,7 +30,7 @@ else:
 
 class OptimizerSpec(Section):
     name: OptimizerName | None = None
-    lr: float | None = Field(None, gt=0, le=1e6)
+    lr: float | None = Field(None, gt=0)
     """Learning rate at the start of training."""
 
     schedule: Literal["linear", "constant"] | None = None

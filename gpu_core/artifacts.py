@@ -1,0 +1,83 @@
+"""Writing a job's results, in chunks and side by side."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpu_core.tables import HostTable
+from gpu_core.tasks.base import Export
+
+FORMAT_VERSION = 1
+_IDS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    size: int
+    sha256: str
+
+
+def write_artifacts(
+    folder: Path, exports: Sequence[Export], manifest: dict[str, Any]
+) -> list[Artifact]:
+    """The first export is also written as `embeddings.npy` and `ids.json`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    writers = {f"{export.stem}.parquet": partial(_parquet, export) for export in exports}
+    writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
+    writers["ids.json"] = partial(_json_list, exports[0].ids)
+    with ThreadPoolExecutor(len(writers)) as threads:
+        artifacts = list(threads.map(partial(_write, folder), writers, writers.values()))
+    checksums = {artifact.name: artifact.sha256 for artifact in artifacts}
+    text = json.dumps(
+        {"format_version": FORMAT_VERSION, **manifest, "checksums": checksums}, indent=2
+    )
+    return [*artifacts, _write(folder, "manifest.json", lambda file: file.write(text.encode()))]
+
+
+def _write(folder: Path, name: str, writer: Callable[[BinaryIO], object]) -> Artifact:
+    with (folder / name).open("w+b") as file:
+        writer(file)
+        size = file.tell()
+        file.seek(0)
+        return Artifact(name, size, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _parquet(export: Export, file: BinaryIO) -> None:
+    dims = {name: table.declared.dim for name, table in export.columns.items()}
+    vector_fields = [(name, pa.list_(pa.float32(), dim)) for name, dim in dims.items()]
+    schema = pa.schema([("id", pa.string()), *vector_fields])
+    # Trained numbers neither repeat nor compress, and trying would take most of the time.
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": ["id"]}
+    with pq.ParquetWriter(file, schema, **options) as writer:
+        for rows in export.columns["vector"].chunks():
+            vectors = [
+                pa.FixedSizeListArray.from_arrays(table.vectors(rows).ravel(), dims[name])
+                for name, table in export.columns.items()
+            ]
+            ids = pa.concat_arrays([export.ids[rows]]).cast(pa.string())  # offsets from 0 again
+            writer.write_batch(pa.record_batch([ids, *vectors], schema))
+
+
+def _npy(table: HostTable, file: BinaryIO) -> None:
+    shape = (table.declared.rows, table.declared.dim)
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    for rows in table.chunks():
+        file.write(table.vectors(rows).data)
+
+
+def _json_list(ids: pa.Array, file: BinaryIO) -> None:
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        items = json.dumps(ids[start : start + _IDS_AT_ONCE].to_pylist())[1:-1]
+        file.write(f"{', ' if start else '['}{items}".encode())
+    file.write(b"]")

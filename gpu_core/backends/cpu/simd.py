@@ -1,0 +1,126 @@
+"""Explicit float32 vectors for Numba kernels.
+
+The auto-vectoriser cannot keep a block of a row in registers across a loop over other rows. LLVM
+maps these vectors onto whatever registers the processor has.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+_FLAGS = ("reassoc", "contract")
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"float32x{lanes}")
+
+    @property
+    def llvm(self) -> ir.VectorType:
+        return ir.VectorType(ir.FloatType(), self.lanes)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    """Of `matrix[row, column]`, given as the first three arguments."""
+    matrix = context.make_array(kinds[0])(context, builder, values[0])
+    indices = [context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2)]
+    return cgutils.get_item_pointer(context, builder, kinds[0], matrix, indices)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, lanes: Any) -> Any:
+    vector = Vector(lanes.literal_value)
+    return vector(lanes), lambda *_: ir.Constant(vector.llvm, None)
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any, like: Vector) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args, values)
+        return builder.load(builder.bitcast(address, like.llvm.as_pointer()), align=4)
+
+    return like(matrix, row, column, like), generate
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, vector: Vector) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature.args, values)
+        builder.store(values[3], builder.bitcast(address, vector.llvm.as_pointer()), align=4)
+
+    return types.void(matrix, row, column, vector), generate
+
+
+@intrinsic
+def multiply_add(_: Any, factor: Any, vector: Vector, total: Vector) -> Any:
+    """`factor * vector + total`, where `factor` is a vector or a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left = values[0]
+        if not isinstance(factor, Vector):
+            number = context.cast(builder, left, factor, types.float32)
+            first = builder.insert_element(ir.Constant(vector.llvm, None), number, _INT(0))
+            everywhere = ir.Constant(ir.VectorType(_INT, vector.lanes), None)
+            left = builder.shuffle_vector(first, first, everywhere)
+        return builder.fadd(builder.fmul(left, values[1], flags=_FLAGS), values[2], flags=_FLAGS)
+
+    return vector(factor, vector, total), generate
+
+
+@intrinsic
+def store_sums(_: Any, matrix: Any, row: Any, column: Any, vectors: Any) -> Any:
+    """Store the sum of each of a tuple of vectors, which has as many members as each has lanes."""
+    lanes = vectors.count
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def every_other(a: Any, b: Any, first: int) -> Any:
+            picks = ir.Constant(ir.VectorType(_INT, lanes), list(range(first, 2 * lanes, 2)))
+            return builder.shuffle_vector(a, b, picks)
+
+        level = cgutils.unpack_tuple(builder, values[3])
+        while len(level) > 1:
+            pairs = zip(level[::2], level[1::2], strict=True)
+            level = [builder.fadd(every_other(a, b, 0), every_other(a, b, 1)) for a, b in pairs]
+        address = _address(context, builder, signature.args, values)
+        builder.store(level[0], builder.bitcast(address, level[0].type.as_pointer()), align=4)
+
+    return types.void(matrix, row, column, vectors), generate
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Ask for the cache line of an element that will soon be written."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature.args, values)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_writing, keep_in_l2, data = _INT(1), _INT(2), _INT(1)
+        pointer = builder.bitcast(address, cgutils.voidptr_t)
+        builder.call(function, [pointer, for_writing, keep_in_l2, data])
+
+    return types.void(matrix, row, column), generate
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return word(word), generate

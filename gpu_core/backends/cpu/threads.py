@@ -1,0 +1,47 @@
+"""Compiling kernels, and running them on all cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numba
+
+Result = TypeVar("Result")
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+# Every fast-math liberty except assuming finite numbers: a diverged run must stay visible.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiled once, and kept on disk."""
+    return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel. It cannot allocate, so it need not count references to its arrays."""
+    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(THREADS, thread_name_prefix="kernel")
+
+
+def in_parallel(
+    work: Callable[[int, int], Result], count: int, pieces: int = THREADS
+) -> list[Result]:
+    """Call `work(start, stop)` on even pieces of `range(count)`."""
+    pieces = max(1, min(pieces, count))
+    if pieces == 1:
+        return [work(0, count)]
+    edges = [count * piece // pieces for piece in range(pieces + 1)]
+    futures = [_pool().submit(work, start, stop) for start, stop in pairwise(edges)]
+    return [future.result() for future in futures]

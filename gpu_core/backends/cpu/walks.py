@@ -1,0 +1,192 @@
+"""Samplers that fill tiles from the graph. `walks.cu` draws the same tiles."""
+
+import numpy as np
+
+from gpu_core.backends.cpu import random
+from gpu_core.backends.cpu.threads import inlined, kernel
+from gpu_core.tasks.nodes.adjacency import find_edge
+from gpu_core.tasks.nodes.tiles import HEADS, MASKS, NEGATIVES, SIDE, TAILS, Fans, Walk
+
+Graph = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Offsets, neighbours, and the edges' alias table, which is empty without weights."""
+
+_COIN = np.float32(2.0**-24)
+_PATIENCE = 16
+
+
+@inlined
+def _keeps_own(aliases: np.ndarray, index: int, stream: np.ndarray) -> bool:
+    return bool(random.uniform(stream) < np.float32(aliases[index, 0]) * _COIN)
+
+
+@inlined
+def _draw_node(aliases: np.ndarray, stream: np.ndarray) -> int:
+    row = random.below(stream, len(aliases))
+    return row if _keeps_own(aliases, row, stream) else aliases[row, 1]
+
+
+@inlined
+def _draw_neighbor(graph: Graph, first: int, degree: int, stream: np.ndarray) -> int:
+    _, neighbors, aliases = graph
+    edge = first + random.below(stream, degree)
+    if len(aliases) and not _keeps_own(aliases, edge, stream):
+        return aliases[edge, 1]
+    return neighbors[edge]
+
+
+@inlined
+def _linked(graph: Graph, source: int, target: int) -> bool:
+    return bool(find_edge(graph[0], graph[1], source, target) >= 0)
+
+
+@inlined
+def _bias(graph: Graph, walk: Walk, previous: int, candidate: int) -> float:
+    if candidate == previous:
+        return walk.return_weight
+    return 1.0 if _linked(graph, previous, candidate) else walk.away_weight
+
+
+@inlined
+def _scan(graph: Graph, walk: Walk, previous: int, node: int, stream: np.ndarray) -> int:
+    """An exact biased step, by weighing both outcomes of every alias entry."""
+    offsets, neighbors, aliases = graph
+    total, chosen = 0.0, -1
+    for edge in range(offsets[node], offsets[node + 1]):
+        own = aliases[edge, 0] * 2.0**-24 if len(aliases) else 1.0
+        for outcome in range(1 + (own < 1)):
+            candidate = aliases[edge, 1] if outcome else neighbors[edge]
+            weight = (1 - own if outcome else own) * _bias(graph, walk, previous, candidate)
+            total += weight
+            if random.uniform(stream) * total < weight:
+                chosen = candidate
+    return chosen
+
+
+@inlined
+def _step(graph: Graph, walk: Walk, previous: int, node: int, stream: np.ndarray) -> int:
+    """The next node, or -1 at a dead end. node2vec's bias is applied by rejection."""
+    offsets, _, aliases = graph
+    first, degree = offsets[node], offsets[node + 1] - offsets[node]
+    if degree == 0:
+        return -1
+    if previous < 0 or degree == 1 or (walk.return_weight == 1 and walk.away_weight == 1):
+        return _draw_neighbor(graph, first, degree, stream)
+
+    floor, ceiling = min(1.0, walk.away_weight), max(1.0, walk.away_weight)
+    # A large return weight would have nearly every other proposal rejected. Where the return
+    # edge's share is known, its excess over the ceiling gets an area of its own.
+    excess = 0.0
+    if len(aliases):
+        ceiling = max(ceiling, walk.return_weight)
+    elif walk.return_weight > ceiling and (not walk.directed or _linked(graph, node, previous)):
+        excess = (walk.return_weight - ceiling) / degree
+    for _ in range(degree + _PATIENCE):
+        height = random.uniform(stream) * (ceiling + excess)
+        if height >= ceiling:
+            return previous
+        candidate = _draw_neighbor(graph, first, degree, stream)
+        if candidate != previous and height < floor:
+            return candidate
+        if height < _bias(graph, walk, previous, candidate):
+            return candidate
+    return _scan(graph, walk, previous, node, stream)
+
+
+@inlined
+def _draw_negatives(tile: np.ndarray, negatives: np.ndarray, stream: np.ndarray) -> None:
+    for word in range(NEGATIVES, MASKS):
+        tile[word] = _draw_node(negatives, stream)
+
+
+@kernel
+def sample_walks(
+    tiles: np.ndarray,
+    graph: Graph,
+    starts: np.ndarray,
+    negatives: np.ndarray,
+    walk: Walk,
+    key: int,
+    first_tile: int,
+    end_tile: int,
+) -> None:
+    """A tile is one walk, as heads and as tails. At a dead end a new walk begins."""
+    stream = np.empty(1, np.uint64)
+    for index in range(first_tile, end_tile):
+        tile = tiles[index]
+        random.start(stream, key, index)
+        _draw_negatives(tile, negatives, stream)
+        end = 0
+        while end < SIDE:
+            begin, previous, node = end, -1, _draw_node(starts, stream)
+            while node >= 0:
+                tile[HEADS + end] = tile[TAILS + end] = node
+                end += 1
+                if end == SIDE:
+                    break
+                previous, node = node, _step(graph, walk, previous, node, stream)
+            for place in range(begin, end):
+                low, high = max(begin, place - walk.window), min(end, place + walk.window + 1)
+                tile[MASKS + place] = (1 << high) - (1 << low) - (1 << place)
+
+
+@kernel
+def sample_fans(
+    tiles: np.ndarray,
+    graph: Graph,
+    starts: np.ndarray,
+    negatives: np.ndarray,
+    walk: Walk,
+    fans: Fans,
+    key: int,
+    first_tile: int,
+    end_tile: int,
+) -> None:
+    """A tile is a few centres on one side, and the 32 nodes that they reached on the other."""
+    stream = np.empty(1, np.uint64)
+    centre_words, leaf_words = (TAILS, HEADS) if fans.backward else (HEADS, TAILS)
+    first_centre = fans.first_tail if fans.backward else fans.first_head
+    first_leaf = fans.first_head if fans.backward else fans.first_tail
+    for index in range(first_tile, end_tile):
+        tile = tiles[index]
+        tile[:NEGATIVES] = -1
+        tile[MASKS:] = 0
+        random.start(stream, key, index)
+        _draw_negatives(tile, negatives, stream)
+        centres = leaves = 0
+        for _ in range(fans.nodes_per_tile):
+            centre, first = _draw_node(starts, stream), leaves
+            for _ in range(fans.walks_per_node):
+                previous, node = -1, first_centre + centre
+                for _ in range(walk.window):
+                    previous, node = node, _step(graph, walk, previous, node, stream)
+                    if node < 0:
+                        break
+                    if leaves < SIDE and 0 <= node - first_leaf < len(starts):
+                        tile[leaf_words + leaves] = node - first_leaf
+                        leaves += 1
+                if leaves == SIDE:
+                    break
+            if leaves > first:
+                tile[centre_words + centres] = centre
+                if fans.backward:
+                    tile[MASKS + first : MASKS + leaves] = 1 << centres
+                else:
+                    tile[MASKS + centres] = (1 << leaves) - (1 << first)
+                centres += 1
+            if leaves == SIDE:
+                break
+
+
+@kernel
+def trace_walks(
+    paths: np.ndarray, graph: Graph, starts: np.ndarray, first_node: int, walk: Walk, key: int
+) -> None:
+    """Fill each row with the nodes that a walk steps on, and -1 after a dead end."""
+    stream = np.empty(1, np.uint64)
+    for index in range(len(paths)):
+        random.start(stream, key, index)
+        previous, node = -1, first_node + _draw_node(starts, stream)
+        for place in range(paths.shape[1]):
+            if node >= 0:
+                previous, node = node, _step(graph, walk, previous, node, stream)
+            paths[index, place] = node

@@ -1,0 +1,160 @@
+"""A whole job: load, train, evaluate, export."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core import __version__
+from gpu_core.artifacts import Artifact, write_artifacts
+from gpu_core.backends import open_device
+from gpu_core.catalog import MODELS
+from gpu_core.datasets import Dataset, load_dataset
+from gpu_core.errors import DivergedError
+from gpu_core.memory import Plan
+from gpu_core.observer import Observer, Stage
+from gpu_core.planning import declare, resolve
+from gpu_core.spec import EvaluateSpec, ResourcesSpec, TrainingSpec
+from gpu_core.tasks.base import Evaluation, Task
+from gpu_core.tasks.nodes.task import NodeTask, toy_graph
+from gpu_core.training import train
+
+log = logging.getLogger(__name__)
+
+_REHEARSAL_LIMIT = 2**24
+
+TASKS: dict[str, Callable[[TrainingSpec, Dataset, Mapping[str, Dataset]], Task]] = {
+    "nodes": NodeTask,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: TrainingSpec
+    plan: Plan
+    devices: Sequence[str]
+    """`cpu` or `cuda:N`, one for each of `resources.devices`. A name may repeat."""
+
+    dataset: Path
+    output: Path
+    """The folder that receives the artifacts."""
+
+    evaluation: Mapping[str, Path] = field(default_factory=dict)
+    """The folders of the datasets in `spec.evaluate.datasets()`, by field."""
+
+    checkpoints: Path | None = None
+    """Where to write checkpoints, each in a folder of its own. None writes none."""
+
+    resume_from: Sequence[Path] = ()
+    """Checkpoints of earlier attempts, newest first. The first undamaged one is used."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    artifacts: list[Artifact]
+    metrics: dict[str, float]
+    timings: dict[str, float]
+    """Seconds of `load`, `train`, `evaluate` and `export`."""
+
+    peak_device_bytes: int
+    samples: int
+    """Positive samples trained by this attempt."""
+
+    warnings: list[str]
+
+
+def run_job(job: Job, observer: Observer | None = None) -> Outcome:
+    """Raises a GraphkilnError, or Suspended once it has written the checkpoint it was asked for."""
+    watcher = observer or Observer()
+    timings: dict[str, float] = {}
+    warnings: list[str] = []
+
+    @contextmanager
+    def stage(name: Stage) -> Iterator[None]:
+        watcher.stage(name)
+        started = time.perf_counter()
+        yield
+        timings[name] = time.perf_counter() - started
+
+    with ExitStack() as stack:
+        with stage("load"):
+            plan, dataset = job.plan, load_dataset(job.dataset)
+            spec = resolve(job.spec, dataset.counts)
+            named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
+            task = TASKS[MODELS[spec.model].task](spec, dataset, named)
+            devices = [
+                stack.enter_context(closing(open_device(name, plan.device_bytes)))
+                for name in job.devices
+            ]
+            layout = declare(
+                spec, dataset.counts, devices[0].kind, plan.partitions, plan.limit_bytes
+            )
+            _rehearse(spec, task.toy(), plan.partitions, job.devices[0])
+        with stage("train"):
+            trained = train(
+                task,
+                spec,
+                layout,
+                plan.host_buffers,
+                devices,
+                watcher,
+                job.checkpoints,
+                job.resume_from,
+            )
+            tables = trained.workspace.tables
+        with stage("evaluate"):
+            metrics = _evaluate(task.evaluations(tables), warnings.append)
+        with stage("export"):
+            versions = {
+                "graphkiln": __version__,
+                "numpy": np.__version__,
+                "pyarrow": pa.__version__,
+            }
+            manifest = {
+                "spec": spec.model_dump(mode="json"),
+                "metrics": metrics,
+                "device": devices[0].description,
+                "versions": versions,
+            }
+            artifacts = write_artifacts(job.output, task.exports(tables), manifest)
+        peak = max(device.peak_bytes for device in devices)
+    return Outcome(artifacts, metrics, timings, peak, trained.samples, warnings)
+
+
+def _evaluate(
+    evaluations: Mapping[str, Evaluation], warn: Callable[[str], None]
+) -> dict[str, float]:
+    metrics = {}
+    for name, evaluation in evaluations.items():
+        try:
+            metrics.update(evaluation(warn))
+        except Exception as error:  # whatever went wrong, the vectors are worth keeping
+            log.warning("evaluate.%s failed", name, exc_info=True)
+            warn(f"`evaluate.{name}` failed: {error}. The vectors are unaffected.")
+    return metrics
+
+
+def warm_up(device: str) -> str:
+    """Fill the on-disk caches of compiled kernels, and return a description of the device.
+
+    Raises DeviceUnavailableError, with the remedy, if the device cannot run them.
+    """
+    toy = toy_graph(directed=False, weighted=False)
+    return _rehearse(TrainingSpec(model="deepwalk"), toy, 1, device)
+
+
+def _rehearse(spec: TrainingSpec, toy: Dataset, partitions: int, device_name: str) -> str:
+    """Train on a few nodes, which compiles or loads exactly the kernels that the real run needs."""
+    short = {"epochs": 1, "evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
+    spec = resolve(spec.model_copy(update=short), toy.counts)
+    task = TASKS[MODELS[spec.model].task](spec, toy, {})
+    with closing(open_device(device_name, _REHEARSAL_LIMIT)) as device:
+        layout = declare(spec, toy.counts, device.kind, min(partitions, 2), _REHEARSAL_LIMIT // 8)
+        with suppress(DivergedError):
+            train(task, spec, layout, (), [device], Observer())
+        return device.description

@@ -1,0 +1,62 @@
+"""Watching a run: progress for the observer, and the signs of divergence."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from gpu_core.backends.cpu.threads import in_parallel
+from gpu_core.errors import DivergedError
+from gpu_core.observer import Observer, Progress
+from gpu_core.spec import OptimizerSpec
+from gpu_core.tables import HostTable
+from gpu_core.tasks.base import Tally
+
+_REPORT_SECONDS = 0.25
+
+
+class Monitor:
+    def __init__(
+        self, observer: Observer, tally: Callable[[], Tally], optimizer: OptimizerSpec, done: float
+    ) -> None:
+        self._observer, self._tally, self._optimizer = observer, tally, optimizer
+        self._first_fraction = done
+        self._started = self._reported = time.perf_counter()
+        self._last = Tally()
+        self._loss: float | None = None
+        observer.progress(Progress(done, 0, None, None))
+
+    @property
+    def samples(self) -> int:
+        return int(self._last.samples)
+
+    def note(self, fraction: float) -> None:
+        if fraction < 1 and time.perf_counter() - self._reported < _REPORT_SECONDS:
+            return
+        tally, self._reported = self._tally(), time.perf_counter()
+        if measured := tally.loss_samples - self._last.loss_samples:
+            self._loss = (tally.loss - self._last.loss) / measured
+            if not math.isfinite(self._loss):
+                raise self._diverged("the loss is no longer finite")
+        self._last, elapsed = tally, self._reported - self._started
+        eta = elapsed * (1 - fraction) / (fraction - self._first_fraction)
+        self._observer.progress(Progress(fraction, tally.samples / elapsed, self._loss, eta))
+
+    def check_loss(self, hopeless: float) -> None:
+        if self._loss is not None and self._loss > hopeless:
+            raise self._diverged(f"the loss ended at {self._loss:.3g}, far above where it began")
+
+    def check_finite(self, table: HostTable) -> None:
+        values = table.columns["values"]
+        # The extremes show any NaN or infinity, and need no temporary array.
+        extremes = in_parallel(lambda a, b: (values[a:b].min(), values[a:b].max()), len(values))
+        if not np.isfinite(extremes).all():
+            raise self._diverged("some vectors are no longer finite")
+
+    def _diverged(self, sign: str) -> DivergedError:
+        assert self._optimizer.lr is not None
+        return DivergedError(
+            f"Training diverged: {sign}. Lower `optimizer.lr` from {self._optimizer.lr:g} to "
+            f"{self._optimizer.lr / 10:g} or less, or leave it out for the default."
+        )

@@ -1,0 +1,70 @@
+"""The order in which devices train the blocks of a sweep."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Block(NamedTuple):
+    """The samples whose head is in one partition and whose tail is in another."""
+
+    head: int
+    tail: int
+
+
+Round = list[Block | None]
+"""A block for each device, or None where it rests."""
+
+
+def schedule(wanted: np.ndarray, devices: int, shared: bool) -> list[Round]:
+    """Every wanted block once, and no partition on two devices in a round.
+
+    Each device keeps as much of its previous block as it can, so that on one device nearly every
+    block needs at most one new partition. With a `shared` table a partition is the same as head and
+    as tail.
+    """
+    remaining = wanted.astype(bool)
+    previous: Round = [None] * devices
+    rounds = []
+    while remaining.any():
+        free_heads = np.ones(len(remaining), bool)
+        free_tails = free_heads if shared else free_heads.copy()
+        current: Round = []
+        for last in previous:
+            block = _nearby(remaining, free_heads, free_tails, last, shared) if last else None
+            block = block or _anywhere(remaining, free_heads, free_tails)
+            if block:
+                remaining[block] = free_heads[block.head] = free_tails[block.tail] = False
+            current.append(block)
+        rounds.append(current)
+        previous = current
+    return rounds
+
+
+def _nearby(
+    remaining: np.ndarray, free_heads: np.ndarray, free_tails: np.ndarray, last: Block, shared: bool
+) -> Block | None:
+    heads, tails = [last.head], [last.tail]
+    if shared:
+        # The partition with less left to do is the pinned one; the others stream past it.
+        heads = tails = sorted(last, key=lambda partition: remaining[partition].sum())
+        for block in (Block(last.tail, last.head), *(Block(p, p) for p in heads)):
+            if remaining[block] and free_heads[block.head] and free_tails[block.tail]:
+                return block
+    for head in heads:
+        if free_heads[head] and (open_ := np.flatnonzero(remaining[head] & free_tails)).size:
+            return Block(head, int(open_[0]))
+    for tail in tails:
+        if free_tails[tail] and (open_ := np.flatnonzero(remaining[:, tail] & free_heads)).size:
+            return Block(int(open_[0]), tail)
+    return None
+
+
+def _anywhere(
+    remaining: np.ndarray, free_heads: np.ndarray, free_tails: np.ndarray
+) -> Block | None:
+    open_ = remaining & free_heads[:, None] & free_tails
+    if not open_.any():
+        return None
+    head = int(open_.sum(axis=1).argmax())
+    return Block(head, int(open_[head].argmax()))

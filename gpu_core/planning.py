@@ -1,0 +1,112 @@
+"""From a spec and a dataset's counts to resolved defaults and a memory plan. Touches no device."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from gpu_core.catalog import MODELS
+from gpu_core.counts import Counts
+from gpu_core.errors import SpecError
+from gpu_core.memory import Layout, Plan, Sizing
+from gpu_core.spec import MAX_PARTITIONS, DeviceKind, TrainingSpec
+from gpu_core.tables import CHUNK_BYTES
+from gpu_core.tasks.nodes import defaults as node_defaults
+from gpu_core.tasks.nodes import layout as node_layout
+
+Spec = TypeVar("Spec", bound=TrainingSpec)
+
+MIB = 2**20
+OVERHEAD_BYTES: dict[DeviceKind, int] = {"cuda": 768 * MIB, "cpu": 256 * MIB}
+_PROCESS_HOST_BYTES: dict[DeviceKind, int] = {"cuda": 1024 * MIB, "cpu": 256 * MIB}
+_CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
+
+
+class _Declarations(NamedTuple):
+    defaults: Callable[[TrainingSpec, Counts], dict[str, Any]]
+    layout: Callable[[TrainingSpec, Counts, Sizing], Layout]
+
+
+_TASKS = {"nodes": _Declarations(node_defaults.defaults, node_layout.layout)}
+
+
+def resolve(spec: Spec, counts: Counts) -> Spec:
+    """Fill in every default. Raises SpecError where the spec does not suit the dataset."""
+    if (spec.resources.partitions or 1) > counts.nodes:
+        raise SpecError(
+            "resources.partitions",
+            f"There are more partitions than nodes. Ask for {counts.nodes} or fewer.",
+        )
+    defaults = _TASKS[MODELS[spec.model].task].defaults(spec, counts)
+    return type(spec).model_validate(_overlay(spec.model_dump(exclude_none=True), defaults))
+
+
+def _overlay(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    sections = {
+        name: _overlay(given[name], value)
+        for name, value in defaults.items()
+        if isinstance(value, dict)
+    }
+    return defaults | given | sections
+
+
+def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None = None) -> Plan:
+    """The plan with the fewest partitions that respects the spec's `memory_limit`.
+
+    `offer` is what each device can give, and bounds `device_bytes + overhead_bytes`.
+    """
+    spec = resolve(spec, counts)
+    offered = None if offer is None else max(0, offer - OVERHEAD_BYTES[kind])
+    limits = [limit for limit in (spec.resources.memory_limit, offered) if limit is not None]
+    tried = []
+    for candidate in _candidates(spec, counts, kind, min(limits, default=None)):
+        if candidate.fits:
+            return candidate
+        tried.append(candidate)
+    return min(tried, key=lambda candidate: candidate.device_bytes)
+
+
+def declare(
+    spec: TrainingSpec, counts: Counts, kind: DeviceKind, partitions: int, limit: int | None
+) -> Layout:
+    """The layout of a resolved spec. A plan's `partitions` and `limit_bytes` reproduce its own."""
+    sizing = Sizing(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
+    return _TASKS[MODELS[spec.model].task].layout(spec, counts, sizing)
+
+
+def _candidates(
+    spec: TrainingSpec, counts: Counts, kind: DeviceKind, limit: int | None
+) -> Iterator[Plan]:
+    """In order of preference."""
+    resident = declare(spec, counts, kind, 1, limit)
+    fewest = most = spec.resources.partitions or min(MAX_PARTITIONS, counts.nodes)
+    if spec.resources.partitions is None:
+        devices = spec.resources.devices
+        fewest = min(most, 1 if devices == 1 else devices * (2 if resident.shared else 1))
+    # Reading the graph across the bus is slower than a few more partitions, but not than many.
+    graph_is_large = limit is not None and 2 * sum(b.nbytes for b in resident.inputs) > limit
+    for host_allowed in (graph_is_large, True):
+        for partitions in range(fewest, most + 1):
+            layout = declare(spec, counts, kind, partitions, limit)
+            yield _summarize(layout, counts, inputs_on_host=False)
+            if host_allowed:
+                yield _summarize(layout, counts, inputs_on_host=True)
+
+
+def _summarize(layout: Layout, counts: Counts, inputs_on_host: bool) -> Plan:
+    sizing = layout.sizing
+    on_host = layout.inputs if inputs_on_host else ()
+    on_device = [*layout.device_buffers(), *(() if inputs_on_host else layout.inputs)]
+    buffers = {buffer.name: buffer.nbytes for buffer in on_device}
+    device_bytes = sum(buffers.values())
+    ids = 24 * counts.nodes if counts.id_bytes is None else counts.id_bytes
+    host_bytes = layout.host_bytes + layout.host_table_bytes() + sum(b.nbytes for b in on_host)
+    host_bytes += ids + _PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+    return Plan(
+        partitions=sizing.partitions,
+        device_bytes=device_bytes,
+        overhead_bytes=OVERHEAD_BYTES[sizing.kind],
+        host_bytes=host_bytes,
+        buffers=buffers,
+        host_buffers=[buffer.name for buffer in on_host],
+        limit_bytes=sizing.limit,
+        fits=sizing.limit is None or device_bytes <= sizing.limit,
+    )

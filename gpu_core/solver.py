@@ -1,0 +1,91 @@
+"""The one training loop. Training with everything resident is the case of one partition.
+
+A run is sweeps over the blocks; a sweep is rounds, in which each device has one block; a round is
+steps. A step's samples follow from the seed and its number, so that number is all the position a
+checkpoint needs.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from gpu_core.backends.device import Mark
+from gpu_core.partition.cache import Key
+from gpu_core.partition.reducer import Reducer
+from gpu_core.partition.schedule import Round, schedule
+from gpu_core.tasks.base import Course, Step, Tally, random_key
+from gpu_core.workspace import Workspace
+
+_STEPS_AHEAD = 2  # queued before the host waits, so that a device never runs dry
+
+
+class Solver:
+    def __init__(self, workspace: Workspace, course: Course, seed: int) -> None:
+        """The workspace's tables must have their starting values."""
+        self._workspace, self._course, self._seed = workspace, course, seed
+        devices, layout = workspace.devices, workspace.layout
+        self._rounds = schedule(course.wanted, len(devices), layout.shared)
+        self._steps = course.sweeps * len(self._rounds) * course.steps_per_block
+        self._steppers = []
+        for device, buffers in zip(devices, workspace.buffers, strict=True):
+            with device.active():
+                self._steppers.append(course.stepper(device, buffers))
+        self._reducers = [
+            Reducer(table.name, devices, workspace.buffers)
+            for table in layout.globals
+            if len(devices) > 1
+        ]
+
+    def run(self, done: float = 0) -> Iterator[float]:
+        """Train from the fraction `done` on, and yield the fraction reached after each step.
+
+        At each yield the workspace may be downloaded.
+        """
+        pending: list[list[Mark]] = []
+        with ThreadPoolExecutor(len(self._steppers), thread_name_prefix="device") as threads:
+            for number in range(round(done * self._steps), self._steps):
+                self._step(number, threads)
+                for reducer in self._reducers:
+                    reducer.exchange()
+                pending.append([device.compute.mark() for device in self._workspace.devices])
+                if len(pending) > _STEPS_AHEAD:
+                    for mark in pending.pop(0):
+                        mark.synchronize()
+                yield (number + 1) / self._steps
+
+    def tally(self) -> Tally:
+        parts = []
+        for device, stepper in zip(self._workspace.devices, self._steppers, strict=True):
+            with device.active():
+                parts.append(stepper.tally())
+        return Tally(*np.sum(parts, axis=0).tolist())
+
+    def _step(self, number: int, threads: ThreadPoolExecutor) -> None:
+        workspace, cache = self._workspace, self._workspace.cache
+        turn, index = divmod(number, self._course.steps_per_block)
+        sweep, place = divmod(turn, len(self._rounds))
+        span = (number / self._steps, (number + 1) / self._steps)
+
+        steps, held = {}, []
+        for device, block in enumerate(self._rounds[place]):
+            if block is not None:
+                heads, tails = slots = cache.acquire(device, workspace.keys(block))
+                held += slots
+                key = random_key(self._seed, number, device, 0)
+                steps[device] = Step(block, heads.columns, tails.columns, sweep, index, span, key)
+
+        def train(device: int) -> None:
+            with workspace.devices[device].active():
+                self._steppers[device].train(steps[device])
+
+        list((map if len(steps) == 1 else threads.map)(train, steps))
+        cache.release(held)
+        if index == 0 and turn + 1 < self._course.sweeps * len(self._rounds):
+            busy = [key for step in steps.values() for key in workspace.keys(step.block)]
+            self._prefetch(self._rounds[(place + 1) % len(self._rounds)], busy)
+
+    def _prefetch(self, following: Round, busy: list[Key]) -> None:
+        for device, block in enumerate(following):
+            if block is not None:
+                self._workspace.cache.prefetch(device, self._workspace.keys(block), busy)

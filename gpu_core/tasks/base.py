@@ -1,0 +1,107 @@
+"""What the solver needs from a task."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core.backends.device import Arrays, Device
+from gpu_core.datasets import Dataset
+from gpu_core.memory import Layout
+from gpu_core.partition.assignment import Assignment
+from gpu_core.partition.schedule import Block
+from gpu_core.tables import HostTable
+
+
+def random_key(*parts: int) -> int:
+    """62 bits that depend on every part. All randomness of a job derives from its seed this way."""
+    words = (len(parts), *parts)  # SeedSequence ignores trailing zeros
+    return int(np.random.SeedSequence(words).generate_state(1, np.uint64)[0]) >> 2
+
+
+class Tally(NamedTuple):
+    """Running totals. The loss may be measured on only some of the samples."""
+
+    samples: float = 0
+    loss: float = 0
+    loss_samples: float = 0
+
+
+@dataclass(frozen=True)
+class Step:
+    """A share of one block's samples. It depends on nothing but the job and its position."""
+
+    block: Block
+    heads: Arrays
+    tails: Arrays
+    sweep: int
+    index: int
+    """Among the block's steps in this sweep."""
+
+    span: tuple[float, float]
+    """The fraction of training that is done before and after it."""
+
+    key: int
+
+
+class Stepper(Protocol):
+    """A task's part on one device. Its methods are called with the device active."""
+
+    def train(self, step: Step) -> None: ...
+
+    def tally(self) -> Tally: ...
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a task works out once it knows the assignment."""
+
+    inputs: Mapping[str, np.ndarray]
+    """The contents of the layout's inputs."""
+
+    fixed_columns: Mapping[str, Mapping[str, np.ndarray]]
+    """The columns that are not trained, by table, in the order of the host's rows."""
+
+    wanted: np.ndarray
+    """For each head and tail partition, whether the block has samples."""
+
+    sweeps: int
+    steps_per_block: int
+    """Progress, checkpoints and the exchange of global tables happen between steps."""
+
+    stepper: Callable[[Device, Arrays], Stepper]
+    """Is given a device's inputs, work buffers and global tables."""
+
+    hopeless_loss: float
+    """A mean loss that only a diverged run reaches."""
+
+
+@dataclass(frozen=True)
+class Export:
+    """A Parquet file of named vectors: `{stem}.parquet`."""
+
+    stem: str
+    ids: pa.Array
+    columns: Mapping[str, HostTable]
+
+
+Evaluation = Callable[[Callable[[str], None]], dict[str, float]]
+"""Is given a function that records a warning, and returns metrics."""
+
+
+class Task(Protocol):
+    degrees: np.ndarray
+    """Of each node, for balancing partitions."""
+
+    def toy(self) -> Dataset:
+        """A tiny dataset that needs the same kernels as the real one."""
+
+    def prepare(self, layout: Layout, assignment: Assignment, device: Device) -> Course: ...
+
+    def evaluations(self, tables: Mapping[str, HostTable]) -> Mapping[str, Evaluation]:
+        """What the spec asks to be measured, by its field in `evaluate`."""
+
+    def exports(self, tables: Mapping[str, HostTable]) -> list[Export]:
+        """The first holds the embeddings."""

@@ -1,0 +1,94 @@
+"""Node classification, as the DeepWalk paper measures it.
+
+One logistic regression for each label on unit vectors. A test node is given as many labels as it
+really has. Scores are the mean over two fixed splits.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.backends.cpu.threads import THREADS, in_parallel
+from gpu_core.datasets import Labels
+from gpu_core.errors import EvaluationError
+from gpu_core.tables import HostTable
+from gpu_core.tasks.nodes.layout import CLASSIFIER_THREADS, MAX_LABELLED_NODES
+
+_SPLITS = 2
+_SCORES_AT_ONCE = 2**22
+
+
+def classify(
+    vertex: HostTable,
+    ids: pa.Array,
+    labels: Labels,
+    train_share: float,
+    warn: Callable[[str], None],
+) -> dict[str, float]:
+    # SciPy and scikit-learn take a second to import, which jobs without labels are spared.
+    from scipy.sparse import csr_array
+
+    nodes = pc.index_in(labels.ids, ids).fill_null(-1).to_numpy()
+    chosen = pc.sort_indices(labels.ids).to_numpy()
+    chosen = chosen[nodes[chosen] >= 0]
+    if len(chosen) * train_share < 2:
+        raise EvaluationError(
+            f"only {len(chosen)} of the {len(nodes)} labelled nodes are in the graph, too few to "
+            "learn from. The first column of the labels must hold the graph's ids"
+        )
+    if len(chosen) < len(nodes):
+        warn(
+            f"{len(nodes) - len(chosen):,} labelled nodes are not in the graph, and were left out."
+        )
+    if len(chosen) > MAX_LABELLED_NODES:
+        warn(f"Classification used a sample of {MAX_LABELLED_NODES:,} labelled nodes.")
+        chosen = np.random.default_rng(0).choice(chosen, MAX_LABELLED_NODES, replace=False)
+
+    shape = (len(labels.ids), len(labels.label_ids))
+    truth = csr_array((np.ones(len(labels.pairs), bool), labels.pairs.T), shape)[chosen]
+    features = vertex.vectors(nodes[chosen])
+    features /= np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+
+    results = []
+    for split in range(_SPLITS):
+        order = np.random.default_rng(split).permutation(len(chosen))
+        train, test = np.split(order, [int(train_share * len(chosen))])
+        model = _fit(features[train], truth[train].tocsc())
+        counts = np.zeros((3, shape[1]))
+        for part in np.array_split(test, -(-len(test) * shape[1] // _SCORES_AT_ONCE)):
+            counts += _count(features[part] @ model[:-1] + model[-1], truth[part].toarray())
+        right, given, real = counts
+        macro = np.mean(2 * right / np.maximum(given + real, 1))
+        results.append((2 * right.sum() / (given + real).sum(), macro))
+    micro_f1, macro_f1 = np.mean(results, axis=0).tolist()
+    return {"micro_f1": micro_f1, "macro_f1": macro_f1}
+
+
+def _fit(features: np.ndarray, truth: Any) -> np.ndarray:
+    """A column of weights for each label, with the intercept last."""
+    from sklearn.linear_model import LogisticRegression
+
+    model = np.zeros((features.shape[1] + 1, truth.shape[1]), np.float32)
+
+    def fit_labels(first: int, end: int) -> None:
+        for label in range(first, end):
+            has = truth[:, [label]].toarray().ravel()
+            if has.all() or not has.any():
+                model[-1, label] = np.inf if has[0] else -np.inf
+            else:
+                fitted = LogisticRegression(C=10, solver="liblinear").fit(features, has)
+                model[:, label] = np.append(fitted.coef_, fitted.intercept_)
+
+    in_parallel(fit_labels, truth.shape[1], min(THREADS, CLASSIFIER_THREADS))
+    return model
+
+
+def _count(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each label: how often it was rightly given, was given, and was true."""
+    given = np.zeros_like(truth)
+    is_top = np.arange(truth.shape[1]) < truth.sum(axis=1, keepdims=True)
+    np.put_along_axis(given, np.argsort(-scores, axis=1), is_top, axis=1)
+    return np.array([(given & truth).sum(axis=0), given.sum(axis=0), truth.sum(axis=0)])

@@ -1,0 +1,45 @@
+"""Keeping lock-free training stable.
+
+All the tiles under way read the same old rows, and push a hub the same way before any of them sees
+it move. So their number is bounded on short runs, and each row's steps shrink with its load.
+"""
+
+import numpy as np
+
+from gpu_core.backends.device import Device
+from gpu_core.memory import Layout
+
+_TILES_PER_CORE = {"cuda": 4, "cpu": 1}
+_FEWEST_WAVES = 2000
+_SAFE_WEIGHT = 320  # of the terms under way on one row, up to which it takes full steps
+
+
+def tiles_under_way(tiles: float, device: Device) -> int:
+    return int(np.clip(tiles // _FEWEST_WAVES, 1, device.cores * _TILES_PER_CORE[device.kind]))
+
+
+def dampings(
+    layout: Layout,
+    visits: np.ndarray,
+    negatives: np.ndarray,
+    negative_weight: float,
+    pairs_under_way: float,
+) -> dict[str, np.ndarray]:
+    """For each table, a factor on each row's learning rate.
+
+    `visits` and `negatives` are in proportion to how often a row is in a pair and is a negative.
+    """
+
+    def within_partition(weights: np.ndarray) -> np.ndarray:
+        parts = weights.reshape(layout.sizing.partitions, -1)
+        return (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-30)).ravel()
+
+    def damping(share: np.ndarray) -> np.ndarray:
+        return 1 / np.maximum(share * np.float32(pairs_under_way / _SAFE_WEIGHT), 1)
+
+    visits = within_partition(visits)
+    as_head = visits * (1 + negative_weight)
+    as_tail = visits + negative_weight * within_partition(negatives)
+    if layout.shared:
+        return {"vertex": damping(as_head + as_tail)}
+    return {"vertex": damping(as_head), "context": damping(as_tail)}

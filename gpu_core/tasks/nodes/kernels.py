@@ -1,0 +1,31 @@
+"""What the node models need from a back end."""
+
+from typing import Protocol
+
+from gpu_core.backends.device import Array, Arrays, Device
+from gpu_core.tasks.base import Tally
+from gpu_core.tasks.nodes.tiles import Fans, Objective, Walk
+
+
+class NodeKernels(Protocol):
+    def sample(
+        self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
+    ) -> None:
+        """Fill `tiles` with walks, or with `fans`. `starts` and `negatives` are alias tables."""
+
+    def train(
+        self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
+    ) -> None:
+        """Descend on each tile, with at most `concurrency` tiles under way at a time."""
+
+    def tally(self) -> Tally: ...
+
+
+def open_kernels(device: Device, buffers: Arrays, walk: Walk, objective: Objective) -> NodeKernels:
+    if device.kind == "cuda":
+        from gpu_core.backends.cuda.nodes import CudaNodeKernels
+
+        return CudaNodeKernels(buffers, walk, objective)
+    from gpu_core.backends.cpu.nodes import CpuNodeKernels
+
+    return CpuNodeKernels(buffers, walk, objective)

@@ -1,0 +1,66 @@
+"""What the node models keep in memory."""
+
+from gpu_core.counts import Counts
+from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table
+from gpu_core.optimizers import trained_columns
+from gpu_core.spec import TrainingSpec
+from gpu_core.tasks.nodes.tiles import TILE_WORDS
+
+ROW_MULTIPLE = 8  # whole 32-byte sectors on a GPU, whole vectors on a CPU
+
+_TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
+_FEWEST_TILES = 16
+_TILES_SHARE_OF_LIMIT = 1 / 16
+
+CLASSIFIER_THREADS = 8
+MAX_LABELLED_NODES = 200_000
+MAX_JUDGED_EDGES = 500_000
+
+
+def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
+    assert spec.dim is not None and spec.optimizer.name is not None
+    columns = (
+        *trained_columns(spec.optimizer.name, -(-spec.dim // ROW_MULTIPLE) * ROW_MULTIPLE),
+        Column("starts", (2,), "int32", trained=False),
+        Column("negatives", (2,), "int32", trained=False),
+        Column("damping", trained=False),
+    )
+    shape, scale = (counts.nodes, spec.dim, columns), 0.5 / spec.dim
+    if getattr(spec.params, "order", 2) == 1:
+        tables: tuple[Table, ...] = (Table("vertex", Placement.SHARED, *shape, scale),)
+    else:
+        tables = (
+            Table("vertex", Placement.HEAD, *shape, scale),
+            Table("context", Placement.TAIL, *shape, 0),
+        )
+
+    arcs = counts.edges * (1 if counts.directed else 2)
+    inputs = [
+        Buffer("offsets", (counts.nodes + 1,), "int64"),
+        Buffer("neighbors", (arcs,), "int32"),
+    ]
+    if counts.weighted:
+        inputs.append(Buffer("edge_aliases", (arcs, 2), "int32"))
+
+    tiles = _TILES_PER_LAUNCH[sizing.kind]
+    if sizing.limit is not None:
+        affordable = int(sizing.limit * _TILES_SHARE_OF_LIMIT) // (4 * TILE_WORDS)
+        tiles = max(_FEWEST_TILES, min(tiles, affordable))
+    work = (Buffer("tiles", (tiles, TILE_WORDS), "int32"), Buffer("totals", (3,), "float64"))
+    return Layout(sizing, tables, tuple(inputs), work, _host_bytes(spec, counts, sizing, arcs))
+
+
+def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, arcs: int) -> int:
+    assert spec.dim is not None
+    graph = 8 * counts.nodes + arcs * (8 if counts.weighted else 4)
+    copies = 1 + (spec.evaluate.holdout is not None) + (sizing.partitions > 1)
+    total = copies * graph + (8 * arcs if counts.weighted else 0)
+    total += 112 * counts.nodes  # the assignment, degrees, and the fixed columns with pinned copies
+    if spec.evaluate.holdout:
+        total += arcs + int(8 * spec.evaluate.holdout * counts.edges)
+        total += 64 * min(counts.edges, MAX_JUDGED_EDGES)
+    if spec.evaluate.labels:
+        # The vectors twice, and each classifier's copies of its share, partly with indices.
+        per_number = 8 + 24 * CLASSIFIER_THREADS * spec.evaluate.train_share
+        total += int(min(counts.nodes, MAX_LABELLED_NODES) * spec.dim * per_number) + 2**27
+    return total

@@ -1,0 +1,68 @@
+"""From a task to its trained tables: set-up, resuming, the solver's loop, and checkpoints."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_core import checkpoint
+from gpu_core.backends.device import Device
+from gpu_core.memory import Layout
+from gpu_core.monitor import Monitor
+from gpu_core.observer import Observer, Suspended
+from gpu_core.partition.assignment import Assignment
+from gpu_core.solver import Solver
+from gpu_core.spec import TrainingSpec
+from gpu_core.tasks.base import Task
+from gpu_core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Trained:
+    workspace: Workspace
+    samples: int
+    sweeps: int
+
+
+def train(
+    task: Task,
+    spec: TrainingSpec,
+    layout: Layout,
+    on_host: Collection[str],
+    devices: Sequence[Device],
+    observer: Observer,
+    checkpoints: Path | None = None,
+    resume_from: Sequence[Path] = (),
+) -> Trained:
+    assignment = Assignment(task.degrees, layout.sizing.partitions)
+    course = task.prepare(layout, assignment, devices[0])
+    workspace = Workspace(layout, on_host, devices, assignment, course)
+    done = checkpoint.restore(resume_from, workspace.tables)
+    if done is None:
+        workspace.initialize(spec.seed)
+    else:
+        workspace.upload()
+    solver = Solver(workspace, course, spec.seed)
+    monitor = Monitor(observer, solver.tally, spec.optimizer, done or 0)
+
+    def download() -> None:
+        workspace.download()
+        for table in workspace.tables.values():
+            monitor.check_finite(table)
+
+    saved = time.monotonic()
+    for fraction in solver.run(done or 0):
+        monitor.note(fraction)
+        suspend = fraction < 1 and observer.should_suspend()
+        due = fraction < 1 and time.monotonic() - saved >= spec.checkpoint_seconds
+        if checkpoints is not None and (suspend or due):
+            download()
+            observer.checkpointed(
+                checkpoint.save(checkpoints, workspace.tables, fraction), fraction
+            )
+            saved = time.monotonic()
+        if suspend:
+            raise Suspended
+    monitor.check_loss(course.hopeless_loss)
+    download()
+    return Trained(workspace, monitor.samples, course.sweeps)
