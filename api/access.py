@@ -1,0 +1,73 @@
+"""Who may ask. Decided before any body is read, and for every path under /v1 alike."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from api.problems import ApiError, as_api_error
+from jobstore import keys
+from jobstore.database import Database
+from jobstore.owners import Owner
+
+
+class Access:
+    def __init__(self, app: ASGIApp, database: Database, require_key: bool) -> None:
+        self._app = app
+        self._database = database
+        self._require_key = require_key
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            try:
+                await self._admit(scope)
+            except Exception as error:
+                return await as_api_error(error).response()(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+    async def _admit(self, scope: Scope) -> None:
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise ApiError(422, "invalid_request", "The URL has a NUL character. Remove it.")
+        headers = Headers(scope=scope)
+        is_private = scope["path"].startswith("/v1")
+        if is_private or not (self._require_key or _is_local(headers)):
+            owner = await run_in_threadpool(self._identify, headers, is_private)
+            scope.setdefault("state", {})["owner"] = owner
+
+    def _identify(self, headers: Headers, is_private: bool) -> Owner | None:
+        with self._database.read() as session:
+            self._require_key = self._require_key or keys.keys_exist(session)
+            if not self._require_key:
+                # Or any web page that the user opens could reach the service through the browser.
+                if not _is_local(headers):
+                    detail = (
+                        "Without API keys, the Host must be local and any Origin must match it. "
+                        "To share the service, run `graphkiln keys create NAME`."
+                    )
+                    raise ApiError(403, "foreign_request", detail)
+                return Owner()
+            scheme, _, secret = headers.get("authorization", "").partition(" ")
+            owner = keys.owner_of(session, secret.strip()) if scheme.lower() == "bearer" else None
+        if owner is None and is_private:
+            detail = "Send a valid API key as `Authorization: Bearer KEY`. The operator makes keys."
+            raise ApiError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+        return owner
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _is_local(headers: Headers) -> bool:
+    host = headers.get("host", "")
+    try:
+        hostname = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return False
+    origins = (None, f"http://{host}", f"https://{host}")
+    return is_loopback(hostname) and headers.get("origin") in origins

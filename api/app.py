@@ -1,0 +1,47 @@
+"""The FastAPI application."""
+
+import threading
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPBearer
+
+from api.access import Access
+from api.artifacts.routes import router as artifacts
+from api.datasets.routes import router as datasets
+from api.jobs.routes import router as jobs
+from api.models.routes import router as models
+from api.operations.routes import router as operations
+from api.problems import Problem, handle_errors, problem_responses
+from api.workers.routes import router as workers
+from gpu_core import __version__
+from jobstore.store import Store
+
+
+class App(FastAPI):
+    def __init__(self, store: Store, require_key: bool) -> None:
+        super().__init__(
+            title="graphkiln",
+            summary="Upload a graph, submit a job, download its embeddings.",
+            version=__version__,
+            redoc_url=None,
+            generate_unique_id_function=lambda route: route.name,
+        )
+        self.state.store = store
+        self.state.stopping = threading.Event()
+        handle_errors(self)
+        self.add_middleware(Access, database=store.database, require_key=require_key)
+        for router in (datasets, jobs, artifacts, models, workers):
+            self.include_router(
+                router,
+                responses=problem_responses(401, 403, 422, 503),
+                dependencies=[Depends(HTTPBearer(auto_error=False))],  # only for the OpenAPI page
+            )
+        self.include_router(operations)
+        self.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        return document

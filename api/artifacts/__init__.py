@@ -1,0 +1,1 @@
+"""Listing and downloading what a job produced."""

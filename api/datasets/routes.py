@@ -1,0 +1,84 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from api.datasets.schemas import Dataset, DatasetStatus, Kind, UploadQuery
+from api.datasets.upload import Upload
+from api.dependencies import Cursor, Limit, Page, TheOwner, TheReader, TheStore, Wait
+from api.problems import ApiError, problem_responses
+from jobstore import datasets
+from jobstore.owners import page
+from jobstore.tables import DatasetRow
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+FILE_BODY = {
+    "required": True,
+    "content": {
+        "application/octet-stream": {
+            "schema": {"type": "string", "format": "binary"},
+            "example": "alice,bob\nbob,carol\ncarol,alice\n",
+        }
+    },
+}
+
+
+@router.post(
+    "",
+    status_code=202,
+    responses={201: {"model": Dataset, "description": "Ready, within `wait`"}}
+    | problem_responses(408, 413, 507),
+    openapi_extra={"requestBody": FILE_BODY},
+)
+async def upload_dataset(
+    query: Annotated[UploadQuery, Query()],
+    request: Request,
+    response: Response,
+    store: TheStore,
+    owner: TheOwner,
+    reader: TheReader,
+) -> Dataset:
+    """The file is the raw body, whatever its Content-Type."""
+    dataset = Dataset.of(await Upload(store, owner).receive(request, query))
+    location = {"Location": f"{router.prefix}/{dataset.id}"}
+    if query.wait:
+        dataset = await read_dataset(dataset.id, owner, reader, query.wait)
+    if dataset.error:
+        raise ApiError(422, headers=location, dataset=dataset.id, **dataset.error.model_dump())
+    response.headers.update(location)
+    response.status_code = 201 if dataset.status == "ready" else 202
+    return dataset
+
+
+@router.get("")
+def list_datasets(
+    store: TheStore,
+    owner: TheOwner,
+    kind: Kind | None = None,
+    status: DatasetStatus | None = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[Dataset]:
+    """Newest first."""
+    with store.database.read() as session:
+        query = datasets.visible(owner)
+        rows, after = page(session, DatasetRow, query, limit, cursor, kind=kind, status=status)
+    return Page(items=[Dataset.of(row) for row in rows], next=after)
+
+
+@router.get("/{dataset_id}", responses=problem_responses(404))
+async def read_dataset(
+    dataset_id: str, owner: TheOwner, reader: TheReader, wait: Wait = 0
+) -> Dataset:
+    row = await reader.wait(
+        lambda session: datasets.get(session, owner, dataset_id),
+        lambda dataset: dataset.status != "parsing",
+        wait,
+    )
+    return Dataset.of(row)
+
+
+@router.delete("/{dataset_id}", status_code=204, responses=problem_responses(404, 409))
+def delete_dataset(dataset_id: str, store: TheStore, owner: TheOwner) -> None:
+    """Its files stay until the succeeded jobs that used it are deleted too."""
+    datasets.delete(store, owner, dataset_id)

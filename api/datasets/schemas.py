@@ -1,0 +1,59 @@
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from api.dependencies import Wait
+from api.problems import Failure
+from gpu_core.datasets import KINDS
+from gpu_core.readers.options import ReadOptions
+from jobstore.tables import DatasetRow
+
+if TYPE_CHECKING:
+    Kind = str
+else:
+    Kind = Literal[tuple(KINDS)]
+
+DatasetStatus = Literal["parsing", "ready", "failed"]
+
+
+class UploadQuery(ReadOptions):
+    kind: Kind = "graph"
+    name: str = Field("upload", min_length=1, max_length=255, examples=["edges.tsv"])
+    """What you call the file. Its ending can tell the format."""
+
+    wait: Wait = 0
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields)))
+
+
+class Dataset(BaseModel, use_attribute_docstrings=True):
+    id: str
+    name: str
+    kind: Kind
+    status: DatasetStatus
+    waiting_for: str | None
+    num_nodes: int | None
+    num_edges: int | None
+    num_relations: int | None
+    directed: bool | None
+    weighted: bool | None = None
+    """The file has weights."""
+
+    total_weight: float | None = None
+    read_as: dict[str, Any] | None = None
+    """The format, delimiter, header and columns, as they were understood."""
+
+    warnings: list[str]
+    error: Failure | None
+    upload_bytes: int
+    stored_bytes: int
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: DatasetRow) -> Self:
+        counts = row.counts or {}
+        numbers = {f"num_{name}": counts.get(name) for name in ("nodes", "edges", "relations")}
+        derived = {**numbers, "directed": counts.get("directed"), **(row.reading or {})}
+        return cls.model_validate(row.columns() | derived)

@@ -1,0 +1,76 @@
+"""Streaming a request's body into storage. What is not accepted leaves nothing behind."""
+
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+
+from api.bodies import declared_size, limited_chunks
+from api.datasets.schemas import UploadQuery
+from gpu_core.errors import InputError
+from gpu_core.readers.options import SIGNATURE_BYTES, host_bytes_to_read
+from jobstore import cleanup, datasets
+from jobstore.owners import Owner
+from jobstore.storage.layout import UPLOAD_FILE, upload_folder
+from jobstore.store import Store
+from jobstore.tables import DatasetRow
+
+
+class Upload:
+    def __init__(self, store: Store, owner: Owner) -> None:
+        self._store = store
+        self._owner = owner
+        self._id = DatasetRow.new_id()
+        self._size = 0
+        self._first_bytes = b""
+        self._room: int | None = None
+        self._renew_at = 0.0
+        self._refusal: Exception | None = None
+
+    async def receive(self, request: Request, query: UploadQuery) -> DatasetRow:
+        await run_in_threadpool(self._postpone_cleanup)
+        try:
+            self._owner.check_storage_room(self._room, declared_size(request))
+            key = f"{upload_folder(self._id)}/{UPLOAD_FILE}"
+            await self._store.storage.write(key, self._chunks(request))
+            return await run_in_threadpool(self._accept, query)
+        except Exception as error:
+            await run_in_threadpool(cleanup.tidy, self._store, self._id)
+            raise self._refusal or error from None  # a storage library may have wrapped ours
+
+    async def _chunks(self, request: Request) -> AsyncIterator[bytes]:
+        limit = self._store.settings.max_upload_bytes
+        try:
+            async for chunk in limited_chunks(request, limit, "max_upload_bytes"):
+                self._size += len(chunk)
+                self._first_bytes += chunk[: SIGNATURE_BYTES - len(self._first_bytes)]
+                if time.monotonic() > self._renew_at:
+                    await run_in_threadpool(self._postpone_cleanup)
+                self._owner.check_storage_room(self._room, self._size)
+                yield chunk
+            if not self._size:
+                raise InputError("The body is empty. Send the file, as `curl --data-binary @FILE`.")
+        except Exception as error:
+            self._refusal = error
+            raise
+
+    def _postpone_cleanup(self) -> None:
+        """If this process dies, the cleanup falls due and a sweep removes the part received."""
+        stall_seconds = self._store.settings.upload_stall_seconds
+        self._renew_at = time.monotonic() + stall_seconds
+        with self._store.database.write() as session:
+            cleanup.schedule(session, self._id, delay=5 * stall_seconds)
+            self._room = self._owner.storage_room(session)
+
+    def _accept(self, query: UploadQuery) -> DatasetRow:
+        dataset = DatasetRow(
+            id=self._id,
+            kind=query.kind,
+            name=query.name,
+            options=query.read_options().model_dump(exclude_none=True),
+            upload_bytes=self._size,
+            parse_bytes=host_bytes_to_read(self._size, self._first_bytes),
+        )
+        datasets.accept(self._store, self._owner, dataset)
+        return dataset

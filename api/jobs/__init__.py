@@ -1,0 +1,1 @@
+"""Submitting, estimating, watching and cancelling jobs."""

@@ -1,0 +1,108 @@
+from collections.abc import AsyncIterable
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Header, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from starlette.concurrency import run_in_threadpool
+
+from api.bodies import JsonRoute
+from api.dependencies import Cursor, Limit, Page, TheJob, TheOwner, TheReader, TheStore, Wait
+from api.jobs.estimate import estimate
+from api.jobs.schemas import (
+    ESTIMATE_EXAMPLES,
+    JOB_EXAMPLES,
+    Estimate,
+    EstimateRequest,
+    Job,
+    JobStatus,
+)
+from api.jobs.stream import follow
+from api.problems import problem_responses
+from gpu_core.spec import JobSpec
+from jobstore import jobs
+from jobstore.owners import page
+from jobstore.submission import submit
+from jobstore.tables import FINISHED, JobRow
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute)
+
+CANCEL_WAIT_SECONDS = 2
+
+
+@router.post("", status_code=202, responses=problem_responses(413, 429))
+async def submit_job(
+    spec: Annotated[JobSpec, Body(openapi_examples=JOB_EXAMPLES)],
+    response: Response,
+    store: TheStore,
+    owner: TheOwner,
+    reader: TheReader,
+    wait: Wait = 0,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Job:
+    """Sending the same spec again with the same `Idempotency-Key` returns the same job."""
+    job = await run_in_threadpool(submit, store, owner, spec, idempotency_key)
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return await read_job(job.id, owner, reader, wait) if wait else Job.of(job)
+
+
+@router.post("/estimate", responses=problem_responses(413))
+def estimate_job(
+    request: Annotated[EstimateRequest, Body(openapi_examples=ESTIMATE_EXAMPLES)],
+    store: TheStore,
+    owner: TheOwner,
+) -> Estimate:
+    """The memory plan for a dataset, or for bare counts."""
+    with store.database.read() as session:
+        return estimate(session, owner, request)
+
+
+@router.get("")
+def list_jobs(
+    store: TheStore,
+    owner: TheOwner,
+    status: JobStatus | None = None,
+    dataset: str | None = None,
+    name: str | None = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[Job]:
+    """Newest first."""
+    with store.database.read() as session:
+        query = jobs.visible(owner, dataset)
+        rows, after = page(session, JobRow, query, limit, cursor, status=status, name=name)
+    return Page(items=[Job.of(row) for row in rows], next=after)
+
+
+@router.get("/{job_id}", responses=problem_responses(404))
+async def read_job(job_id: str, owner: TheOwner, reader: TheReader, wait: Wait = 0) -> Job:
+    row = await reader.wait(
+        lambda session: jobs.get(session, owner, job_id), lambda job: job.status in FINISHED, wait
+    )
+    return Job.of(row)
+
+
+@router.delete("/{job_id}", status_code=204, responses=problem_responses(404, 409))
+def delete_job(job_id: str, store: TheStore, owner: TheOwner) -> None:
+    """Removes a finished job and its artifacts."""
+    jobs.delete(store, owner, job_id)
+
+
+@router.post("/{job_id}/cancel", responses=problem_responses(404))
+async def cancel_job(job_id: str, store: TheStore, owner: TheOwner, reader: TheReader) -> Job:
+    """Answers once the job's memory is free, or after 2 s. A finished job stays as it is."""
+    await run_in_threadpool(jobs.cancel, store, owner, job_id)
+    return await read_job(job_id, owner, reader, CANCEL_WAIT_SECONDS)
+
+
+@router.get(
+    "/{job_id}/events", response_class=EventSourceResponse, responses=problem_responses(404)
+)
+async def stream_events(
+    job: TheJob,
+    owner: TheOwner,
+    reader: TheReader,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0,
+) -> AsyncIterable[ServerSentEvent]:
+    """`status`, `stage`, `progress` and `checkpoint` events. The stream ends with the job."""
+    async for event in follow(reader, owner, job.id, last_event_id):
+        yield event

@@ -1,0 +1,106 @@
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from fastapi.openapi.models import Example
+from pydantic import BaseModel, model_validator
+
+from api.problems import Failure
+from gpu_core.counts import Counts
+from gpu_core.memory import Plan
+from gpu_core.observer import Stage
+from gpu_core.spec import DeviceKind, TrainingSpec
+from jobstore.tables import JobRow
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+JOB_EXAMPLES = {
+    "defaults": Example(
+        summary="Everything chosen from the graph", value={"dataset": "ds_...", "model": "deepwalk"}
+    ),
+    "tuned": Example(
+        summary="node2vec in 8 GiB, scored on held-out edges",
+        value={
+            "dataset": "ds_...",
+            "model": "node2vec",
+            "dim": 256,
+            "params": {"p": 0.25, "q": 4},
+            "evaluate": {"holdout": 0.05},
+            "resources": {"device": "cuda", "memory_limit": "8GiB"},
+        },
+    ),
+}
+ESTIMATE_EXAMPLES = {
+    "counts": Example(
+        summary="A graph that has not been uploaded",
+        value={
+            "counts": {"nodes": 50_000_000, "edges": 250_000_000},
+            "model": "deepwalk",
+            "resources": {"memory_limit": "8GiB"},
+        },
+    ),
+    **JOB_EXAMPLES,
+}
+
+
+class Progress(BaseModel):
+    fraction: float = 0
+    samples_per_second: float | None = None
+    loss: float | None = None
+    eta_seconds: float | None = None
+
+
+class Job(BaseModel, use_attribute_docstrings=True):
+    id: str
+    name: str | None
+    status: JobStatus
+    stage: Stage | None
+    waiting_for: str | None
+    """Why it is still queued."""
+
+    progress: Progress
+    attempt: int
+    spec: dict[str, Any]
+    """With every default resolved, so that it can be submitted again."""
+
+    device: str | None
+    plan: Plan | None
+    peak_device_bytes: int | None = None
+    timings: dict[str, float]
+    """Seconds of `queue`, and of the last attempt's `load`, `train`, `evaluate` and `export`."""
+
+    metrics: dict[str, float | None] = {}
+    warnings: list[str]
+    error: Failure | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, row: JobRow) -> Self:
+        outcome = row.outcome or {}
+        queue = {"queue": row.queue_seconds} if row.attempt else {}
+        derived = {"progress": row.progress or {}, "timings": queue | outcome.get("timings", {})}
+        return cls.model_validate(row.columns() | outcome | derived)
+
+
+class EstimateRequest(TrainingSpec):
+    dataset: str | None = None
+    counts: Counts | None = None
+    """In place of `dataset`."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.dataset is None) == (self.counts is None):
+            raise ValueError("Give either `dataset` or `counts`")
+        return self
+
+
+class Estimate(Plan):
+    device: DeviceKind
+    capacity_bytes: int | None
+    """What the device offers, if a worker has one."""
+
+    refusal: Failure | None
+    """What submitting this job would answer now, if it would be turned down."""
+
+    spec: dict[str, Any]

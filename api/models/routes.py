@@ -1,0 +1,35 @@
+from typing import Any, get_args
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from api.dependencies import Page
+from gpu_core.catalog import MODELS
+from gpu_core.spec import Preset
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+
+class Model(BaseModel, use_attribute_docstrings=True):
+    name: str
+    summary: str
+    dataset_kinds: list[str]
+    params: dict[str, Any]
+    """The JSON Schema of each of its `params`, by name."""
+
+    presets: list[str]
+
+
+@router.get("")
+def list_models() -> Page[Model]:
+    items = [
+        Model(
+            name=name,
+            summary=model.summary,
+            dataset_kinds=list(model.dataset_kinds),
+            params=model.params.model_json_schema()["properties"],
+            presets=list(get_args(Preset)),
+        )
+        for name, model in MODELS.items()
+    ]
+    return Page(items=items)

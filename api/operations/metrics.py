@@ -1,0 +1,75 @@
+"""Prometheus metrics, read from the database so that they cover every worker."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from api.datasets.schemas import DatasetStatus
+from api.jobs.schemas import JobStatus
+from jobstore.admission.ledger import reserved_by
+from jobstore.database import now
+from jobstore.tables import CounterRow, DatasetRow, JobRow, LeaseRow
+from jobstore.workers import live_machines
+
+COUNTERS = {  # label and help
+    "jobs_finished": ("status", "Jobs that have ended."),
+    "job_failures": ("code", "Jobs that have failed."),
+    "attempts_ended": ("how", "Attempts to train or parse that have ended."),
+    "samples_trained": ("model", "Positive samples trained by successful attempts."),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._queue()
+        yield from self._ledger()
+        totals = self._session.scalars(select(CounterRow)).all()
+        for name, (label, help_) in COUNTERS.items():
+            family = CounterMetricFamily(f"graphkiln_{name}", help_, labels=[label])
+            for total in totals:
+                if total.name == name:
+                    family.add_metric([total.label], total.value)
+            yield family
+
+    def _queue(self) -> Iterator[Metric]:
+        session = self._session
+        for table, statuses in ((JobRow, JobStatus), (DatasetRow, DatasetStatus)):
+            noun = table.__tablename__
+            query = select(table.status, func.count()).group_by(table.status)
+            counts = dict(session.execute(query).all())
+            by_status = {status: counts.get(status, 0) for status in get_args(statuses)}
+            yield _gauges(noun, f"Stored {noun}.", "status", by_status)
+        oldest = session.scalar(select(func.min(JobRow.queued_at)).filter_by(status="queued"))
+        waited = now(session) - oldest if oldest else 0
+        yield GaugeMetricFamily("graphkiln_queue_oldest_seconds", "The longest wait.", waited)
+        running = session.scalars(select(JobRow.progress).filter_by(status="running"))
+        speed = sum(progress["samples_per_second"] or 0 for progress in running if progress)
+        yield GaugeMetricFamily("graphkiln_samples_per_second", "Of all running jobs.", speed)
+
+    def _ledger(self) -> Iterator[Metric]:
+        machines = live_machines(self._session)
+        yield GaugeMetricFamily("graphkiln_workers", "Live workers.", len(machines))
+        reserved = reserved_by(self._session.scalars(select(LeaseRow)))
+        capacities = {
+            name: pool.capacity
+            for machine in machines
+            for name, pool in machine.pools.items()
+            if pool.unit == "bytes"
+        }
+        yield _gauges("capacity_bytes", "Memory on offer.", "pool", capacities)
+        in_use = {name: reserved[name] for name in capacities}
+        yield _gauges("reserved_bytes", "Memory reserved in the ledger.", "pool", in_use)
+
+
+def _gauges(name: str, help_: str, label: str, values: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"graphkiln_{name}", help_, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,85 @@
+"""The API as a running process."""
+
+import logging
+import socket
+import threading
+import time
+from contextlib import ExitStack
+
+import uvicorn
+
+from api.access import is_loopback
+from api.app import App
+from gpu_core.errors import GraphkilnError
+from jobstore import keys, recovery
+from jobstore.daemon import Daemon, repeating
+from jobstore.settings import Settings
+from jobstore.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class CannotListenError(GraphkilnError):
+    code = "cannot_listen"
+
+
+class Server(Daemon):
+    url: str
+    """Known once it has started."""
+
+    def __init__(self, settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None:
+        super().__init__(settings)
+        self._host = host
+        self._port = port
+
+    def _start(self, stack: ExitStack) -> None:
+        store = Store(self.settings)
+        stack.callback(store.close)
+        store.database.migrate()
+        with store.database.read() as session:
+            has_keys = keys.keys_exist(session)
+        if not has_keys and not is_loopback(self._host):
+            raise CannotListenError(
+                f"Refusing to listen on {self._host} without API keys: anyone could use the "
+                "service. Run `graphkiln keys create NAME` first, or listen on 127.0.0.1."
+            )
+        listener = stack.enter_context(self._listen())
+        stack.enter_context(
+            repeating(lambda: recovery.sweep(store), self.settings.lease_seconds / 5)
+        )
+
+        app = App(store, require_key=has_keys)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                app,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                timeout_keep_alive=75,  # longer than clients', so that they close first
+                timeout_graceful_shutdown=5,
+            )
+        )
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, server, "should_exit", True)
+        stack.callback(app.state.stopping.set)
+        while thread.is_alive() and not server.started:
+            time.sleep(0.005)
+        log.info("listening on %s", self.url)
+
+    def _listen(self) -> socket.socket:
+        is_ipv6 = ":" in self._host
+        family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+        try:
+            listener = socket.create_server((self._host, self._port), family=family)
+        except OSError as error:
+            raise CannotListenError(
+                f"Cannot listen on {self._host} port {self._port}: {error.strerror}. "
+                "Choose another with --host or --port."
+            ) from error
+        # asyncio leaves this off on a socket that it did not make, and answers would wait 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        host = f"[{self._host}]" if is_ipv6 else self._host
+        self.url = f"http://{host}:{listener.getsockname()[1]}"
+        return listener

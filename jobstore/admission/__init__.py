@@ -1,0 +1,1 @@
+"""Which work may start where, so that memory is never promised twice."""

@@ -1,0 +1,75 @@
+"""What a worker offers. Workers that share a card or a host name the same pools."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel
+
+from gpu_core.memory import Plan
+from gpu_core.spec import DeviceKind
+
+Demand = Counter[str]
+"""An amount from each of several pools."""
+
+Limits = Mapping[str, int]
+
+
+class Pool(BaseModel, frozen=True):
+    label: str
+    capacity: int
+    unit: Literal["bytes", "slots"] = "bytes"
+
+
+class Device(BaseModel, frozen=True):
+    name: str
+    """Unique within its worker, such as `cuda:0`, or `cuda:0/1` for a logical device."""
+
+    kind: DeviceKind
+    description: str
+    pool: str
+    within: tuple[str, ...]
+    """The pools of the physical memory that `pool` is a part of."""
+
+    slots: str
+
+    @property
+    def physical_name(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Machine(BaseModel, frozen=True):
+    pools: dict[str, Pool]
+    devices: tuple[Device, ...]
+    host_pools: tuple[str, ...]
+    """The host's memory, and the part of it that this worker's container may use."""
+
+    parse_slots: str
+    cuda_problem: str | None = None
+    """Why no CUDA device is offered."""
+
+    @property
+    def capacities(self) -> Limits:
+        return {name: pool.capacity for name, pool in self.pools.items()}
+
+    def devices_of(self, kind: DeviceKind) -> list[Device]:
+        return [device for device in self.devices if device.kind == kind]
+
+    def host_limit(self, limits: Limits) -> int:
+        return min(limits[pool] for pool in self.host_pools)
+
+    def job_demand(self, plan: Plan, devices: Sequence[Device]) -> Demand:
+        demand = Demand(dict.fromkeys(self.host_pools, plan.host_bytes))
+        for device in devices:
+            for pool in (device.pool, *device.within):
+                demand[pool] += plan.device_bytes + plan.overhead_bytes
+            demand[device.slots] += 1
+        return demand
+
+    def parse_demand(self, size: int) -> Demand:
+        return Demand({self.parse_slots: 1, **dict.fromkeys(self.host_pools, size)})
+
+
+def exceeded(demand: Demand, limits: Limits) -> str | None:
+    """A pool that cannot give what is asked of it."""
+    return next((pool for pool, amount in demand.items() if amount > limits[pool]), None)

@@ -1,0 +1,84 @@
+"""Whether a job could run on a machine that had nothing else to do, and with which plan."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_core import planning
+from gpu_core.counts import Counts
+from gpu_core.memory import Plan
+from gpu_core.spec import DeviceKind, TrainingSpec
+from jobstore.admission.machine import Device, Limits, Machine, exceeded
+
+Change = dict[str, Any]
+"""New values for fields of the spec, by their dotted paths."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    kind: DeviceKind
+    plan: Plan
+    offer: int | None = None
+    devices: Sequence[Device] = ()
+    host_limit: int | None = None
+
+
+class Sizing:
+    """One job's plans, remembered because the queue is weighed again and again."""
+
+    def __init__(self, spec: TrainingSpec, counts: Counts, offer_limit: int | None = None) -> None:
+        self.spec = spec
+        self.counts = counts
+        self._offer_limit = offer_limit
+        self._plans: dict[tuple[DeviceKind, int | None], Plan] = {}
+        self._variants: dict[str, Sizing] = {}
+
+    @property
+    def kinds(self) -> list[DeviceKind]:
+        wanted = self.spec.resources.device
+        return ["cuda", "cpu"] if wanted == "auto" else [wanted]
+
+    def on(self, machine: Machine, kind: DeviceKind, limits: Limits) -> Fit | None:
+        """The plan for the machine's largest devices, or None if it has too few of the kind."""
+        devices = sorted(machine.devices_of(kind), key=lambda device: -limits[device.pool])
+        devices = devices[: self.spec.resources.devices]
+        if len(devices) < self.spec.resources.devices:
+            return None
+        shares = Counter(pool for device in devices for pool in (device.pool, *device.within))
+        offer = min(limits[pool] // count for pool, count in shares.items())
+        plan = self._plan(kind, offer)
+        if self._offer_limit is not None and self._offer_limit < offer:
+            smaller = self._plan(kind, self._offer_limit)
+            plan = smaller if smaller.fits else plan
+        if exceeded(machine.job_demand(plan, devices), limits):
+            plan = plan.model_copy(update={"fits": False})
+        return Fit(kind, plan, offer, devices, machine.host_limit(limits))
+
+    def options(self, machines: Sequence[Machine]) -> list[Fit]:
+        """Best first: plans that fit, then CUDA before the CPU, then the larger offer."""
+        kinds = self.kinds
+        if machines:
+            found = (self.on(each, kind, each.capacities) for kind in kinds for each in machines)
+            fits = [fit for fit in found if fit]
+        else:
+            fits = [Fit(kind, self._plan(kind, None)) for kind in kinds]
+        return sorted(
+            fits, key=lambda fit: (not fit.plan.fits, fit.kind == "cpu", -(fit.offer or 0))
+        )
+
+    def variant(self, change: Change) -> "Sizing":
+        """Raises SpecError if the changed spec does not suit the dataset."""
+        if repr(change) not in self._variants:
+            values = self.spec.model_dump()
+            for path, value in change.items():
+                section, _, field = path.rpartition(".")
+                (values[section] if section else values)[field] = value
+            spec = planning.resolve(type(self.spec).model_validate(values), self.counts)
+            self._variants[repr(change)] = Sizing(spec, self.counts)
+        return self._variants[repr(change)]
+
+    def _plan(self, kind: DeviceKind, offer: int | None) -> Plan:
+        if (kind, offer) not in self._plans:
+            self._plans[kind, offer] = planning.plan(self.spec, self.counts, kind, offer)
+        return self._plans[kind, offer]

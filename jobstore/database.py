@@ -1,0 +1,105 @@
+"""Connections and transactions, with the same meaning on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import URL, Engine, create_engine, event, make_url, text
+from sqlalchemy.orm import Session
+
+from jobstore.settings import Settings
+
+WRITE_LOCK = int.from_bytes(b"kiln")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = make_url(settings.database_url)
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self._engine = _sqlite(url) if self._is_sqlite else _postgresql(url, settings)
+        self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        # Threads queue here, because SQLite waits for its own lock by sleeping.
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """Takes no lock and holds no transaction. Changes to its rows are discarded."""
+        engine = self._engine if self._is_sqlite else self._autocommit
+        with Session(engine, autoflush=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One writer at a time in the whole installation, so what it reads holds until it commits.
+
+        Row locks would not do: two claims of different jobs can overcommit one device.
+        """
+        lock = (
+            "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({WRITE_LOCK})"
+        )
+        with self._writer, Session(self._engine, expire_on_commit=False) as session:
+            session.execute(text(lock))
+            yield session
+            session.commit()
+
+    def migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", f"{__package__}:migrations")
+        with self.write() as session:
+            config.attributes["connection"] = session.connection()
+            command.upgrade(config, "head")
+
+    def check(self) -> None:
+        with self.write():
+            pass
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def now(session: Session) -> float:
+    """The database's clock, read once a session, so that hosts need not agree on the time."""
+    if "now" not in session.info:
+        if session.get_bind().dialect.name == "sqlite":
+            session.info["now"] = time.time()
+        else:
+            clock = text("SELECT extract(epoch FROM clock_timestamp())::float")
+            session.info["now"] = session.scalar(clock)
+    return session.info["now"]
+
+
+def _sqlite(url: URL) -> Engine:
+    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+    engine = create_engine(url, pool_size=16, max_overflow=-1, connect_args={"timeout": 30})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # `write` begins its own transactions
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _postgresql(url: URL, settings: Settings) -> Engine:
+    if settings.database_password_file:
+        url = url.set(password=settings.database_password_file.read_text().strip())
+    lease_ms = int(settings.lease_seconds * 1000)
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        pool_size=10,
+        max_overflow=0,
+        pool_pre_ping=True,
+        connect_args={
+            "connect_timeout": 5,
+            "tcp_user_timeout": lease_ms,
+            "keepalives_idle": 5,
+            # A process frozen inside `write` must lose the lock before others lose their leases.
+            "options": f"-c idle_in_transaction_session_timeout={lease_ms // 3}",
+        },
+    )

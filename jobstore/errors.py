@@ -1,0 +1,62 @@
+"""Requests that the store turns down."""
+
+from typing import Any
+
+from gpu_core.errors import DoesNotFitError, GraphkilnError
+
+
+class NotFoundError(GraphkilnError):
+    code = "not_found"
+
+
+class DatasetInUseError(GraphkilnError):
+    code = "dataset_in_use"
+
+
+class JobNotFinishedError(GraphkilnError):
+    code = "job_not_finished"
+
+
+class NoArtifactsError(GraphkilnError):
+    code = "no_artifacts"
+
+
+class IdempotencyKeyReusedError(GraphkilnError):
+    code = "idempotency_key_reused"
+
+
+class QueueQuotaError(GraphkilnError):
+    code = "queue_quota_exceeded"
+
+
+class StorageQuotaError(GraphkilnError):
+    code = "storage_quota_exceeded"
+
+
+class KeyNameError(GraphkilnError):
+    code = "invalid_key_name"
+
+
+class DiskFullError(GraphkilnError):
+    code = "disk_full"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The service's disk is full. Delete finished jobs or datasets, or have the operator "
+            "add space, and try again."
+        )
+
+
+class TooLargeToFitError(DoesNotFitError):
+    def __init__(
+        self, message: str, needed_bytes: int, available_bytes: int, would_fit: list[dict[str, Any]]
+    ) -> None:
+        super().__init__(message)
+        self.needed_bytes = needed_bytes
+        self.available_bytes = available_bytes
+        self.would_fit = would_fit
+
+
+def describe(error: GraphkilnError) -> dict[str, Any]:
+    """The error as it is stored and shown: its attributes are fields beside `code` and `detail`."""
+    return {"code": error.code, "detail": str(error), **vars(error)}

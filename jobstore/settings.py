@@ -1,0 +1,67 @@
+"""What an operator can configure. Each field is the variable GRAPHKILN_<FIELD>."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ByteSize, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from gpu_core.readers.options import ReadLimits
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="GRAPHKILN_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        hide_input_in_errors=True,
+        frozen=True,
+    )
+
+    database_url: str = Field(repr=False)
+    database_password_file: Path | None = None
+    broker_url: str = Field(repr=False)
+    storage_url: str = Field(pattern=r"^(file://|s3://|/)")
+    s3_endpoint: str | None = None
+    s3_region: str | None = None
+    s3_access_key: str | None = None
+    s3_secret_key: SecretStr | None = None
+    scratch_dir: str | None = None
+
+    devices: Literal["auto", "cuda", "cpu"] = "auto"
+    logical_devices: int = Field(1, ge=1, le=64)
+    memory_capacity: ByteSize | None = Field(None, gt=0)
+    host_memory_capacity: ByteSize | None = Field(None, gt=0)
+    jobs_per_device: int = Field(4, ge=1)
+    parse_slots: int = Field(2, ge=1)
+    spare_processes: bool = True
+
+    poll_seconds: float = Field(1, gt=0)
+    patience_seconds: float = Field(30, ge=0)
+    muster_seconds: float = Field(120, ge=0)
+    lease_seconds: float = Field(30, ge=1)
+    max_attempts: int = Field(5, ge=1)
+    shutdown_seconds: float = Field(60, ge=0)
+    job_retention_seconds: float | None = Field(None, gt=0)
+
+    max_upload_bytes: ByteSize = Field(ByteSize(64 * 2**30), gt=0)
+    upload_stall_seconds: float = Field(120, gt=0)
+    max_spec_bytes: ByteSize = Field(ByteSize(64 * 2**10), gt=0)
+    max_spec_depth: int = Field(16, ge=3, le=100)
+    read_limits: ReadLimits = ReadLimits()
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] = "json"
+
+    @classmethod
+    def embedded(cls, data_dir: Path, **overrides: Any) -> Self:
+        """SQLite and local files under `data_dir`, with no other server."""
+        folder = data_dir.expanduser().resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        values: dict[str, Any] = {
+            "database_url": f"sqlite:///{folder / 'graphkiln.db'}",
+            "broker_url": f"sqla+sqlite:///{folder / 'broker.db'}",
+            "storage_url": str(folder / "storage"),
+            "muster_seconds": 0,  # no other worker is coming
+        }
+        return cls(**values | overrides)

@@ -1,0 +1,64 @@
+"""The one interface to files. A key is a relative path that the service made, never a user."""
+
+import errno
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jobstore.errors import DiskFullError
+
+CHUNK_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Location:
+    url: str
+    scratch_dir: str | None = None
+    s3_config: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+class Storage(ABC):
+    scratch: Path
+    """A local folder for the work of attempts."""
+
+    @abstractmethod
+    async def write(self, key: str, chunks: AsyncIterator[bytes]) -> None: ...
+
+    @abstractmethod
+    def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:
+        """Raises FileNotFoundError at the call, not at the first chunk."""
+
+    @abstractmethod
+    def fetch(self, key: str, spare: Path) -> Path:
+        """A local folder, not to be changed, with the files under `key`. Copies go to `spare`."""
+
+    @abstractmethod
+    def publish(self, folder: Path, key: str) -> None:
+        """Move a local folder to `key`, durably."""
+
+    @abstractmethod
+    def folders(self, key: str) -> list[str]:
+        """The keys of the folders directly under `key`."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Remove a folder, if it is there."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raises unless a file can be written."""
+
+
+@contextmanager
+def reporting_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # NumPy reports a short write without its errno.
+        is_short_write = error.errno is None and shutil.disk_usage(folder).free < CHUNK_BYTES
+        if is_short_write or error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFullError from error
+        raise

@@ -1,0 +1,68 @@
+"""Storage in a folder that the API and all workers share. Datasets are read in place."""
+
+import os
+import shutil
+import tempfile
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from jobstore.storage.base import CHUNK_BYTES, Location, Storage, reporting_full_disk
+
+
+class FolderStorage(Storage):
+    def __init__(self, location: Location) -> None:
+        self._root = Path(location.url.removeprefix("file://")).resolve()
+        self._root.mkdir(parents=True, exist_ok=True)
+        # On the same file system, publishing is a rename.
+        self.scratch = Path(location.scratch_dir or self._root) / "scratch"
+
+    async def write(self, key: str, chunks: AsyncIterator[bytes]) -> None:
+        path = self._root / key
+        with reporting_full_disk(self._root):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                async for chunk in chunks:
+                    await to_thread(file.write, chunk)
+            await to_thread(self._sync, path.parent)
+
+    def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:
+        return _chunks((self._root / key).open("rb"), start, stop)
+
+    def fetch(self, key: str, spare: Path) -> Path:
+        return self._root / key
+
+    def publish(self, folder: Path, key: str) -> None:
+        target = self._root / key
+        with reporting_full_disk(self._root):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(folder, target, copy_function=shutil.copyfile)
+            self._sync(target)
+
+    def folders(self, key: str) -> list[str]:
+        return [f"{key}/{path.name}" for path in (self._root / key).glob("*/")]
+
+    def delete(self, key: str) -> None:
+        shutil.rmtree(self._root / key, ignore_errors=True)
+
+    def check(self) -> None:
+        with tempfile.TemporaryFile(dir=self._root) as file:
+            file.write(b"ready")
+
+    def _sync(self, folder: Path) -> None:
+        """Without this, a power cut could leave a committed row that points at empty files."""
+        parents = [parent for parent in folder.parents if parent.is_relative_to(self._root)]
+        for path in [*folder.rglob("*"), folder, *parents]:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _chunks(file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
+    with file:
+        file.seek(start)
+        while chunk := file.read(min(CHUNK_BYTES, stop - file.tell())):
+            yield chunk

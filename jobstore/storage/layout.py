@@ -1,0 +1,27 @@
+"""The keys in storage. Each attempt has keys of its own, so a stale one overwrites nothing."""
+
+UPLOAD_FILE = "file"
+
+
+def work_folder(work_id: str) -> str:
+    return f"{'jobs' if work_id.startswith('job_') else 'datasets'}/{work_id}"
+
+
+def upload_folder(dataset_id: str) -> str:
+    return f"{work_folder(dataset_id)}/upload"
+
+
+def attempt_prefix(work_id: str, attempt: int) -> str:
+    return f"{work_folder(work_id)}/{attempt}-"
+
+
+def result_folder(work_id: str, attempt: int) -> str:
+    return f"{attempt_prefix(work_id, attempt)}result"
+
+
+def checkpoint_folder(work_id: str, attempt: int, number: int) -> str:
+    return f"{attempt_prefix(work_id, attempt)}checkpoint-{number}"
+
+
+def scratch_name(work_id: str, attempt: int) -> str:
+    return f"{work_id}.{attempt}"

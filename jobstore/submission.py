@@ -1,0 +1,117 @@
+"""Accepting a job: once this commits, the job ends exactly once, whatever dies."""
+
+import hashlib
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpu_core import planning
+from gpu_core.catalog import MODELS
+from gpu_core.counts import Counts
+from gpu_core.errors import GraphkilnError, SpecError
+from gpu_core.spec import JobSpec
+from jobstore import datasets, events, jobs
+from jobstore.admission.refusal import best_fit
+from jobstore.admission.sizing import Sizing
+from jobstore.database import now
+from jobstore.errors import IdempotencyKeyReusedError, NotFoundError, describe
+from jobstore.owners import Owner
+from jobstore.store import Store
+from jobstore.tables import DatasetRow, InputRow, JobRow
+from jobstore.workers import NO_WORKER, live_machines
+
+
+def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | None = None) -> JobRow:
+    job = JobRow(
+        id=JobRow.new_id(),
+        owner=owner.name,
+        name=spec.name,
+        status="queued",
+        spec=spec.model_dump(mode="json"),
+        priority=spec.priority,
+        idempotency_key=idempotency_key,
+        request_hash=hashlib.sha256(spec.model_dump_json().encode()).hexdigest(),
+    )
+    with store.database.read() as session:
+        if earlier := _replay(session, job):
+            return earlier
+        sizing = _resolve(job, spec, find_inputs(session, owner, spec))
+        machines = live_machines(session)
+    if sizing:  # outside the lock: finding out what would fit can take a while
+        fit = best_fit(sizing, machines)
+        job.plan = fit.plan.model_dump() if machines else None
+        job.waiting_for = "its turn in the queue" if machines else NO_WORKER
+    with store.database.write() as session:
+        if earlier := _replay(session, job):
+            return earlier
+        inputs = find_inputs(session, owner, spec)
+        if not sizing:
+            _resolve(job, spec, inputs)
+        owner.check_queue_room(session)
+        owner.check_storage_room(owner.storage_room(session), 1)
+        job.created_at = job.queued_at = now(session)
+        session.add(job)
+        session.flush()
+        session.add_all(
+            InputRow(job_id=job.id, field=field, dataset_id=dataset.id)
+            for field, dataset in inputs.items()
+        )
+        events.record(session, job, "status")
+    store.broker.wake_worker()
+    return job
+
+
+def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, DatasetRow]:
+    """The datasets that a spec names, by field. Raises SpecError for one that will not do."""
+    wanted = {"dataset": (spec.dataset, MODELS[spec.model].dataset_kinds)}
+    for field, (dataset_id, kind) in spec.evaluate.datasets().items():
+        wanted[f"evaluate.{field}"] = (dataset_id, (kind,))
+    inputs = {}
+    for field, (dataset_id, kinds) in wanted.items():
+        try:
+            inputs[field] = dataset = datasets.get(session, owner, dataset_id)
+        except NotFoundError as error:
+            raise SpecError(field, str(error)) from None
+        if dataset.kind not in kinds:
+            raise SpecError(
+                field,
+                f"{spec.model} needs a dataset of kind {' or '.join(kinds)} here, and "
+                f"{dataset_id} is of kind {dataset.kind}. Upload the file with kind={kinds[0]}.",
+            )
+        if dataset.error:
+            raise SpecError(field, f"{dataset_id} could not be read. {dataset.error['detail']}")
+    return inputs
+
+
+def release_waiting_jobs(session: Session, dataset: DatasetRow) -> None:
+    """Finish checking the jobs that were submitted while `dataset` was being parsed."""
+    waiting = select(JobRow).filter_by(status="queued").where(JobRow.counts.is_(None))
+    users = select(InputRow.job_id).filter_by(dataset_id=dataset.id)
+    for job in session.scalars(waiting.where(JobRow.id.in_(users))).all():
+        spec = JobSpec.model_validate(job.spec)
+        try:
+            _resolve(job, spec, find_inputs(session, Owner(job.owner), spec))
+        except GraphkilnError as error:
+            jobs.finish(session, job, "failed", describe(error))
+
+
+def _resolve(job: JobRow, spec: JobSpec, inputs: dict[str, DatasetRow]) -> Sizing | None:
+    if parsing := [dataset.id for dataset in inputs.values() if dataset.status == "parsing"]:
+        job.waiting_for = f"dataset {parsing[0]}, which has not been parsed yet"
+        return None
+    counts = Counts.model_validate(inputs["dataset"].counts)
+    spec = planning.resolve(spec, counts)
+    job.spec, job.counts = spec.model_dump(mode="json"), counts.model_dump()
+    return Sizing(spec, counts)
+
+
+def _replay(session: Session, job: JobRow) -> JobRow | None:
+    if job.idempotency_key is None:
+        return None
+    same_key = select(JobRow).filter_by(owner=job.owner, idempotency_key=job.idempotency_key)
+    earlier = session.scalar(same_key)
+    if earlier and earlier.request_hash != job.request_hash:
+        raise IdempotencyKeyReusedError(
+            f"This Idempotency-Key made job {earlier.id} from a different spec. Use a new key."
+        )
+    return earlier

@@ -1,0 +1,203 @@
+"""The SQL tables. Times are seconds since 1970 on the database's clock."""
+
+import secrets
+import time
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+Json = dict[str, Any]
+
+FINISHED = ("succeeded", "failed", "cancelled")
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: Text,
+        int: BigInteger,
+        float: Double,
+        Json: JSON(none_as_null=True),
+        list[Json]: JSON,
+        list[str]: JSON,
+    }
+
+
+class Work(Base):
+    """Something that a worker does in attempts: a dataset to parse or a job to train."""
+
+    __abstract__ = True
+    id_prefix: ClassVar[str]
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    name: Mapped[str | None]
+    status: Mapped[str] = mapped_column(index=True)
+    waiting_for: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)
+    """Attempts that were lost. One that a stopping worker hands back is not."""
+
+    counts: Mapped[Json | None]
+    result_folder: Mapped[str | None]
+    """The storage key of what the successful attempt published."""
+
+    stored_bytes: Mapped[int] = mapped_column(default=0)
+    warnings: Mapped[list[str]] = mapped_column(default=list)
+    error: Mapped[Json | None]
+    created_at: Mapped[float]
+    queued_at: Mapped[float]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
+
+    @classmethod
+    def new_id(cls) -> str:
+        """Ids sort by age, so they serve as cursors."""
+        return f"{cls.id_prefix}{time.time_ns() // 1000:013x}{secrets.token_hex(5)}"
+
+    def columns(self) -> Json:
+        return {column.name: getattr(self, column.name) for column in self.__table__.columns}
+
+
+class DatasetRow(Work):
+    __tablename__ = "datasets"
+    __table_args__ = (Index(None, "owner", "id"),)
+    id_prefix = "ds_"
+
+    kind: Mapped[str]
+    options: Mapped[Json]
+    upload_bytes: Mapped[int]
+    parse_bytes: Mapped[int]
+    """An upper bound on the memory that parsing takes."""
+
+    reading: Mapped[Json | None]
+    deleted: Mapped[bool] = mapped_column(default=False, index=True)
+    """Gone for its owner, but kept while the queries of a succeeded job need it."""
+
+
+class JobRow(Work):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index(None, "owner", "id"),
+        Index(None, "owner", "idempotency_key", unique=True),
+    )
+    id_prefix = "job_"
+
+    spec: Mapped[Json]
+    priority: Mapped[int]
+    idempotency_key: Mapped[str | None]
+    request_hash: Mapped[str]
+    plan: Mapped[Json | None]
+    """None until a worker has been seen that could hold the job."""
+
+    offer_limit: Mapped[int | None]
+    """The most to plan for on each device, after an attempt ran out of memory."""
+
+    device: Mapped[str | None]
+    stage: Mapped[str | None]
+    progress: Mapped[Json | None]
+    checkpoints: Mapped[list[Json]] = mapped_column(default=list)
+    """The `folder` and `fraction` of each, newest first."""
+
+    queue_seconds: Mapped[float] = mapped_column(default=0)
+    run_seconds: Mapped[float] = mapped_column(default=0)
+    outcome: Mapped[Json | None]
+    started_at: Mapped[float | None]
+
+
+class InputRow(Base):
+    __tablename__ = "inputs"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    field: Mapped[str] = mapped_column(primary_key=True)
+    """Where the spec names it, such as `dataset` or `evaluate.labels`."""
+
+    dataset_id: Mapped[str] = mapped_column(index=True)
+
+
+class EventRow(Base):
+    __tablename__ = "events"
+    __table_args__ = (Index(None, "job_id", "id"),)
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    type: Mapped[str]
+    data: Mapped[Json]
+
+
+class LeaseRow(Base):
+    """A running attempt and what it has reserved. Together these rows are the ledger."""
+
+    __tablename__ = "leases"
+
+    work_id: Mapped[str] = mapped_column(primary_key=True)
+    attempt: Mapped[int]
+    worker_id: Mapped[str]
+    devices: Mapped[list[str]]
+    reserved: Mapped[Json]
+    """The amount taken from each pool."""
+
+    priority: Mapped[int]
+    submitted_at: Mapped[float]
+    allocated: Mapped[bool] = mapped_column(default=False)
+    """The attempt has its buffers, so readings of free memory already leave them out."""
+
+    cancelled: Mapped[bool] = mapped_column(default=False)
+    started_at: Mapped[float]
+    expires_at: Mapped[float]
+
+
+class WorkerRow(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    hostname: Mapped[str]
+    pid: Mapped[int]
+    pid_namespace: Mapped[str]
+    machine: Mapped[Json]
+    started_at: Mapped[float]
+    expires_at: Mapped[float]
+
+
+class CleanupRow(Base):
+    """A dataset or job whose folder may hold files that nothing refers to."""
+
+    __tablename__ = "cleanups"
+
+    work_id: Mapped[str] = mapped_column(primary_key=True)
+    due_at: Mapped[float] = mapped_column(index=True)
+
+
+class KeyRow(Base):
+    __tablename__ = "keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    sha256: Mapped[str] = mapped_column(unique=True)
+    max_queued_jobs: Mapped[int | None]
+    max_stored_bytes: Mapped[int | None]
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+
+class CounterRow(Base):
+    """A total that outlives the jobs it counts."""
+
+    __tablename__ = "counters"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    label: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[float]
+
+
+def find_work(session: Session, work_id: str) -> DatasetRow | JobRow | None:
+    if work_id.startswith(JobRow.id_prefix):
+        return session.get(JobRow, work_id)
+    return session.get(DatasetRow, work_id)

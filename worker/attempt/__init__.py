@@ -1,0 +1,1 @@
+"""The process that does one attempt and exits. It never touches the database."""

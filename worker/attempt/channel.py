@@ -1,0 +1,48 @@
+"""An attempt's end of the pipes to its supervisor: one JSON object a line, each way."""
+
+import json
+import os
+import queue
+import select
+import threading
+import time
+from typing import Any
+
+from pydantic_core import to_json
+
+Message = dict[str, Any]
+
+ORPHANED = 75  # exit status
+
+
+class Channel:
+    def __init__(self) -> None:
+        self.suspend = threading.Event()
+        self._orders: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._out = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)  # what libraries print must not be taken for a message
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def order(self) -> Message:
+        return self._orders.get()
+
+    def send(self, type_: str, **fields: Any) -> None:
+        self._out.write(to_json({"type": type_, **fields}, inf_nan_mode="null") + b"\n")
+        self._out.flush()
+
+    def _listen(self) -> None:
+        """Exit when the supervisor dies or the lease runs out: the memory is no longer ours."""
+        deadline, pending = None, b""
+        while True:
+            timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
+            if not select.select([0], [], [], timeout)[0] or not (data := os.read(0, 2**16)):
+                os._exit(ORPHANED)
+            *lines, pending = (pending + data).split(b"\n")
+            for message in map(json.loads, lines):
+                match message["type"]:
+                    case "lease":
+                        deadline = message["deadline"]
+                    case "suspend":
+                        self.suspend.set()
+                    case "order":
+                        self._orders.put(message)

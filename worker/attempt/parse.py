@@ -1,0 +1,32 @@
+"""Turn an upload into a dataset."""
+
+from gpu_core.datasets import save_dataset
+from gpu_core.readers.options import ReadLimits, ReadOptions
+from gpu_core.readers.read import read_dataset
+from jobstore.storage.layout import UPLOAD_FILE, upload_folder
+from worker.attempt.channel import Channel, Message
+from worker.attempt.workspace import Workspace
+
+
+def run(order: Message, channel: Channel) -> Message:
+    workspace = Workspace(order)
+    with workspace.producing_result():
+        reading = read_dataset(
+            workspace.fetch(upload_folder(order["work_id"])) / UPLOAD_FILE,
+            order["kind"],
+            order["name"],
+            ReadOptions.model_validate(order["options"]),
+            ReadLimits.model_validate(order["limits"]),
+        )
+        save_dataset(reading.dataset, workspace.output)
+        stored_bytes = sum(path.stat().st_size for path in workspace.output.iterdir())
+    return {
+        "counts": reading.dataset.counts,
+        "stored_bytes": stored_bytes,
+        "warnings": reading.warnings,
+        "reading": {
+            "read_as": reading.read_as,
+            "weighted": reading.weighted,
+            "total_weight": reading.total_weight,
+        },
+    }

@@ -1,0 +1,50 @@
+"""Run a job, from its latest checkpoint if it has one."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from gpu_core.job import Job, run_job
+from gpu_core.memory import Plan
+from gpu_core.observer import Observer, Progress, Stage
+from gpu_core.spec import JobSpec
+from worker.attempt.channel import Channel, Message
+from worker.attempt.workspace import Workspace
+
+
+class Reporter(Observer):
+    def __init__(self, channel: Channel, workspace: Workspace) -> None:
+        self._channel = channel
+        self._workspace = workspace
+
+    def stage(self, stage: Stage) -> None:
+        self._channel.send("stage", stage=stage)
+
+    def progress(self, progress: Progress) -> None:
+        self._channel.send("progress", progress=progress)
+
+    def checkpointed(self, folder: Path, fraction: float) -> None:
+        key = self._workspace.publish_checkpoint(folder)
+        self._channel.send("checkpoint", folder=key, fraction=fraction)
+
+    def should_suspend(self) -> bool:
+        return self._channel.suspend.is_set()
+
+
+def run(order: Message, channel: Channel) -> Message:
+    workspace = Workspace(order)
+    with workspace.producing_result():
+        inputs = {field: workspace.fetch(key) for field, key in order["inputs"].items()}
+        checkpoints = workspace.folder / "checkpoints"
+        checkpoints.mkdir()
+        job = Job(
+            spec=JobSpec.model_validate(order["spec"]),
+            plan=Plan.model_validate(order["plan"]),
+            devices=order["devices"],
+            dataset=inputs.pop("dataset"),
+            output=workspace.output,
+            evaluation={field.removeprefix("evaluate."): path for field, path in inputs.items()},
+            checkpoints=checkpoints,
+            resume_from=[workspace.fetch(key) for key in order["checkpoints"]],
+        )
+        outcome = run_job(job, Reporter(channel, workspace))
+    return asdict(outcome)

@@ -1,0 +1,1 @@
+"""What this machine has, and how much of it is free. Nothing here creates a CUDA context."""

@@ -1,0 +1,130 @@
+"""From the hardware and the settings to the pools and devices that a worker offers."""
+
+import logging
+from collections.abc import Callable
+
+import psutil
+
+from gpu_core.errors import DeviceUnavailableError
+from gpu_core.spec import DeviceKind
+from jobstore.admission.machine import Device, Limits, Machine, Pool
+from jobstore.settings import Settings
+from worker.hardware.cards import Card, visible_cards
+from worker.hardware.host import find_container, host_id
+from worker.processes import AttemptProcess
+
+HOST_SHARE = 0.9  # the rest is for the service itself and for the kernel
+CARD_MARGIN_BYTES = 256 * 2**20  # the driver rounds allocations up
+WARM_UP_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+class Hardware:
+    def __init__(self, settings: Settings, worker_id: str) -> None:
+        self._settings = settings
+        self._worker_id = worker_id
+        self._pools: dict[str, Pool] = {}
+        self._gauges: dict[str, Callable[[], int]] = {}
+        self._devices: list[Device] = []
+        self.attempt_environment = {"CUDA_VISIBLE_DEVICES": ""}
+
+        host_pools = self._add_host()
+        cuda_problem = self._add_cards()
+        self._add_device("cpu", "cpu", f"{psutil.cpu_count()} CPU threads", host_pools)
+        self.machine = Machine(
+            devices=tuple(self._devices),
+            host_pools=host_pools,
+            parse_slots=self._add_slots("parse", "a free parsing slot", settings.parse_slots),
+            pools=self._pools,
+            cuda_problem=cuda_problem,
+        )
+
+    def free_memory(self) -> Limits:
+        return {pool: gauge() for pool, gauge in self._gauges.items()}
+
+    def _add_host(self) -> tuple[str, ...]:
+        host = f"host-{host_id()}"
+        capacity = int(psutil.virtual_memory().total * HOST_SHARE)
+        self._pools[host] = Pool(label="the host's memory", capacity=capacity)
+        self._gauges[host] = lambda: psutil.virtual_memory().available
+        pools = [host]
+        if container := find_container():
+            pools.append(f"{host}/cgroup-{container.folder.stat().st_ino}")
+            capacity = int(container.limit * HOST_SHARE)
+            self._pools[pools[-1]] = Pool(label="the container's memory", capacity=capacity)
+            self._gauges[pools[-1]] = container.free_bytes
+        if allowance := self._settings.host_memory_capacity:
+            pools.append(f"{pools[-1]}/allowance")
+            self._pools[pools[-1]] = Pool(label="the host's memory", capacity=allowance)
+        return tuple(pools)
+
+    def _add_cards(self) -> str | None:
+        """Returns why there are none."""
+        if self._settings.devices == "cpu":
+            return "GRAPHKILN_DEVICES is set to cpu."
+        cards: list[Card] = []
+        try:
+            cards = visible_cards()
+            # By UUID, so that `cuda:N` is the same card here and in attempts.
+            self.attempt_environment["CUDA_VISIBLE_DEVICES"] = ",".join(card.uuid for card in cards)
+        except DeviceUnavailableError as error:
+            problem = str(error)
+        for index, card in enumerate(cards):
+            try:
+                description = self._warm_up(f"cuda:{index}")
+            except DeviceUnavailableError as error:
+                problem = str(error)
+                log.warning("cuda:%d cannot be used: %s", index, problem)
+                continue
+            capacity = card.total_bytes() - CARD_MARGIN_BYTES
+            self._pools[card.uuid] = Pool(label=f"memory on cuda:{index}", capacity=capacity)
+            self._gauges[card.uuid] = card.free_bytes
+            self._add_device(f"cuda:{index}", "cuda", description, (card.uuid,))
+        if self._devices:
+            return None
+        if self._settings.devices == "cuda":
+            raise DeviceUnavailableError(f"{problem} Set GRAPHKILN_DEVICES=auto to use the CPU.")
+        return problem
+
+    def _warm_up(self, device: str) -> str:
+        process = AttemptProcess("warm_up", self.attempt_environment)
+        try:
+            process.send("order", device=device)
+            while messages := process.receive(WARM_UP_SECONDS):
+                for message in messages:
+                    if message.get("how") == "succeeded":
+                        return message["details"]["description"]
+                    if message["type"] == "end":
+                        raise DeviceUnavailableError(message["details"]["detail"])
+                    log.error("%s", message["text"])
+        finally:
+            process.kill()
+        raise DeviceUnavailableError(f"The card did not answer in {WARM_UP_SECONDS} s.")
+
+    def _add_device(
+        self, name: str, kind: DeviceKind, description: str, within: tuple[str, ...]
+    ) -> None:
+        settings, count = self._settings, self._settings.logical_devices
+        share = min(self._pools[pool].capacity for pool in within) // count
+        for index in range(count):
+            logical = name if count == 1 else f"{name}/{index}"
+            pool = f"{within[-1]}/device-{index}"
+            capacity = min(share, settings.memory_capacity or share)
+            self._pools[pool] = Pool(label=f"memory on {logical}", capacity=capacity)
+            slots = self._add_slots(logical, f"a free slot on {logical}", settings.jobs_per_device)
+            self._devices.append(
+                Device(
+                    name=logical,
+                    kind=kind,
+                    description=description,
+                    pool=pool,
+                    within=within,
+                    slots=slots,
+                )
+            )
+
+    def _add_slots(self, name: str, label: str, count: int) -> str:
+        pool = f"{self._worker_id}/{name}"
+        self._pools[pool] = Pool(label=label, capacity=count, unit="slots")
+        return pool

@@ -1,0 +1,113 @@
+"""The worker: registers its devices, claims work that fits, and supervises each attempt."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from contextlib import ExitStack, suppress
+
+import psutil
+from sqlalchemy.exc import SQLAlchemyError
+
+from jobstore import cleanup, recovery
+from jobstore.admission.claims import claim_work
+from jobstore.admission.scheduler import Scheduler
+from jobstore.daemon import Daemon, repeating
+from jobstore.database import now
+from jobstore.store import Store
+from jobstore.tables import JobRow, WorkerRow
+from jobstore.workers import live_workers
+from worker.consumer import consuming
+from worker.hardware.host import pid_namespace
+from worker.hardware.survey import Hardware
+from worker.processes import Launcher, Role
+from worker.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+
+class Worker(Daemon):
+    def _start(self, stack: ExitStack) -> None:
+        settings = self.settings
+        self.id = f"wk_{secrets.token_hex(6)}"
+        self._wake = threading.Event()
+        self._running: dict[Supervisor, threading.Thread] = {}
+        self._store = Store(settings)
+        stack.callback(self._store.close)
+        hardware = Hardware(settings, self.id)
+        self._machine = hardware.machine
+        self._scheduler = Scheduler(hardware.machine, hardware.free_memory, settings)
+        self._launcher = Launcher(hardware.attempt_environment, settings.spare_processes)
+        stack.callback(self._launcher.close)
+        self._launcher.prepare("parse")
+        self._launcher.prepare("train")
+        self._store.database.migrate()
+
+        self._heartbeat()
+        stack.callback(self._sign_off)
+        stack.enter_context(consuming(self._store.broker, self.id, self._wake.set))
+        stack.enter_context(repeating(self._heartbeat, settings.lease_seconds / 5))
+        stack.enter_context(repeating(self._keep_house, settings.lease_seconds / 5))
+        stack.callback(self._hand_back)
+        stack.enter_context(repeating(self._admit, settings.poll_seconds, self._wake))
+        devices = ", ".join(device.name for device in self._machine.devices)
+        log.info("worker ready", extra={"worker": self.id, "device": devices})
+
+    def _admit(self) -> None:
+        deadline = time.monotonic() + self.settings.lease_seconds
+        for claim in claim_work(self._store, self._scheduler, self.id):
+            role: Role = "train" if isinstance(claim.start.work, JobRow) else "parse"
+            supervisor = Supervisor(self._store, claim, self._launcher.take(role), deadline)
+            arguments = (supervisor, role, claim.lease.work_id)
+            thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
+            self._running[supervisor] = thread
+            thread.start()
+
+    def _supervise(self, supervisor: Supervisor, role: Role, work_id: str) -> None:
+        try:
+            supervisor.run()
+            self._wake.set()
+            # Not sooner: its imports would take a core from the attempt.
+            self._launcher.prepare(role)
+            cleanup.tidy(self._store, work_id)
+        except Exception:  # the sweep makes up for whatever was left undone
+            log.exception("supervision of %s broke off", work_id)
+        finally:
+            del self._running[supervisor]
+
+    def _heartbeat(self) -> None:
+        with self._store.database.write() as session:
+            namespace = pid_namespace()
+            for peer in live_workers(session):
+                if peer.pid_namespace == namespace and not psutil.pid_exists(peer.pid):
+                    recovery.declare_dead(session, peer.id)
+            row = session.get(WorkerRow, self.id) or WorkerRow(
+                id=self.id,
+                hostname=socket.gethostname(),
+                pid=os.getpid(),
+                pid_namespace=namespace,
+                machine=self._machine.model_dump(),
+                started_at=now(session),
+            )
+            row.expires_at = now(session) + self.settings.lease_seconds
+            session.add(row)
+
+    def _keep_house(self) -> None:
+        recovery.sweep(self._store)
+        cleanup.tidy_scratch(self._store)
+        self._store.broker.forget_delivered()
+
+    def _hand_back(self) -> None:
+        self._launcher.close()
+        running = self._running.copy()
+        for supervisor in running:
+            supervisor.hand_back()
+        for thread in running.values():
+            thread.join()
+
+    def _sign_off(self) -> None:
+        with suppress(SQLAlchemyError), self._store.database.write() as session:
+            recovery.declare_dead(session, self.id)
+        log.info("worker stopped", extra={"worker": self.id})

@@ -1,0 +1,187 @@
+"""Watching one attempt: renew its lease, record what it reports, stop it, and publish its end."""
+
+import logging
+import shutil
+import threading
+import time
+from dataclasses import asdict
+
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from gpu_core.errors import OutOfMemoryError
+from jobstore import events, leases
+from jobstore.admission.claims import Claim
+from jobstore.database import now
+from jobstore.errors import describe
+from jobstore.leases import Ending
+from jobstore.sizes import readable
+from jobstore.storage.layout import scratch_name
+from jobstore.store import Store
+from jobstore.tables import JobRow, LeaseRow
+from worker.attempt.channel import Message
+from worker.processes import AttemptProcess
+
+TICK_SECONDS = 0.2
+EVENT_SPACING = 0.005  # of the time run so far, so that a long job has thousands, not millions
+
+
+class Supervisor:
+    """`deadline` is when the lease ends at the earliest, on this host's monotonic clock."""
+
+    def __init__(
+        self, store: Store, claim: Claim, process: AttemptProcess, deadline: float
+    ) -> None:
+        self._store = store
+        self._claim = claim
+        self._work = claim.start.work
+        self._process = process
+        self._deadline = deadline
+        self._log = logging.LoggerAdapter(
+            logging.getLogger(__name__), leases.log_fields(claim.lease)
+        )
+        self._started = self._last_check = time.monotonic()
+        self._next_progress_event = 0.0
+        self._stage = "load"
+        self._unrecorded: list[Message] = []
+        self._stopping = threading.Event()
+        self._hand_back_by: float | None = None
+
+    def hand_back(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        self._log.info("attempt started in process %d", self._process.pid)
+        try:
+            self._process.send("lease", deadline=self._deadline)
+            self._process.send("order", **self._order())
+            ending = self._watch()
+        finally:
+            self._process.kill()
+            # Before the database is written: it may share a full disk with these files.
+            scratch = scratch_name(self._work.id, self._work.attempt)
+            shutil.rmtree(self._store.storage.scratch / scratch, ignore_errors=True)
+        self._publish(ending)
+
+    def _order(self) -> Message:
+        work, start = self._work, self._claim.start
+        order = {"work_id": work.id, "attempt": work.attempt}
+        order["location"] = asdict(self._store.location)
+        if isinstance(work, JobRow):
+            return order | {
+                "spec": work.spec,
+                "plan": work.plan,
+                "devices": [device.physical_name for device in start.devices],
+                "inputs": self._claim.inputs,
+                "checkpoints": [checkpoint["folder"] for checkpoint in work.checkpoints],
+            }
+        limits = self._store.settings.read_limits.model_dump()
+        return order | {
+            "kind": work.kind,
+            "name": work.name,
+            "options": work.options,
+            "limits": limits,
+        }
+
+    def _watch(self) -> Ending:
+        while True:
+            for message in self._process.receive(TICK_SECONDS):
+                if message["type"] == "end":
+                    return Ending(message["how"], message["details"])
+                if message["type"] == "traceback":
+                    self._log.error("attempt crashed\n%s", message["text"])
+                else:
+                    self._stage = message.get("stage", self._stage)
+                    self._unrecorded.append(message)
+            if ending := self._overrun() or self._shutdown() or self._keep_in_touch():
+                return ending
+
+    def _overrun(self) -> Ending | None:
+        work = self._work
+        if time.monotonic() > self._deadline:
+            return Ending.lost("Its worker froze or was cut off from the database.")
+        if isinstance(work, JobRow):
+            limit = work.spec["max_seconds"]
+            if limit and work.run_seconds + time.monotonic() - self._started > limit:
+                detail = f"The job ran past max_seconds ({limit:g}). Raise that, or lower epochs."
+                return Ending("failed", {"code": "timed_out", "detail": detail})
+        elif self._process.private_bytes() > (reserved := max(self._claim.start.demand.values())):
+            detail = f"Parsing took more than {readable(reserved)} of memory. Use a larger host."
+            return Ending("out_of_memory", describe(OutOfMemoryError(detail)))
+        return None
+
+    def _shutdown(self) -> Ending | None:
+        if not self._stopping.is_set():
+            return None
+        if self._hand_back_by is None:
+            self._hand_back_by = time.monotonic() + self._store.settings.shutdown_seconds
+            self._process.send("suspend")
+        has_nothing_to_save = self._stage == "load"
+        is_late = time.monotonic() > self._hand_back_by
+        return Ending("handed_back") if has_nothing_to_save or is_late else None
+
+    def _keep_in_touch(self) -> Ending | None:
+        moment, lease_seconds = time.monotonic(), self._store.settings.lease_seconds
+        if moment - self._last_check < TICK_SECONDS:
+            return None
+        self._last_check = moment
+        must_write = bool(self._unrecorded) or self._deadline - moment < lease_seconds * 0.8
+        database = self._store.database
+        obsolete: set[str] = set()
+        try:
+            with database.write() if must_write else database.read() as session:
+                lease = leases.held(session, self._work.id, self._work.attempt)
+                if lease is None:
+                    return Ending.lost("Its lease ran out.")
+                if lease.cancelled:
+                    return Ending("cancelled")
+                if not must_write:
+                    return None
+                lease.expires_at = now(session) + lease_seconds
+                obsolete = self._record(session, lease)
+        except SQLAlchemyError as error:
+            self._log.warning("could not reach the database: %s", error)
+            return None
+        self._unrecorded.clear()
+        self._deadline = moment + lease_seconds
+        self._process.send("lease", deadline=self._deadline)
+        for folder in obsolete:  # apart, because slow storage must not delay the next renewal
+            threading.Thread(target=self._store.storage.delete, args=[folder], daemon=True).start()
+        return None
+
+    def _record(self, session: Session, lease: LeaseRow) -> set[str]:
+        """Write what the attempt has reported. Returns the checkpoints that this replaces."""
+        if not self._unrecorded:
+            return set()
+        job = session.get_one(JobRow, self._work.id)
+        checkpoints = {checkpoint["folder"] for checkpoint in job.checkpoints}
+        for message in self._unrecorded:
+            if message["type"] == "stage" and message["stage"] != job.stage:
+                job.stage = message["stage"]
+                events.record(session, job, "stage")
+            elif message["type"] == "checkpoint":
+                checkpoints.add(message["folder"])
+                leases.record_checkpoint(session, job, message["folder"], message["fraction"])
+            elif message["type"] == "progress":
+                lease.allocated = job.progress is not None  # pages are touched by the second report
+                job.progress = message["progress"]
+                elapsed = time.monotonic() - self._started
+                if elapsed >= self._next_progress_event:
+                    self._next_progress_event = elapsed + max(0.5, elapsed * EVENT_SPACING)
+                    events.record(session, job, "progress")
+        return checkpoints - {checkpoint["folder"] for checkpoint in job.checkpoints}
+
+    def _publish(self, ending: Ending) -> None:
+        """Keep trying while the lease lasts. After that, a sweep queues the work again."""
+        while time.monotonic() < self._deadline:
+            try:
+                with self._store.database.write() as session:
+                    if lease := leases.held(session, self._work.id, self._work.attempt):
+                        self._record(session, lease)
+                        leases.end(session, lease, ending, self._store.settings)
+                        return
+                break
+            except SQLAlchemyError as error:
+                self._log.warning("could not reach the database: %s", error)
+                time.sleep(TICK_SECONDS)
+        self._log.warning("attempt lost its lease, and publishes nothing")
