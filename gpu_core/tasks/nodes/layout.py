@@ -3,6 +3,7 @@
 from gpu_core.counts import Counts
 from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table
 from gpu_core.optimizers import trained_columns
+from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.nodes.tiles import TILE_WORDS
 
@@ -35,8 +36,9 @@ def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
         )
 
     arcs = counts.edges * (1 if counts.directed else 2)
+    padded = rows_per_partition(counts.nodes, sizing.partitions) * sizing.partitions
     inputs = [
-        Buffer("offsets", (counts.nodes + 1,), "int64"),
+        Buffer("offsets", (padded + 1,), "int64"),
         Buffer("neighbors", (arcs,), "int32"),
     ]
     if counts.weighted:
