@@ -1,0 +1,62 @@
+# make demo                 embed a small graph and print some nearest neighbours
+# make demo EDGES=my.csv    the same for your own file; ARGS="--directed --dim 64" adds flags
+# make demo CUDA=13         on an NVIDIA GPU, with CUDA 13 (or 12) from pip
+# make test                 run the tests; CUDA=13 includes those that need a GPU
+# make lint                 check style, types and imports
+
+PYTHON ?= python3
+VENV ?= .venv
+OUT ?= embeddings
+CUDA ?=
+
+ifneq ($(filter-out 12 13,$(CUDA)),)
+$(error CUDA is 12 or 13, or left out for the CPU)
+endif
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+COMMA := ,
+GPU_EXTRA := $(if $(CUDA),cuda$(CUDA))
+RUNTIME := $(VENV)/.installed-runtime$(CUDA)
+TOOLS := $(VENV)/.installed-tools$(CUDA)
+
+export EDGES OUT
+
+.PHONY: demo test lint install
+
+demo: $(RUNTIME)
+	@$(BIN)/graphkiln demo $(if $(EDGES),"$$EDGES") --out "$$OUT" $(if $(CUDA),--device cuda) $(ARGS)
+
+test: $(TOOLS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: $(TOOLS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(RUNTIME)
+
+# Debian's Python has no ensurepip unless python3-venv is installed, so pip can come from outside.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "graphkiln needs Python 3.11 or later. Try: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv --without-pip $(VENV)
+	$(BIN)/python -m ensurepip --default-pip >/dev/null 2>&1 || \
+		$(PYTHON) -m pip --python $(BIN)/python install --quiet pip
+
+# The CuPy builds for the two CUDA versions are one module, so only one may be installed.
+define install
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	@$(if $(CUDA),rm -f $(VENV)/.installed-*$(filter-out $(CUDA),12 13))
+	@$(if $(CUDA),$(PIP) uninstall -qq --yes cupy-cuda$(filter-out $(CUDA),12 13)x)
+	$(PIP) install --quiet --constraint constraints.txt --editable '.$(if $(1),[$(1)])'
+	@touch $(RUNTIME) $@
+endef
+
+$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/pip
+	$(call install,$(GPU_EXTRA))
+
+$(TOOLS): pyproject.toml constraints.txt | $(BIN)/pip
+	$(call install,dev$(if $(CUDA),$(COMMA)$(GPU_EXTRA)))

@@ -1,0 +1,3 @@
+from graphkiln.cli import main
+
+main()

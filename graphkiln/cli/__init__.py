@@ -1,0 +1,48 @@
+"""The `graphkiln` command. Each subcommand imports the service or NumPy only if it needs them."""
+
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from gpu_core.errors import GraphkilnError
+from graphkiln.cli import datasets, demo, estimate, jobs, keys, run, service
+from graphkiln.cli.output import complain
+
+app = typer.Typer(
+    help="Turn graphs into embeddings. Start with `graphkiln run FILE`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, demo.demo, estimate.estimate, service.serve, service.api, service.worker):
+    app.command()(command)
+for group in (jobs.app, datasets.app, keys.app):
+    app.add_typer(group)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="graphkiln")
+    except (GraphkilnError, ValidationError, OSError) as error:
+        complain(f"Error: {_describe(error)}")
+        sys.exit(1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problems = []
+    for each in error.errors():
+        path = [str(part) for part in each["loc"]]
+        field = ".".join(path)
+        if error.title == "Settings":
+            field = "GRAPHKILN_" + "__".join(path).upper()
+        message = each["msg"].removeprefix("Value error, ")
+        if each["type"] == "extra_forbidden":
+            message = "There is no such field; check its spelling"
+        problems.append(f"{field}: {message}.")
+    return " ".join(problems)

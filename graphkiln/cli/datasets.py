@@ -1,0 +1,72 @@
+"""`graphkiln datasets`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gpu_core.readers.options import ReadOptions
+from graphkiln.cli import steps
+from graphkiln.cli.flags import AsJson, Limit, Service, with_flag_groups
+from graphkiln.cli.output import print_json, print_table, say
+
+app = typer.Typer(name="datasets", help="Upload and manage datasets.", no_args_is_help=True)
+
+DatasetId = Annotated[str, Argument(metavar="DATASET")]
+
+
+@app.command()
+@with_flag_groups
+def upload(
+    file: Annotated[Path, Argument(exists=True, dir_okay=False)],
+    service: Service,
+    options: ReadOptions,
+    kind: Annotated[str, Option(help="graph, triples or labels.")] = "graph",
+    name: Annotated[str | None, Option(help="Left out, the file's name.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a file and say how it was read."""
+    with service.client() as client:
+        dataset = steps.upload(client, file, kind, options, name)
+    if as_json:
+        print_json(dataset)
+    else:
+        steps.print_dataset(dataset)
+
+
+@app.command("list")
+@with_flag_groups
+def list_datasets(
+    service: Service,
+    kind: str | None = None,
+    status: str | None = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List datasets, newest first."""
+    with service.client() as client:
+        found = list(islice(client.datasets(kind, status), limit))
+    if as_json:
+        print_json(found)
+    else:
+        rows = [(d.id, d.kind, d.status, d.num_nodes, d.num_edges, d.name) for d in found]
+        print_table(("ID", "KIND", "STATUS", "NODES", "EDGES", "NAME"), rows)
+
+
+@app.command()
+@with_flag_groups
+def show(dataset_id: DatasetId, service: Service) -> None:
+    """Print a dataset as JSON."""
+    with service.client() as client:
+        print_json(client.dataset(dataset_id))
+
+
+@app.command()
+@with_flag_groups
+def delete(dataset_id: DatasetId, service: Service) -> None:
+    """Remove a dataset that no unfinished job uses."""
+    with service.client() as client:
+        client.delete_dataset(dataset_id)
+    say(f"{dataset_id}: deleted")

@@ -1,0 +1,58 @@
+"""`graphkiln demo`: embed a small graph, and show what the vectors are good for."""
+
+import json
+import random
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from gpu_core.readers.options import ReadOptions
+from graphkiln.cli.flags import Out, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.output import say
+from graphkiln.cli.run import embed_file
+
+CLUBS = ("chess", "choir", "cycling", "drama", "garden", "hiking", "pottery", "rowing")
+MEMBERS = 40
+
+
+@with_flag_groups
+def demo(
+    flags: SpecFlags,
+    options: ReadOptions,
+    file: Annotated[str | None, Argument(help="Left out, a made-up graph of friends.")] = None,
+    out: Out = Path("embeddings"),
+) -> None:
+    """Embed a small graph and print a few nodes' nearest neighbours."""
+    if file is None:
+        file = str(write_friendships(out / "friends.csv"))
+        say(f"Made {file}: members of {len(CLUBS)} clubs, most of whose friends are in their own.")
+    embed_file(file, flags.values(), out, Service(), options)
+    print_neighbours(out)
+
+
+def write_friendships(path: Path) -> Path:
+    chance = random.Random(1).random
+    people = [(club, f"{club}-{member:02}") for club in CLUBS for member in range(MEMBERS)]
+    rows = [
+        f"{one},{other}\n"
+        for (club, one), (other_club, other) in combinations(people, 2)
+        if chance() < (0.25 if club == other_club else 0.005)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("source,target\n" + "".join(rows))
+    return path
+
+
+def print_neighbours(folder: Path, shown: int = 5, each: int = 4) -> None:
+    import numpy as np
+
+    ids = json.loads((folder / "ids.json").read_bytes())
+    vectors = np.load(folder / "embeddings.npy", mmap_mode="r")
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-30)
+    say("Nearest neighbours, by cosine:")
+    for node in np.unique(np.linspace(0, len(ids) - 1, shown).astype(int)):
+        scores = vectors @ vectors[node] / (lengths * lengths[node])
+        nearest = [other for other in np.argsort(-scores)[: each + 1] if other != node][:each]
+        say(f"  {ids[node]}: {', '.join(f'{ids[i]} ({scores[i]:.2f})' for i in nearest)}")

@@ -1,0 +1,70 @@
+"""`graphkiln estimate`: the memory that a job would need."""
+
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from gpu_core.catalog import MODELS
+from gpu_core.readers.options import ReadOptions
+from graphkiln.cli import steps
+from graphkiln.cli.flags import AsJson, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.output import print_json, print_table, say, size
+from graphkiln.client import Estimate
+
+
+@with_flag_groups
+def estimate(
+    flags: SpecFlags,
+    service: Service,
+    options: ReadOptions,
+    data: Annotated[str | None, Argument(help="A file, or the id of a dataset.")] = None,
+    dataset: Annotated[str | None, Option(help="The same as the argument.")] = None,
+    nodes: Annotated[int | None, Option(help="With --edges, in place of any data.")] = None,
+    edges: Annotated[int | None, Option(help="Distinct edges or triples.")] = None,
+    relations: Annotated[int, Option(help="Relations of a knowledge graph.")] = 0,
+    weighted: Annotated[bool, Option(help="The counted edges differ in weight.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job's memory plan without running it. Without --url, for this machine."""
+    spec = flags.values()
+    kind = MODELS[steps.check_spec(spec).model].dataset_kinds[0]
+    reference = data or dataset or (spec.get("dataset") if nodes is None else None)
+    spec.pop("dataset", None)
+    if (nodes is None, edges is None) != (reference is not None,) * 2:
+        raise BadParameter("give a file, a dataset's id, or both --nodes and --edges")
+    path = steps.check_file_or_dataset(reference) if reference else None
+    needs_service = service.url or (reference and not path)
+    with service.client() if needs_service else steps.private_client() as client:
+        if path:
+            reference = steps.upload(client, path, kind, options).id
+        if reference:
+            spec["dataset"] = reference
+        else:
+            shape = {"directed": bool(options.directed), "weighted": weighted}
+            spec["counts"] = {"nodes": nodes, "edges": edges, "relations": relations, **shape}
+        try:
+            answer = client.estimate(spec)
+        finally:
+            if path and reference:
+                client.delete_dataset(reference)
+    if as_json:
+        print_json(answer)
+    else:
+        _print_estimate(answer)
+
+
+def _print_estimate(answer: Estimate) -> None:
+    say(f"{answer.spec['model']}, dim {answer.spec['dim']}, on {answer.device}")
+    buffers = sorted(answer.buffers.items(), key=lambda buffer: -buffer[1])
+    print_table(
+        ("fits", "yes" if answer.fits else "no"),
+        [
+            ("partitions", answer.partitions),
+            ("device memory", size(answer.device_bytes)),
+            *((f"  {name}", size(count)) for name, count in buffers),
+            ("process overhead", size(answer.overhead_bytes)),
+            ("host memory", size(answer.host_bytes)),
+        ],
+    )
+    if answer.refusal:
+        say(f"It would be refused: {answer.refusal.detail}")

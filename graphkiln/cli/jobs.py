@@ -1,0 +1,131 @@
+"""`graphkiln jobs`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from graphkiln.cli import steps
+from graphkiln.cli.flags import AsJson, Limit, Out, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.output import print_json, print_table, say, size
+
+app = typer.Typer(name="jobs", help="Submit, follow and fetch jobs.", no_args_is_help=True)
+
+JobId = Annotated[str, Argument(metavar="JOB")]
+
+
+@app.command()
+@with_flag_groups
+def submit(
+    flags: SpecFlags,
+    service: Service,
+    dataset: Annotated[str | None, Argument(help="Its id, unless the spec has one.")] = None,
+    idempotency_key: Annotated[
+        str | None, Option(help="Submitting again with this key returns the same job.")
+    ] = None,
+) -> None:
+    """Queue a job and print its id."""
+    spec = flags.values() | ({"dataset": dataset} if dataset else {})
+    steps.check_spec(spec)
+    with service.client() as client:
+        say(client.submit(spec, idempotency_key).id)
+
+
+@app.command("list")
+@with_flag_groups
+def list_jobs(
+    service: Service,
+    status: str | None = None,
+    dataset: str | None = None,
+    name: str | None = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    with service.client() as client:
+        jobs = list(islice(client.jobs(status, dataset, name), limit))
+    if as_json:
+        print_json(jobs)
+        return
+    print_table(
+        ("ID", "STATUS", "DONE", "MODEL", "CREATED", "NAME"),
+        (
+            (
+                job.id,
+                job.status,
+                f"{job.progress.fraction:.0%}",
+                job.spec["model"],
+                f"{job.created_at.astimezone():%F %R}",
+                job.name,
+            )
+            for job in jobs
+        ),
+    )
+
+
+@app.command()
+@with_flag_groups
+def show(job_id: JobId, service: Service) -> None:
+    """Print a job as JSON."""
+    with service.client() as client:
+        print_json(client.job(job_id))
+
+
+@app.command()
+@with_flag_groups
+def watch(job_id: JobId, service: Service) -> None:
+    """Show progress until the job ends. Fails unless the job succeeds."""
+    with service.client() as client:
+        client.job(job_id)
+        with steps.leaving_job(client, job_id):
+            steps.wait_for_job(client, job_id)
+
+
+@app.command()
+@with_flag_groups
+def events(job_id: JobId, service: Service) -> None:
+    """Print the job's events as lines of JSON, until it ends."""
+    with service.client() as client:
+        client.follow_events(job_id, lambda event: print_json(event, indent=None))
+
+
+@app.command()
+@with_flag_groups
+def cancel(job_id: JobId, service: Service) -> None:
+    """Stop a job."""
+    with service.client() as client:
+        job = client.cancel(job_id)
+    say(f"{job.id}: {job.status if job.finished else 'stopping'}")
+
+
+@app.command()
+@with_flag_groups
+def delete(job_id: JobId, service: Service) -> None:
+    """Remove a finished job and its artifacts."""
+    with service.client() as client:
+        client.delete_job(job_id)
+    say(f"{job_id}: deleted")
+
+
+@app.command()
+@with_flag_groups
+def artifacts(job_id: JobId, service: Service) -> None:
+    """List a job's files."""
+    with service.client() as client:
+        rows = [(each.name, size(each.size), each.sha256) for each in client.artifacts(job_id)]
+    print_table(("NAME", "SIZE", "SHA256"), rows)
+
+
+@app.command()
+@with_flag_groups
+def download(
+    job_id: JobId,
+    service: Service,
+    names: Annotated[list[str] | None, Argument(help="Left out, all of them.")] = None,
+    out: Out = Path("embeddings"),
+) -> None:
+    """Fetch a job's files, resuming where an earlier download stopped."""
+    with service.client() as client:
+        steps.download(client, job_id, out, names or ())

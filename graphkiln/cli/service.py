@@ -1,0 +1,44 @@
+"""`graphkiln serve`, `api` and `worker`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from graphkiln.cli.flags import DEFAULT_DATA_DIR, DataDir
+
+if TYPE_CHECKING:
+    from jobstore.settings import Settings
+
+Host = Annotated[str, Option(help="Beyond loopback, the service needs API keys.")]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")]
+
+
+def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
+    """Run the API and a worker together. Needs no other server."""
+    from graphkiln.embedded import EmbeddedService
+    from jobstore.settings import Settings
+
+    settings = Settings.embedded(data_dir or DEFAULT_DATA_DIR)
+    if "log_format" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"log_format": "text"})
+    EmbeddedService(settings, host, port).run()
+
+
+def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the API alone, as the GRAPHKILN_* variables configure it."""
+    from api.server import Server
+
+    Server(settings_from_environment(), host, port).run()
+
+
+def worker() -> None:
+    """Run a worker alone, as the GRAPHKILN_* variables configure it."""
+    from worker.service import Worker
+
+    Worker(settings_from_environment()).run()
+
+
+def settings_from_environment() -> "Settings":
+    from jobstore.settings import Settings
+
+    return Settings()

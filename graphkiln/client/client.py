@@ -1,0 +1,197 @@
+"""One method for each route."""
+
+import json
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from gpu_core.readers.options import ReadOptions
+from graphkiln.client.connection import Connection
+from graphkiln.client.download import download
+from graphkiln.client.errors import DownloadError
+from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work
+
+Finishing = TypeVar("Finishing", bound=Work)
+OnBytes = Callable[[int, int | None], None]
+"""Told the bytes done, and the total if it is known."""
+
+_CHUNK_BYTES = 2**20
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+def _route(*parts: str) -> str:
+    return "/v1/" + "/".join(quote(part, safe="") for part in parts)
+
+
+class Client:
+    """`patience` is the seconds of outage to sit through, once the service has answered."""
+
+    def __init__(
+        self,
+        url: str,
+        key: str | None = None,
+        patience: float = 60,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._connection = Connection(url, key, patience, transport)
+        self._request = self._connection.request
+        self.url = self._connection.url
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def upload(
+        self,
+        path: Path,
+        kind: str = "graph",
+        options: ReadOptions | None = None,
+        name: str | None = None,
+        on_bytes: OnBytes = _ignore,
+    ) -> Dataset:
+        """Returns once the file is stored. `wait_for_dataset` tells how it was read."""
+        size = path.stat().st_size if path.is_file() else None  # a pipe has none
+        name = (name or path.name).encode(errors="replace").decode()
+        query = (options or ReadOptions()).model_dump(exclude_none=True)
+        with path.open("rb") as file:
+
+            def chunks() -> Iterator[bytes]:
+                sent = 0
+                while chunk := file.read(_CHUNK_BYTES):
+                    yield chunk
+                    on_bytes(sent := sent + len(chunk), size)
+
+            answer = self._request(
+                "POST",
+                _route("datasets"),
+                repeatable=False,
+                params={"kind": kind, "name": name, **query},
+                content=chunks(),
+                headers={} if size is None else {"Content-Length": str(size)},
+            )
+        return Dataset.model_validate(answer)
+
+    def dataset(self, dataset_id: str, wait: float = 0) -> Dataset:
+        answer = self._request("GET", _route("datasets", dataset_id), params={"wait": wait})
+        return Dataset.model_validate(answer)
+
+    def wait_for_dataset(
+        self, dataset_id: str, on_update: Callable[[Dataset], None] = _ignore
+    ) -> Dataset:
+        """Returns once it is ready or has failed."""
+        return _wait(lambda: self.dataset(dataset_id, wait=1), on_update)
+
+    def datasets(self, kind: str | None = None, status: str | None = None) -> Iterator[Dataset]:
+        return map(Dataset.model_validate, self._items(["datasets"], kind=kind, status=status))
+
+    def delete_dataset(self, dataset_id: str) -> None:
+        self._request("DELETE", _route("datasets", dataset_id), repeatable=False)
+
+    def submit(self, spec: Mapping[str, Any], idempotency_key: str | None = None) -> Job:
+        """Makes one job, however often the request has to be sent."""
+        headers = {b"Idempotency-Key": (idempotency_key or str(uuid.uuid4())).encode()}
+        return Job.model_validate(self._request("POST", _route("jobs"), json=spec, headers=headers))
+
+    def estimate(self, spec: Mapping[str, Any]) -> Estimate:
+        return Estimate.model_validate(self._request("POST", _route("jobs", "estimate"), json=spec))
+
+    def job(self, job_id: str, wait: float = 0) -> Job:
+        answer = self._request("GET", _route("jobs", job_id), params={"wait": wait})
+        return Job.model_validate(answer)
+
+    def wait_for_job(self, job_id: str, on_update: Callable[[Job], None] = _ignore) -> Job:
+        """Returns once it has succeeded, failed or been cancelled."""
+        return _wait(lambda: self.job(job_id, wait=0.5), on_update)
+
+    def jobs(
+        self, status: str | None = None, dataset: str | None = None, name: str | None = None
+    ) -> Iterator[Job]:
+        items = self._items(["jobs"], status=status, dataset=dataset, name=name)
+        return map(Job.model_validate, items)
+
+    def cancel(self, job_id: str) -> Job:
+        return Job.model_validate(self._request("POST", _route("jobs", job_id, "cancel")))
+
+    def delete_job(self, job_id: str) -> None:
+        self._request("DELETE", _route("jobs", job_id), repeatable=False)
+
+    def follow_events(self, job_id: str, on_event: Callable[[Event], None]) -> None:
+        """Each of the job's events once, from its first to its end."""
+        headers: dict[str, str] = {}
+
+        def listen() -> None:
+            route = _route("jobs", job_id, "events")
+            with self._connection.stream("GET", route, headers=headers) as response:
+                for event in _parse_events(response.iter_lines()):
+                    on_event(event)
+                    if event.id is not None:
+                        headers["Last-Event-ID"] = event.id
+
+        finished = False
+        while not finished:  # a service that shuts down ends the stream too
+            finished = self.job(job_id).finished
+            self._connection.retrying(listen, progress=headers.copy)
+
+    def artifacts(self, job_id: str) -> list[Artifact]:
+        return list(map(Artifact.model_validate, self._items(["jobs", job_id, "artifacts"])))
+
+    def download(
+        self, job_id: str, folder: Path, names: Sequence[str] = (), on_bytes: OnBytes = _ignore
+    ) -> list[Path]:
+        """The named artifacts, or all of them. Files that are already right are left alone."""
+        offered = {artifact.name: artifact for artifact in self.artifacts(job_id)}
+        if unknown := [name for name in names if name not in offered]:
+            raise DownloadError(f"There is no {unknown[0]!r}. There are {', '.join(offered)}.")
+        wanted = [offered[name] for name in names or offered]
+        folder.mkdir(parents=True, exist_ok=True)
+        paths: list[Path] = []
+
+        def report(size: int) -> None:
+            sizes = [artifact.size for artifact in wanted]
+            on_bytes(sum(sizes[: len(paths)]) + size, sum(sizes))
+
+        for artifact in wanted:
+            route = _route("jobs", job_id, "artifacts", artifact.name)
+            paths.append(download(self._connection, route, artifact, folder, report))
+        return paths
+
+    def _items(self, route: list[str], **filters: str | None) -> Iterator[Any]:
+        query = {name: value for name, value in filters.items() if value is not None}
+        while True:
+            page = self._request("GET", _route(*route), params=query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
+
+def _wait(read: Callable[[], Finishing], on_update: Callable[[Finishing], None]) -> Finishing:
+    while True:
+        on_update(work := read())
+        if work.finished:
+            return work
+
+
+def _parse_events(lines: Iterator[str]) -> Iterator[Event]:
+    fields: dict[str, str] = {}
+    for line in lines:
+        if line:
+            name, _, value = line.partition(":")
+            fields[name] = value.removeprefix(" ")
+            continue
+        if "data" in fields:
+            kind = fields.get("event", "message")
+            yield Event(id=fields.get("id"), event=kind, data=json.loads(fields["data"]))
+        fields = {}

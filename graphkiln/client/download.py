@@ -1,0 +1,59 @@
+"""Downloads that resume, and that take their final name only once verified."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+from graphkiln.client.connection import Connection
+from graphkiln.client.errors import DownloadError
+from graphkiln.client.resources import Artifact
+
+
+def download(
+    connection: Connection,
+    route: str,
+    artifact: Artifact,
+    folder: Path,
+    on_bytes: Callable[[int], None],
+) -> Path:
+    """`on_bytes` is told how much of the file is here."""
+    if Path(artifact.name).name != artifact.name or artifact.name in ("", ".."):
+        raise DownloadError(f"The service offers {artifact.name!r}, which is not a file name.")
+    target = folder / artifact.name
+    if target.is_file() and _is_whole(target, artifact):
+        return target
+    partial = folder / f"{artifact.name}.part"
+
+    def size() -> int:
+        return partial.stat().st_size
+
+    def fetch_rest() -> None:
+        if size() >= artifact.size:
+            return
+        headers = {"Range": f"bytes={size()}-", "Accept-Encoding": "identity"}
+        with (
+            connection.stream("GET", route, headers=headers) as response,
+            partial.open("ab" if response.status_code == 206 else "wb") as file,
+        ):
+            for chunk in response.iter_bytes():
+                file.write(chunk)
+                on_bytes(file.tell())
+
+    # What was here before may be a part of another file, so a mismatch gets a fresh try.
+    for _ in range(2):
+        partial.touch()
+        connection.retrying(fetch_rest, progress=size)
+        if _is_whole(partial, artifact):
+            return partial.replace(target)
+        partial.unlink()
+    raise DownloadError(
+        f"{artifact.name} arrived twice with the wrong checksum. The stored copy may be damaged: "
+        "run the job again."
+    )
+
+
+def _is_whole(path: Path, artifact: Artifact) -> bool:
+    if path.stat().st_size != artifact.size:
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == artifact.sha256
