@@ -1,0 +1,213 @@
+"""Jobs under faults, on real Redis, PostgreSQL, an API and two workers.
+
+python -m benchmarks.faults --jobs 100 --faults 36 --seed 1
+"""
+
+import argparse
+import random
+import signal
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread
+
+import httpx
+import psutil
+from sqlalchemy import select
+
+from benchmarks.harness.calls import Calls, Json, community_graph
+from benchmarks.harness.figures import print_figures
+from benchmarks.harness.installation import Graphkiln
+from benchmarks.harness.programs import eventually
+from benchmarks.harness.servers import Postgres, Redis
+from jobstore.database import Database
+from jobstore.settings import Settings
+from jobstore.tables import FINISHED, CleanupRow, LeaseRow
+
+LEASE_SECONDS = 4
+SPEC = {"model": "deepwalk", "dim": 32, "epochs": 2000, "checkpoint_seconds": 0.2}
+
+
+@dataclass(frozen=True)
+class Figures:
+    faults: dict[str, int]
+    accepted: int
+    stored: int
+    succeeded: int
+    ended_exactly_once: int
+    attempts: int
+    submissions_repeated: int
+    artifacts: int
+    artifacts_matching: int
+    leases_at_end: int
+    reserved_bytes_at_end: int
+    stray_folders: int
+    seconds: float
+
+    @property
+    def holds(self) -> bool:
+        return (
+            self.accepted == self.stored == self.succeeded == self.ended_exactly_once
+            and self.artifacts == self.artifacts_matching >= self.succeeded
+            and self.leases_at_end == self.reserved_bytes_at_end == self.stray_folders == 0
+        )
+
+
+class Installation:
+    def __init__(self, folder: Path, stack: ExitStack, seed: int) -> None:
+        self._random = random.Random(seed)
+        self._postgres = stack.enter_context(Postgres())
+        self._redis = stack.enter_context(Redis(folder))
+        self.storage = folder / "storage"
+        settings: Json = {
+            "database_url": self._postgres.create_database(),
+            "broker_url": self._redis.url,
+            "storage_url": str(self.storage),
+            "lease_seconds": LEASE_SECONDS,
+            "max_attempts": 100,  # these faults are not the jobs' doing
+            "devices": "cpu",
+            "jobs_per_device": 1,
+        }
+        self._database = stack.enter_context(closing(Database(Settings(**settings))))
+        self.api = stack.enter_context(Graphkiln("api", folder / "api.log", settings))
+        self._workers = [
+            stack.enter_context(Graphkiln("worker", folder / f"worker-{number}.log", settings))
+            for number in (1, 2)
+        ]
+
+    def faults(self, count: int) -> list[Callable[[], None]]:
+        kinds = [
+            self.kill_attempt,
+            self.kill_worker,
+            self.kill_api,
+            self.freeze_worker,
+            self.wipe_redis,
+            self.restart_postgres,
+        ]
+        return self._random.sample([kinds[index % len(kinds)] for index in range(count)], count)
+
+    def kill_attempt(self) -> None:
+        def kill_one() -> bool:
+            with suppress(psutil.NoSuchProcess, IndexError):
+                self._busy_worker().attempts()[0].kill()
+                return True
+            return False
+
+        eventually(kill_one)
+
+    def kill_worker(self) -> None:
+        self._busy_worker().restart(signal.SIGKILL)
+
+    def kill_api(self) -> None:
+        self.api.restart(signal.SIGKILL)
+
+    def freeze_worker(self) -> None:
+        """Half the time its attempt is frozen too, and wakes up believing that it has a lease."""
+        worker = self._busy_worker()
+        frozen = [psutil.Process(worker.process.pid)]
+        frozen += worker.attempts() if self._random.random() < 0.5 else []
+        for number, pause in ((signal.SIGSTOP, 1.5 * LEASE_SECONDS), (signal.SIGCONT, 0)):
+            for process in frozen:
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+            time.sleep(pause)
+
+    def wipe_redis(self) -> None:
+        self._redis.restart(signal.SIGKILL)
+
+    def restart_postgres(self) -> None:
+        self._postgres.restart(signal.SIGQUIT)  # no shutdown checkpoint: it recovers from its log
+
+    def count(self, table: type[LeaseRow | CleanupRow]) -> int:
+        with self._database.read() as session:
+            return len(session.scalars(select(table)).all())
+
+    def _busy_worker(self) -> Graphkiln:
+        return self._random.choice(eventually(lambda: [w for w in self._workers if w.attempts()]))
+
+
+class Submitter:
+    """Submits as a careful client would: again with the same key, until it has an answer."""
+
+    def __init__(self, calls: Calls, dataset: str) -> None:
+        self.accepted: list[str] = []
+        self.repeats = 0
+        self._calls = calls
+        self._dataset = dataset
+
+    def submit_up_to(self, total: int) -> None:
+        while (number := len(self.accepted)) < total:
+            spec = {**SPEC, "dataset": self._dataset, "seed": number}
+            headers = {"Idempotency-Key": f"job-{number}"}
+            with suppress(httpx.TransportError):
+                response = self._calls.post("/v1/jobs", json=spec, headers=headers)
+                if response.status_code != 503:
+                    self.accepted.append(response.raise_for_status().json()["id"])
+            self.repeats += len(self.accepted) == number
+            time.sleep(0.1)
+
+
+def run(folder: Path, jobs: int, faults: int, seed: int) -> Figures:
+    with ExitStack() as stack:
+        installation = Installation(folder, stack, seed)
+        calls = stack.enter_context(Calls(installation.api.url))
+        submitter = Submitter(calls, calls.upload(community_graph(2000)[0]))
+        began, done = time.monotonic(), Counter[str]()
+        for number, fault in enumerate(installation.faults(faults), 1):
+            # Each fault meets both running jobs and submissions under way.
+            submitting = Thread(target=submitter.submit_up_to, args=[jobs * number // faults])
+            submitting.start()
+            eventually(lambda: installation.count(LeaseRow))
+            fault()
+            submitting.join()
+            done[fault.__name__] += 1
+        ended = [calls.finished(job) for job in submitter.accepted]
+        seconds = time.monotonic() - began
+        succeeded = [job["id"] for job in ended if job["status"] == "succeeded"]
+        matches = [match for job in succeeded for match in calls.checksums_match(job)]
+        eventually(lambda: installation.count(CleanupRow) == 0)
+        folders = [*installation.storage.glob("jobs/*/*"), *installation.storage.glob("scratch/*")]
+        return Figures(
+            faults=dict(done),
+            accepted=len(set(submitter.accepted)),
+            stored=len(calls.read("/v1/jobs", limit=1000)["items"]),
+            succeeded=len(succeeded),
+            ended_exactly_once=sum(_endings(calls, job) == 1 for job in ended),
+            attempts=sum(job["attempt"] for job in ended),
+            submissions_repeated=submitter.repeats,
+            artifacts=len(matches),
+            artifacts_matching=sum(matches),
+            leases_at_end=installation.count(LeaseRow),
+            reserved_bytes_at_end=calls.reserved_bytes(),
+            stray_folders=len(folders) - len(succeeded),
+            seconds=seconds,
+        )
+
+
+def _endings(calls: Calls, job: Json) -> int:
+    events = calls.events(job["id"]) if job["status"] in FINISHED else []
+    return sum(event["status"] in FINISHED for event in events)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=36)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the logs")
+    options = parser.parse_args()
+    if not options.faults <= options.jobs <= 1000:
+        parser.error("give at least one job for each fault, and at most 1000")
+    with tempfile.TemporaryDirectory() as folder:
+        where = Path(options.keep or folder).resolve()
+        figures = run(where, options.jobs, options.faults, options.seed)
+    print_figures(vars(figures))
+    raise SystemExit(not figures.holds)
+
+
+if __name__ == "__main__":
+    main()

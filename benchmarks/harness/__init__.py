@@ -1,0 +1,1 @@
+"""Real servers and processes on loopback, for the benchmarks and tests of the service."""
