@@ -10,6 +10,7 @@ from gpu_core.readers.source import Source, excerpt
 
 def raise_doubts(source: Source, numbered: Numbered) -> None:
     _doubt_reformatted_ids(source, numbered.ids)
+    _doubt_lookalikes(source, numbered.ids)
     if source.read_as["format"] != "table" or len(numbered.nodes) < 2:
         return
     if source.options.header is None and not source.read_as["header"]:
@@ -32,6 +33,17 @@ def _doubt_reformatted_ids(source: Source, ids: pa.Array) -> None:
         source.warn(
             f"Ids are text, so {excerpt(twin)} and {excerpt(twin + '.0')} are different nodes. If "
             "they are one, write them alike."
+        )
+
+
+def _doubt_lookalikes(source: Source, ids: pa.Array) -> None:
+    unusual = ids.filter(pc.invert(pc.string_is_ascii(ids)))
+    folded = pc.utf8_normalize(unusual, "NFKC")
+    folded = folded.filter(pc.not_equal(folded, unusual))
+    if len(folded) and len(twins := ids.filter(pc.is_in(ids, folded))):
+        source.warn(
+            f"{excerpt(twins[0].as_py())} also occurs in a form that looks the same, such as with "
+            "a no-break space, and that is a different node. If they are one, write them alike."
         )
 
 

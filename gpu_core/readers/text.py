@@ -122,7 +122,8 @@ def _as_utf8(text: str, first_line: int, encoding: str) -> bytes:
         start = max(text.rfind("\n", 0, position) + 1, position - 50)
         shown = text[start : start + 200].partition("\n")[0].encode(errors="replace").decode()
         number = first_line + text.count("\n", 0, position)
-        raise unreadable(f"line {number}", shown, _NOT_TEXT.format(encoding))
+        cause = "it has a NUL byte, so " if text[position] == "\0" else ""
+        raise unreadable(f"line {number}", shown, cause + _NOT_TEXT.format(encoding))
     return data if data.endswith(b"\n") else data + b"\n"
 
 

@@ -50,6 +50,10 @@ def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Ite
     for cells in body:
         nodes = cells.columns([columns[role] for role in NODE_ROLES[source.kind]])
         rows = Rows(cells.lines, nodes)
+        if source.kind == "labels":  # an empty label is an unlabelled node, but this is damage
+            cells.lines.refuse(
+                cells.counts < 2, "the label is missing. Add it, or remove the line."
+            )
         if source.kind in TAG_ROLES:
             rows = replace(rows, tags=cells.column(columns[TAG_ROLES[source.kind]]))
         # A row without its nodes is reported as that, and not for its weight.
@@ -72,7 +76,7 @@ def _body(source: Source, start: Start, delimiter: str, columns: dict[str, int])
             cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
         _check_widths(cells, start.width, delimiter)
         if cells.spans_lines:
-            _refuse_line_breaks(cells, columns)
+            _refuse_swallowed_rows(cells, delimiter, columns)
         yield cells
 
 
@@ -125,11 +129,11 @@ def _check_widths(cells: Cells, width: int, delimiter: str) -> None:
         )
 
 
-def _refuse_line_breaks(cells: Cells, columns: dict[str, int]) -> None:
+def _refuse_swallowed_rows(cells: Cells, delimiter: str, columns: dict[str, int]) -> None:
     for index in columns.values():
         cells.lines.refuse(
-            matches(cells.column(index), "\n"),
-            "a quoted name runs over several lines. Close its quote, or remove the line break.",
+            matches(cells.column(index), f"\n.*{re.escape(delimiter)}"),
+            "a quoted name runs over several lines that look like rows. Close its quote.",
         )
 
 

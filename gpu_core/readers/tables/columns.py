@@ -64,6 +64,8 @@ def choose_columns(source: Source, table: Table) -> dict[str, int]:
         elif len(missing) == 2 and source.kind == "graph":
             spare = _sharing_ids(table, spare) or spare
         chosen.update(zip(missing, spare, strict=False))
+        if source.kind != "labels":
+            _refuse_measures(table, {role: chosen[role] for role in missing})
     if source.kind == "graph" and source.options.weight is None:
         chosen.update(_weight_column(source, table, chosen))
 
@@ -144,6 +146,16 @@ def _spare_columns(table: Table, chosen: dict[str, int], wanted: int) -> list[in
 def _is_index(table: Table, index: int) -> bool:
     """An index that is all there is to name a node by, as in a labels series, is not spare."""
     return len(table.values) > 2 and names.is_row_index((table.names or [])[index])
+
+
+def _refuse_measures(table: Table, guessed: dict[str, int]) -> None:
+    for role, index in guessed.items():
+        name = table.headings.get(index, "")
+        if names.is_measure(name) and all_numbers(table.values[index]):
+            raise table.unclear(
+                f"no column is named as the {role}, and {excerpt(name)} seems to hold something "
+                f"else. Add the column, or set the `{role}` option."
+            )
 
 
 def _sharing_ids(table: Table, spare: list[int]) -> list[int] | None:

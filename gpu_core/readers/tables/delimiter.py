@@ -50,7 +50,9 @@ def _splits(rows: list[Row], kind: str) -> bool:
 
 
 def _has_header(rows: list[Row], kind: str) -> bool:
-    return any(names.names_every_role(row.cells, kind) for row in rows[:20])
+    return any(
+        names.names_every_role(row.cells, kind) or "shared name" in row.cells for row in rows[:20]
+    )
 
 
 def _numbers_in_columns(rows: list[Row]) -> bool:

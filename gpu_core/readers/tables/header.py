@@ -87,14 +87,19 @@ def _count_titles(source: Source, rows: list[Row]) -> int:
     for index, row in enumerate(rows[:-1][:_MOST_TITLES]):
         later = rows[index + 1 :]
         if len(row.filled) == 1:
-            is_title = row.filled[0].isdigit() or not _recurs(row, later)
+            # An edge written with another delimiter is no title either.
+            pieces = re.split(r"[\s,;|]+", row.filled[0])
+            split = replace(row, cells=[*row.cells, *pieces] if len(pieces) == usual else row.cells)
+            is_title = row.filled[0].isdigit() or not _recurs(split, later)
         else:
             set_apart = later[0].number > row.number + 1 and not _recurs(row, later)
             wordy = numeric and row.cells[0] != "" and not is_number(row.cells[0])
             is_title = len(row.filled) != usual and (set_apart or wordy)
         if not is_title:
-            return index
-    return min(len(rows) - 1, _MOST_TITLES)
+            break
+    else:
+        index = min(len(rows) - 1, _MOST_TITLES)
+    return index if 2 * index <= len(rows) else 0  # or it is one column with the odd delimiter
 
 
 def _header_in_comment(
@@ -149,6 +154,7 @@ def _is_header(source: Source, first: Row, body: list[Row]) -> bool:
         guessed = (
             above_numbers
             or _lacks_the_digits_of(first, body)
+            or _alone_has_a_pair(first, body)
             or (names.sounds_like_names(first.cells, source.kind) and not _resembles(first, body))
         )
     if guessed:
@@ -176,6 +182,12 @@ def _lacks_the_digits_of(first: Row, body: list[Row]) -> bool:
         and not re.search(r"\d", first.text)
         and all(re.search(r"\d", cell) for row in body for cell in row.cells[:1] + row.filled[-1:])
     )
+
+
+def _alone_has_a_pair(first: Row, body: list[Row]) -> bool:
+    """`tree_a,tree_b` above plain words."""
+    underscored = {index: cell for index, cell in enumerate(first.cells) if "_" in cell}
+    return names.paired(underscored) is not None and not any("_" in row.text for row in body)
 
 
 def _resembles(first: Row, body: list[Row]) -> bool:

@@ -91,9 +91,13 @@ def is_row_index(name: str) -> bool:
     return name in ("", "#") or name.startswith(("Unnamed: ", "__index_level_"))
 
 
+def is_measure(name: str) -> bool:
+    return is_time(name) or named("weight", {0: name}) is not None
+
+
 def is_aside(name: str) -> bool:
     """The column describes the row, rather than naming one of its nodes."""
-    return _compact(name) in _ASIDES.split() or is_time(name) or bool(named("weight", {1: name}))
+    return _compact(name) in _ASIDES.split() or is_measure(name)
 
 
 def is_generic(name: str) -> bool:
@@ -116,7 +120,7 @@ def sounds_like_names(cells: list[str], kind: str) -> bool:
     cells = [cell for cell in cells[:100] if cell]
     if "".join(cells).lower() in _LETTERS:
         return True
-    telling = {"source", "target", "src", "dst", "id", "node"}
+    telling = {"source", "target", "src", "dst", "id", "suid", "node"}
     if kind == "labels":
         telling |= {"label", "class"}
     if any(words(cell)[-1:] == ["id"] or _compact(cell) in telling for cell in cells):

@@ -1,0 +1,182 @@
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from graphkiln.cli import main
+from graphkiln.cli.demo import write_friendships
+from graphkiln.client import Client
+from graphkiln.embedded import private_service
+
+FOR_EVER = ("--epochs", "1e9", "--dim", "8")
+
+
+@pytest.fixture(scope="module")
+def url():
+    with private_service() as url:
+        yield url
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in ("URL", "API_KEY", "DATA_DIR", "DATABASE_URL"):
+        monkeypatch.delenv(f"GRAPHKILN_{name}", raising=False)
+    write_friendships(tmp_path / "friends.csv")
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        assert stopped.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def test_run_uploads_evaluation_files_and_lets_flags_override_the_spec(cli, url, tmp_path):
+    (tmp_path / "edges.csv").write_bytes("Kö;b;2\nb;c;1\nc;d;0\n".encode("cp1252"))
+    (specs := tmp_path / "specs").mkdir()
+    (specs / "labels.csv").write_text("who,what\nb,x\nc,y\nd,x\n")
+    (specs / "job.yaml").write_text(
+        "model: LINE\nname: 2026-01-31\ndim: 64\nevaluate: {labels: labels.csv}\n"
+    )
+    flags = "--dim 8 --set optimizer.lr=0.01 --encoding cp1252 --directed --eval-option header=true"
+    printed = cli(
+        "run", "edges.csv", "--url", url, "--spec", specs / "job.yaml", *flags.split()
+    ).out
+
+    assert "4 nodes, 2 edges, directed, total weight 3" in printed
+    assert "delimiter semicolon" in printed
+    assert "warning: Left out edges of weight 0 (line 3)" in printed
+    assert "3 nodes, 3 labels" in printed
+    assert json.loads((tmp_path / "embeddings/ids.json").read_bytes()) == ["Kö", "b", "c", "d"]
+    assert np.load(tmp_path / "embeddings/embeddings.npy").shape == (4, 8)
+    spec = json.loads((tmp_path / "embeddings/manifest.json").read_bytes())["spec"]
+    assert (spec["model"], spec["name"], spec["optimizer"]["lr"]) == ("line", "2026-01-31", 0.01)
+
+
+def test_a_job_step_by_step(cli, url, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHKILN_URL", url)
+    name = "[red]\x1b[2J"
+    dataset = json.loads(cli("datasets", "upload", "friends.csv", "--name", name, "--json").out)[
+        "id"
+    ]
+    assert "[red]\\x1b[2J" in cli("datasets", "list").out
+    assert json.loads(cli("datasets", "show", dataset).out)["name"] == name
+    assert json.loads(cli("estimate", dataset, "--dim", 8, "--json").out)["fits"]
+
+    submit = ("jobs", "submit", dataset, "--dim", 8, "--idempotency-key", "once")
+    job = cli(*submit).out.strip()
+    assert cli(*submit).out.strip() == job
+    assert "Trained deepwalk, dim 8" in cli("jobs", "watch", job).out
+    assert json.loads(cli("jobs", "events", job).out.splitlines()[-1])["event"] == "status"
+    assert re.search(f"{job} +succeeded", cli("jobs", "list", "--dataset", dataset).out)
+    assert "embeddings.parquet" in cli("jobs", "artifacts", job).out
+    cli("jobs", "download", job, "ids.json", "--out", "some")
+    assert [path.name for path in (tmp_path / "some").iterdir()] == ["ids.json"]
+
+    cli("jobs", "delete", job)
+    cli("datasets", "delete", dataset)
+    assert job in cli("jobs", "show", job, status=1).err
+
+
+def test_estimate_from_counts(cli, url):
+    printed = cli(
+        "estimate", "--url", url, "--nodes", 10**6, "--edges", 10**7, "--memory-limit", "512MiB"
+    ).out
+    assert int(re.search(r"partitions +(\d+)", printed)[1]) > 1
+
+
+def test_failures_of_the_file_and_of_the_job_fail_the_command(cli, url, tmp_path):
+    (tmp_path / "bad.csv").write_text("a,b\nc\n")
+    assert "bad.csv: Cannot read line 2" in cli("run", "bad.csv", "--url", url, status=1).err
+    diverging = ("--dim", 8, "--set", "optimizer.lr=1000000")
+    assert "failed" in cli("run", "friends.csv", "--url", url, *diverging, status=1).err
+    assert not (tmp_path / "embeddings").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "mentions"),
+    [
+        ("run missing.csv", "no file missing.csv"),
+        ("run friends.csv --labels missing.csv", "no file missing.csv"),
+        ("run friends.csv --dim 1", "dim:"),
+        ("run friends.csv --set params.windw=3", "params.windw: There is no such field"),
+        ("run friends.csv --encoding klingon", "encoding:"),
+        ("run friends.csv --spec missing.yaml", "missing.yaml"),
+        ("run friends.csv --out friends.csv/vectors", "friends.csv/vectors"),
+        ("worker", "GRAPHKILN_DATABASE_URL"),
+    ],
+)
+def test_mistakes_are_found_before_a_service_starts(cli, monkeypatch, arguments, mentions):
+    monkeypatch.delattr("graphkiln.embedded.private_service")
+    assert mentions in cli(*arguments.split(), status=1).err
+
+
+def test_no_service_at_the_url(cli):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert "graphkiln serve" in cli("jobs", "list", "--url", address, status=1).err
+
+
+def test_keys(cli):
+    secret = cli("keys", "create", "ann", "--max-stored-bytes", "2GiB").out.strip()
+    listed = cli("keys", "list").out
+    assert re.search("ann +active +- +2.0 GiB", listed) and secret not in listed
+    cli("keys", "revoke", "ann")
+    assert "revoked" in cli("keys", "list").out
+
+
+def test_the_demo_finds_members_of_the_same_club(cli):
+    lines = cli("demo").out.partition("cosine:\n")[2].splitlines()
+    clubs = [re.findall(r"(\w+)-\d\d", line) for line in lines]
+    assert len(clubs) == 5
+    assert all(len(each) == 5 and len(set(each)) == 1 for each in clubs)
+
+
+def interrupted_run(*arguments):
+    command = [sys.executable, "-m", "graphkiln", "run", "friends.csv", *FOR_EVER, *arguments]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # ignored under `&`
+    ) as process:
+        try:
+            job = next(line for line in process.stdout if "Submitted" in line).split()[1]
+            process.send_signal(signal.SIGINT)
+            _, complaints = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 130, complaints
+    return job, complaints
+
+
+def test_ctrl_c_leaves_a_remote_job_running_and_says_how_to_cancel_it(cli, url):
+    job, complaints = interrupted_run("--url", url)
+    with Client(url) as client:
+        assert not client.job(job).finished
+        cli(*re.search("graphkiln (jobs cancel .*)", complaints)[1].split())
+        assert client.wait_for_job(job).status == "cancelled"
+
+
+def test_ctrl_c_removes_a_private_service(cli, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    assert "cancelled" in interrupted_run()[1]
+    assert not list(scratch.iterdir())
+
+
+def test_starting_up_imports_nothing_heavy():
+    code = "import sys, graphkiln.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"celery", "fastapi", "numba", "numpy", "pyarrow", "sqlalchemy"}.isdisjoint(loaded)

@@ -1,0 +1,122 @@
+"""The client against a service that misbehaves in scripted ways."""
+
+import hashlib
+import json
+
+import httpx
+import pytest
+
+from graphkiln.client import Client, ServiceError, UnreachableError
+from graphkiln.client.errors import DownloadError
+
+CONTENT = bytes(range(200))
+JOB = {
+    **dict.fromkeys(["name", "waiting_for", "error", "stage", "device", "plan"]),
+    **{name: {} for name in ("spec", "timings", "metrics")},
+    "id": "job_1",
+    "status": "succeeded",
+    "warnings": [],
+    "created_at": "2026-01-01T00:00:00Z",
+    "progress": {"fraction": 1, "samples_per_second": None, "loss": None, "eta_seconds": None},
+}
+
+
+class Script(httpx.BaseTransport):
+    """Gives each answer in turn, and raises those that are errors."""
+
+    def __init__(self, *answers):
+        self.answers, self.requests = list(answers), []
+        self.client = Client("http://service.invalid", "secret", patience=2, transport=self)
+
+    def handle_request(self, request):
+        self.requests.append(request)
+        answer = self.answers.pop(0)
+        if isinstance(answer, Exception):
+            raise answer
+        return httpx.Response(200, json=answer) if isinstance(answer, dict) else answer
+
+    def headers(self, name):
+        return [request.headers.get(name) for request in self.requests]
+
+
+def cut_short(content):
+    def chunks():
+        yield content
+        raise httpx.ReadError("reset")
+
+    return httpx.Response(200, content=chunks())
+
+
+def listing(name="vectors.npy"):
+    artifact = {"name": name, "size": len(CONTENT), "sha256": hashlib.sha256(CONTENT).hexdigest()}
+    return {"items": [artifact], "next": None}
+
+
+def test_a_submission_is_repeated_under_one_idempotency_key():
+    script = Script(httpx.ReadTimeout("lost"), httpx.Response(503), JOB, JOB)
+    assert script.client.submit({}).id == "job_1"
+    script.client.submit({})
+    first, second, third, another = script.headers("Idempotency-Key")
+    assert first == second == third != another
+    assert set(script.headers("Authorization")) == {"Bearer secret"}
+
+
+def test_an_upload_that_may_have_arrived_is_not_repeated(tmp_path):
+    (path := tmp_path / "edges").write_text("a,b\n")
+    script = Script(httpx.ConnectError("refused"), httpx.ReadError("reset"))
+    with pytest.raises(UnreachableError):
+        script.client.upload(path)
+    assert len(script.requests) == 2
+
+
+def test_a_refusal_is_not_repeated_and_keeps_its_code():
+    script = Script(httpx.Response(422, json={"code": "invalid_spec", "detail": "dim: too big"}))
+    with pytest.raises(ServiceError, match="dim: too big") as caught:
+        script.client.submit({})
+    assert (caught.value.code, caught.value.status) == ("invalid_spec", 422)
+
+
+def test_lists_follow_the_cursor():
+    script = Script({"items": [JOB], "next": "c"}, {"items": [JOB], "next": None})
+    assert len(list(script.client.jobs(status="succeeded"))) == 2
+    assert dict(script.requests[1].url.params) == {"status": "succeeded", "cursor": "c"}
+
+
+def test_a_broken_download_resumes_and_is_not_fetched_again(tmp_path):
+    rest = httpx.Response(206, content=CONTENT[70:])
+    script = Script(listing(), cut_short(CONTENT[:70]), rest, listing())
+    for _ in range(2):
+        assert script.client.download("job_1", tmp_path)[0].read_bytes() == CONTENT
+    assert script.headers("Range") == [None, "bytes=0-", "bytes=70-", None]
+    assert [path.name for path in tmp_path.iterdir()] == ["vectors.npy"]
+
+
+def test_a_part_of_another_file_is_discarded(tmp_path):
+    (tmp_path / "vectors.npy.part").write_bytes(b"stale")
+    answers = [httpx.Response(206, content=CONTENT[start:]) for start in (5, 0)]
+    assert Script(listing(), *answers).client.download("job_1", tmp_path)[0].read_bytes() == CONTENT
+
+
+def test_a_wrong_checksum_leaves_no_file(tmp_path):
+    damaged = [httpx.Response(200, content=CONTENT[::-1]) for _ in range(2)]
+    with pytest.raises(DownloadError, match="checksum"):
+        Script(listing(), *damaged).client.download("job_1", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_artifact_cannot_leave_the_folder(tmp_path):
+    with pytest.raises(DownloadError, match="not a file name"):
+        Script(listing("../escaped")).client.download("job_1", tmp_path / "out")
+
+
+def test_events_resume_after_the_last_one_seen():
+    def event(number):
+        return f"event: stage\nid: {number}\ndata: {json.dumps({'n': number})}\n\n".encode()
+
+    script = Script(
+        JOB, cut_short(event(1) + b": ping\n\nid: 2\n"), httpx.Response(200, content=event(2))
+    )
+    seen = []
+    script.client.follow_events("job_1", seen.append)
+    assert [each.data["n"] for each in seen] == [1, 2]
+    assert script.headers("Last-Event-ID")[-1] == "1"
