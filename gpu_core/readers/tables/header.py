@@ -90,7 +90,8 @@ def _count_titles(source: Source, rows: list[Row]) -> int:
             # An edge written with another delimiter is no title either.
             pieces = re.split(r"[\s,;|]+", row.filled[0])
             split = replace(row, cells=[*row.cells, *pieces] if len(pieces) == usual else row.cells)
-            is_title = row.filled[0].isdigit() or not _recurs(split, later)
+            is_count = len(row.cells) == 1 and row.cells[0].isdigit()
+            is_title = is_count or not (is_number(row.filled[0]) or _recurs(split, later))
         else:
             set_apart = later[0].number > row.number + 1 and not _recurs(row, later)
             wordy = numeric and row.cells[0] != "" and not is_number(row.cells[0])
