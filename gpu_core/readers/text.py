@@ -69,8 +69,12 @@ def lengths(text: pa.Array) -> np.ndarray:
     return pc.binary_length(text).to_numpy()
 
 
+def _line_feeds(block: Block) -> np.ndarray:
+    return np.frombuffer(block.data, np.uint8) == ord("\n")
+
+
 def split_lines(block: Block) -> Lines:
-    ends = np.flatnonzero(np.frombuffer(block.data, np.uint8) == ord("\n"))
+    ends = np.flatnonzero(_line_feeds(block))
     offsets = np.zeros(len(ends) + 1, np.int32)
     offsets[1:] = ends + 1
     text = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block.data))
@@ -90,7 +94,7 @@ def read_blocks(source: Source, characters: int | None = None) -> Generator[Bloc
                 source.check_decompressed(size)
                 _check_line_lengths(block, source.limits.line_bytes)
                 yield block
-                line += block.data.count(b"\n")
+                line += int(np.count_nonzero(_line_feeds(block)))
     except UnicodeError as error:
         problem = _NOT_TEXT.format(encoding)
         raise InputError(f"Cannot read the file from line {line} on: {problem}") from error

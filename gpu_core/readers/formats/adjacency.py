@@ -86,5 +86,5 @@ def _rows(source: Source, lists: Iterator[Cells], first_listed: int) -> Iterator
             yield Rows(lines, owners, listed)
         else:
             relations = cells.column(1).take(row) if source.kind == "triples" else None
-            lone = leaders.filter(counts == 0)
+            lone = leaders.filter((counts == 0) & (lengths(leaders) > 0))
             yield Rows(lines, interleave(owners, listed), relations, lone_nodes=lone)

@@ -11,6 +11,13 @@ def names(count):
     return pa.array([str(number) for number in range(count)])
 
 
+@pytest.fixture(autouse=True, params=[63, 14])
+def key_bits(request, monkeypatch):
+    """With few bits in a key, small inputs go the ways of huge ones."""
+    monkeypatch.setattr("gpu_core.readers.build.KEY_BITS", request.param)
+    monkeypatch.setattr("gpu_core.readers.build._CHUNK", 50)
+
+
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("nodes", "edges"), [(1, 3), (2, 1), (8, 90), (33, 200), (500, 40)])
