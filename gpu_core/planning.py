@@ -61,7 +61,11 @@ def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None
         if candidate.fits:
             return candidate
         tried.append(candidate)
-    return min(tried, key=lambda candidate: candidate.device_bytes)
+    smallest = min(tried, key=lambda candidate: candidate.device_bytes)
+    while not smallest.fits:  # work buffers grow with the limit, so find one that would really do
+        layout = declare(spec, counts, kind, smallest.partitions, smallest.device_bytes)
+        smallest = _summarize(layout, counts, bool(smallest.host_buffers))
+    return smallest.model_copy(update={"fits": False})
 
 
 def declare(
@@ -83,7 +87,7 @@ def _candidates(
         fewest = min(most, 1 if devices == 1 else devices * (2 if resident.shared else 1))
     # Reading the graph across the bus is slower than a few more partitions, but not than many.
     graph_is_large = limit is not None and 2 * sum(b.nbytes for b in resident.inputs) > limit
-    for host_allowed in (graph_is_large, True):
+    for host_allowed in [True] if graph_is_large else [False, True]:
         for partitions in range(fewest, most + 1):
             layout = declare(spec, counts, kind, partitions, limit)
             yield _summarize(layout, counts, inputs_on_host=False)

@@ -37,7 +37,7 @@ class CpuNodeKernels:
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
         dampings = (heads["damping"], tails["damping"])
-        common = (tiles, rows_of(heads), rows_of(tails), dampings, self._objective, rate)
+        common = (tiles, (rows_of(heads), rows_of(tails)), dampings, self._objective, rate)
         parts = in_parallel(
             lambda *span: skipgram.train_tiles(*common, *span), len(tiles), concurrency
         )

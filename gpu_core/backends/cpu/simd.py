@@ -38,6 +38,13 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, kinds[0], matrix, indices)
 
 
+def _splat(builder: Any, number: Any, vector: ir.VectorType) -> Any:
+    first = builder.insert_element(ir.Constant(vector, None), number, _INT(0))
+    return builder.shuffle_vector(
+        first, first, ir.Constant(ir.VectorType(_INT, vector.count), None)
+    )
+
+
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, lanes: Any) -> Any:
     vector = Vector(lanes.literal_value)
@@ -69,10 +76,7 @@ def multiply_add(_: Any, factor: Any, vector: Vector, total: Vector) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left = values[0]
         if not isinstance(factor, Vector):
-            number = context.cast(builder, left, factor, types.float32)
-            first = builder.insert_element(ir.Constant(vector.llvm, None), number, _INT(0))
-            everywhere = ir.Constant(ir.VectorType(_INT, vector.lanes), None)
-            left = builder.shuffle_vector(first, first, everywhere)
+            left = _splat(builder, context.cast(builder, left, factor, types.float32), vector.llvm)
         return builder.fadd(builder.fmul(left, values[1], flags=_FLAGS), values[2], flags=_FLAGS)
 
     return vector(factor, vector, total), generate
@@ -124,3 +128,20 @@ def lowest_bit(_: Any, word: Any) -> Any:
         return builder.cttz(values[0], cgutils.false_bit)
 
     return word(word), generate
+
+
+@intrinsic(prefer_literal=True)
+def count_equal(_: Any, words: Any, first: Any, count: Any, word: Any) -> Any:
+    """How many of a constant `count` of int32, from `words[first]` on, equal `word`."""
+    vector = ir.VectorType(_INT, count.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = builder.gep(
+            context.make_array(words)(context, builder, values[0]).data, [values[1]]
+        )
+        loaded = builder.load(builder.bitcast(start, vector.as_pointer()), align=4)
+        equal = builder.icmp_signed("==", loaded, _splat(builder, values[3], vector))
+        bits = builder.ctpop(builder.bitcast(equal, ir.IntType(vector.count)))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(words, first, count, word), generate

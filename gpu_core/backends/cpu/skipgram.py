@@ -1,10 +1,11 @@
 """Skip-gram training on tiles.
 
 A thread copies a tile's rows, scores its terms, and adds each row's whole change to the tables
-without locks. Unlike the GPU it computes only the scores that count.
+without locks. Unlike the GPU it computes only the scores that count. Indices are unsigned wherever
+they are hot, which spares Numba's check for negative ones.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,9 +25,139 @@ from gpu_core.tasks.nodes.tiles import (
 
 _LANES = 8
 _BLOCK = 64  # floats of a gradient that stay in registers
-_MAX_TERMS = SIDE * (SIDE + NEGATIVE_COUNT) + _LANES
-_LOSS_EVERY = 16  # logarithms cost as much as the rest of a term
-_ONE = np.float32(1)
+_MAX_TERMS = SIDE * (SIDE + NEGATIVE_COUNT)
+_LOSS_EVERY = 32  # a logarithm costs more than all the rest of a term
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_at = np.uint64
+
+
+class _Scratch(NamedTuple):
+    """Each row has a range of terms, and a term names its other row.
+
+    The heads' ranges come first, packed and padded with weightless terms to whole vectors. Each
+    tail and negative has a fixed range after them, where its terms are listed once more.
+    """
+
+    copies: np.ndarray
+    gradient: np.ndarray
+    begin: np.ndarray
+    end: np.ndarray
+    partners: np.ndarray
+    weights: np.ndarray
+    slopes: np.ndarray
+    """In a single row. Holds scores until `_differentiate`."""
+
+    row_weights: np.ndarray
+    pulls: np.ndarray
+
+
+@kernel
+def train_tiles(
+    tiles: np.ndarray,
+    sides: tuple[Rows, Rows],
+    dampings: tuple[np.ndarray, np.ndarray],
+    objective: Objective,
+    rate: float,
+    first_tile: int,
+    end_tile: int,
+) -> tuple[int, float, int]:
+    """Returns the pairs trained, and the loss and the pairs of the tiles that measured it."""
+    width = sides[0][0].shape[1]
+    scratch = _Scratch(
+        np.zeros((TILE_ROWS, width), np.float32),
+        np.zeros((1, width), np.float32),
+        np.zeros(TILE_ROWS, np.uint32),
+        np.zeros(TILE_ROWS, np.uint32),
+        np.zeros(2 * _MAX_TERMS, np.uint32),
+        np.zeros(_MAX_TERMS, np.float32),
+        np.zeros((1, 2 * _MAX_TERMS), np.float32),
+        np.zeros(TILE_ROWS, np.float32),
+        np.zeros(TILE_ROWS, np.float32),
+    )
+    pairs, loss, loss_pairs = 0, 0.0, 0
+    for index in range(first_tile, end_tile):
+        tile, following = tiles[index], tiles[min(index + 1, end_tile - 1)]
+        tile_pairs = _list_terms(tile, objective, scratch)
+        _copy_rows(tile, sides, scratch.copies)
+        _score(scratch)
+        pairs += tile_pairs
+        if index % _LOSS_EVERY == 0:
+            loss += _loss(scratch)
+            loss_pairs += tile_pairs
+        _differentiate(scratch)
+        _update(tile, following, sides, dampings, objective, np.float32(rate), scratch)
+    return pairs, loss, loss_pairs
+
+
+@inlined
+def _list_terms(tile: np.ndarray, objective: Objective, scratch: _Scratch) -> int:
+    group = NEGATIVE_COUNT // objective.negative_groups
+    negative_weight = np.float32(objective.negatives / group)
+    term = pairs = 0
+    for head in range(SIDE):
+        scratch.begin[head] = term
+        mask = np.int64(tile[MASKS + head]) & 0xFFFFFFFF
+        own_pairs = simd.count_bits(mask)
+        pairs += own_pairs
+        negative = NEGATIVES + head * group % NEGATIVE_COUNT
+        last_negative = negative + group if own_pairs else negative
+        while mask or negative < last_negative:
+            if mask:
+                partner, weight = TAILS + simd.lowest_bit(mask), _ONE
+                mask &= mask - 1
+            else:
+                partner, weight = negative, np.float32(own_pairs) * negative_weight
+                negative += 1
+            scratch.partners[_at(term)], scratch.weights[_at(term)] = partner, weight
+            term += 1
+        scratch.end[head] = term
+        while term % _LANES:
+            scratch.weights[_at(term)] = 0
+            term += 1
+    return pairs
+
+
+@inlined
+def _copy_rows(tile: np.ndarray, sides: tuple[Rows, Rows], copies: np.ndarray) -> None:
+    width = copies.shape[1]
+    whole = width - width % _BLOCK
+    for row in range(TILE_ROWS):
+        values, at = sides[0][0] if row < TAILS else sides[1][0], tile[row]
+        if at >= 0:
+            for column in range(0, whole, _BLOCK):
+                simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_BLOCK)))
+            for column in range(whole, width, _LANES):
+                simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_LANES)))
+
+
+@inlined
+def _score(scratch: _Scratch) -> None:
+    copies = scratch.copies
+    for head in range(SIDE):
+        for term in range(np.int64(scratch.begin[head]), np.int64(scratch.end[head]), _LANES):
+            rows = scratch.partners[_at(term) :]
+            a = b = c = d = e = f = g = h = simd.zeros(_LANES)
+            for column in range(0, copies.shape[1], _LANES):
+                own = simd.load(copies, head, column, a)
+                a = simd.multiply_add(own, simd.load(copies, rows[0], column, a), a)
+                b = simd.multiply_add(own, simd.load(copies, rows[1], column, b), b)
+                c = simd.multiply_add(own, simd.load(copies, rows[2], column, c), c)
+                d = simd.multiply_add(own, simd.load(copies, rows[3], column, d), d)
+                e = simd.multiply_add(own, simd.load(copies, rows[4], column, e), e)
+                f = simd.multiply_add(own, simd.load(copies, rows[5], column, f), f)
+                g = simd.multiply_add(own, simd.load(copies, rows[6], column, g), g)
+                h = simd.multiply_add(own, simd.load(copies, rows[7], column, h), h)
+            simd.store_sums(scratch.slopes, 0, term, (a, b, c, d, e, f, g, h))
+
+
+@inlined
+def _loss(scratch: _Scratch) -> float:
+    total = 0.0
+    for term in range(scratch.end[SIDE - 1]):
+        score = scratch.slopes[0, term]
+        wrongness = score if scratch.partners[term] >= NEGATIVES else -score
+        total += scratch.weights[term] * (max(wrongness, 0) + np.log1p(np.exp(-abs(wrongness))))
+    return total
 
 
 @inlined
@@ -41,167 +172,60 @@ def _sigmoid(score: np.float32) -> np.float32:
 
 
 @inlined
-def _product(copies: np.ndarray, terms: np.ndarray, term: int, column: int, total: Any) -> Any:
-    head = simd.load(copies, terms[0, term], column, total)
-    return simd.multiply_add(head, simd.load(copies, terms[1, term], column, total), total)
+def _differentiate(scratch: _Scratch) -> None:
+    """Turn scores into slopes, and list each term under its tail or negative as well."""
+    _, _, begin, end, partners, weights, slopes, row_weights, pulls = scratch
+    for term in range(_at(end[SIDE - 1])):
+        label = _ONE if partners[term] < NEGATIVES else _ZERO
+        slopes[0, term] = weights[term] * (_sigmoid(slopes[0, term]) - label)
+    for row in range(TAILS, TILE_ROWS):
+        begin[row] = end[row] = _MAX_TERMS + (row - TAILS) * SIDE
+        row_weights[row] = pulls[row] = 0
+    for head in range(SIDE):
+        head_weight = head_pull = _ZERO
+        for term in range(_at(begin[head]), _at(end[head])):
+            row, slope, weight = partners[term], slopes[0, term], weights[term]
+            place = end[row]
+            end[row] = place + 1
+            partners[place], slopes[0, place] = head, slope
+            row_weights[row] += weight
+            pulls[row] += abs(slope)
+            head_weight += weight
+            head_pull += abs(slope)
+        row_weights[head], pulls[head] = head_weight, head_pull
 
 
 @inlined
-def _score(copies: np.ndarray, terms: np.ndarray, count: int, scores: np.ndarray) -> None:
-    for term in range(0, count, _LANES):
-        a = b = c = d = e = f = g = h = simd.zeros(_LANES)
-        for column in range(0, copies.shape[1], _LANES):
-            a = _product(copies, terms, term, column, a)
-            b = _product(copies, terms, term + 1, column, b)
-            c = _product(copies, terms, term + 2, column, c)
-            d = _product(copies, terms, term + 3, column, d)
-            e = _product(copies, terms, term + 4, column, e)
-            f = _product(copies, terms, term + 5, column, f)
-            g = _product(copies, terms, term + 6, column, g)
-            h = _product(copies, terms, term + 7, column, h)
-        simd.store_sums(scores, 0, term, (a, b, c, d, e, f, g, h))
-
-
-@inlined
-def _gradient(copies: np.ndarray, row: int, column: int, mixture: Any, zero: Any) -> Any:
-    """Some columns of a row's gradient: its decay, and each partner times the term's slope."""
-    partners, slopes, count, decay = mixture
-    total = simd.multiply_add(decay, simd.load(copies, row, column, zero), zero)
-    for i in range(count):
-        partner = simd.load(copies, partners[row, i], column, zero)
-        total = simd.multiply_add(slopes[row, i], partner, total)
+def _gradient(scratch: _Scratch, row: int, column: int, decay: np.float32, zero: Any) -> Any:
+    total = simd.multiply_add(decay, simd.load(scratch.copies, row, column, zero), zero)
+    for term in range(_at(scratch.begin[row]), _at(scratch.end[row])):
+        partner = simd.load(scratch.copies, scratch.partners[term], column, zero)
+        total = simd.multiply_add(scratch.slopes[0, term], partner, total)
     return total
 
 
 @inlined
 def _add_gradient(
-    target: np.ndarray, at: int, factor: np.float32, copies: np.ndarray, row: int, mixture: Any
+    target: np.ndarray, at: int, factor: np.float32, scratch: _Scratch, row: int, decay: np.float32
 ) -> None:
-    width = copies.shape[1]
+    width = target.shape[1]
     whole = width - width % _BLOCK
     for column in range(0, whole, _BLOCK):
-        block = _gradient(copies, row, column, mixture, simd.zeros(_BLOCK))
+        block = _gradient(scratch, row, column, decay, simd.zeros(_BLOCK))
         block = simd.multiply_add(factor, block, simd.load(target, at, column, block))
         simd.store(target, at, column, block)
     for column in range(whole, width, _LANES):
-        rest = _gradient(copies, row, column, mixture, simd.zeros(_LANES))
+        rest = _gradient(scratch, row, column, decay, simd.zeros(_LANES))
         rest = simd.multiply_add(factor, rest, simd.load(target, at, column, rest))
         simd.store(target, at, column, rest)
 
 
 @inlined
-def _list_terms(
-    tile: np.ndarray, objective: Objective, terms: np.ndarray, weights: np.ndarray
-) -> tuple[int, int]:
-    """Each term's two rows and its weight. Returns the number of pairs and of terms."""
-    group = NEGATIVE_COUNT // objective.negative_groups
-    count = pairs = first_negative = 0
-    for head in range(SIDE):
-        mask = np.int64(tile[MASKS + head]) & 0xFFFFFFFF
-        own_pairs = simd.count_bits(mask)
-        pairs += own_pairs
-        while mask:
-            terms[0, count], terms[1, count] = head, TAILS + simd.lowest_bit(mask)
-            weights[count] = 1
-            mask &= mask - 1
-            count += 1
-        if own_pairs:
-            weight = np.float32(own_pairs * objective.negatives / group)
-            for negative in range(first_negative, first_negative + group):
-                terms[0, count], terms[1, count] = head, NEGATIVES + negative
-                weights[count] = weight
-                count += 1
-        first_negative = (first_negative + group) % NEGATIVE_COUNT
-    return pairs, count
-
-
-@inlined
-def _loss(terms: np.ndarray, count: int, scores: np.ndarray, weights: np.ndarray) -> float:
-    total = 0.0
-    for term in range(count):
-        wrongness = scores[0, term] if terms[1, term] >= NEGATIVES else -scores[0, term]
-        total += weights[term] * (max(wrongness, 0) + np.log1p(np.exp(-abs(wrongness))))
-    return total
-
-
-@kernel
-def train_tiles(
-    tiles: np.ndarray,
-    head_rows: Rows,
-    tail_rows: Rows,
-    dampings: tuple[np.ndarray, np.ndarray],
-    objective: Objective,
-    rate: float,
-    first_tile: int,
-    end_tile: int,
-) -> tuple[int, float, int]:
-    """Returns the pairs trained, and the loss and the pairs of the tiles that measured it."""
-    width = head_rows[0].shape[1]
-    copies = np.zeros((TILE_ROWS, width), np.float32)
-    gradient = np.empty((1, width), np.float32)
-    terms = np.zeros((2, _MAX_TERMS), np.int32)
-    weights = np.empty(_MAX_TERMS, np.float32)
-    scores = np.empty((1, _MAX_TERMS), np.float32)
-    partners = np.empty((TILE_ROWS, SIDE + NEGATIVE_COUNT), np.int32)
-    slopes = np.empty(partners.shape, np.float32)
-    partner_counts = np.empty(TILE_ROWS, np.int64)
-    row_weights = np.empty(TILE_ROWS, np.float32)
-    scratch = (copies, gradient, terms, weights, scores, partners, slopes, partner_counts)
-    sides = (head_rows, tail_rows)
-
-    pairs, loss, loss_pairs = 0, 0.0, 0
-    for index in range(first_tile, end_tile):
-        tile, following = tiles[index], tiles[min(index + 1, end_tile - 1)]
-        tile_pairs, count = _list_terms(tile, objective, terms, weights)
-        _copy_rows(tile, sides, copies)
-        _score(copies, terms, count, scores)
-        pairs += tile_pairs
-        if index % _LOSS_EVERY == 0:
-            loss += _loss(terms, count, scores, weights)
-            loss_pairs += tile_pairs
-        _share_out(scratch, count, row_weights)
-        _update(tile, following, sides, dampings, objective, rate, scratch, row_weights)
-    return pairs, loss, loss_pairs
-
-
-@inlined
-def _copy_rows(tile: np.ndarray, sides: tuple[Rows, Rows], copies: np.ndarray) -> None:
-    zero = simd.zeros(_LANES)
-    for row in range(TILE_ROWS):
-        values = sides[0][0] if row < TAILS else sides[1][0]
-        at = tile[row]
-        if at >= 0:
-            for column in range(0, copies.shape[1], _LANES):
-                simd.store(copies, row, column, simd.load(values, at, column, zero))
-
-
-@inlined
-def _share_out(scratch: Any, count: int, row_weights: np.ndarray) -> None:
-    """Turn scores into slopes, and list each under both of its rows."""
-    _, _, terms, weights, scores, partners, slopes, partner_counts = scratch
-    for term in range(count):
-        label = np.float32(terms[1, term] < NEGATIVES)
-        scores[0, term] = weights[term] * (_sigmoid(scores[0, term]) - label)
-    for row in range(TILE_ROWS):
-        partner_counts[row], row_weights[row] = 0, 0
-    for term in range(count):
-        head, other = np.uint64(terms[0, term]), np.uint64(terms[1, term])
-        for row, partner in ((head, other), (other, head)):
-            place = np.uint64(partner_counts[row])
-            partners[row, place], slopes[row, place] = partner, scores[0, term]
-            partner_counts[row] += 1
-            row_weights[row] += weights[term]
-
-
-@inlined
-def _repeats(tile: np.ndarray, row: int) -> int:
+def _repeats(tile: np.ndarray, row: int) -> np.float32:
     """How often a head or a tail is among the tile's heads or tails."""
     if row >= NEGATIVES:
-        return 1
-    first, count = np.uint64(row // SIDE * SIDE), np.int32(0)
-    for other in range(np.uint64(SIDE)):
-        count += np.int32(tile[first + other] == tile[row])
-    return count
+        return _ONE
+    return np.float32(simd.count_equal(tile, row // SIDE * SIDE, SIDE, tile[row]))
 
 
 @inlined
@@ -211,30 +235,25 @@ def _update(
     sides: tuple[Rows, Rows],
     dampings: tuple[np.ndarray, np.ndarray],
     objective: Objective,
-    rate: float,
-    scratch: Any,
-    row_weights: np.ndarray,
+    rate: np.float32,
+    scratch: _Scratch,
 ) -> None:
-    copies, gradient, _, _, _, partners, slopes, partner_counts = scratch
-    for row in range(TILE_ROWS):
-        rows = sides[0] if row < TAILS else sides[1]
-        if following[row] >= 0:
-            for column in range(0, min(copies.shape[1], 256), 16):
-                simd.prefetch(rows[0], following[row], column)
-        if partner_counts[row] == 0:
-            continue
-        at = tile[row]
-        own_rate = np.float32(rate * (dampings[0][at] if row < TAILS else dampings[1][at]))
-        pull = np.float32(0)
-        for i in range(partner_counts[row]):
-            pull += abs(slopes[row, i])
-        own_rate *= objective.max_pull / max(pull * _repeats(tile, row), objective.max_pull)
-        decay = np.float32(objective.weight_decay * row_weights[row])
-        mixture = (partners, slopes, partner_counts[row], decay)
-        if objective.optimizer == SGD:
-            _add_gradient(rows[0], at, -own_rate, copies, row, mixture)
-        else:
-            for column in range(copies.shape[1]):
-                gradient[0, column] = 0
-            _add_gradient(gradient, 0, _ONE, copies, row, mixture)
-            descend(objective.optimizer, rows, at, gradient[0], objective.dim, own_rate)
+    max_pull, weight_decay = np.float32(objective.max_pull), np.float32(objective.weight_decay)
+    for side in range(2):
+        rows, damping = sides[side], dampings[side]
+        for row in range(TAILS * side, TILE_ROWS if side else TAILS):
+            if following[row] >= 0:
+                for column in range(0, min(rows[0].shape[1], 256), 16):
+                    simd.prefetch(rows[0], following[row], column)
+            if scratch.begin[row] == scratch.end[row]:
+                continue
+            at, decay = _at(tile[row]), weight_decay * scratch.row_weights[row]
+            pull = scratch.pulls[row] * _repeats(tile, row)
+            own_rate = rate * damping[at] * max_pull / max(pull, max_pull)
+            if objective.optimizer == SGD:
+                _add_gradient(rows[0], at, -own_rate, scratch, row, decay)
+            else:
+                for column in range(scratch.gradient.shape[1]):
+                    scratch.gradient[0, column] = 0
+                _add_gradient(scratch.gradient, 0, _ONE, scratch, row, decay)
+                descend(objective.optimizer, rows, at, scratch.gradient[0], objective.dim, own_rate)

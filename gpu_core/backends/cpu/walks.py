@@ -43,7 +43,9 @@ def _linked(graph: Graph, source: int, target: int) -> bool:
 def _bias(graph: Graph, walk: Walk, previous: int, candidate: int) -> float:
     if candidate == previous:
         return walk.return_weight
-    return 1.0 if _linked(graph, previous, candidate) else walk.away_weight
+    if walk.away_weight == 1 or _linked(graph, previous, candidate):
+        return 1.0
+    return walk.away_weight
 
 
 @inlined

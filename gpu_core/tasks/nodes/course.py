@@ -42,7 +42,7 @@ def plan_course(
     # Skip-gram pairs nodes both ways along a walk; LINE follows the edges' direction.
     symmetric = spec.model != "line" or not directed
 
-    graph = renumber(graph, assignment, keep_sorted=biases != (1, 1))
+    graph = renumber(graph, assignment, keep_sorted=walk.biased)
     inputs = {"offsets": graph.offsets, "neighbors": graph.neighbors}
     if len(graph.weights):
         inputs["edge_aliases"] = edge_aliases(*graph)

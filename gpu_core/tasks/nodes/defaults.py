@@ -7,8 +7,8 @@ from gpu_core.counts import Counts
 from gpu_core.spec import OptimizerName, Preset, TrainingSpec
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
-    "sgd": 0.025,
-    "momentum": 0.025,
+    "sgd": 0.04,
+    "momentum": 0.04,
     "adagrad": 0.1,
     "row_adagrad": 0.1,
     "rmsprop": 0.01,
@@ -25,6 +25,6 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     return {
         "dim": 128,
         "epochs": math.ceil(pairs / counts.edges),
-        "params": {"window": window, "weight_decay": 0.005},
+        "params": {"window": window, "weight_decay": 0.01},
         "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
     }

@@ -5,9 +5,7 @@ from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table
 from gpu_core.optimizers import trained_columns
 from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
-from gpu_core.tasks.nodes.tiles import TILE_WORDS
-
-ROW_MULTIPLE = 8  # whole 32-byte sectors on a GPU, whole vectors on a CPU
+from gpu_core.tasks.nodes.tiles import TILE_WORDS, row_width
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
 _FEWEST_TILES = 16
@@ -21,12 +19,12 @@ MAX_JUDGED_EDGES = 500_000
 def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
     assert spec.dim is not None and spec.optimizer.name is not None
     columns = (
-        *trained_columns(spec.optimizer.name, -(-spec.dim // ROW_MULTIPLE) * ROW_MULTIPLE),
+        *trained_columns(spec.optimizer.name, row_width(spec.dim)),
         Column("starts", (2,), "int32", trained=False),
         Column("negatives", (2,), "int32", trained=False),
         Column("damping", trained=False),
     )
-    shape, scale = (counts.nodes, spec.dim, columns), 0.5 / spec.dim
+    shape, scale = (counts.nodes, spec.dim, columns), 0.4 / spec.dim**0.5
     if getattr(spec.params, "order", 2) == 1:
         tables: tuple[Table, ...] = (Table("vertex", Placement.SHARED, *shape, scale),)
     else:

@@ -10,7 +10,7 @@ MAX_WINDOW = 16
 
 
 class NodeParams(Section):
-    negatives: float = Field(5, gt=0, le=64)
+    negatives: float = Field(2, gt=0, le=64)
     """Weight of the sampled non-neighbours for each positive pair."""
 
     negative_power: float = Field(0.75, ge=0, le=2)

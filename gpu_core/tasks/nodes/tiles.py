@@ -19,6 +19,11 @@ TILE_WORDS = MASKS + SIDE
 TILE_ROWS = MASKS
 
 
+def row_width(dim: int) -> int:
+    """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
+    return -(-dim // 8) * 8
+
+
 class Walk(NamedTuple):
     """How the samplers move."""
 
@@ -26,6 +31,10 @@ class Walk(NamedTuple):
     return_weight: float = 1.0
     away_weight: float = 1.0
     directed: bool = False
+
+    @property
+    def biased(self) -> bool:
+        return (self.return_weight, self.away_weight) != (1, 1)
 
 
 class Fans(NamedTuple):

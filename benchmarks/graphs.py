@@ -1,0 +1,46 @@
+"""Generated graphs with the skewed degrees of real ones."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core.datasets import Graph
+from gpu_core.readers.build import build_graph
+
+YOUTUBE_NODES, YOUTUBE_EDGES = 1_138_499, 4_945_382
+_PIECES = 32
+
+
+def skewed_endpoints(nodes: int, count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Drawn with weight (rank + 10)^-0.75. Every node is in an edge, and ranks are shuffled."""
+    rng = np.random.default_rng(seed)
+    node_of_rank = rng.permutation(nodes).astype(np.int32)
+    endpoints = np.empty(2 * count, np.int32)
+
+    def draw(piece: np.ndarray, own: np.random.Generator) -> None:
+        roots = own.uniform(9.5**0.25, (nodes + 9.5) ** 0.25, len(piece))  # inverts the integral
+        ranks = (np.square(np.square(roots)) - 9.5).astype(np.int32)
+        np.take(node_of_rank, ranks, out=piece, mode="clip")
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(draw, np.array_split(endpoints, _PIECES), rng.spawn(_PIECES)))
+    unused = np.ones(nodes, bool)
+    unused[endpoints[nodes:]] = False
+    missing = np.flatnonzero(unused)
+    endpoints[: len(missing)] = missing
+    return endpoints[:count], endpoints[count:]
+
+
+def numbered_ids(count: int) -> pa.Array:
+    return pa.array(np.arange(count)).cast(pa.large_string())
+
+
+def skewed_graph(
+    nodes: int = YOUTUBE_NODES, edges: int = YOUTUBE_EDGES, weighted: bool = False
+) -> Graph:
+    sources, targets = skewed_endpoints(nodes, edges)
+    weights = np.random.default_rng(1).uniform(1, 10, edges) if weighted else None
+    graph = build_graph(numbered_ids(nodes), sources, targets, weights, directed=False)
+    return graph if weighted else replace(graph, weights=None)  # repeats would count as weights

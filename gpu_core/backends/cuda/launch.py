@@ -1,0 +1,49 @@
+"""Compiling kernels and passing them arguments."""
+
+import struct
+from functools import cache
+
+import cupy as cp
+import numpy as np
+
+from gpu_core.backends.cuda.source import OPTIONS, assemble
+from gpu_core.backends.device import Array, Arrays
+from gpu_core.optimizers import STATE_COLUMNS
+
+
+@cache
+def _module(file: str, **constants: float) -> cp.RawModule:
+    return cp.RawModule(code=assemble(file, constants), options=OPTIONS)
+
+
+class Kernel:
+    """Launches on the current stream. Python ints and floats are passed as 32-bit numbers."""
+
+    def __init__(self, file: str, name: str, threads: int, **constants: float) -> None:
+        self._function = _module(file, **constants).get_function(name)
+        self._threads = threads
+
+    def __call__(self, blocks: int, *arguments: object) -> None:
+        narrow = {int: np.int32, float: np.float32}
+        values = tuple(narrow[type(a)](a) if type(a) in narrow else a for a in arguments)
+        self._function((blocks,), (self._threads,), values)
+
+    def for_each(self, count: int, *arguments: object) -> None:
+        """With at least `count` threads."""
+        self(-(-count // self._threads), *arguments)
+
+
+def structure(*members: Array | float | None) -> np.ndarray:
+    """A C struct, by value, of ints, floats and pointers to arrays."""
+    codes = ["f" if isinstance(m, float) else "i" if isinstance(m, int) else "P" for m in members]
+    values = [
+        (0 if member is None else member.data.ptr) if code == "P" else member
+        for code, member in zip(codes, members, strict=True)
+    ]
+    packed = struct.pack("".join(codes) + ("0P" if "P" in codes else ""), *values)
+    return np.frombuffer(packed, np.dtype((np.void, len(packed))))
+
+
+def rows_of(columns: Arrays) -> list[Array | None]:
+    """The members of `Rows` in `optimizers.cuh`."""
+    return [columns.get(name) for name in ("values", *STATE_COLUMNS)]

@@ -1,0 +1,42 @@
+"""The node models' kernels on a GPU."""
+
+import numpy as np
+
+from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
+from gpu_core.backends.device import Array, Arrays
+from gpu_core.tasks.base import Tally
+from gpu_core.tasks.nodes.tiles import Fans, Objective, Walk, row_width
+
+
+class CudaNodeKernels:
+    def __init__(self, buffers: Arrays, walk: Walk, objective: Objective) -> None:
+        aliases = buffers.get("edge_aliases")
+        self._graph = structure(buffers["offsets"], buffers["neighbors"], aliases)
+        self._totals = buffers["totals"]
+        self._walk = structure(*walk)
+        self._objective = structure(*objective)
+        variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
+        self._sample_walks = Kernel("walks", "sample_walks", 64, **variant)
+        self._sample_fans = Kernel("walks", "sample_fans", 64, **variant)
+        width, optimizer = row_width(objective.dim), objective.optimizer
+        self._train = Kernel("skipgram", "train_tiles", 256, WIDTH=width, OPTIMIZER=optimizer)
+
+    def sample(
+        self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
+    ) -> None:
+        nodes = structure(starts, negatives, len(starts))
+        common = (tiles, len(tiles), self._graph, nodes, self._walk)
+        if fans is None:
+            self._sample_walks.for_each(len(tiles), *common, np.uint64(key))
+        else:
+            self._sample_fans.for_each(len(tiles), *common, structure(*fans), np.uint64(key))
+
+    def train(
+        self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
+    ) -> None:
+        sides = [structure(*rows_of(side), side["damping"]) for side in (heads, tails)]
+        blocks = min(concurrency, len(tiles))
+        self._train(blocks, tiles, len(tiles), *sides, self._objective, rate, self._totals)
+
+    def tally(self) -> Tally:
+        return Tally(*self._totals.get().tolist())

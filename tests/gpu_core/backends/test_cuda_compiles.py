@@ -1,0 +1,63 @@
+"""Every kernel compiles under both CUDA versions. NVRTC needs neither a GPU nor a driver."""
+
+import ctypes
+import sys
+from importlib import metadata
+
+import pytest
+
+from gpu_core import optimizers
+from gpu_core.backends.cuda.source import KERNELS, OPTIONS, assemble
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
+
+VARIANTS = {
+    "randomize": [{}],
+    "walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
+    "skipgram": [
+        {"WIDTH": 128, "OPTIMIZER": optimizers.SGD},
+        {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM},
+        {"WIDTH": 776, "OPTIMIZER": optimizers.ROW_ADAGRAD},
+    ],
+}
+
+
+@pytest.fixture(scope="module", params=[12, 13])
+def nvrtc(request):
+    package = {12: "nvidia-cuda-nvrtc-cu12", 13: "nvidia-cuda-nvrtc"}[request.param]
+    files = {file.name: file.locate() for file in metadata.files(package)}
+    # NVRTC looks for its built-ins by name, so they must be loaded first.
+    ctypes.CDLL(next(str(files[name]) for name in files if name.startswith("libnvrtc-builtins.so")))
+    library = ctypes.CDLL(str(files[f"libnvrtc.so.{request.param}"]))
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    assert major.value == request.param
+    return library
+
+
+def compile_for(nvrtc, source, architecture):
+    """Returns NVRTC's status and log."""
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
+    options = [option.encode() for option in (*OPTIONS, f"-arch={architecture}")]
+    array = (ctypes.c_char_p * len(options))(*options)
+    status = nvrtc.nvrtcCompileProgram(program, len(options), array)
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return status, log.value.decode()
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in KERNELS.glob("*.cu")))
+def test_kernel_compiles(nvrtc, name, architecture):
+    for constants in VARIANTS[name]:
+        status, log = compile_for(nvrtc, assemble(name, constants), architecture)
+        assert status == 0, log
+
+
+def test_a_broken_kernel_does_not_compile(nvrtc):
+    status, log = compile_for(nvrtc, "__global__ void broken() { missing(); }", "sm_90")
+    assert status != 0
+    assert "missing" in log

@@ -1,0 +1,127 @@
+"""The training kernel against a plain float64 reference."""
+
+import numpy as np
+import pytest
+
+from gpu_core import optimizers
+from gpu_core.tasks.nodes.kernels import open_kernels
+from gpu_core.tasks.nodes.tiles import (
+    MASKS,
+    NEGATIVE_COUNT,
+    NEGATIVES,
+    SIDE,
+    TAILS,
+    TILE_WORDS,
+    Objective,
+    Walk,
+    row_width,
+)
+from tests.gpu_core.reference import reference_change
+from tests.gpu_core.transfer import download, upload
+
+TOLERANCE = {"cpu": 2e-4, "cuda": 4e-3}  # the GPU multiplies halves
+ROWS, TILES, RATE = 61, 3, 0.05  # each tile has its own rows, so their order does not matter
+
+
+def reference_step(tile, heads, tails, objective):
+    """Updates the tables and returns the loss."""
+    pairs = (tile[MASKS:, None] >> np.arange(SIDE) & 1).astype(float)
+    groups = objective.negative_groups
+    in_group = np.arange(NEGATIVE_COUNT) * groups // NEGATIVE_COUNT == np.c_[:SIDE] % groups
+    share = objective.negatives * groups / NEGATIVE_COUNT
+    weights = np.hstack([pairs, in_group * pairs.sum(axis=1, keepdims=True) * share])
+    labels = np.arange(SIDE + NEGATIVE_COUNT) < SIDE
+
+    left, right = heads["values"][tile[:TAILS]], tails["values"][tile[TAILS:MASKS]]
+    scores = left @ right.T
+    slopes = weights * (1 / (1 + np.exp(-scores)) - labels)
+    for table, rows, own, partners, side_slopes, side_weights in (
+        (heads, tile[:TAILS], left, right, slopes, weights),
+        (tails, tile[TAILS:MASKS], right, left, slopes.T, weights.T),
+    ):
+        for place, row in enumerate(rows):
+            if weight := side_weights[place].sum():
+                gradient = (
+                    side_slopes[place] @ partners + objective.weight_decay * weight * own[place]
+                )
+                repeats = (rows[:SIDE] == row).sum() if place < SIDE else 1
+                limit = min(1, objective.max_pull / (repeats * abs(side_slopes[place]).sum()))
+                rate = RATE * table["damping"][row] * limit
+                name = optimizers.NAMES[objective.optimizer]
+                table["values"][row] += reference_change(
+                    name, table, row, gradient, objective.dim, rate
+                )
+    return (weights * np.logaddexp(0, np.where(labels, -scores, scores))).sum()
+
+
+def make_table(rng, dim, optimizer):
+    columns = {"damping": rng.uniform(0.3, 1, ROWS * TILES)}
+    for column in optimizers.trained_columns(optimizer, row_width(dim)):
+        array = columns[column.name] = rng.uniform(0.5, 2, (ROWS * TILES, *column.shape))
+        if column.name in ("values", "first"):
+            array[:] = rng.normal(0, dim**-0.25, array.shape)
+        if array.ndim == 2:
+            array[:, dim:] = 0
+    return {name: array.astype(np.float32) for name, array in columns.items()}
+
+
+def make_tiles(rng, count, repeats):
+    tiles = np.empty((count, TILE_WORDS), np.int32)
+    for index, tile in enumerate(tiles):
+        tile[:TAILS] = rng.choice(ROWS, SIDE, replace=repeats)
+        tile[TAILS:MASKS] = rng.choice(ROWS, SIDE + NEGATIVE_COUNT, replace=repeats)
+        tile[:MASKS] += index * ROWS
+        tile[:NEGATIVES][rng.random(NEGATIVES) < 0.15] = -1
+        pairs = (rng.random((SIDE, SIDE)) < 0.2) & (tile[TAILS:NEGATIVES] >= 0)
+        pairs &= tile[:TAILS, None] >= 0
+        tile[MASKS:] = (pairs << np.arange(SIDE)).sum(axis=1)
+    return tiles
+
+
+def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES):
+    rng = np.random.default_rng(dim)
+    objective = Objective(dim, optimizers.NAMES.index(optimizer), 3.0, 0.02, 12.0, groups)
+    before = [make_table(rng, dim, optimizer) for _ in range(1 if shared else 2)]
+    tiles = make_tiles(rng, count, repeats)
+    expected = [{name: array.astype(float) for name, array in t.items()} for t in before]
+    loss = sum(reference_step(tile, expected[0], expected[-1], objective) for tile in tiles)
+
+    tables = [{name: upload(device, array) for name, array in t.items()} for t in before]
+    arrays = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4"), "totals": np.zeros(3)}
+    buffers = {name: upload(device, array) for name, array in arrays.items()}
+    kernels = open_kernels(device, buffers, Walk(1), objective)
+    kernels.train(upload(device, tiles), tables[0], tables[-1], RATE, concurrency=2)
+
+    for table, start, end in zip(tables, before, expected, strict=True):
+        for name in table.keys() - {"damping"}:
+            error = np.linalg.norm(download(device, table[name]) - end[name])
+            assert error < TOLERANCE[device.kind] * np.linalg.norm(end[name] - start[name]), name
+        assert not download(device, table["values"])[:, dim:].any()
+    assert kernels.tally().samples == np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
+    return kernels.tally(), loss
+
+
+@pytest.mark.parametrize("dim", [2, 10, 24, 100, 128, 129, 768, 4096])
+def test_any_dim(device, dim):
+    check(device, dim, "sgd", repeats=True)
+
+
+@pytest.mark.parametrize("optimizer", optimizers.NAMES)
+@pytest.mark.parametrize("dim", [10, 200])
+def test_every_optimizer(device, dim, optimizer):
+    check(device, dim, optimizer)
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+def test_negative_groups(device, groups):
+    check(device, 24, "sgd", groups=groups)
+
+
+def test_one_table_as_head_and_tail(device):
+    check(device, 24, "sgd", repeats=True, shared=True)
+
+
+def test_loss(device):
+    tally, loss = check(device, 24, "sgd", count=1)
+    assert tally.loss == pytest.approx(loss, rel=2e-3)
+    assert tally.loss_samples == tally.samples

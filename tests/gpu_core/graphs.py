@@ -1,0 +1,83 @@
+"""Small graphs, and running a job on one."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core.datasets import Labels, save_dataset
+from gpu_core.job import Job, run_job
+from gpu_core.planning import plan
+from gpu_core.readers.build import build_graph
+from gpu_core.spec import TrainingSpec
+from gpu_core.tasks.nodes.adjacency import Adjacency
+
+
+def names(count):
+    return pa.array([f"n{index}" for index in range(count)], pa.large_string())
+
+
+def graph_of(edges, weights=None, directed=False, nodes=None):
+    sources, targets = np.array(edges, np.int32).T.copy()
+    ids = names(nodes or int(max(sources.max(), targets.max())) + 1)
+    weights = None if weights is None else np.array(weights, np.float64)
+    return build_graph(ids, sources, targets, weights, directed)
+
+
+def random_graph(nodes, edges, seed=0, weighted=False, directed=False):
+    rng = np.random.default_rng(seed)
+    pairs = np.unique(np.sort(rng.integers(nodes, size=(edges, 2)), axis=1), axis=0)
+    weights = rng.uniform(0.1, 3, len(pairs)) if weighted else None
+    return graph_of(rng.permuted(pairs, axis=1), weights, directed, nodes)
+
+
+def communities(nodes=400, groups=4, degree=12, **options):
+    """Node v is in group v % groups, and so are nine in ten of its neighbours."""
+    rng = np.random.default_rng(0)
+    sources = np.repeat(np.arange(nodes), degree // 2)
+    hops = rng.integers(1, nodes // groups, len(sources)) * groups
+    hops += (rng.random(len(sources)) < 0.1) * rng.integers(1, groups, len(sources))
+    pairs = np.unique(np.sort([sources, (sources + hops) % nodes], axis=0).T, axis=0)
+    weights = rng.uniform(0.5, 2, len(pairs)) if options.pop("weighted", False) else None
+    return graph_of(rng.permuted(pairs, axis=1), weights, **options)
+
+
+def community_labels(nodes=400, groups=4):
+    pairs = np.stack([np.arange(nodes), np.arange(nodes) % groups], axis=1).astype(np.int32)
+    return Labels(names(nodes), names(groups), pairs)
+
+
+def adjacency(graph):
+    weights = np.empty(0, np.float32) if graph.weights is None else graph.weights
+    return Adjacency(graph.offsets, graph.neighbors, weights)
+
+
+def dense(graph):
+    """The weight matrix of an Adjacency."""
+    nodes = len(graph.offsets) - 1
+    matrix = np.zeros((nodes, nodes))
+    sources = np.repeat(np.arange(nodes), np.diff(graph.offsets))
+    matrix[sources, graph.neighbors] = graph.weights if len(graph.weights) else 1
+    return matrix
+
+
+def make_job(folder, device_name, dataset, named=None, job_options=None, **fields):
+    """`named` has the datasets for `evaluate`, by field."""
+    folder, named = Path(tempfile.mkdtemp(dir=folder)), named or {}
+    for name, saved in {"dataset": dataset, **named}.items():
+        save_dataset(saved, folder / name)
+    fields["evaluate"] = {**{name: name for name in named}, **fields.get("evaluate", {})}
+    spec = TrainingSpec(**{"model": "deepwalk", **fields})
+    planned = plan(spec, dataset.counts, device_name.partition(":")[0])
+    assert planned.fits
+    evaluation = {name: folder / name for name in named}
+    devices = [device_name] * spec.resources.devices
+    options = job_options or {}
+    return Job(spec, planned, devices, folder / "dataset", folder / "out", evaluation, **options)
+
+
+def embed(*arguments, **fields):
+    """Returns the job, its outcome and its vectors."""
+    job = make_job(*arguments, **fields)
+    return job, run_job(job), np.load(job.output / "embeddings.npy")

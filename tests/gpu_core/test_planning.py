@@ -1,0 +1,82 @@
+import pytest
+from pydantic import ValidationError
+
+from gpu_core.catalog import MODELS
+from gpu_core.counts import Counts
+from gpu_core.errors import SpecError
+from gpu_core.planning import plan, resolve
+from gpu_core.spec import JobSpec, TrainingSpec
+
+COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10)
+
+
+def limited(limit=None, model="deepwalk", **resources):
+    return TrainingSpec(model=model, resources={"memory_limit": limit, **resources})
+
+
+@pytest.mark.parametrize(
+    ("fields", "path"),
+    [
+        ({"model": "word2vec"}, ("model",)),
+        ({"dim": 1}, ("dim",)),
+        ({"params": {"p": 2}}, ("params", "p")),
+        ({"params": {"window": 0}}, ("params", "window")),
+        ({"optimizer": {"lr": float("nan")}}, ("optimizer", "lr")),
+        ({"resources": {"memory_limit": "lots"}}, ("resources", "memory_limit")),
+        ({"epoch": 1}, ("epoch",)),
+    ],
+)
+def test_a_bad_spec_names_its_field(fields, path):
+    with pytest.raises(ValidationError) as caught:
+        JobSpec(**{"dataset": "ds", "model": "deepwalk", **fields})
+    assert [error["loc"] for error in caught.value.errors()] == [path]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_resolved_spec_is_complete_and_can_be_submitted_again(model):
+    resolved = resolve(JobSpec(dataset="ds", model=model.upper(), dim=24), COUNTS)
+    assert resolved.dim == 24
+    assert None not in (resolved.epochs, *resolved.params.model_dump().values())
+    assert None not in resolved.optimizer.model_dump().values()
+    assert resolve(JobSpec.model_validate_json(resolved.model_dump_json()), COUNTS) == resolved
+
+
+def test_defaults_follow_the_graph_and_the_preset():
+    spec = TrainingSpec(model="deepwalk")
+    sparse, dense = (resolve(spec, Counts(nodes=10_000, edges=n)) for n in (30_000, 900_000))
+    assert sparse.params.window > dense.params.window
+    presets = [TrainingSpec(model="line", preset=p) for p in ("fast", "default", "best")]
+    fast, default, best = (resolve(preset, COUNTS).epochs for preset in presets)
+    assert fast < default < best
+
+
+def test_more_partitions_than_nodes_are_refused():
+    with pytest.raises(SpecError, match="Ask for 3 or fewer") as caught:
+        resolve(limited(partitions=4), Counts(nodes=3, edges=2))
+    assert caught.value.field == "resources.partitions"
+
+
+@pytest.mark.parametrize("kind", ["cuda", "cpu"])
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("share", [2, 0.5, 0.25, 0.03])
+def test_the_plan_has_the_fewest_partitions_that_fit(kind, model, share):
+    limit = int(plan(limited(model=model), COUNTS, kind).device_bytes * share)
+    chosen = plan(limited(limit, model), COUNTS, kind)
+    assert chosen.fits
+    assert sum(chosen.buffers.values()) == chosen.device_bytes <= limit
+    assert (chosen.partitions == 1) == (share > 1)
+    for partitions in range(1, chosen.partitions):
+        fewer = plan(limited(limit, model, partitions=partitions), COUNTS, kind)
+        assert not fewer.fits or len(fewer.host_buffers) > len(chosen.host_buffers)
+
+
+def test_an_offer_covers_the_overhead_too():
+    chosen = plan(limited("4GiB"), COUNTS, "cuda", offer=2**30)
+    assert chosen.fits
+    assert chosen.device_bytes + chosen.overhead_bytes <= 2**30
+
+
+def test_the_smallest_plan_of_a_job_that_does_not_fit_would_fit():
+    smallest = plan(limited("1KiB"), COUNTS, "cuda")
+    assert not smallest.fits
+    assert plan(limited(smallest.device_bytes), COUNTS, "cuda").fits
