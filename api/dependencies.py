@@ -3,10 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query, Request
-from pydantic import BaseModel
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
@@ -16,11 +15,6 @@ from jobstore.store import Store
 from jobstore.tables import JobRow
 
 Item = TypeVar("Item")
-
-
-class Page(BaseModel, Generic[Item]):
-    items: list[Item]
-    next: str | None = None
 
 
 class Reader:
@@ -77,8 +71,6 @@ async def _job(job_id: str, owner: TheOwner, reader: TheReader) -> JobRow:
 
 TheJob = Annotated[JobRow, Depends(_job)]
 
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 Wait = Annotated[
     float,
     Query(

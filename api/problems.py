@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from obstore.exceptions import BaseError as BucketError
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import exc as sql_errors
 from starlette.exceptions import HTTPException
@@ -89,9 +90,9 @@ def as_api_error(error: Exception) -> ApiError:
                 status, HTTPStatus(status).name.lower(), detail, dict(error.headers or {})
             )
         case sql_errors.OperationalError() | sql_errors.InternalError() | sql_errors.TimeoutError():
-            log.warning("could not reach the database: %s", error)
-            detail = "The database cannot be used at the moment. Try again shortly."
-            return ApiError(503, "unavailable", detail, {"Retry-After": "1"})
+            return _unavailable("database", error)
+        case BucketError():
+            return _unavailable("storage", error)
     log.error("request failed", exc_info=error)
     return ApiError(500, "internal_error", "The service failed. Its log has the cause.")
 
@@ -101,8 +102,14 @@ def handle_errors(app: FastAPI) -> None:
         return as_api_error(error).response()
 
     expected = (ApiError, GraphkilnError, RequestValidationError, HTTPException)
-    for error_type in (*expected, sql_errors.SQLAlchemyError, Exception):
+    for error_type in (*expected, sql_errors.SQLAlchemyError, BucketError, Exception):
         app.add_exception_handler(error_type, respond)
+
+
+def _unavailable(part: str, error: Exception) -> ApiError:
+    log.warning("could not use the %s: %s", part, error)
+    detail = f"The service's {part} cannot be used at the moment. Try again shortly."
+    return ApiError(503, "unavailable", detail, {"Retry-After": "1"})
 
 
 def _invalid(error: RequestValidationError) -> ApiError:

@@ -120,7 +120,7 @@ class Installation:
         self._redis.restart(signal.SIGKILL)
 
     def restart_postgres(self) -> None:
-        self._postgres.restart(signal.SIGQUIT)  # no shutdown checkpoint: it recovers from its log
+        self._postgres.restart()
 
     def count(self, table: type[LeaseRow | CleanupRow]) -> int:
         with self._database.read() as session:

@@ -34,6 +34,7 @@ class Broker:
             task_ignore_result=True,
             task_publish_retry=False,
             worker_prefetch_multiplier=1,
+            worker_cancel_long_running_tasks_on_connection_loss=True,  # there are none
             worker_enable_remote_control=False,
         )
         if self._is_sql:

@@ -9,9 +9,12 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.util import CommandError
 from sqlalchemy import URL, Engine, create_engine, event, make_url, text
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from jobstore.errors import UnusableDatabaseError
 from jobstore.settings import Settings
 
 WRITE_LOCK = int.from_bytes(b"kiln")
@@ -50,9 +53,19 @@ class Database:
     def migrate(self) -> None:
         config = Config()
         config.set_main_option("script_location", f"{__package__}:migrations")
-        with self.write() as session:
-            config.attributes["connection"] = session.connection()
-            command.upgrade(config, "head")
+        try:
+            with self.write() as session:
+                config.attributes["connection"] = session.connection()
+                command.upgrade(config, "head")
+        except OperationalError as error:
+            raise UnusableDatabaseError(
+                f"Cannot open the database. Check GRAPHKILN_DATABASE_URL. {error.orig}"
+            ) from error
+        except CommandError as error:
+            raise UnusableDatabaseError(
+                f"A newer graphkiln has upgraded this database ({error}). "
+                "Run that version, or restore a backup."
+            ) from error
 
     def check(self) -> None:
         with self.write():

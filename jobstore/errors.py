@@ -37,6 +37,10 @@ class KeyNameError(GraphkilnError):
     code = "invalid_key_name"
 
 
+class UnusableDatabaseError(GraphkilnError):
+    code = "unusable_database"
+
+
 class DiskFullError(GraphkilnError):
     code = "disk_full"
 

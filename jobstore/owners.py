@@ -49,19 +49,3 @@ class Owner:
                 f"This key may store {readable(self.max_stored_bytes or 0)}, and has "
                 f"{readable(max(room, 0))} left. Delete finished jobs or datasets."
             )
-
-
-def page(
-    session: Session,
-    table: type[Row],
-    query: Select[Row],
-    limit: int,
-    cursor: str | None,
-    **filters: str | None,
-) -> tuple[list[Row], str | None]:
-    """Rows, newest first, and the cursor of the next page. A filter of None lets all through."""
-    query = query.filter_by(**{name: value for name, value in filters.items() if value is not None})
-    if cursor:
-        query = query.where(table.id < cursor)
-    rows = list(session.scalars(query.order_by(table.id.desc()).limit(limit + 1)))
-    return rows[:limit], rows[limit - 1].id if len(rows) > limit else None

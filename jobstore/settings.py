@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import quote
 
 from pydantic import ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -18,9 +19,9 @@ class Settings(BaseSettings):
         frozen=True,
     )
 
-    database_url: str = Field(repr=False)
+    database_url: str = Field(pattern=r"^(sqlite:///.|postgres)", repr=False)
     database_password_file: Path | None = None
-    broker_url: str = Field(repr=False)
+    broker_url: str = Field(pattern=r"^(rediss?://|sqla\+sqlite:///.)", repr=False)
     storage_url: str = Field(pattern=r"^(file://|s3://|/)")
     s3_endpoint: str | None = None
     s3_region: str | None = None
@@ -59,8 +60,8 @@ class Settings(BaseSettings):
         folder = data_dir.expanduser().resolve()
         folder.mkdir(parents=True, exist_ok=True)
         values: dict[str, Any] = {
-            "database_url": f"sqlite:///{folder / 'graphkiln.db'}",
-            "broker_url": f"sqla+sqlite:///{folder / 'broker.db'}",
+            "database_url": f"sqlite:///{quote(str(folder))}/graphkiln.db",
+            "broker_url": f"sqla+sqlite:///{quote(str(folder))}/broker.db",
             "storage_url": str(folder / "storage"),
             "muster_seconds": 0,  # no other worker is coming
         }

@@ -1,6 +1,7 @@
 """Accepting a job: once this commits, the job ends exactly once, whatever dies."""
 
 import hashlib
+import logging
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -19,6 +20,8 @@ from jobstore.owners import Owner
 from jobstore.store import Store
 from jobstore.tables import DatasetRow, InputRow, JobRow
 from jobstore.workers import NO_WORKER, live_machines
+
+log = logging.getLogger(__name__)
 
 
 def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | None = None) -> JobRow:
@@ -58,6 +61,7 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
         )
         events.record(session, job, "status")
     store.broker.wake_worker()
+    log.info("job accepted", extra={"job": job.id, "dataset": spec.dataset})
     return job
 
 

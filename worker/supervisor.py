@@ -88,8 +88,8 @@ class Supervisor:
             for message in self._process.receive(TICK_SECONDS):
                 if message["type"] == "end":
                     return Ending(message["how"], message["details"])
-                if message["type"] == "traceback":
-                    self._log.error("attempt crashed\n%s", message["text"])
+                if message["type"] == "log":
+                    self._log.log(message["level"], "%s", message["text"])
                 else:
                     self._stage = message.get("stage", self._stage)
                     self._unrecorded.append(message)

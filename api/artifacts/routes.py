@@ -6,7 +6,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from api.artifacts.ranges import requested_range
-from api.dependencies import Page, TheJob, TheStore
+from api.dependencies import TheJob, TheStore
+from api.pages import Page, ThePager
 from api.problems import problem_responses
 from jobstore.errors import NoArtifactsError, NotFoundError
 from jobstore.tables import JobRow
@@ -23,8 +24,8 @@ class Artifact(BaseModel):
 
 
 @router.get("", responses=problem_responses(404, 409))
-async def list_artifacts(job: TheJob) -> Page[Artifact]:
-    return Page(items=_artifacts(job))
+async def list_artifacts(job: TheJob, pager: ThePager) -> Page[Artifact]:
+    return pager.of_items(_artifacts(job), key="name")
 
 
 @router.get(

@@ -4,11 +4,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from api.datasets.schemas import Dataset, DatasetStatus, Kind, UploadQuery
 from api.datasets.upload import Upload
-from api.dependencies import Cursor, Limit, Page, TheOwner, TheReader, TheStore, Wait
+from api.dependencies import TheOwner, TheReader, TheStore, Wait
+from api.pages import Page, ThePager
 from api.problems import ApiError, problem_responses
 from jobstore import datasets
-from jobstore.owners import page
-from jobstore.tables import DatasetRow
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -54,16 +53,13 @@ async def upload_dataset(
 def list_datasets(
     store: TheStore,
     owner: TheOwner,
+    pager: ThePager,
     kind: Kind | None = None,
     status: DatasetStatus | None = None,
-    limit: Limit = 100,
-    cursor: Cursor = None,
 ) -> Page[Dataset]:
     """Newest first."""
     with store.database.read() as session:
-        query = datasets.visible(owner)
-        rows, after = page(session, DatasetRow, query, limit, cursor, kind=kind, status=status)
-    return Page(items=[Dataset.of(row) for row in rows], next=after)
+        return pager.of_rows(session, datasets.visible(owner), Dataset.of, kind=kind, status=status)
 
 
 @router.get("/{dataset_id}", responses=problem_responses(404))

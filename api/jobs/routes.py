@@ -6,7 +6,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
 from api.bodies import JsonRoute
-from api.dependencies import Cursor, Limit, Page, TheJob, TheOwner, TheReader, TheStore, Wait
+from api.dependencies import TheJob, TheOwner, TheReader, TheStore, Wait
 from api.jobs.estimate import estimate
 from api.jobs.schemas import (
     ESTIMATE_EXAMPLES,
@@ -17,12 +17,12 @@ from api.jobs.schemas import (
     JobStatus,
 )
 from api.jobs.stream import follow
+from api.pages import Page, ThePager
 from api.problems import problem_responses
 from gpu_core.spec import JobSpec
 from jobstore import jobs
-from jobstore.owners import page
 from jobstore.submission import submit
-from jobstore.tables import FINISHED, JobRow
+from jobstore.tables import FINISHED
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute)
 
@@ -60,17 +60,16 @@ def estimate_job(
 def list_jobs(
     store: TheStore,
     owner: TheOwner,
+    pager: ThePager,
     status: JobStatus | None = None,
     dataset: str | None = None,
     name: str | None = None,
-    limit: Limit = 100,
-    cursor: Cursor = None,
 ) -> Page[Job]:
     """Newest first."""
     with store.database.read() as session:
-        query = jobs.visible(owner, dataset)
-        rows, after = page(session, JobRow, query, limit, cursor, status=status, name=name)
-    return Page(items=[Job.of(row) for row in rows], next=after)
+        return pager.of_rows(
+            session, jobs.visible(owner, dataset), Job.of, status=status, name=name
+        )
 
 
 @router.get("/{job_id}", responses=problem_responses(404))

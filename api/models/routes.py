@@ -3,7 +3,7 @@ from typing import Any, get_args
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from api.dependencies import Page
+from api.pages import Page, ThePager
 from gpu_core.catalog import MODELS
 from gpu_core.spec import Preset
 
@@ -21,7 +21,7 @@ class Model(BaseModel, use_attribute_docstrings=True):
 
 
 @router.get("")
-def list_models() -> Page[Model]:
+def list_models(pager: ThePager) -> Page[Model]:
     items = [
         Model(
             name=name,
@@ -32,4 +32,4 @@ def list_models() -> Page[Model]:
         )
         for name, model in MODELS.items()
     ]
-    return Page(items=items)
+    return pager.of_items(items, key="name")

@@ -4,7 +4,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from api.dependencies import Page, TheOwner, TheStore
+from api.dependencies import TheOwner, TheStore
+from api.pages import Page, ThePager
 from gpu_core.spec import DeviceKind
 from jobstore.admission.ledger import reserved_by
 from jobstore.admission.machine import Machine
@@ -38,12 +39,14 @@ class Worker(BaseModel):
 
 
 @router.get("")
-def list_workers(store: TheStore, owner: TheOwner) -> Page[Worker]:
+def list_workers(store: TheStore, owner: TheOwner, pager: ThePager) -> Page[Worker]:
     with store.database.read() as session:
         leases = list(session.scalars(select(LeaseRow)))
         leased = owner.rows(JobRow).where(JobRow.id.in_([lease.work_id for lease in leases]))
         own = {job.id for job in session.scalars(leased)}
-        return Page(items=[_describe(row, leases, own) for row in live_workers(session)])
+        return pager.of_items(
+            [_describe(row, leases, own) for row in live_workers(session)], key="id"
+        )
 
 
 def _describe(worker: WorkerRow, leases: list[LeaseRow], own_jobs: set[str]) -> Worker:

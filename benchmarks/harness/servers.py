@@ -34,19 +34,19 @@ class Redis(Program):
 
 
 class Postgres(Program):
-    stop_signal = signal.SIGINT  # SIGTERM would wait for the clients to leave
+    stop_signal = signal.SIGQUIT  # as in a crash: the next start recovers from the log
 
-    def __init__(self) -> None:
+    def __init__(self, password: str | None = None) -> None:
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         initdb = find_program("initdb", "Debian's postgresql", *debian)
         self.port = free_port()
-        self.password = secrets.token_hex(8)
+        self._password = password or secrets.token_hex(8)
         # It refuses to run as root, and another user cannot enter root's temporary folders.
         user = "nobody" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="graphkiln-postgres-"))
         if user:
             shutil.chown(self._folder, user)
-        (self._folder / "password").write_text(self.password)
+        (self._folder / "password").write_text(self._password)
         create = ["-D", "data", "-U", "graphkiln", "-A", "scram-sha-256", "--pwfile=password"]
         subprocess.run(
             [initdb, *create, "-E", "UTF8", "--no-sync"],
@@ -70,7 +70,7 @@ class Postgres(Program):
         shutil.rmtree(self._folder)
 
     def _url(self, database: str) -> str:
-        return f"postgresql://graphkiln:{self.password}@{HOST}:{self.port}/{database}"
+        return f"postgresql://graphkiln:{self._password}@{HOST}:{self.port}/{database}"
 
     def _answers(self) -> bool:
         try:

@@ -24,7 +24,7 @@ from jobstore.sizes import readable
 from jobstore.tables import DatasetRow, JobRow, Json, LeaseRow, WorkerRow
 
 PARSE_PRIORITY = 10_000  # above any job: parsing is short, and a user is waiting for it
-PARSE_FIRST_TRY_SHARE = 8
+PARSE_GROWTH = 4
 MAX_WEIGHED_JOBS = 200
 
 log = logging.getLogger(__name__)
@@ -82,11 +82,13 @@ class Scheduler:
         ]
 
     def _weigh_parse(self, dataset: DatasetRow, ledger: Ledger, time: float) -> Decision:
-        # The estimate is a generous bound. Rather than wait for all of it behind a long job, the
-        # first attempt takes what there is, and is stopped and retried if it outgrows that.
+        # The estimate is generous for most files and short for a few. Rather than wait for all of
+        # it behind a long job, an attempt takes what there is; if it outgrows that, the next asks
+        # for more.
         machine = self._machine
-        most = min(dataset.parse_bytes, machine.host_limit(ledger.ceiling))
-        least = most if dataset.failures else most // PARSE_FIRST_TRY_SHARE
+        bound = dataset.parse_bytes * PARSE_GROWTH**dataset.failures
+        most = min(bound, machine.host_limit(ledger.ceiling))
+        least = min(most, bound // PARSE_GROWTH) if dataset.failures else most // 8
         least = max(least, min(host_bytes_to_read(0), machine.host_limit(machine.capacities)))
         size = max(least, min(most, machine.host_limit(ledger.open_to_later_work())))
         demand = machine.parse_demand(size)
@@ -98,11 +100,9 @@ class Scheduler:
     ) -> Iterator[Decision]:
         machines = [Machine.model_validate(worker.machine) for worker in workers]
         mustered = now(session) - workers[0].started_at >= self._settings.muster_seconds
-        queued = select(JobRow).where(JobRow.status == "queued", JobRow.counts.is_not(None))
-        queued = queued.order_by(JobRow.priority.desc(), JobRow.created_at)
         known, self._sizings = self._sizings, {}
         stranded: list[Decision] = []  # these come last, so that they cannot crowd out the rest
-        for job in session.scalars(queued).all():
+        for job in _queued_jobs(session):
             try:
                 sizing = known.get((job.id, job.attempt)) or _sizing_of(job)
                 self._sizings[job.id, job.attempt] = sizing
@@ -179,6 +179,16 @@ class Scheduler:
     def _amount(self, demand: Demand, name: str) -> str:
         pool = self._machine.pools[name]
         return pool.label if pool.unit == "slots" else f"{readable(demand[name])} of {pool.label}"
+
+
+def _queued_jobs(session: Session) -> Iterator[JobRow]:
+    """In order. Rows are loaded as they are reached, since a long queue's tail rarely is."""
+    order = (JobRow.priority.desc(), JobRow.created_at)
+    queued = select(JobRow).filter_by(status="queued").where(JobRow.counts.is_not(None))
+    ids = session.scalars(queued.with_only_columns(JobRow.id).order_by(*order)).all()
+    for start in range(0, len(ids), MAX_WEIGHED_JOBS):
+        batch = queued.where(JobRow.id.in_(ids[start : start + MAX_WEIGHED_JOBS]))
+        yield from session.scalars(batch.order_by(*order)).all()
 
 
 def _round_down(size: int) -> int:

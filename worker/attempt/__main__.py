@@ -1,22 +1,23 @@
 """`python -m worker.attempt ROLE` imports what the role needs, then waits for its one order."""
 
 import importlib
+import logging
 import os
 import re
 import signal
 import sys
-import traceback
 
 from gpu_core.errors import GraphkilnError, OutOfMemoryError
 from gpu_core.observer import Suspended
 from jobstore.errors import describe
-from worker.attempt.channel import Channel
+from worker.attempt.channel import Channel, LogForwarder
 
 
 def main(role: str) -> None:
     # A service manager may signal every process. Stopping is the supervisor's to arrange.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     channel = Channel()
+    logging.root.addHandler(LogForwarder(channel))
     try:
         run = importlib.import_module(f"{__package__}.{role}").run
         how, details = "succeeded", run(channel.order(), channel)
@@ -29,7 +30,7 @@ def main(role: str) -> None:
     except GraphkilnError as error:
         how, details = "failed", describe(error)
     except Exception as error:
-        channel.send("traceback", text=traceback.format_exc())
+        logging.exception("attempt crashed")
         cause = f"{type(error).__name__}: {_without_locations(str(error))[:500]}"
         how, details = "lost", {"code": "crashed", "detail": cause}
     channel.send("end", how=how, details=details)

@@ -1,6 +1,7 @@
 """An attempt's end of the pipes to its supervisor: one JSON object a line, each way."""
 
 import json
+import logging
 import os
 import queue
 import select
@@ -46,3 +47,14 @@ class Channel:
                         self.suspend.set()
                     case "order":
                         self._orders.put(message)
+
+
+class LogForwarder(logging.Handler):
+    """The supervisor logs these lines, with the ids of the job and the attempt."""
+
+    def __init__(self, channel: Channel) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._channel.send("log", level=record.levelno, text=self.format(record))

@@ -97,7 +97,7 @@ class Hardware:
                         return message["details"]["description"]
                     if message["type"] == "end":
                         raise DeviceUnavailableError(message["details"]["detail"])
-                    log.error("%s", message["text"])
+                    log.log(message["level"], "%s", message["text"])
         finally:
             process.kill()
         raise DeviceUnavailableError(f"The card did not answer in {WARM_UP_SECONDS} s.")
