@@ -1,0 +1,87 @@
+"""Fixtures for the service. They import it when used, so the core's tests run without it."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_settings_from_the_shell():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("GRAPHKILN_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from benchmarks.harness.servers import Postgres
+    from tests.service.support import required
+
+    with required(), Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis(tmp_path):
+    from benchmarks.harness.servers import Redis
+    from tests.service.support import required
+
+    with required(), Redis(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def compiled_kernels():
+    """Otherwise, on a fresh checkout, every attempt that starts at once would compile them."""
+    from gpu_core.job import warm_up
+
+    warm_up("cpu")
+
+
+@pytest.fixture
+def settings(tmp_path):
+    from jobstore.settings import Settings
+
+    return Settings.embedded(tmp_path / "data", devices="cpu", spare_processes=False)
+
+
+@pytest.fixture
+def start_api(stack, settings):
+    """Starts an API with some settings changed, and returns a client of it."""
+    from api.server import Server
+    from benchmarks.harness.calls import Calls
+
+    def start(**changes):
+        server = stack.enter_context(Server(settings.model_copy(update=changes), port=0))
+        return stack.enter_context(Calls(server.url))
+
+    return start
+
+
+@pytest.fixture
+def start_worker(stack, settings, compiled_kernels):
+    from worker.service import Worker
+
+    return lambda **changes: stack.enter_context(Worker(settings.model_copy(update=changes)))
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, compiled_kernels):
+    """A client of an embedded service, with the service's `settings`."""
+    from api.server import Server
+    from benchmarks.harness.calls import Calls
+    from jobstore.settings import Settings
+    from worker.service import Worker
+
+    settings = Settings.embedded(tmp_path_factory.mktemp("service"), devices="cpu")
+    with Server(settings, port=0) as server, Worker(settings), Calls(server.url) as calls:
+        calls.settings = settings
+        yield calls

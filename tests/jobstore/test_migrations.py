@@ -1,0 +1,35 @@
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from jobstore.errors import UnusableDatabaseError
+from jobstore.settings import Settings
+from jobstore.store import Store
+from jobstore.tables import Base
+
+
+def test_migrations_build_the_declared_tables_and_can_be_repeated(bench_on_each_database):
+    database = bench_on_each_database.store.database
+    database.migrate()
+    with database.read() as session:
+        context = MigrationContext.configure(session.connection())
+        assert compare_metadata(context, Base.metadata) == []
+
+
+def test_a_database_from_a_newer_version_is_refused(bench):
+    with bench.store.database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(UnusableDatabaseError, match="newer graphkiln"):
+        bench.store.database.migrate()
+
+
+def test_the_data_folder_may_have_any_name(tmp_path):
+    folder = tmp_path / "a b?c#d%41;é"
+    with closing(Store(Settings.embedded(folder))) as store:
+        store.database.migrate()
+        store.broker.check()
+    assert list(tmp_path.iterdir()) == [folder]
+    assert {"broker.db", "graphkiln.db", "storage"} <= {path.name for path in folder.iterdir()}

@@ -1,0 +1,138 @@
+"""Real attempts that are cancelled, killed, starved and handed back."""
+
+import logging
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchmarks.harness.calls import community_graph
+from benchmarks.harness.programs import eventually
+from jobstore.settings import Settings
+from tests.service.support import EDGES, ENDLESS, QUICK, problem, stored_files, until_training
+from worker.processes import AttemptProcess
+from worker.service import Worker
+
+
+@pytest.fixture(scope="module")
+def graph(service):
+    return service.upload(EDGES)
+
+
+@pytest.fixture
+def pid_of(caplog):
+    caplog.set_level(logging.INFO, "worker")
+
+    def find(job, attempt=1):
+        for record in caplog.records:
+            if (getattr(record, "job", None), getattr(record, "attempt", None)) == (job, attempt):
+                return int(re.search(r"process (\d+)", record.getMessage())[1])
+        return None
+
+    return lambda *attempt: eventually(lambda: find(*attempt))
+
+
+def test_cancel_ends_the_process_and_frees_its_memory_and_files(service, graph, pid_of):
+    job = service.submit(graph, **ENDLESS, checkpoint_seconds=0.05)
+    checkpoints = Path(service.settings.storage_url, "jobs", job)
+    eventually(lambda: any(checkpoints.glob("*-checkpoint-9")))
+    eventually(lambda: not any(checkpoints.glob("*-checkpoint-1")))
+    (device,) = service.read("/v1/workers")["items"][0]["devices"]
+    plan = service.job(job)["plan"]
+    assert device["jobs"] == [job]
+    assert device["reserved_bytes"] == plan["device_bytes"] + plan["overhead_bytes"]
+    problem(service.delete(f"/v1/jobs/{job}"), 409, "job_not_finished")
+
+    service.post(f"/v1/jobs/{job}/cancel")
+    assert service.finished(job)["status"] == "cancelled"
+    assert not psutil.pid_exists(pid_of(job))
+    assert service.reserved_bytes() == 0
+    eventually(lambda: not any(job in str(path) for path in stored_files(service.settings)))
+
+
+def test_a_job_that_keeps_crashing_fails_with_the_reason(service, graph, pid_of):
+    job = service.submit(graph, **ENDLESS)
+    for attempt in range(1, 6):
+        os.kill(pid_of(job, attempt), signal.SIGKILL)
+    ended = service.finished(job)
+    assert (ended["status"], ended["attempt"], ended["error"]["code"]) == ("failed", 5, "crashed")
+    assert "SIGKILL" in ended["error"]["detail"]
+
+
+def test_max_seconds_stops_a_job(service, graph):
+    ended = service.finished(service.submit(graph, **ENDLESS, max_seconds=0.3))
+    assert (ended["error"]["code"], ended["attempt"]) == ("timed_out", 1)
+    assert service.reserved_bytes() == 0
+
+
+def test_a_diverged_job_is_not_retried_and_publishes_nothing(service, graph):
+    ended = service.finished(service.submit(graph, dim=16, epochs=200, optimizer={"lr": 1e6}))
+    assert (ended["error"]["code"], ended["attempt"]) == ("diverged", 1)
+    problem(service.get(f"/v1/jobs/{ended['id']}/artifacts"), 409, "no_artifacts")
+
+
+def test_a_stopping_worker_checkpoints_and_hands_its_job_on(start_api, start_worker, settings):
+    calls = start_api()
+    with Worker(settings):
+        job = calls.submit(calls.upload(EDGES), **ENDLESS)
+        until_training(calls, job)
+    assert calls.job(job)["status"] == "queued"
+    start_worker()
+    until_training(calls, job)
+    calls.post(f"/v1/jobs/{job}/cancel")
+    events = calls.events(job)
+    (checkpoint,) = (event for event in events if event["type"] == "checkpoint")
+    resumed = next(event for event in events if event["attempt"] == 2 and event["progress"])
+    assert resumed["progress"]["fraction"] >= checkpoint["fraction"] > 0
+    assert [event["reason"] for event in events if "reason" in event] == ["handed_back"]
+
+
+def test_a_job_whose_memory_is_taken_away_is_retried_smaller(service, pid_of):
+    dataset = service.upload(community_graph(100_000, degree=2)[0])
+    job = service.submit(dataset, dim=2048, epochs=1e6)
+    # Its two tables take 1.6 GB, which it now cannot get.
+    process = psutil.Process(pid_of(job))
+    process.rlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
+    first = service.job(job)["plan"]
+    second = eventually(lambda: (now := service.job(job))["attempt"] == 2 and now["plan"])
+    service.post(f"/v1/jobs/{job}/cancel")
+    assert second["device_bytes"] <= first["device_bytes"] / 2
+    assert second["partitions"] > first["partitions"]
+    assert "out_of_memory" in [event.get("reason") for event in service.events(job)]
+
+
+def test_a_parse_that_outgrows_the_host_is_stopped(start_api, start_worker, monkeypatch):
+    monkeypatch.setattr(AttemptProcess, "private_bytes", lambda self: 2**50)
+    calls = start_api()
+    start_worker(max_attempts=2)
+    answer = calls.post("/v1/datasets?wait=60", content=EDGES)
+    assert "Gave up after 2 attempts" in problem(answer, 422, "out_of_memory")["detail"]
+
+
+def test_a_full_disk_fails_one_job_and_harms_no_other(start_api, start_worker, tmp_path, stack):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk]
+    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("making a small disk needs the right to mount one")
+    stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+    # The database shares the disk, as it does in an embedded service.
+    on_disk = Settings.embedded(disk).model_dump(include={"database_url", "storage_url"})
+    calls = start_api(**on_disk)
+    start_worker(**on_disk)
+    graph = calls.upload(EDGES)
+    bystander = calls.submit(graph, **ENDLESS)
+    until_training(calls, bystander)
+
+    ended = calls.finished(calls.submit(graph, dim=4096, epochs=1))
+    assert (ended["error"]["code"], ended["attempt"]) == ("disk_full", 1)
+    problem(calls.post("/v1/datasets", content=EDGES * 1000), 507, "disk_full")
+    after = calls.finished(calls.submit(graph, **QUICK))
+    assert all(calls.checksums_match(after["id"]))
+    assert (calls.job(bystander)["status"], calls.job(bystander)["attempt"]) == ("running", 1)
+    calls.post(f"/v1/jobs/{bystander}/cancel")
