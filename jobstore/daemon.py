@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
+from sqlalchemy.exc import InternalError, OperationalError
+
 from jobstore.logs import configure_logging
 from jobstore.settings import Settings
 
@@ -64,6 +66,8 @@ def repeating(
         while not stopped.is_set():
             try:
                 action()
+            except (OperationalError, InternalError) as error:
+                log.warning("could not reach the database: %s", error.orig)
             except Exception:
                 log.exception("will try again")
             wake.wait(seconds)
