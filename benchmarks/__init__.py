@@ -1,0 +1,1 @@
+"""Measurements. `docs/benchmarks.md` gives each command with its figures."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.harness.calls import edge_list
 from gpu_core.datasets import Graph
 from gpu_core.readers.build import build_graph
 
@@ -44,3 +45,9 @@ def skewed_graph(
     weights = np.random.default_rng(1).uniform(1, 10, edges) if weighted else None
     graph = build_graph(numbered_ids(nodes), sources, targets, weights, directed=False)
     return graph if weighted else replace(graph, weights=None)  # repeats would count as weights
+
+
+def synthetic_file() -> bytes:
+    """The graph of YouTube's size as an edge list, each edge once."""
+    pairs = np.sort(skewed_endpoints(YOUTUBE_NODES, YOUTUBE_EDGES), axis=0).astype(np.int64)
+    return edge_list(*np.divmod(np.unique(pairs[0] * YOUTUBE_NODES + pairs[1]), YOUTUBE_NODES))

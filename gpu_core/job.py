@@ -17,6 +17,7 @@ from gpu_core.catalog import MODELS
 from gpu_core.datasets import Dataset, load_dataset
 from gpu_core.errors import DivergedError
 from gpu_core.memory import Plan
+from gpu_core.monitor import check_finite
 from gpu_core.observer import Observer, Stage
 from gpu_core.planning import declare, resolve
 from gpu_core.spec import EvaluateSpec, ResourcesSpec, TrainingSpec
@@ -94,7 +95,7 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
             layout = declare(
                 spec, dataset.counts, devices[0].kind, plan.partitions, plan.limit_bytes
             )
-            _rehearse(spec, task.toy(), plan.partitions, job.devices[0])
+            rehearse(spec, task.toy(), plan.partitions, job.devices[0])
         with stage("train"):
             trained = train(
                 task,
@@ -108,6 +109,7 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
             )
             tables = trained.workspace.tables
         with stage("evaluate"):
+            check_finite(tables.values(), spec.optimizer)
             metrics = _evaluate(task.evaluations(tables), warnings.append)
         with stage("export"):
             versions = {
@@ -145,10 +147,10 @@ def warm_up(device: str) -> str:
     Raises DeviceUnavailableError, with the remedy, if the device cannot run them.
     """
     toy = toy_graph(directed=False, weighted=False)
-    return _rehearse(TrainingSpec(model="deepwalk"), toy, 1, device)
+    return rehearse(TrainingSpec(model="deepwalk"), toy, 1, device)
 
 
-def _rehearse(spec: TrainingSpec, toy: Dataset, partitions: int, device_name: str) -> str:
+def rehearse(spec: TrainingSpec, toy: Dataset, partitions: int, device_name: str) -> str:
     """Train on a few nodes, which compiles or loads exactly the kernels that the real run needs."""
     short = {"epochs": 1, "evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
     spec = resolve(spec.model_copy(update=short), toy.counts)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -38,25 +39,32 @@ class Monitor:
         if measured := tally.loss_samples - self._last.loss_samples:
             self._loss = (tally.loss - self._last.loss) / measured
             if not math.isfinite(self._loss):
-                raise self._diverged("the loss is no longer finite")
+                raise _diverged("the loss is no longer finite", self._optimizer)
         self._last, elapsed = tally, self._reported - self._started
         eta = elapsed * (1 - fraction) / (fraction - self._first_fraction)
         self._observer.progress(Progress(fraction, tally.samples / elapsed, self._loss, eta))
 
     def check_loss(self, hopeless: float) -> None:
         if self._loss is not None and self._loss > hopeless:
-            raise self._diverged(f"the loss ended at {self._loss:.3g}, far above where it began")
+            sign = f"the loss ended at {self._loss:.3g}, far above where it began"
+            raise _diverged(sign, self._optimizer)
 
-    def check_finite(self, table: HostTable) -> None:
+
+def check_finite(tables: Iterable[HostTable], optimizer: OptimizerSpec) -> None:
+    for table in tables:
         values = table.columns["values"]
-        # The extremes show any NaN or infinity, and need no temporary array.
-        extremes = in_parallel(lambda a, b: (values[a:b].min(), values[a:b].max()), len(values))
-        if not np.isfinite(extremes).all():
-            raise self._diverged("some vectors are no longer finite")
+        if not np.isfinite(in_parallel(partial(_extremes, values), len(values))).all():
+            raise _diverged("some vectors are no longer finite", optimizer)
 
-    def _diverged(self, sign: str) -> DivergedError:
-        assert self._optimizer.lr is not None
-        return DivergedError(
-            f"Training diverged: {sign}. Lower `optimizer.lr` from {self._optimizer.lr:g} to "
-            f"{self._optimizer.lr / 10:g} or less, or leave it out for the default."
-        )
+
+def _extremes(values: np.ndarray, first: int, end: int) -> tuple[float, float]:
+    """They show any NaN or infinity, and need no temporary array."""
+    return values[first:end].min(), values[first:end].max()
+
+
+def _diverged(sign: str, optimizer: OptimizerSpec) -> DivergedError:
+    assert optimizer.lr is not None
+    return DivergedError(
+        f"Training diverged: {sign}. Lower `optimizer.lr` from {optimizer.lr:g} to "
+        f"{optimizer.lr / 10:g} or less, or leave it out for the default."
+    )

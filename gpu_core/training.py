@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_core import checkpoint
 from gpu_core.backends.device import Device
 from gpu_core.memory import Layout
-from gpu_core.monitor import Monitor
+from gpu_core.monitor import Monitor, check_finite
 from gpu_core.observer import Observer, Suspended
 from gpu_core.partition.assignment import Assignment
 from gpu_core.solver import Solver
@@ -35,8 +36,13 @@ def train(
     resume_from: Sequence[Path] = (),
 ) -> Trained:
     assignment = Assignment(task.degrees, layout.sizing.partitions)
-    course = task.prepare(layout, assignment, devices[0])
-    workspace = Workspace(layout, on_host, devices, assignment, course)
+    with ThreadPoolExecutor(
+        1
+    ) as background:  # pinning the host's tables takes as long as preparing
+        allocating = background.submit(Workspace, layout, devices, assignment)
+        course = task.prepare(layout, assignment, devices[0])
+        workspace = allocating.result()
+    workspace.furnish(course, on_host)
     done = checkpoint.restore(resume_from, workspace.tables)
     if done is None:
         workspace.initialize(spec.seed)
@@ -45,18 +51,14 @@ def train(
     solver = Solver(workspace, course, spec.seed)
     monitor = Monitor(observer, solver.tally, spec.optimizer, done or 0)
 
-    def download() -> None:
-        workspace.download()
-        for table in workspace.tables.values():
-            monitor.check_finite(table)
-
     saved = time.monotonic()
     for fraction in solver.run(done or 0):
         monitor.note(fraction)
         suspend = fraction < 1 and observer.should_suspend()
         due = fraction < 1 and time.monotonic() - saved >= spec.checkpoint_seconds
         if checkpoints is not None and (suspend or due):
-            download()
+            workspace.download()
+            check_finite(workspace.tables.values(), spec.optimizer)
             observer.checkpointed(
                 checkpoint.save(checkpoints, workspace.tables, fraction), fraction
             )
@@ -64,5 +66,5 @@ def train(
         if suspend:
             raise Suspended
     monitor.check_loss(course.hopeless_loss)
-    download()
+    workspace.download()
     return Trained(workspace, monitor.samples, course.sweeps)

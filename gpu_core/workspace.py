@@ -14,38 +14,34 @@ from gpu_core.tasks.base import Course, random_key
 
 
 class Workspace:
-    def __init__(
-        self,
-        layout: Layout,
-        on_host: Collection[str],
-        devices: Sequence[Device],
-        assignment: Assignment,
-        course: Course,
-    ) -> None:
-        """The inputs named in `on_host` are read from pinned host memory."""
+    cache: PartitionCache
+
+    def __init__(self, layout: Layout, devices: Sequence[Device], assignment: Assignment) -> None:
         self.layout, self.devices, self.assignment = layout, devices, assignment
         self.buffers: list[Arrays] = [
             {buffer.name: device.allocate(buffer) for buffer in layout.device_buffers()}
             for device in devices
         ]
-        for buffer in layout.inputs:
-            self._place_input(buffer, course.inputs[buffer.name], buffer.name in on_host)
+        self.tables = {table.name: self._host_table(table) for table in layout.tables}
 
-        columns = layout.partitioned[0].columns
+    def furnish(self, course: Course, on_host: Collection[str]) -> None:
+        """Add what the task has prepared. Inputs named in `on_host` stay in pinned host memory."""
+        for buffer in self.layout.inputs:
+            self._place_input(buffer, course.inputs[buffer.name], buffer.name in on_host)
+        columns = self.layout.partitioned[0].columns
         slots = [
             [
                 Slot(device, {column.name: own[f"slot{slot}.{column.name}"] for column in columns})
-                for slot in range(layout.slot_count)
+                for slot in range(self.layout.slot_count)
             ]
-            for device, own in zip(devices, self.buffers, strict=True)
+            for device, own in zip(self.devices, self.buffers, strict=True)
         ]
-        self.tables = {table.name: self._host_table(table) for table in layout.tables}
         host = {
             name: {**self.tables[name].columns, **fixed}
             for name, fixed in self._pinned(course.fixed_columns).items()
         }
         trained = [column.name for column in columns if column.trained]
-        self.cache = PartitionCache(slots, host, trained, assignment)
+        self.cache = PartitionCache(slots, host, trained, self.assignment)
 
     def _place_input(self, buffer: Buffer, contents: np.ndarray, on_host: bool) -> None:
         # The declared length is an upper bound: self-loops and held-out edges shorten it.

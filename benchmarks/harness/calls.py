@@ -73,10 +73,10 @@ def community_graph(nodes: int, degree: int = 10, communities: int = 5) -> tuple
     anywhere = random.integers(nodes - communities, size=len(sources))
     within = anywhere - anywhere % communities + sources % communities
     targets = np.where(random.random(len(sources)) < 0.8, within, anywhere)
-    return _table(sources, targets), _table(np.arange(nodes), np.arange(nodes) % communities)
+    return edge_list(sources, targets), edge_list(np.arange(nodes), np.arange(nodes) % communities)
 
 
-def _table(*columns: np.ndarray) -> bytes:
+def edge_list(*columns: np.ndarray) -> bytes:
     sink = pa.BufferOutputStream()
     csv.write_csv(pa.table(columns, ["a", "b"]), sink, csv.WriteOptions(include_header=False))
     return sink.getvalue().to_pybytes()

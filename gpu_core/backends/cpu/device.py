@@ -38,7 +38,8 @@ class CpuDevice:
 
     def __init__(self, limit: int) -> None:
         self.compute: Queue = _Immediate()
-        self.loads = self.stores = self.compute
+        self.loads: Queue = self.compute
+        self.stores: Queue = self.compute
         self._limit = limit
         self.peak_bytes = 0
 

@@ -9,7 +9,7 @@ from gpu_core.backends.cpu.optimizers import rows_of
 from gpu_core.backends.cpu.threads import in_parallel
 from gpu_core.backends.device import Array, Arrays
 from gpu_core.tasks.base import Tally
-from gpu_core.tasks.nodes.tiles import Fans, Objective, Walk
+from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
 
 
 def graph_of(arrays: Mapping[str, np.ndarray]) -> walks.Graph:
@@ -31,7 +31,8 @@ class CpuNodeKernels:
         if fans is None:
             in_parallel(lambda *span: walks.sample_walks(*common, key, *span), len(tiles))
         else:
-            in_parallel(lambda *span: walks.sample_fans(*common, fans, key, *span), len(tiles))
+            runs = -(-len(tiles) // FAN_RUN)
+            in_parallel(lambda *span: walks.sample_fans(*common, fans, key, *span), runs)
 
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int

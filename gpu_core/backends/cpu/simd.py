@@ -7,9 +7,11 @@ maps these vectors onto whatever registers the processor has.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its stubs miss that callers omit the typing context
 
 _FLAGS = ("reassoc", "contract")
 _INT = ir.IntType(32)

@@ -1,11 +1,11 @@
-"""Samplers that fill tiles from the graph. `walks.cu` draws the same tiles."""
+"""Samplers that fill tiles from the graph. `walks.cu` samples in the same way."""
 
 import numpy as np
 
 from gpu_core.backends.cpu import random
 from gpu_core.backends.cpu.threads import inlined, kernel
 from gpu_core.tasks.nodes.adjacency import find_edge
-from gpu_core.tasks.nodes.tiles import HEADS, MASKS, NEGATIVES, SIDE, TAILS, Fans, Walk
+from gpu_core.tasks.nodes.tiles import FAN_RUN, HEADS, MASKS, NEGATIVES, SIDE, TAILS, Fans, Walk
 
 Graph = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Offsets, neighbours, and the edges' alias table, which is empty without weights."""
@@ -140,43 +140,45 @@ def sample_fans(
     walk: Walk,
     fans: Fans,
     key: int,
-    first_tile: int,
-    end_tile: int,
+    first_run: int,
+    end_run: int,
 ) -> None:
     """A tile is a few centres on one side, and the 32 nodes that they reached on the other."""
     stream = np.empty(1, np.uint64)
-    centre_words, leaf_words = (TAILS, HEADS) if fans.backward else (HEADS, TAILS)
     first_centre = fans.first_tail if fans.backward else fans.first_head
     first_leaf = fans.first_head if fans.backward else fans.first_tail
-    for index in range(first_tile, end_tile):
-        tile = tiles[index]
-        tile[:NEGATIVES] = -1
-        tile[MASKS:] = 0
+    for index in range(first_run, end_run):
+        run = tiles[index * FAN_RUN : (index + 1) * FAN_RUN]
+        run[:, :NEGATIVES] = -1
+        run[:, MASKS:] = 0
         random.start(stream, key, index)
-        _draw_negatives(tile, negatives, stream)
-        centres = leaves = 0
-        for _ in range(fans.nodes_per_tile):
-            centre, first = _draw_node(starts, stream), leaves
-            for _ in range(fans.walks_per_node):
-                previous, node = -1, first_centre + centre
-                for _ in range(walk.window):
-                    previous, node = node, _step(graph, walk, previous, node, stream)
-                    if node < 0:
-                        break
-                    if leaves < SIDE and 0 <= node - first_leaf < len(starts):
-                        tile[leaf_words + leaves] = node - first_leaf
-                        leaves += 1
-                if leaves == SIDE:
-                    break
-            if leaves > first:
-                tile[centre_words + centres] = centre
-                if fans.backward:
-                    tile[MASKS + first : MASKS + leaves] = 1 << centres
-                else:
-                    tile[MASKS + centres] = (1 << leaves) - (1 << first)
-                centres += 1
-            if leaves == SIDE:
+        for own in range(len(run)):
+            _draw_negatives(run[own], negatives, stream)
+        filled = fan_begin = centre = 0
+        for number in range(fans.most_walks):
+            if number % fans.walks_per_node == 0:
+                centre, fan_begin = _draw_node(starts, stream), filled
+            previous, node, distance = -1, first_centre + centre, 0
+            while distance < walk.window and node >= 0 and filled < len(run) * SIDE:
+                previous, node = node, _step(graph, walk, previous, node, stream)
+                distance += 1
+                if 0 <= node - first_leaf < len(starts):
+                    _append(run, filled, fan_begin, centre, node - first_leaf, fans.backward)
+                    filled += 1
+            if filled == len(run) * SIDE:
                 break
+
+
+@inlined
+def _append(
+    run: np.ndarray, filled: int, fan_begin: int, centre: int, leaf: int, backward: bool
+) -> None:
+    """A centre takes the place opposite its first leaf in the tile."""
+    own, leaf_place = divmod(filled, SIDE)
+    centre_place = max(0, fan_begin - own * SIDE)
+    head, tail = (leaf_place, centre_place) if backward else (centre_place, leaf_place)
+    run[own, HEADS + head], run[own, TAILS + tail] = (leaf, centre) if backward else (centre, leaf)
+    run[own, MASKS + head] |= 1 << tail
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import struct
 from functools import cache
+from typing import Any
 
 import cupy as cp
 import numpy as np
@@ -33,7 +34,7 @@ class Kernel:
         self(-(-count // self._threads), *arguments)
 
 
-def structure(*members: Array | float | None) -> np.ndarray:
+def structure(*members: Any) -> np.ndarray:
     """A C struct, by value, of ints, floats and pointers to arrays."""
     codes = ["f" if isinstance(m, float) else "i" if isinstance(m, int) else "P" for m in members]
     values = [

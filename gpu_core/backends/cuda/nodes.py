@@ -5,7 +5,7 @@ import numpy as np
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
 from gpu_core.backends.device import Array, Arrays
 from gpu_core.tasks.base import Tally
-from gpu_core.tasks.nodes.tiles import Fans, Objective, Walk, row_width
+from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk, row_width
 
 
 class CudaNodeKernels:
@@ -14,12 +14,20 @@ class CudaNodeKernels:
         self._graph = structure(buffers["offsets"], buffers["neighbors"], aliases)
         self._totals = buffers["totals"]
         self._walk = structure(*walk)
-        self._objective = structure(*objective)
+        self._objective = structure(
+            objective.dim, objective.negatives, objective.weight_decay, objective.max_pull
+        )
         variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
         self._sample_walks = Kernel("walks", "sample_walks", 64, **variant)
-        self._sample_fans = Kernel("walks", "sample_fans", 64, **variant)
-        width, optimizer = row_width(objective.dim), objective.optimizer
-        self._train = Kernel("skipgram", "train_tiles", 256, WIDTH=width, OPTIMIZER=optimizer)
+        self._sample_fans = Kernel("walks", "sample_fans", 32, **variant)
+        self._train = Kernel(
+            "skipgram",
+            "train_tiles",
+            256,
+            WIDTH=row_width(objective.dim),
+            OPTIMIZER=objective.optimizer,
+            NEGATIVE_GROUPS=objective.negative_groups,
+        )
 
     def sample(
         self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
@@ -29,7 +37,7 @@ class CudaNodeKernels:
         if fans is None:
             self._sample_walks.for_each(len(tiles), *common, np.uint64(key))
         else:
-            self._sample_fans.for_each(len(tiles), *common, structure(*fans), np.uint64(key))
+            self._sample_fans(-(-len(tiles) // FAN_RUN), *common, structure(*fans), np.uint64(key))
 
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int

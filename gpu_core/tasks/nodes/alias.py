@@ -13,7 +13,7 @@ _CERTAIN = 2**24
 def node_aliases(weights: np.ndarray, partitions: int) -> np.ndarray:
     """A table for each partition, over its own rows."""
     bounds = np.arange(partitions + 1) * (len(weights) // partitions)
-    return _tables(weights.astype(np.float32), bounds, np.empty(0, np.int32))
+    return _tables(np.asarray(weights, np.float32), bounds, np.empty(0, np.int32))
 
 
 def edge_aliases(offsets: np.ndarray, neighbors: np.ndarray, weights: np.ndarray) -> np.ndarray:

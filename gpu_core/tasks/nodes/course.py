@@ -20,9 +20,9 @@ from gpu_core.tasks.nodes.survey import Survey, survey_fans, survey_walks
 from gpu_core.tasks.nodes.tiles import SIDE, Objective, Walk
 
 _FEWEST_SWEEPS, _MOST_SWEEPS = 3, 48
-_PAIRS_PER_COPIED_ROW = 16  # training a block then outlasts the copies for the next one
+_PAIRS_PER_COPIED_ROW = 48  # training a block then outlasts the copies for the next one
 _FEWEST_LAUNCHES = 50  # the learning rate changes between launches
-_MAX_PULL = 16.0
+_MAX_PULL = 24.0
 _NEGATIVE_GROUPS = {"cuda": 1, "cpu": 4}
 
 
@@ -48,8 +48,9 @@ def plan_course(
         inputs["edge_aliases"] = edge_aliases(*graph)
     start_shares, visits = strengths(graph, directed)
     negatives = np.where(visits > 0, visits ** np.float32(params.negative_power), 0)
-    starts = node_aliases(start_shares, partitions)
-    aliases = {"starts": starts, "negatives": node_aliases(negatives, partitions)}
+    both = node_aliases(np.concatenate([start_shares, negatives]), 2 * partitions)  # side by side
+    aliases = dict(zip(("starts", "negatives"), np.split(both, 2), strict=True))
+    starts = aliases["starts"]
 
     if partitions == 1 and symmetric:
         survey = survey_walks(graph_of(inputs), starts, walk, random_key(spec.seed))

@@ -9,7 +9,8 @@ import numpy as np
 from gpu_core.backends.device import Device
 from gpu_core.memory import Layout
 
-_TILES_PER_CORE = {"cuda": 4, "cpu": 1}
+# With more, a GPU's L2 cache drops a row between its being read and its being updated.
+_TILES_PER_CORE = {"cuda": 2, "cpu": 1}
 _FEWEST_WAVES = 2000
 _SAFE_WEIGHT = 320  # of the terms under way on one row, up to which it takes full steps
 

@@ -7,24 +7,39 @@ from gpu_core.counts import Counts
 from gpu_core.spec import OptimizerName, Preset, TrainingSpec
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
-    "sgd": 0.04,
-    "momentum": 0.04,
-    "adagrad": 0.1,
+    "sgd": 0.05,
+    "momentum": 0.05,
+    "adagrad": 0.15,
     "row_adagrad": 0.1,
     "rmsprop": 0.01,
     "adam": 0.01,
 }
-_LENGTHS: dict[Preset, float] = {"fast": 0.25, "default": 1, "best": 4}
+_LENGTHS: dict[Preset, float] = {"fast": 0.3, "default": 1, "best": 4}
+_PAIRS_PER_NODE = 10_000
+_FEWEST_EPOCHS = 50
+_REACH = 8000
+_WEIGHT_DECAY = 0.01
 
 
 def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
-    degree = 2 * counts.edges / counts.nodes
-    window = spec.params.window or (2 if degree > 25 else 5)
+    natural = _natural_window(counts)
+    # LINE looks at direct neighbours, and at theirs only where there are too few.
+    window = spec.params.window or (1 + (natural > 3) if spec.model == "line" else natural)
     optimizer = spec.optimizer.name or "sgd"
-    pairs = 12_000 * counts.nodes * _LENGTHS[spec.preset]
+    # Small graphs train longer for each node, since that costs next to nothing.
+    per_node = _PAIRS_PER_NODE * min(2.0, max(1.0, math.sqrt(10_000 / counts.nodes)))
+    epochs = max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS) * _LENGTHS[spec.preset]
+    # A wider window dilutes what the pairs say, and the same decay would erase it.
+    decay = _WEIGHT_DECAY * min(2, natural / window)
     return {
         "dim": 128,
-        "epochs": math.ceil(pairs / counts.edges),
-        "params": {"window": window, "weight_decay": 0.01},
+        "epochs": math.ceil(epochs),
+        "params": {"window": window, "weight_decay": round(decay, 5)},
         "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
     }
+
+
+def _natural_window(counts: Counts) -> int:
+    """The steps after which a walk could have reached some thousand nodes, or all of them."""
+    degree = max(2 * counts.edges / counts.nodes, 2)
+    return min(5, max(1, round(math.log(min(counts.nodes, _REACH), degree))))

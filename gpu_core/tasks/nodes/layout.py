@@ -24,7 +24,7 @@ def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
         Column("negatives", (2,), "int32", trained=False),
         Column("damping", trained=False),
     )
-    shape, scale = (counts.nodes, spec.dim, columns), 0.4 / spec.dim**0.5
+    shape, scale = (counts.nodes, spec.dim, columns), 0.25 / spec.dim**0.5
     if getattr(spec.params, "order", 2) == 1:
         tables: tuple[Table, ...] = (Table("vertex", Placement.SHARED, *shape, scale),)
     else:

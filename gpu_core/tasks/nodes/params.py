@@ -5,8 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from gpu_core.fields import Section
-
-MAX_WINDOW = 16
+from gpu_core.tasks.nodes.tiles import MAX_WINDOW
 
 
 class NodeParams(Section):

@@ -10,9 +10,9 @@ from gpu_core.optimizers import learning_rate
 from gpu_core.spec import OptimizerSpec
 from gpu_core.tasks.base import Step, Tally
 from gpu_core.tasks.nodes.kernels import open_kernels
-from gpu_core.tasks.nodes.tiles import SIDE, Fans, Objective, Walk
+from gpu_core.tasks.nodes.tiles import FAN_RUN, SIDE, Fans, Objective, Walk
 
-_FAN_PATIENCE = 8  # times the expected effort to fill a tile
+_FAN_PATIENCE = 8  # times the expected effort to fill a run of tiles
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ class NodeStepper:
             return None
         # As many pairs for each centre as a node has in a whole walk.
         walks = 2 * len(source.landings)
-        centres = math.ceil(_FAN_PATIENCE * SIDE / (walks * source.landings[step.block]))
+        most = math.ceil(_FAN_PATIENCE * FAN_RUN * SIDE / source.landings[step.block])
         first_head, first_tail = (len(step.heads["starts"]) * side for side in step.block)
-        return Fans(first_head, first_tail, walks, centres, source.backward)
+        return Fans(first_head, first_tail, walks, most, source.backward)
 
     def tally(self) -> Tally:
         return self._kernels.tally()

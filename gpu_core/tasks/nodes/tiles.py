@@ -18,6 +18,10 @@ TILE_WORDS = MASKS + SIDE
 
 TILE_ROWS = MASKS
 
+MAX_WINDOW = SIDE // 2
+FAN_RUN = 4
+"""Tiles that one stream of fans fills. Its last fan is cut short, which a long run makes rare."""
+
 
 def row_width(dim: int) -> int:
     """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
@@ -48,8 +52,8 @@ class Fans(NamedTuple):
     """Where the two partitions begin among the graph's nodes."""
 
     walks_per_node: int
-    nodes_per_tile: int
-    """A tile that is not full after this many nodes stays as it is."""
+    most_walks: int
+    """A run that is not full after this many stays as it is."""
 
     backward: bool = False
     """Spread from a tail towards heads."""

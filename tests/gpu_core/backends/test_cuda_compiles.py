@@ -15,9 +15,9 @@ VARIANTS = {
     "randomize": [{}],
     "walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
     "skipgram": [
-        {"WIDTH": 128, "OPTIMIZER": optimizers.SGD},
-        {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM},
-        {"WIDTH": 776, "OPTIMIZER": optimizers.ROW_ADAGRAD},
+        {"WIDTH": 128, "OPTIMIZER": optimizers.SGD, "NEGATIVE_GROUPS": 1},
+        {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM, "NEGATIVE_GROUPS": 1},
+        {"WIDTH": 776, "OPTIMIZER": optimizers.ROW_ADAGRAD, "NEGATIVE_GROUPS": 4},
     ],
 }
 

@@ -108,14 +108,14 @@ def test_fans_draw_a_block_of_the_pair_distribution(device, block, backward):
     reached = matrix + matrix @ step + matrix @ step @ step
     heads, tails = (slice(4 * side, 4 * side + 4) for side in block)
     starts = matrix.sum(axis=1)[tails if backward else heads]
-    fans = Fans(heads.start, tails.start, 6, 1000, backward)
+    fans = Fans(heads.start, tails.start, 6, 10_000, backward)
     tiles = sample(device, graph, Walk(3, directed=True), starts, fans=fans)
 
     tile, head, tail = pairs_of(tiles)
     assert len(tile) == SIDE * len(tiles)
     counts = np.bincount(tiles[tile, HEADS + head] * 4 + tiles[tile, TAILS + tail], minlength=16)
     expected = (reached.T if backward else reached)[heads, tails].ravel()
-    # A fan's pairs are not independent, and the last one of a tile is cut short.
+    # A fan's pairs are not independent, and the last one of a run is cut short.
     np.testing.assert_allclose(normalized(counts), normalized(expected), rtol=0.05, atol=0.003)
 
 

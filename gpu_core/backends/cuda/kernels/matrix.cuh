@@ -1,10 +1,7 @@
 // 16x16 tensor-core products of half-precision matrices in shared memory, by one warp.
 #pragma once
 #include "ptx.cuh"
-
-constexpr unsigned WHOLE_WARP = 0xffffffff;
-
-__device__ inline int lane() { return threadIdx.x % 32; }
+#include "warp.cuh"
 
 // A warp's 16x16 float result. A thread holds four pairs of neighbouring columns.
 struct Product {
@@ -29,8 +26,9 @@ __device__ inline Fragment load_block(const Half (*matrix)[STRIDE], int row, int
   return TRANSPOSED ? Fragment{f.part[0], f.part[2], f.part[1], f.part[3]} : f;
 }
 
-__device__ inline float warp_sum(float value) {
-  for (int distance = 16; distance; distance /= 2)
-    value += __shfl_xor_sync(WHOLE_WARP, value, distance);
-  return value;
+// A left operand with 16 numbers on its diagonal. Each is given twice, as a pair of halves.
+__device__ inline Fragment diagonal(const unsigned* numbers) {
+  const unsigned row = Product::row(0), column = Product::column(0);
+  const unsigned own = row == column ? 0xffff : row == column + 1 ? 0xffff0000 : 0;
+  return {numbers[row] & own, 0, 0, numbers[row + 8] & own};
 }

@@ -58,11 +58,23 @@ __device__ inline void multiply_16x8(float* sums, const Fragment& a, unsigned b0
 #endif
 }
 
-__device__ inline void atomic_add4(float* address, float4 change) {
+// Zeros unless `wanted`. A branch instead of the predicate would keep loads from overlapping.
+__device__ inline float4 load4_if(bool wanted, const float* address) {
+  float4 four = {};
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];}"
+               : "+f"(four.x), "+f"(four.y), "+f"(four.z), "+f"(four.w)
+               : "l"(address), "r"(int(wanted)));
+  return four;
+}
+
+__device__ inline void atomic_add4_if(bool wanted, float* address, float4 change) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(address), "f"(change.x),
-               "f"(change.y), "f"(change.z), "f"(change.w));
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
+               :
+               : "l"(address), "f"(change.x), "f"(change.y), "f"(change.z), "f"(change.w),
+                 "r"(int(wanted)));
 #else
+  if (!wanted) return;
   atomicAdd(address, change.x);
   atomicAdd(address + 1, change.y);
   atomicAdd(address + 2, change.z);

@@ -3,18 +3,21 @@
 // A block owns one tile at a time, with its 80 rows in shared memory as halves. One tensor-core
 // product gives all 32x48 scores, and two more give every row's gradient, which replaces the row.
 // Changes are added to the float32 tables atomically. Rows wider than CHUNK are read twice, a chunk
-// at a time. WIDTH and OPTIMIZER are fixed when the kernel is compiled.
+// at a time. WIDTH, OPTIMIZER and NEGATIVE_GROUPS are fixed when the kernel is compiled.
 #include "matrix.cuh"
 #include "optimizers.cuh"
 
 constexpr int THREADS = 256;
-constexpr int CHUNK = WIDTH >= 128 ? 128 : (WIDTH + 15) / 16 * 16;
+constexpr int CHUNK = WIDTH > 64 ? 128 : WIDTH > 32 ? 64 : 32;
 constexpr bool ONE_CHUNK = WIDTH <= CHUNK;
 constexpr int OTHERS = TILE_ROWS - SIDE;  // tails and negatives
 constexpr int SCORING_WARPS = SIDE / 16 * (OTHERS / 16);
-constexpr int QUADS = CHUNK / 4;  // a thread moves four numbers at a time
-constexpr int QUADS_PER_THREAD = (TILE_ROWS * QUADS + THREADS - 1) / THREADS;
 constexpr int PADDING = 8;  // spreads a column over the memory banks
+
+// A thread moves four numbers at a time, and always in the same column.
+constexpr int THREADS_PER_ROW = CHUNK / 4;
+constexpr int ROWS_PER_PASS = THREADS / THREADS_PER_ROW;
+constexpr int PASSES = (TILE_ROWS + ROWS_PER_PASS - 1) / ROWS_PER_PASS;
 
 struct Side {
   Rows rows;
@@ -22,70 +25,76 @@ struct Side {
 };
 
 struct Objective {
-  int dim, optimizer;
+  int dim;
   float negatives, weight_decay, max_pull;
-  int negative_groups;
 };
 
 struct Shared {
   alignas(16) Half rows[TILE_ROWS][CHUNK + PADDING];
   alignas(16) Half slopes[SIDE][OTHERS + PADDING];
-  int tiles[2][TILE_WORDS];  // this one and the next
-  float decay[TILE_ROWS], repeats[TILE_ROWS], rate[TILE_ROWS], squares[TILE_ROWS];
+  alignas(16) int tiles[2][TILE_WORDS];  // this one and the next
+  unsigned decay[TILE_ROWS];             // twice, as halves
+  float repeats[TILE_ROWS], rate[TILE_ROWS], squares[TILE_ROWS];
 };
 
 class Tile {
   Shared& shared;
   const int* words;
-  const Side &heads, &tails;
-  const Objective& objective;
-  const int warp = threadIdx.x / 32;
+  const Side heads, tails;
+  const Objective objective;
+  const unsigned warp = threadIdx.x / 32;
 
-  __device__ Rows rows_of(int row) const { return row < TAILS ? heads.rows : tails.rows; }
+  __device__ Side side_of(unsigned row) const { return row < TAILS ? heads : tails; }
 
   // The weight of the term between a head and one of the other rows.
-  __device__ float weight(int head, int other) const {
+  __device__ float weight(unsigned head, unsigned other) const {
+    constexpr unsigned GROUP = NEGATIVE_COUNT / NEGATIVE_GROUPS;
     const unsigned mask = words[MASKS + head];
     if (other < SIDE) return mask >> other & 1;
-    const int groups = objective.negative_groups;
-    const bool in_group = (other - SIDE) * groups / NEGATIVE_COUNT == (head & (groups - 1));
-    return in_group ? __popc(mask) * objective.negatives * groups / NEGATIVE_COUNT : 0;
+    const bool in_group = other % NEGATIVE_COUNT / GROUP == head % NEGATIVE_GROUPS;
+    return in_group ? __popc(mask) * (objective.negatives / GROUP) : 0;
   }
 
-  // Calls `visit(slot, row, column)` for this thread's quads of a chunk. Gather and scatter have
+  // Calls `visit(pass, row, column)` for this thread's numbers in a chunk. Gather and scatter have
   // the same owners, so no barrier is needed between one scatter and the next gather.
   template <class Visit>
-  __device__ static void for_own_quads(Visit visit) {
+  __device__ static void for_own_numbers(Visit visit) {
 #pragma unroll
-    for (int slot = 0; slot < QUADS_PER_THREAD; ++slot) {
-      const int quad = slot * THREADS + threadIdx.x;
-      if (quad < TILE_ROWS * QUADS) visit(slot, quad / QUADS, quad % QUADS * 4);
+    for (int pass = 0; pass < PASSES; ++pass) {
+      const unsigned row = pass * ROWS_PER_PASS + threadIdx.x / THREADS_PER_ROW;
+      if (TILE_ROWS % ROWS_PER_PASS == 0 || row < TILE_ROWS)
+        visit(pass, row, threadIdx.x % THREADS_PER_ROW * 4);
     }
   }
 
+  __device__ static bool exists(unsigned column) { return WIDTH % CHUNK == 0 || column < WIDTH; }
+
   __device__ void gather(int start) {
-    float4 loaded[QUADS_PER_THREAD];
-    for_own_quads([&](int slot, int row, int column) {
-      const float* source = rows_of(row).values + (long long)words[row] * WIDTH + start + column;
-      loaded[slot] = words[row] >= 0 && start + column < WIDTH ? __ldcg((float4*)source) : float4{};
+    float4 loaded[PASSES];
+    for_own_numbers([&](int pass, unsigned row, unsigned column) {
+      const float* first = side_of(pass * ROWS_PER_PASS).rows.values + start + column;
+      const int at = words[row];
+      loaded[pass] = load4_if(at >= 0 && exists(start + column), first + (long long)at * WIDTH);
     });
-    for_own_quads([&](int slot, int row, int column) {
-      const float4 quad = loaded[slot];
-      *(uint2*)&shared.rows[row][column] = {pack_halves(quad.x, quad.y),
-                                            pack_halves(quad.z, quad.w)};
+    for_own_numbers([&](int pass, unsigned row, unsigned column) {
+      const float4 four = loaded[pass];
+      *(uint2*)&shared.rows[row][column] = {pack_halves(four.x, four.y),
+                                            pack_halves(four.z, four.w)};
     });
     __syncthreads();
   }
 
   __device__ void scatter(int start) {
-    for_own_quads([&](int, int row, int column) {
-      if (shared.rate[row] == 0 || start + column >= WIDTH) return;
+    for_own_numbers([&](int pass, unsigned row, unsigned column) {
+      const float rate = shared.rate[row];
+      const bool wanted = rate != 0 && exists(start + column);
+      if ((HAS_FIRST || HAS_SECOND) && !wanted) return;
       const uint2 halves = *(uint2*)&shared.rows[row][column];
       const float2 low = unpack_halves(halves.x), high = unpack_halves(halves.y);
-      const long long at = (long long)words[row] * WIDTH + start + column;
-      const Rows rows = rows_of(row);
-      atomic_add4(rows.values + at,
-                  descend(rows, at, {low.x, low.y, high.x, high.y}, shared.rate[row]));
+      const long long at = (long long)words[row] * WIDTH + (start + column);
+      const Rows rows = side_of(pass * ROWS_PER_PASS).rows;
+      const float4 change = descend(rows, at, {low.x, low.y, high.x, high.y}, rate);
+      atomic_add4_if(wanted, rows.values + at, change);
     });
   }
 
@@ -125,8 +134,10 @@ class Tile {
     if (row < TAILS)
       total = __popc(words[MASKS + row]) * (1 + objective.negatives);
     else
+#pragma unroll 4
       for (int head = 0; head < SIDE; ++head) total += weight(head, row - SIDE);
-    shared.decay[row] = total * objective.weight_decay;
+    const float decay = total * objective.weight_decay;
+    shared.decay[row] = pack_halves(decay, decay);
     shared.repeats[row] = row < NEGATIVES ? repeats : 1;
     shared.rate[row] = total > 0 ? rate * damping : 0;
     shared.squares[row] = 0;
@@ -157,7 +168,7 @@ class Tile {
   // A warp owns 16 columns of all rows, so it can overwrite them once it has loaded them.
   template <bool MEASURE>
   __device__ void replace_with_gradients() {
-    if (warp < CHUNK / 16) {
+    if (CHUNK / 16 == THREADS / 32 || warp < CHUNK / 16) {
       Fragment old[TILE_ROWS / 16];
 #pragma unroll
       for (int block = 0; block < TILE_ROWS / 16; ++block)
@@ -166,6 +177,7 @@ class Tile {
 #pragma unroll
       for (int rows = 0; rows < TILE_ROWS; rows += 16) {
         Product gradient;
+        gradient.add(diagonal(shared.decay + rows), old[rows / 16]);
 #pragma unroll
         for (int partners = 0; partners < TILE_ROWS; partners += 16)
           if ((rows < SIDE) != (partners < SIDE))
@@ -173,11 +185,8 @@ class Tile {
 #pragma unroll
         for (int pair = 0; pair < 4; ++pair) {
           const int row = rows + Product::row(pair);
-          unsigned& halves = *(unsigned*)&shared.rows[row][warp * 16 + Product::column(pair)];
-          const float2 own = unpack_halves(halves);
-          const float x = gradient.sums[2 * pair] + shared.decay[row] * own.x;
-          const float y = gradient.sums[2 * pair + 1] + shared.decay[row] * own.y;
-          halves = pack_halves(x, y);
+          const float x = gradient.sums[2 * pair], y = gradient.sums[2 * pair + 1];
+          *(unsigned*)&shared.rows[row][warp * 16 + Product::column(pair)] = pack_halves(x, y);
           if (MEASURE) {
             float squares = x * x + y * y;
             squares += __shfl_xor_sync(WHOLE_WARP, squares, 1);
@@ -194,7 +203,7 @@ class Tile {
     if (OPTIMIZER != ROW_ADAGRAD && !COUNTS_STEPS) return;
     const int row = threadIdx.x;
     if (row < TILE_ROWS && shared.rate[row] != 0)
-      shared.rate[row] *= begin_update(rows_of(row), words[row], shared.squares[row] / objective.dim);
+      shared.rate[row] *= begin_update(side_of(row).rows, words[row], shared.squares[row] / objective.dim);
     __syncthreads();
   }
 
@@ -210,7 +219,7 @@ class Tile {
     const bool describes = row >= 0;
     float damping = 0;
     if (describes && row < TILE_ROWS && words[row] >= 0)
-      damping = (row < TAILS ? heads.damping : tails.damping)[words[row]];
+      damping = side_of(row).damping[words[row]];
 
     Product scores;
     for (int start = 0; start < WIDTH; start += CHUNK) {
@@ -240,7 +249,7 @@ class Tile {
 };
 
 // `totals` gathers the pairs, the loss, and the pairs that the loss was measured on.
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
     train_tiles(const int* tiles, int count, Side heads, Side tails, Objective objective,
                 float rate, double* totals) {
   __shared__ Shared shared;

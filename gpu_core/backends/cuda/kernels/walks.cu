@@ -1,7 +1,8 @@
-// Samplers that fill tiles from the graph. A thread owns one tile, because a walk is a chain of
-// dependent reads that only other walks can hide. The CPU back end draws the same tiles.
+// Samplers that fill tiles from the graph. A thread owns a whole walk, because a walk is a chain of
+// dependent reads that only other walks can hide. The CPU back end samples in the same way.
 // WEIGHTED and BIASED are fixed when the kernel is compiled.
 #include "random.cuh"
+#include "warp.cuh"
 
 struct Graph {
   const long long* offsets;
@@ -16,7 +17,7 @@ struct Walk {
 };
 
 struct Fans {
-  int first_head, first_tail, walks_per_node, nodes_per_tile, backward;
+  int first_head, first_tail, walks_per_node, most_walks, backward;
 };
 
 struct Nodes {
@@ -129,15 +130,15 @@ class Walker {
   }
 };
 
-__device__ inline void draw_negatives(int* tile, const Nodes& nodes, Random& random) {
+__device__ inline void draw_negatives(int* words, const Nodes& nodes, Random& random) {
 #pragma unroll
-  for (int word = NEGATIVES; word < MASKS; word += 4) {
+  for (int word = 0; word < NEGATIVE_COUNT; word += 4) {
     int4 four;
     four.x = draw_node(nodes.negatives, nodes.count, random);
     four.y = draw_node(nodes.negatives, nodes.count, random);
     four.z = draw_node(nodes.negatives, nodes.count, random);
     four.w = draw_node(nodes.negatives, nodes.count, random);
-    *(int4*)(tile + word) = four;
+    *(int4*)(words + word) = four;
   }
 }
 
@@ -157,7 +158,7 @@ extern "C" __global__ void sample_walks(int* tiles, int count, Graph graph, Node
   if (index >= count) return;
   int* tile = tiles + (long long)index * TILE_WORDS;
   Random random(key, index);
-  draw_negatives(tile, nodes, random);
+  draw_negatives(tile + NEGATIVES, nodes, random);
 
   Walker walker(graph, walk, random);
   unsigned begins = 0;
@@ -178,40 +179,54 @@ extern "C" __global__ void sample_walks(int* tiles, int count, Graph graph, Node
   }
 }
 
-// A tile is a few centres on one side, and the 32 nodes that they reached on the other.
+// Turns a tile of 32 single pairs into one with each centre only once. A lane owns one pair.
+__device__ inline void merge_centres(int* tile, int centre, int leaf, bool backward) {
+  const unsigned same = __match_any_sync(WHOLE_WARP, centre), first = same & -same;
+  const bool keeps = first >> lane() & 1;
+  tile[(backward ? TAILS : HEADS) + lane()] = keeps ? centre : -1;
+  tile[(backward ? HEADS : TAILS) + lane()] = leaf;
+  tile[MASKS + lane()] = centre < 0 ? 0 : backward ? first : keeps ? same : 0;
+}
+
+// A block of one warp owns a run of tiles. It takes 32 walks at a time, and appends the nodes that
+// they reach in the other partition.
 extern "C" __global__ void sample_fans(int* tiles, int count, Graph graph, Nodes nodes, Walk walk,
                                        Fans fans, Bits key) {
-  const int index = blockIdx.x * blockDim.x + threadIdx.x;
-  if (index >= count) return;
-  int* tile = tiles + (long long)index * TILE_WORDS;
-  for (int word = 0; word < SIDE; word += 4) {
-    *(int4*)(tile + HEADS + word) = *(int4*)(tile + TAILS + word) = {-1, -1, -1, -1};
-    *(int4*)(tile + MASKS + word) = {};
-  }
-  Random random(key, index);
-  draw_negatives(tile, nodes, random);
-
+  __shared__ int reached[MAX_WINDOW][32], centres[FAN_RUN * SIDE], leaves[FAN_RUN * SIDE];
+  const int own_tiles = min(FAN_RUN, count - int(blockIdx.x) * FAN_RUN), room = own_tiles * SIDE;
   const int first_centre = fans.backward ? fans.first_tail : fans.first_head;
   const int first_leaf = fans.backward ? fans.first_head : fans.first_tail;
-  Walker walker(graph, walk, random);
-  int centres = 0, leaves = 0;
-  for (int tried = 0; tried < fans.nodes_per_tile && leaves < SIDE; ++tried) {
-    const int centre = draw_node(nodes.starts, nodes.count, random), first = leaves;
-    for (int walks = 0; walks < fans.walks_per_node && leaves < SIDE; ++walks) {
-      walker.restart(first_centre + centre);
-      for (int distance = 0; distance < walk.window && walker.node >= 0; ++distance) {
-        walker.step();
-        const int leaf = walker.node - first_leaf;
-        if (leaves < SIDE && leaf >= 0 && leaf < nodes.count)
-          tile[(fans.backward ? HEADS : TAILS) + leaves++] = leaf;
-      }
+  const auto stream = [&](int purpose, unsigned index) {
+    return Random(key, (Bits(blockIdx.x) << 2 | purpose) << 32 | index);
+  };
+
+  int filled = 0;
+  for (int batch = 0; batch < fans.most_walks && filled < room; batch += 32) {
+    const unsigned number = batch + lane();
+    Random of_fan = stream(0, number / fans.walks_per_node), of_walk = stream(1, number);
+    const int centre = draw_node(nodes.starts, nodes.count, of_fan);
+    Walker walker(graph, walk, of_walk);
+    walker.restart(first_centre + centre);
+    int found = 0;
+    for (int distance = 0; distance < walk.window && walker.node >= 0; ++distance) {
+      walker.step();
+      const int leaf = walker.node - first_leaf;
+      if (leaf >= 0 && leaf < nodes.count) reached[found++][lane()] = leaf;
     }
-    if (leaves == first) continue;
-    tile[(fans.backward ? TAILS : HEADS) + centres] = centre;
-    if (fans.backward)
-      for (int leaf = first; leaf < leaves; ++leaf) tile[MASKS + leaf] = 1u << centres;
-    else
-      tile[MASKS + centres] = bits_between(first, leaves);
-    ++centres;
+    const int end = filled + warp_running_sum(found);
+    for (int i = 0, place = end - found; place < min(end, room); ++i, ++place)
+      centres[place] = centre, leaves[place] = reached[i][lane()];
+    filled = __shfl_sync(WHOLE_WARP, end, 31);
+  }
+  __syncwarp();
+
+  Random random = stream(2, lane());
+  for (int own = 0; own < own_tiles; ++own) {
+    int* tile = tiles + ((long long)blockIdx.x * FAN_RUN + own) * TILE_WORDS;
+    const int place = own * SIDE + lane();
+    const bool used = place < filled;
+    merge_centres(tile, used ? centres[place] : -1, used ? leaves[place] : -1, fans.backward);
+    if (lane() < NEGATIVE_COUNT)
+      tile[NEGATIVES + lane()] = draw_node(nodes.negatives, nodes.count, random);
   }
 }

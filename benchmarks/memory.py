@@ -1,0 +1,102 @@
+"""Plans against what jobs really use, each job in a process of its own.
+
+python -m benchmarks.memory --device cuda
+"""
+
+import argparse
+import os
+import random
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import pynvml
+
+from benchmarks import direct
+from benchmarks.direct import peak_host_bytes
+from benchmarks.graphs import skewed_graph
+from benchmarks.report import Row, report
+from gpu_core.datasets import save_dataset
+from gpu_core.optimizers import NAMES
+from gpu_core.spec import DeviceKind
+from jobstore.daemon import repeating
+
+MIB = 2**20
+NODES = {"cuda": (5_000, 60_000, 300_000), "cpu": (2_000, 20_000, 60_000)}
+MODELS: list[dict[str, Any]] = [
+    {"model": "deepwalk"},
+    {"model": "node2vec", "params": {"p": 0.5, "q": 2}},
+    {"model": "line"},
+    {"model": "line", "params": {"order": 1}},
+]
+DIMS = (10, 64, 128, 300)
+SHARES = (None, 0.5, 0.25, 0.1)
+"""Of the resident plan, as the limit."""
+
+
+def driver_bytes() -> int:
+    processes = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(0))
+    return sum(each.usedGpuMemory for each in processes if each.pid == os.getpid())
+
+
+def measure(dataset: Path, kind: DeviceKind, fields: dict[str, Any], share: float | None) -> Row:
+    if share:
+        limit = int(direct.plan_for(dataset, kind, fields).device_bytes * share)
+        fields = fields | {"resources": {"memory_limit": limit}}
+    samples = [0]
+    if kind == "cuda":
+        pynvml.nvmlInit()
+    with repeating(lambda: samples.append(driver_bytes() if kind == "cuda" else 0), 0.005):
+        plan, outcome = direct.run(dataset, kind, fields)
+    host, reserved = peak_host_bytes(), plan.device_bytes + plan.overhead_bytes
+    process, host_plan = (
+        (max(samples), plan.host_bytes) if kind == "cuda" else (host, reserved + plan.host_bytes)
+    )
+    peak = outcome.peak_device_bytes
+    holds = peak <= plan.device_bytes <= max(1.1 * peak, peak + 16 * MIB) and host <= host_plan
+    return {
+        "job": f"{fields['model']} {fields['dim']} {fields['optimizer']['name']} {dataset.name}",
+        "share": share or "",
+        "partitions": plan.partitions,
+        "plan MiB": plan.device_bytes / MIB,
+        "peak MiB": peak / MIB,
+        **({"overhead MiB": (process - peak) / MIB} if kind == "cuda" else {}),
+        "host plan MiB": host_plan / MIB,
+        "host MiB": host / MIB,
+        "holds": holds and not outcome.warnings and (kind == "cpu" or peak < process <= reserved),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=NODES, default="cpu")
+    parser.add_argument("--jobs", type=int, default=48)
+    parser.add_argument("--at-once", type=int, default=1)
+    parser.add_argument("--json", type=Path)
+    options, choose = parser.parse_args(), random.Random(0).choice
+    pool = ProcessPoolExecutor(options.at_once, get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as folder, pool:
+        datasets = [Path(folder, str(nodes)) for nodes in NODES[options.device]]
+        for index, dataset in enumerate(datasets):
+            nodes = int(dataset.name)
+            save_dataset(skewed_graph(nodes, 10 * nodes, weighted=index == 1), dataset)
+        futures = []
+        for index in range(options.jobs):
+            fields = choose(MODELS) | {
+                "dim": choose(DIMS),
+                "epochs": 3,
+                "evaluate": {"holdout": 0.01},
+            }
+            fields["optimizer"] = {"name": NAMES[index % len(NAMES)]}
+            futures.append(
+                pool.submit(measure, choose(datasets), options.device, fields, choose(SHARES))
+            )
+        rows = [future.result() for future in futures]
+    report(rows, options.json)
+    raise SystemExit(not all(row["holds"] for row in rows))
+
+
+if __name__ == "__main__":
+    main()
