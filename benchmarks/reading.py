@@ -7,25 +7,24 @@ to a ready dataset, and its memory is that of the API process.
 """
 
 import argparse
-import json
 import resource
 import sys
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
 import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from benchmarks.harness.calls import Calls
+from benchmarks.harness.installation import Graphkiln
+from benchmarks.report import Row, report
 from gpu_core.datasets import save_dataset
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from gpu_core.readers.read import read_dataset
@@ -74,61 +73,35 @@ def with_reader(path: Path) -> Figures:
 
 
 def with_service(path: Path) -> Figures:
-    from graphkiln.embedded import private_service
-
-    latencies, resident, done = [], [], threading.Event()
-
-    def probe(url: str) -> None:
-        with httpx.Client(trust_env=False) as http:
-            while not done.wait(0.1):
-                latencies.append(http.get(f"{url}/healthz").raise_for_status().elapsed)
-                resident.append(psutil.Process().memory_info().rss)
-
-    with private_service() as url, Client(url) as client:
-        client.estimate({"model": "line", "counts": {"nodes": 2, "edges": 1}})
-        time.sleep(5)  # a service that is already up has its processes started
-        before = psutil.Process().memory_info().rss
-        prober = threading.Thread(target=probe, args=[url])
-        prober.start()
-        began = time.perf_counter()
-        dataset = client.wait_for_dataset(client.upload(path).id)
-        seconds = time.perf_counter() - began
-        done.set()
-        prober.join()
-    if dataset.error:
-        raise RuntimeError(dataset.error.detail)
-    return {
-        "seconds": seconds,
-        "api_growth_bytes": max(resident, default=before) - before,
-        "slowest_healthz_seconds": max((each.total_seconds() for each in latencies), default=0),
-    }
-
-
-def _measure(contender: Callable[[Path], Figures], path: Path) -> Figures:
-    began, cpu_began = time.perf_counter(), time.process_time()
-    figures = contender(path)
-    if figures:
-        return figures
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {
-        "seconds": time.perf_counter() - began,
-        "cpu_seconds": time.process_time() - cpu_began,
-        "peak_bytes": peak if sys.platform == "darwin" else peak * 1024,
-    }
-
-
-def compare(edges: int, weighted: bool, repeats: int, contenders: list[str]) -> dict[str, Figures]:
-    """The fastest run of each."""
-    runs: dict[str, list[Figures]] = {name: [] for name in contenders}
     with (
         TemporaryDirectory() as folder,
-        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh,
+        Graphkiln("serve", Path(folder) / "log", {"devices": "cpu"}) as service,
+        Client(service.url) as client,
+        Calls(service.url) as calls,
+        ThreadPoolExecutor(1) as beside,
     ):
-        path = Path(folder) / "edges.tsv"
-        fresh.submit(write_edges, path, edges, weighted).result()
-        for name in contenders * repeats:
-            runs[name].append(fresh.submit(_measure, CONTENDERS[name], path).result())
-    return {name: min(each, key=lambda run: run["seconds"]) for name, each in runs.items()}
+        api = psutil.Process(service.process.pid)
+        calls.upload(b"a,b\n")
+        while sum(child.cpu_percent(0.5) for child in api.children()) > 5:
+            pass  # a service that is already up has started its spare processes
+
+        def upload_and_wait() -> Figures:
+            began = time.perf_counter()
+            stored = client.upload(path)
+            uploaded = time.perf_counter()
+            if error := client.wait_for_dataset(stored.id).error:
+                raise RuntimeError(error.detail)
+            return {"seconds": time.perf_counter() - began, "upload_seconds": uploaded - began}
+
+        resident, latencies = [api.memory_info().rss], [0.0]
+        timing = beside.submit(upload_and_wait)
+        while not wait([timing], 0.1).done:
+            latencies.append(calls.get("/healthz").raise_for_status().elapsed.total_seconds())
+            resident.append(api.memory_info().rss)
+    return timing.result() | {
+        "api_growth_mib": (max(resident) - resident[0]) / 2**20,
+        "slowest_healthz_ms": max(latencies) * 1000,
+    }
 
 
 CONTENDERS = {
@@ -139,15 +112,35 @@ CONTENDERS = {
 }
 
 
-def _describe(edges: int, figures: Figures) -> str:
-    if "peak_bytes" in figures:
-        return (
-            f"CPU {figures['cpu_seconds']:.1f} s, peak {figures['peak_bytes'] / edges:.0f} B/edge"
-        )
-    return (
-        f"API grew {figures['api_growth_bytes'] / 2**20:.0f} MiB, slowest /healthz "
-        f"{figures['slowest_healthz_seconds'] * 1000:.0f} ms"
-    )
+def _measure(contender: str, path: Path, edges: int) -> Figures:
+    began, cpu_began = time.perf_counter(), time.process_time()
+    if own_figures := CONTENDERS[contender](path):
+        return own_figures
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "seconds": time.perf_counter() - began,
+        "cpu_seconds": time.process_time() - cpu_began,
+        "peak_bytes_per_edge": peak * (1 if sys.platform == "darwin" else 1024) / edges,
+    }
+
+
+def compare(edges: int, weighted: bool, repeats: int, contenders: list[str]) -> list[Row]:
+    """The fastest run of each."""
+    runs: dict[str, list[Figures]] = {name: [] for name in ("pyarrow", *contenders)}
+    with (
+        TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh,
+    ):
+        path = Path(folder) / "edges.tsv"
+        fresh.submit(write_edges, path, edges, weighted).result()
+        for name in list(runs) * repeats:
+            runs[name].append(fresh.submit(_measure, name, path, edges).result())
+    best = {name: min(each, key=lambda run: run["seconds"]) for name, each in runs.items()}
+    bare = best["pyarrow"]["seconds"]
+    return [
+        {"edges": edges, "contender": name, "ratio": figures["seconds"] / bare, **figures}
+        for name, figures in best.items()
+    ]
 
 
 def main() -> None:
@@ -156,19 +149,12 @@ def main() -> None:
     parser.add_argument("--weighted", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=list(CONTENDERS), default=list(CONTENDERS))
-    parser.add_argument("--json", type=Path, help="also write the figures here")
+    parser.add_argument("--json", type=Path, help="also write the rows here")
     arguments = parser.parse_args()
-    contenders = list(dict.fromkeys(["pyarrow", *arguments.only]))
-    results = {}
+    rows = []
     for edges in arguments.edges:
-        results[edges] = compare(edges, arguments.weighted, arguments.repeats, contenders)
-        for name, figures in results[edges].items():
-            seconds = figures["seconds"]
-            ratio = seconds / results[edges]["pyarrow"]["seconds"]
-            details = _describe(edges, figures)
-            print(f"{edges:>12,}  {name:8} {seconds:6.2f} s {ratio:5.2f}x  {details}", flush=True)
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=2))
+        rows += compare(edges, arguments.weighted, arguments.repeats, arguments.only)
+    report(rows, arguments.json)
 
 
 if __name__ == "__main__":

@@ -65,8 +65,8 @@ class Cells:
     def column(self, index: int) -> pa.Array:
         return self.columns([index])
 
-    def row(self, row: int) -> list[str]:
-        return self.values.slice(self.starts[row], self.counts[row]).to_pylist()
+    def row(self, row: int, most: int) -> list[str]:
+        return self.values.slice(self.starts[row], min(self.counts[row], most)).to_pylist()
 
 
 def read_cells(blocks: Iterable[Block], delimiter: str) -> Iterator[Cells]:

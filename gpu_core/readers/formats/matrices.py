@@ -36,7 +36,7 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
     blocks = _entries(source)
     if (first := next(blocks, None)) is None:
         raise source.empty()
-    size = first.row(0)
+    size = first.row(0, most=4)
     if len(size) != 3 or not all(re.fullmatch("[0-9]{1,18}", number) for number in size):
         raise first.lines.error(0, "the numbers of rows, columns and entries should come first.")
     rows, columns, count = map(int, size)

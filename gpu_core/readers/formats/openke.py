@@ -28,9 +28,10 @@ def _rows(source: Source, delimiter: str) -> Iterator[Rows]:
     for cells in read_cells(read_blocks(source), delimiter):
         if count_line is None and len(cells):
             count_line = cells.lines
-            if cells.widths[0] != 1 or not re.fullmatch("[0-9]{1,18}", cells.row(0)[0]):
+            (count,) = cells.row(0, most=1)
+            if cells.widths[0] != 1 or not re.fullmatch("[0-9]{1,18}", count):
                 raise count_line.error(0, "an OpenKE file starts with its number of triples.")
-            declared = int(cells.row(0)[0])
+            declared = int(count)
             cells = cells.select(np.arange(len(cells)) > 0)
         cells.lines.refuse(cells.widths != 3, "it is not `head tail relation`. Correct it.")
         found += len(cells)

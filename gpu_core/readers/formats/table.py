@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.readers.cells import Cells
 from gpu_core.readers.rows import NODE_ROLES, TAG_ROLES, Numbered, Rows, interleave, number_rows
 from gpu_core.readers.source import Source, excerpt
 from gpu_core.readers.tables import names
-from gpu_core.readers.tables.columns import Table, choose_columns
+from gpu_core.readers.tables.body import read_body
+from gpu_core.readers.tables.columns import choose_columns
 from gpu_core.readers.tables.delimiter import find_delimiter
-from gpu_core.readers.tables.header import Start, find_start
-from gpu_core.readers.tables.sample import REMARK, all_numbers, column, sample_rows
-from gpu_core.readers.text import Block, lengths, matches, read_blocks
-from gpu_core.readers.weights import NUMBER, WeightParser
+from gpu_core.readers.tables.header import find_start
+from gpu_core.readers.tables.sample import Table, column, sample_rows
+from gpu_core.readers.text import Block, lengths, matches
+from gpu_core.readers.weights import WeightParser
 
 _INTERACTION = r"^(?P<source>.+?) \((?P<relation>[^()]+)\) (?P<target>.+)$"
 
@@ -37,10 +37,10 @@ def read_table(source: Source, head: list[Block]) -> Numbered:
     if (index := _interaction_column(source, table)) is not None:
         source.read_as["columns"] = {"interaction": table.title(index)}
         columns = _weight_beside_interaction(source, table)
-        blocks = _interactions(source, _body(source, start, delimiter, columns), index, columns)
+        blocks = _interactions(source, read_body(source, start, delimiter, columns), index, columns)
     else:
         columns = choose_columns(source, table)
-        body = _body(source, start, delimiter, columns)
+        body = read_body(source, start, delimiter, columns)
         blocks = _rows(source, _noting_direction(source, table, body), columns)
     return number_rows(source, blocks)
 
@@ -60,81 +60,6 @@ def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Ite
         if "weight" in columns and lengths(nodes).all():
             rows = replace(rows, weights=parser.parse(cells.column(columns["weight"]), cells.lines))
         yield rows
-
-
-def _body(source: Source, start: Start, delimiter: str, columns: dict[str, int]) -> Iterator[Cells]:
-    """The table's rows, without titles, headers and comments."""
-    numeric = [columns["weight"]] if "weight" in columns else []
-    if delimiter == BLANKS:  # where any comment of the right number of words splits like a row
-        later = range(1, min(start.width, 10))
-        numeric += [index for index in later if all_numbers(column(start.body, index))]
-    for cells in read_cells(read_blocks(source), delimiter):
-        cells = cells.select(cells.lines.numbers >= start.first_line)
-        if cells.marked.any():
-            cells = cells.select(~_comments(source, cells, start, columns, numeric))
-        if start.header:
-            cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
-        _check_widths(cells, start.width, delimiter)
-        if cells.spans_lines:
-            _refuse_swallowed_rows(cells, delimiter, columns)
-        yield cells
-
-
-def _comments(
-    source: Source, cells: Cells, start: Start, columns: dict[str, int], numeric: list[int]
-) -> np.ndarray:
-    fits = cells.marked & (cells.widths <= start.width)
-    for index in columns.values():
-        fits &= lengths(cells.column(index)) > 0
-    if source.read_as["delimiter"] == BLANKS:
-        fits &= cells.widths == start.width
-    for index in numeric:
-        fits &= matches(cells.column(index), NUMBER)
-    remarks = matches(cells.lines.text, REMARK)
-    cells.lines.tally(
-        source,
-        fits & remarks & (cells.lines.numbers > start.body[0].number),
-        "Left out lines that start with # or % and a space as comments, though they split like "
-        "rows ({}). Put an id that starts so in quotes.",
-    )
-    rows = fits & ~remarks
-    cells.lines.tally(
-        source,
-        rows,
-        "Read lines that start with # or % as rows, because they split like rows ({}). A space "
-        "after the mark makes a comment.",
-    )
-    return cells.marked & ~rows
-
-
-def _repeated_headers(source: Source, cells: Cells, header: list[str]) -> np.ndarray:
-    repeated = np.ones(len(cells), bool)
-    for index, name in enumerate(header):
-        repeated &= pc.equal(cells.column(index), name).to_numpy(zero_copy_only=False)
-        if not repeated.any():
-            break
-    cells.lines.tally(source, repeated, "Left out repeats of the header ({}).")
-    return repeated
-
-
-def _check_widths(cells: Cells, width: int, delimiter: str) -> None:
-    wrong = cells.widths != width if delimiter == BLANKS else cells.widths > width
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise cells.lines.error(
-            row,
-            f"it has {cells.widths[row]} cells where the table has {width}. Complete the row, or "
-            "put quotes around a name that holds the delimiter. If each row lists all of a node's "
-            "neighbours or labels, set the `format` option to `adjlist`.",
-        )
-
-
-def _refuse_swallowed_rows(cells: Cells, delimiter: str, columns: dict[str, int]) -> None:
-    for index in columns.values():
-        cells.lines.refuse(
-            matches(cells.column(index), f"\n.*{re.escape(delimiter)}"),
-            "a quoted name runs over several lines that look like rows. Close its quote.",
-        )
 
 
 def _noting_direction(source: Source, table: Table, body: Iterator[Cells]) -> Iterator[Cells]:

@@ -76,5 +76,5 @@ def _score(mark: str, rows: list[Row], kind: str) -> tuple[bool, ...]:
         enough,
         clean or mark != BLANKS,
         even and recurring,
-        even and weights and (mark != BLANKS or not any("," in row.cells[1] for row in body)),
+        even and weights and not any(set(",;|") & set(row.cells[1]) for row in body),
     )

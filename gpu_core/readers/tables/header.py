@@ -7,6 +7,7 @@ from gpu_core.readers.cells import BLANKS
 from gpu_core.readers.source import Source, excerpt
 from gpu_core.readers.tables import names
 from gpu_core.readers.tables.sample import (
+    MOST_COLUMNS,
     Row,
     all_numbers,
     column,
@@ -17,6 +18,7 @@ from gpu_core.readers.tables.sample import (
 from gpu_core.readers.weights import is_number
 
 _MOST_TITLES = 20
+_RULE = r"[ \t,;|:+]*+(?:[-=]{2,}+[ \t,;|:+]*+)+"  # Markdown and SQL shells underline the header
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ def find_start(source: Source, sample: list[Row], delimiter: str) -> Start:
             f"it has one column, where {len(names.ROLES[source.kind])} are needed. If another "
             "character separates the cells, set the `delimiter` option."
         )
+    if width > MOST_COLUMNS:
+        raise next(row for row in plain if len(row.cells) == width).error(
+            f"it has over {MOST_COLUMNS:,} cells. Give each edge a row, or set the `format` option "
+            "to `adjlist`."
+        )
     titles = plain[: _count_titles(source, plain)]
     if titles:
         more = f" and {len(titles) - 1} more" if len(titles) > 1 else ""
@@ -64,7 +71,8 @@ def find_start(source: Source, sample: list[Row], delimiter: str) -> Start:
     body = surely_rows(
         [row for row in sample if row.number > header.number and row.cells != header.cells]
     )
-    return Start(header, body, header.number + 1, len(header.cells))
+    last = body.pop(0) if body and re.fullmatch(_RULE, body[0].text) else header
+    return Start(header, body, last.number + 1, len(header.cells))
 
 
 def _recurs(row: Row, later: list[Row]) -> bool:
@@ -132,13 +140,17 @@ def _is_header(source: Source, first: Row, body: list[Row]) -> bool:
     if options.header or any(pick and not pick.isdigit() for pick in picks):
         return True
 
-    above_numbers = any(
-        cell and not is_number(cell) and all_numbers(column(body, index))
+    above_numbers = [
+        cell
         for index, cell in enumerate(first.cells[:100])
-    )
+        if cell and not is_number(cell) and all_numbers(column(body, index))
+    ]
     recurs = _recurs(first, body)
     if names.names_every_role(first.cells, source.kind):
-        if recurs and not above_numbers and "source" not in map(str.lower, first.cells):
+        is_plain = not {"source", "src", "relation", "predicate"}.isdisjoint(
+            map(str.lower, first.cells)
+        )
+        if recurs and not above_numbers and not is_plain:
             raise first.error(
                 "these words could name the columns, but they also occur in the rows. Set the "
                 "`header` option to true or false."
@@ -147,13 +159,13 @@ def _is_header(source: Source, first: Row, body: list[Row]) -> bool:
     if not first.cells[0] and all(first.cells[1:]) and body and all(column(body, 0)):
         return len(first.cells) > 2  # a data frame's index has no heading
 
-    if _numbers_the_columns(first, body):
+    if _numbers_the_columns(first, body) or any(map(names.is_measure, above_numbers)):
         guessed = True
     elif recurs or not body or any(map(is_number, first.cells)):
         guessed = False
     else:
         guessed = (
-            above_numbers
+            bool(above_numbers)
             or _lacks_the_digits_of(first, body)
             or _alone_has_a_pair(first, body)
             or (names.sounds_like_names(first.cells, source.kind) and not _resembles(first, body))

@@ -28,7 +28,7 @@ _WORDS = {
 _THINGS = (
     "node vertex entity id name user item person friend author paper gene protein drug disease "
     "product customer movie page word actor character account city station airport interactor "
-    "e n v"
+    "caller callee buyer seller payer payee employee manager cause effect e n v"
 )
 _TIMES = "time timestamp ts date datetime year month day created updated at epoch unixtime"
 _ASIDES = "index idx row rowid key suid id edgeid type label kind note notes comment description"
@@ -97,7 +97,7 @@ def is_measure(name: str) -> bool:
 
 def is_aside(name: str) -> bool:
     """The column describes the row, rather than naming one of its nodes."""
-    return _compact(name) in _ASIDES.split() or is_measure(name)
+    return bool(name) and (_compact(name) in _ASIDES.split() or is_measure(name))
 
 
 def is_generic(name: str) -> bool:
