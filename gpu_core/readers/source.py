@@ -1,5 +1,6 @@
 """A file being read: what the user said about it, and what has been found out."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from gpu_core.readers.options import ReadLimits, ReadOptions
 NOUNS = {"graph": "edges", "triples": "triples", "labels": "labels"}
 
 _ALWAYS_EXPANDS_TO = 128 * 2**20
+_READ_AHEAD_BYTES = 2**17
 _EXCERPT_CHARACTERS = 100
 
 
@@ -70,11 +72,11 @@ class Source:
         ]
 
     @contextmanager
-    def open(self) -> Iterator[pa.NativeFile]:
-        """The decompressed bytes of a text file."""
+    def open(self) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
+        """The decompressed bytes of a text file, and the stored ones that they come from."""
         try:
-            with pa.input_stream(self.path, self.container) as stream:
-                yield stream
+            with pa.OSFile(os.fspath(self.path)) as stored:
+                yield pa.input_stream(stored, self.container), stored
         except (OSError, pa.ArrowInvalid) as error:
             if self.container is None:
                 raise
@@ -92,6 +94,15 @@ class Source:
 
     def empty(self) -> InputError:
         return InputError(f"The file has no {NOUNS[self.kind]}. Check that it is the right file.")
+
+    def check_expansion(self) -> None:
+        """Decompressing is far quicker than parsing, so run ahead while the ratio is suspect."""
+        size = 0
+        with self.open() as (stream, stored):
+            while chunk := stream.read(2**20):
+                self.check_decompressed(size := size + len(chunk))
+                if size <= self.limits.expansion * (stored.tell() - _READ_AHEAD_BYTES):
+                    return
 
     def check_decompressed(self, size: int) -> None:
         limits = self.limits

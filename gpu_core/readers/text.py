@@ -86,7 +86,10 @@ def read_blocks(source: Source, characters: int | None = None) -> Generator[Bloc
     encoding = source.options.encoding or "utf-8"
     try:
         # Undecodable bytes become surrogates, so that the line that has them can be named.
-        with source.open() as stream, io.TextIOWrapper(stream, encoding, "surrogateescape") as file:
+        with (
+            source.open() as (stream, _),
+            io.TextIOWrapper(stream, encoding, "surrogateescape") as file,
+        ):
             while text := file.read(characters or BLOCK_CHARACTERS):
                 text += file.readline(source.limits.line_bytes + 1)
                 block = Block(line, _as_utf8(text, line, encoding))

@@ -18,7 +18,7 @@ FOR_EVER = ("--epochs", "1e9", "--dim", "8")
 
 
 @pytest.fixture(scope="module")
-def url():
+def url(compiled_kernels):
     with private_service() as url:
         yield url
 

@@ -66,8 +66,9 @@ def read_any_format(source: Source) -> Numbered:
     head: list[Block] = []
     name = _BY_CONTAINER.get(source.container or "")
     if name is None:
-        with source.open() as stream:
+        with source.open() as (stream, _):
             _refuse_foreign(_FOREIGN_BYTES, stream.read(512))
+        source.check_expansion()
         if not (head := read_head(source)):
             raise source.empty()
         if source.options.format is None:

@@ -177,9 +177,9 @@ def test_limits(read, refusal, content, limit):
     assert f"`{limit}` of 50" in refusal(content, limits={limit: 50})
 
 
-def test_a_file_that_expands_too_far_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr("gpu_core.readers.source._ALWAYS_EXPANDS_TO", 2**16)
-    assert "`expansion`" in refusal(gzip.compress(b"a,b\n" * 2**18))
+def test_a_file_that_expands_too_far_is_refused_before_it_is_parsed(refusal, monkeypatch):
+    monkeypatch.setattr("gpu_core.readers.source._ALWAYS_EXPANDS_TO", 2**20)
+    assert "`expansion`" in refusal(gzip.compress(b"a,b\nshort\n" + b"a,b\n" * 2**19))
 
 
 @pytest.mark.parametrize(
