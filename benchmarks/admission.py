@@ -38,6 +38,7 @@ MIXES: list[Json] = [
 class Figures:
     jobs: int
     succeeded: int
+    errors: list[str]
     retried: int
     capacity_bytes: int
     asked_bytes: int
@@ -73,10 +74,14 @@ def run(
             began = time.monotonic()
             jobs = [calls.finished(job) for job in [calls.submit(**spec) for spec in specs]]
             seconds, left = time.monotonic() - began, calls.reserved_bytes()
+    for job in jobs:
+        if job["error"]:
+            print(job["spec"], job["error"])
     succeeded = [job for job in jobs if job["status"] == "succeeded"]
     return Figures(
         jobs=len(jobs),
         succeeded=len(succeeded),
+        errors=sorted({job["error"]["detail"] for job in jobs if job["error"]}),
         retried=sum(job["attempt"] > 1 for job in jobs),
         capacity_bytes=capacity,
         asked_bytes=sum(_reservation(job["plan"]) for job in jobs),
@@ -106,9 +111,10 @@ def _peak(jobs: Sequence[Json], weight: Callable[[Json], int]) -> int:
     steps = [
         (datetime.fromisoformat(job[moment]), sign * weight(job))
         for job in jobs
+        if job["finished_at"] and job["started_at"]
         for moment, sign in (("started_at", 1), ("finished_at", -1))
     ]
-    return max(accumulate(change for _, change in sorted(steps)))
+    return max(accumulate(change for _, change in sorted(steps)), default=0)
 
 
 def main() -> None:

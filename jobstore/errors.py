@@ -1,8 +1,11 @@
 """Requests that the store turns down."""
 
+import logging
 from typing import Any
 
 from gpu_core.errors import DoesNotFitError, GraphkilnError
+
+log = logging.getLogger(__name__)
 
 
 class NotFoundError(GraphkilnError):
@@ -64,3 +67,12 @@ class TooLargeToFitError(DoesNotFitError):
 def describe(error: GraphkilnError) -> dict[str, Any]:
     """The error as it is stored and shown: its attributes are fields beside `code` and `detail`."""
     return {"code": error.code, "detail": str(error), **vars(error)}
+
+
+def describe_planning_failure(error: Exception, job_id: str) -> dict[str, Any]:
+    """Whatever one job's planning raises must end that job, and not stop the queue."""
+    if isinstance(error, GraphkilnError):
+        return describe(error)
+    log.error("could not plan", exc_info=error, extra={"job": job_id})
+    detail = "The job could not be planned. The worker's log has the cause."
+    return {"code": "internal_error", "detail": detail}

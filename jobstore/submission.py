@@ -9,13 +9,13 @@ from sqlalchemy.orm import Session
 from gpu_core import planning
 from gpu_core.catalog import MODELS
 from gpu_core.counts import Counts
-from gpu_core.errors import GraphkilnError, SpecError
+from gpu_core.errors import SpecError
 from gpu_core.spec import JobSpec
 from jobstore import datasets, events, jobs
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Sizing
 from jobstore.database import now
-from jobstore.errors import IdempotencyKeyReusedError, NotFoundError, describe
+from jobstore.errors import IdempotencyKeyReusedError, NotFoundError, describe_planning_failure
 from jobstore.owners import Owner
 from jobstore.store import Store
 from jobstore.tables import DatasetRow, InputRow, JobRow
@@ -95,8 +95,8 @@ def release_waiting_jobs(session: Session, dataset: DatasetRow) -> None:
         spec = JobSpec.model_validate(job.spec)
         try:
             _resolve(job, spec, find_inputs(session, Owner(job.owner), spec))
-        except GraphkilnError as error:
-            jobs.finish(session, job, "failed", describe(error))
+        except Exception as error:
+            jobs.finish(session, job, "failed", describe_planning_failure(error, job.id))
 
 
 def _resolve(job: JobRow, spec: JobSpec, inputs: dict[str, DatasetRow]) -> Sizing | None:

@@ -14,7 +14,7 @@ from jobstore.tables import JobRow
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/artifacts", tags=["artifacts"])
 
-FILE: dict[str, Any] = {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+FILE: dict[str, Any] = {"content": {"*/*": {}}}
 
 
 class Artifact(BaseModel):

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from gpu_core.errors import DeviceUnavailableError, SpecError
 from jobstore.admission.machine import Machine
@@ -68,13 +67,10 @@ def _changes_that_fit(sizing: Sizing, fit: Fit, machines: Sequence[Machine]) -> 
 
     simple: list[Change] = [
         {"resources.partitions": None},
+        {"resources.memory_limit": fit.plan.device_bytes},
         {"optimizer.name": "sgd"},
     ]
     yield from filter(fits, simple)
-    if sizing.spec.resources.memory_limit is not None:
-        # Some buffers grow with the limit, so the smallest plan's own size may not be enough.
-        limits = (fit.plan.device_bytes * quarters // 4 for quarters in (4, 5, 8, 16))
-        yield from islice(filter(fits, ({"resources.memory_limit": each} for each in limits)), 1)
     dims = range(DIM_STEP, sizing.spec.dim or 0, DIM_STEP)
-    if fitting := bisect_left(dims, True, key=lambda dim: not fits({"dim": dim})):
-        yield {"dim": dims[fitting - 1]}
+    if dims and fits({"dim": dims[0]}):
+        yield {"dim": dims[bisect_left(dims, True, key=lambda dim: not fits({"dim": dim})) - 1]}

@@ -1,6 +1,5 @@
 """One worker's pass over the queue: what starts now, and what everything else waits for."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -9,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpu_core.counts import Counts
-from gpu_core.errors import GraphkilnError
+from gpu_core.errors import DeviceUnavailableError, DoesNotFitError
 from gpu_core.memory import Plan
 from gpu_core.readers.options import host_bytes_to_read
 from gpu_core.spec import JobSpec
@@ -18,7 +17,7 @@ from jobstore.admission.machine import Demand, Device, Limits, Machine, exceeded
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Fit, Sizing
 from jobstore.database import now
-from jobstore.errors import describe
+from jobstore.errors import describe_planning_failure
 from jobstore.settings import Settings
 from jobstore.sizes import readable
 from jobstore.tables import DatasetRow, JobRow, Json, LeaseRow, WorkerRow
@@ -26,8 +25,6 @@ from jobstore.tables import DatasetRow, JobRow, Json, LeaseRow, WorkerRow
 PARSE_PRIORITY = 10_000  # above any job: parsing is short, and a user is waiting for it
 PARSE_GROWTH = 4
 MAX_WEIGHED_JOBS = 200
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -108,16 +105,13 @@ class Scheduler:
                 self._sizings[job.id, job.attempt] = sizing
                 if decision := self._weigh_job(job, sizing, machines, ledger, now(session)):
                     yield decision
-            except GraphkilnError as error:
+            except Exception as error:
                 # A job that some worker could once hold waits for that worker to come back.
-                if job.plan is None and mustered:
-                    yield Refuse(job, describe(error))
-                else:
+                is_stranded = isinstance(error, DeviceUnavailableError | DoesNotFitError)
+                if is_stranded and (job.plan or not mustered):
                     stranded.append(Wait(job, f"a worker that can hold it. {error}"))
-            except Exception:
-                log.exception("could not plan", extra={"job": job.id})
-                detail = "The job could not be planned. The worker's log has the cause."
-                yield Refuse(job, {"code": "internal_error", "detail": detail})
+                else:
+                    yield Refuse(job, describe_planning_failure(error, job.id))
         yield from stranded
 
     def _weigh_job(

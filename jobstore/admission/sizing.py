@@ -75,7 +75,7 @@ class Sizing:
                 section, _, field = path.rpartition(".")
                 (values[section] if section else values)[field] = value
             spec = planning.resolve(type(self.spec).model_validate(values), self.counts)
-            self._variants[repr(change)] = Sizing(spec, self.counts)
+            self._variants[repr(change)] = self if spec == self.spec else Sizing(spec, self.counts)
         return self._variants[repr(change)]
 
     def _plan(self, kind: DeviceKind, offer: int | None) -> Plan:

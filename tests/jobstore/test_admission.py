@@ -253,6 +253,14 @@ def test_a_long_queue_for_other_workers_does_not_hide_a_job(bench, monkeypatch):
     assert bench.claim("cpu") == [last]
 
 
+def test_a_job_that_cannot_be_planned_does_not_stop_the_queue(bench):
+    bench.add_worker()
+    broken, sound = bench.submit(), bench.submit()
+    bench.change(broken, spec={"model": "withdrawn"})
+    assert bench.claim() == [sound]
+    assert bench.row(broken).error["code"] == "internal_error"
+
+
 def test_racing_workers_never_overcommit_or_claim_twice(bench_on_each_database, stack):
     bench = bench_on_each_database
     bench.plug_in(10)

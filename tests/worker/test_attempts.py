@@ -76,14 +76,16 @@ def test_a_diverged_job_is_not_retried_and_publishes_nothing(service, graph):
     problem(service.get(f"/v1/jobs/{ended['id']}/artifacts"), 409, "no_artifacts")
 
 
-def test_a_stopping_worker_checkpoints_and_hands_its_job_on(start_api, start_worker, settings):
+def test_a_stopping_worker_hands_its_job_on_to_a_smaller_one(start_api, start_worker, settings):
     calls = start_api()
     with Worker(settings):
-        job = calls.submit(calls.upload(EDGES), **ENDLESS)
+        job = calls.submit(calls.upload(community_graph(5000)[0]), **ENDLESS | {"dim": 512})
         until_training(calls, job)
     assert calls.job(job)["status"] == "queued"
-    start_worker()
+    resident = calls.job(job)["plan"]
+    start_worker(memory_capacity=resident["overhead_bytes"] + resident["device_bytes"] // 2)
     until_training(calls, job)
+    assert calls.job(job)["plan"]["partitions"] > resident["partitions"]
     calls.post(f"/v1/jobs/{job}/cancel")
     events = calls.events(job)
     (checkpoint,) = (event for event in events if event["type"] == "checkpoint")
