@@ -6,6 +6,7 @@ python -m benchmarks.partitioned huge FOLDER
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from gpu_core.backends import open_device
 from gpu_core.catalog import MODELS
 from gpu_core.datasets import Dataset, load_dataset, save_dataset
 from gpu_core.job import TASKS, rehearse
-from gpu_core.observer import Observer
+from gpu_core.observer import Observer, Progress
 from gpu_core.planning import declare, plan, resolve
 from gpu_core.spec import TrainingSpec
 from gpu_core.training import train
@@ -54,6 +55,19 @@ def quality(options: argparse.Namespace) -> Iterator[Row]:
             yield {"run": f"{graph.name}, {name}", **figures, **outcome.metrics}
 
 
+class Narrator(Observer):
+    """Shows that a long run is alive."""
+
+    def __init__(self) -> None:
+        self._started, self._due = time.perf_counter(), 0.0
+
+    def progress(self, progress: Progress) -> None:
+        if (elapsed := time.perf_counter() - self._started) >= self._due:
+            rate = progress.samples_per_second / 1e6
+            print(f"{elapsed:.1f} s: {progress.fraction:.0%}, {rate:.0f} M/s", file=sys.stderr)
+            self._due = elapsed + 5
+
+
 def train_only(name: str, dataset: Dataset, fields: dict[str, Any]) -> Row:
     """On the first GPU, with evaluation but no export."""
     spec = resolve(TrainingSpec(**fields), dataset.counts)
@@ -63,7 +77,7 @@ def train_only(name: str, dataset: Dataset, fields: dict[str, Any]) -> Row:
     rehearse(spec, task.toy(), planned.partitions, "cuda:0")
     with closing(open_device("cuda:0", planned.device_bytes)) as device:
         started = time.perf_counter()
-        trained = train(task, spec, layout, planned.host_buffers, [device], Observer())
+        trained = train(task, spec, layout, planned.host_buffers, [device], Narrator())
         seconds = time.perf_counter() - started
         evaluations = task.evaluations(trained.workspace.tables).values()
         return {

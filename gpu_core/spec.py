@@ -13,6 +13,7 @@ Preset = Literal["fast", "default", "best"]
 OptimizerName = Literal["sgd", "momentum", "adagrad", "row_adagrad", "rmsprop", "adam"]
 DeviceKind = Literal["cuda", "cpu"]
 
+MAX_EPOCHS = 10**9
 MAX_PARTITIONS = 1024
 
 
@@ -75,7 +76,7 @@ class TrainingSpec(Section):
     dim: int | None = Field(None, ge=2, le=4096)
     """Real numbers in each vector."""
 
-    epochs: float | None = Field(None, gt=0, le=1e9)
+    epochs: float | None = Field(None, gt=0, le=MAX_EPOCHS)
     """An epoch is as many positive samples as the dataset has edges."""
 
     seed: int = Field(1, ge=0, lt=2**63)

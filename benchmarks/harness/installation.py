@@ -1,5 +1,6 @@
 """The service's own commands as separate processes."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -25,7 +26,9 @@ class Graphkiln(Program):
             self.url = f"http://{HOST}:{port}"
             options = [*options, "--port", str(port)]
         environment = {f"GRAPHKILN_{name.upper()}": str(value) for name, value in settings.items()}
-        environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+        environment["PYTHONPATH"] = os.pathsep.join(
+            [str(Path(__file__).parents[2]), *filter(None, sys.path)]
+        )
         arguments = [sys.executable, "-m", "graphkiln", command, *options]
         super().__init__(arguments, log, self._has_started, environment)
 

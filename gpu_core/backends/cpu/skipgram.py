@@ -222,9 +222,9 @@ def _add_gradient(
 
 @inlined
 def _repeats(tile: np.ndarray, row: int) -> np.float32:
-    """How often a head or a tail is among the tile's heads or tails."""
+    """How often a row is among the tile's heads, its tails or its negatives."""
     if row >= NEGATIVES:
-        return _ONE
+        return np.float32(simd.count_equal(tile, NEGATIVES, NEGATIVE_COUNT, tile[row]))
     return np.float32(simd.count_equal(tile, row // SIDE * SIDE, SIDE, tile[row]))
 
 

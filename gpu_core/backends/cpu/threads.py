@@ -27,7 +27,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of a kernel. It cannot allocate, so it need not count references to its arrays."""
-    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_OPTIONS | {"_nrt": False})(function)
 
 
 @cache

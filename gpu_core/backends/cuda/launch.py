@@ -24,7 +24,7 @@ class Kernel:
         self._function = _module(file, **constants).get_function(name)
         self._threads = threads
 
-    def __call__(self, blocks: int, *arguments: object) -> None:
+    def __call__(self, blocks: int, *arguments: Any) -> None:
         narrow = {int: np.int32, float: np.float32}
         values = tuple(narrow[type(a)](a) if type(a) in narrow else a for a in arguments)
         self._function((blocks,), (self._threads,), values)

@@ -22,7 +22,7 @@ from gpu_core.tasks.nodes.tiles import SIDE, Objective, Walk
 _FEWEST_SWEEPS, _MOST_SWEEPS = 3, 48
 _PAIRS_PER_COPIED_ROW = 48  # training a block then outlasts the copies for the next one
 _FEWEST_LAUNCHES = 50  # the learning rate changes between launches
-_MAX_PULL = 24.0
+_MAX_PULL = 16.0
 _NEGATIVE_GROUPS = {"cuda": 1, "cpu": 4}
 
 

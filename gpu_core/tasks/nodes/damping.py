@@ -12,7 +12,7 @@ from gpu_core.memory import Layout
 # With more, a GPU's L2 cache drops a row between its being read and its being updated.
 _TILES_PER_CORE = {"cuda": 2, "cpu": 1}
 _FEWEST_WAVES = 2000
-_SAFE_WEIGHT = 320  # of the terms under way on one row, up to which it takes full steps
+_SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes full steps
 
 
 def tiles_under_way(tiles: float, device: Device) -> int:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from gpu_core.counts import Counts
-from gpu_core.spec import OptimizerName, Preset, TrainingSpec
+from gpu_core.spec import MAX_EPOCHS, OptimizerName, Preset, TrainingSpec
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 0.05,
@@ -27,13 +27,13 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     window = spec.params.window or (1 + (natural > 3) if spec.model == "line" else natural)
     optimizer = spec.optimizer.name or "sgd"
     # Small graphs train longer for each node, since that costs next to nothing.
-    per_node = _PAIRS_PER_NODE * min(2.0, max(1.0, math.sqrt(10_000 / counts.nodes)))
+    per_node = _PAIRS_PER_NODE * min(4, max(1, 10_000 / counts.nodes))
     epochs = max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS) * _LENGTHS[spec.preset]
     # A wider window dilutes what the pairs say, and the same decay would erase it.
     decay = _WEIGHT_DECAY * min(2, natural / window)
     return {
         "dim": 128,
-        "epochs": math.ceil(epochs),
+        "epochs": min(math.ceil(epochs), MAX_EPOCHS),
         "params": {"window": window, "weight_decay": round(decay, 5)},
         "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
     }

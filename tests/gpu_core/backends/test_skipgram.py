@@ -44,7 +44,7 @@ def reference_step(tile, heads, tails, objective):
                 gradient = (
                     side_slopes[place] @ partners + objective.weight_decay * weight * own[place]
                 )
-                repeats = (rows[:SIDE] == row).sum() if place < SIDE else 1
+                repeats = ((rows[:SIDE] if place < SIDE else rows[SIDE:]) == row).sum()
                 limit = min(1, objective.max_pull / (repeats * abs(side_slopes[place]).sum()))
                 rate = RATE * table["damping"][row] * limit
                 name = optimizers.NAMES[objective.optimizer]

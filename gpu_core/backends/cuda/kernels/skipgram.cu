@@ -128,7 +128,7 @@ class Tile {
 
   // What a row needs besides its gradient. One whole warp does 32 rows.
   __device__ void describe_row(int row, float rate, float damping) {
-    const int repeats = __popc(__match_any_sync(WHOLE_WARP, words[row]));
+    const int repeats = __popc(__match_any_sync(WHOLE_WARP, row < TILE_ROWS ? words[row] : -1));
     if (row >= TILE_ROWS) return;
     float total = 0;
     if (row < TAILS)
@@ -138,7 +138,7 @@ class Tile {
       for (int head = 0; head < SIDE; ++head) total += weight(head, row - SIDE);
     const float decay = total * objective.weight_decay;
     shared.decay[row] = pack_halves(decay, decay);
-    shared.repeats[row] = row < NEGATIVES ? repeats : 1;
+    shared.repeats[row] = repeats;
     shared.rate[row] = total > 0 ? rate * damping : 0;
     shared.squares[row] = 0;
   }

@@ -1,0 +1,1 @@
+"""Knowledge-graph models. Any model trains with any loss."""

@@ -1,0 +1,69 @@
+"""What a knowledge-graph model is: a query made of a head and a relation, and a comparison."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from gpu_core.tasks.knowledge.calculus import Number, Parts, pull_back
+from gpu_core.tasks.knowledge.params import DistanceParams, KnowledgeParams
+
+
+class Comparison(IntEnum):
+    DOT = 0
+    EUCLIDEAN = 1
+    MODULI = 2
+
+
+@dataclass(frozen=True)
+class KnowledgeModel:
+    """A vector is `parts` equal, contiguous pieces. Formulas act on one number of each piece."""
+
+    summary: str
+    params: type[KnowledgeParams]
+    """`DistanceParams` compares by distance, and all others by dot product."""
+
+    parts: int
+    query: Callable[[Parts, Parts], Parts]
+    """From a head and a relation to what tails are compared with."""
+
+    inverse: Callable[[Parts], Parts]
+    """The relation that gives the same score with head and tail exchanged."""
+
+    relation_parts: int
+    relation_scale: float | None = None
+    """Where a relation's length means nothing, it starts at this scale and escapes N3."""
+
+    def relation_dim(self, dim: int) -> int:
+        return dim // self.parts * self.relation_parts
+
+    def comparison(self, params: KnowledgeParams) -> Comparison:
+        if not isinstance(params, DistanceParams):
+            return Comparison.DOT
+        return Comparison.EUCLIDEAN if params.norm == 2 else Comparison.MODULI
+
+    def queries(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        parts = np.hsplit(heads, self.parts), np.hsplit(relations, self.relation_parts)
+        return np.hstack(self.query(*parts))
+
+    def inverses(self, relations: np.ndarray) -> np.ndarray:
+        return np.hstack(self.inverse(np.hsplit(relations, self.relation_parts)))
+
+    def oriented_query(self, head: Parts, relation: Parts, inverted: Number | None) -> Parts:
+        """`inverted` is 1 where the relation is to be read backwards, else 0."""
+        if inverted is not None:
+            pairs = zip(relation, self.inverse(relation), strict=True)
+            relation = [own + (inverse - own) * inverted for own, inverse in pairs]
+        return self.query(head, relation)
+
+    def gradients(
+        self, head: Parts, relation: Parts, inverted: Number | None, slopes: Parts
+    ) -> tuple[Parts, Parts]:
+        """For the head and for the relation, given the gradient for their query."""
+
+        def formula(both: Parts) -> Parts:
+            return self.oriented_query(both[: self.parts], both[self.parts :], inverted)
+
+        both = pull_back(formula, [*head, *relation], slopes)
+        return both[: self.parts], both[self.parts :]
