@@ -53,8 +53,9 @@ class Cells:
 
     def columns(self, indices: Sequence[int]) -> pa.Array:
         """These cells of each row in turn. One that a row lacks is empty."""
-        every_cell = len(self.values) == len(self) * len(indices)
-        if every_cell and list(indices) == list(range(self.counts.max(initial=0))):
+        width = len(indices)
+        every_cell = len(self.values) == len(self) * width and (self.counts == width).all()
+        if every_cell and list(indices) == list(range(width)):
             return self.values
         positions = np.stack([self.starts + index for index in indices], axis=1).ravel()
         if not len(self) or max(indices) < self.counts.min():

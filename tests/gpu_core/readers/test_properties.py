@@ -168,6 +168,16 @@ def test_what_is_written_is_read_back(read, small_blocks, form):
         assert result.weights == (dict.fromkeys(expected, 1) if uniform else expected), seed
 
 
+def test_a_short_row_is_reported_wherever_it_is_among_blanks_and_comments(refusal, small_blocks):
+    for seed in range(60):
+        rng = random.Random(seed)
+        delimiter = rng.choice("\t,;| ")
+        rows = [delimiter.join(rng.choices(FROM_0, k=2)) for _ in range(rng.randint(4, 40))]
+        for extra in (*rng.choices(["", "#remark", "% remark"], k=rng.randrange(3)), "lone"):
+            rows.insert(rng.randint(2, len(rows)), extra)
+        assert f"line {rows.index('lone') + 1}, 'lone'" in refusal("\n".join(rows)), seed
+
+
 def mutated(rng, data):
     data = bytearray(data)
     for _ in range(rng.choice([1, 1, 2, 8])):

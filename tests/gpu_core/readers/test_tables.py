@@ -146,6 +146,7 @@ def test_ways_to_write_weights(read, text, options):
         ("(1, 2)\n(2, 3)\n", "graph", "brackets", None),
         ("a,b,1,5\nb,c,2\n", "graph", "line 2", None),
         pytest.param("a," * 6000, "graph", "5,000 cells", {"format": "adjlist"}, id="wide"),
+        ("a,b\n\nb,c\nd\n", "graph", "line 4, 'd'", None),
         ("a,b\n", "triples", "too few columns", None),
         ("a,b,r\nb,c,r\nc,d,r\n", "triples", "`relation`", {"relation": "3"}),
         ("a x y\nb y z\n", "labels", "`label`", {"format": "adjlist"}),
