@@ -14,6 +14,8 @@ from api.jobs.routes import router as jobs
 from api.models.routes import router as models
 from api.operations.routes import router as operations
 from api.problems import Problem, handle_errors, problem_responses
+from api.queries.opened import OpenJobs
+from api.queries.routes import router as queries
 from api.workers.routes import router as workers
 from gpu_core import __version__
 from jobstore.store import Store
@@ -29,10 +31,11 @@ class App(FastAPI):
             generate_unique_id_function=lambda route: route.name,
         )
         self.state.store = store
+        self.state.open_jobs = OpenJobs(store)
         self.state.stopping = threading.Event()
         handle_errors(self)
         self.add_middleware(Access, database=store.database, require_key=require_key)
-        for router in (datasets, jobs, artifacts, models, workers):
+        for router in (datasets, jobs, artifacts, queries, models, workers):
             self.include_router(
                 router,
                 responses=problem_responses(401, 403, 422, 503),

@@ -19,6 +19,7 @@ MEDIA_TYPE = "application/problem+json"
 
 STATUS_OF_CODE = {
     "not_found": 404,
+    "unknown_name": 404,
     "dataset_in_use": 409,
     "job_not_finished": 409,
     "no_artifacts": 409,

@@ -49,6 +49,7 @@ class Server(Daemon):
         )
 
         app = App(store, require_key=has_keys)
+        stack.enter_context(repeating(app.state.open_jobs.close_idle, 60))
         server = uvicorn.Server(
             uvicorn.Config(
                 app,

@@ -1,4 +1,6 @@
 import mimetypes
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header
@@ -9,7 +11,10 @@ from api.artifacts.ranges import requested_range
 from api.dependencies import TheJob, TheStore
 from api.pages import Page, ThePager
 from api.problems import problem_responses
+from api.queries.opened import OpenJobs, TheOpenJobs
+from gpu_core.query import word2vec
 from jobstore.errors import NoArtifactsError, NotFoundError
+from jobstore.store import Store
 from jobstore.tables import JobRow
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/artifacts", tags=["artifacts"])
@@ -25,6 +30,7 @@ class Artifact(BaseModel):
 
 @router.get("", responses=problem_responses(404, 409))
 async def list_artifacts(job: TheJob, pager: ThePager) -> Page[Artifact]:
+    """The stored files. `embeddings.txt` is not among them: it is made when it is asked for."""
     return pager.of_items(_artifacts(job), key="name")
 
 
@@ -37,11 +43,12 @@ def download_artifact(
     job: TheJob,
     name: str,
     store: TheStore,
+    open_jobs: TheOpenJobs,
     range_header: Annotated[str | None, Header(alias="range")] = None,
     if_range: Annotated[str | None, Header()] = None,
 ) -> StreamingResponse:
     """Streams the file, or one `Range` of it. The `ETag` is its SHA-256."""
-    artifact = _artifact(job, name)
+    artifact, read = _source(store, job, open_jobs, name)
     etag = f'"{artifact.sha256}"'
     part = requested_range(range_header if if_range in (None, etag) else None, artifact.size)
     span = part or range(artifact.size)
@@ -54,7 +61,7 @@ def download_artifact(
     if part:
         headers["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{artifact.size}"
     try:
-        chunks = store.storage.read(f"{job.result_folder}/{artifact.name}", span.start, span.stop)
+        chunks = read(span.start, span.stop)
     except FileNotFoundError:
         raise NotFoundError(f"{name} is no longer in storage. Run the job again.") from None
     media_type = mimetypes.guess_type(artifact.name)[0] or "application/octet-stream"
@@ -69,8 +76,14 @@ def _artifacts(job: JobRow) -> list[Artifact]:
     return [Artifact(**artifact) for artifact in job.outcome["artifacts"]]
 
 
-def _artifact(job: JobRow, name: str) -> Artifact:
+def _source(
+    store: Store, job: JobRow, open_jobs: OpenJobs, name: str
+) -> tuple[Artifact, Callable[[int, int], Iterator[bytes]]]:
+    if name == word2vec.NAME:
+        text = open_jobs.get(job).derived(word2vec.Word2VecText)
+        return Artifact(name=name, size=text.size, sha256=text.sha256), text.read
     artifacts = {artifact.name: artifact for artifact in _artifacts(job)}
     if name not in artifacts:
-        raise NotFoundError(f"There is no artifact {name!r}. There are {', '.join(artifacts)}.")
-    return artifacts[name]
+        offered = ", ".join([*artifacts, word2vec.NAME])
+        raise NotFoundError(f"There is no artifact {name!r}. There are {offered}.")
+    return artifacts[name], partial(store.storage.read, f"{job.result_folder}/{name}")

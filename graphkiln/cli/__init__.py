@@ -6,7 +6,7 @@ import typer
 from pydantic import ValidationError
 
 from gpu_core.errors import GraphkilnError
-from graphkiln.cli import datasets, demo, estimate, jobs, keys, run, service
+from graphkiln.cli import datasets, demo, estimate, jobs, keys, queries, run, service
 from graphkiln.cli.output import complain
 
 app = typer.Typer(
@@ -16,7 +16,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, demo.demo, estimate.estimate, service.serve, service.api, service.worker):
+for command in (
+    *(run.run, demo.demo, estimate.estimate),
+    *(queries.neighbors, queries.predict, queries.score),
+    *(service.serve, service.api, service.worker),
+):
     app.command()(command)
 for group in (jobs.app, datasets.app, keys.app):
     app.add_typer(group)

@@ -1,6 +1,5 @@
 """`graphkiln demo`: embed a small graph, and show what the vectors are good for."""
 
-import json
 import random
 from itertools import combinations
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from gpu_core.query.schemas import NeighborsRequest
 from gpu_core.readers.options import ReadOptions
 from graphkiln.cli.flags import Out, Service, SpecFlags, with_flag_groups
 from graphkiln.cli.output import say
@@ -46,13 +46,13 @@ def write_friendships(path: Path) -> Path:
 
 
 def print_neighbours(folder: Path, shown: int = 5, each: int = 4) -> None:
-    import numpy as np
+    from gpu_core.query.neighbors import neighbors
+    from gpu_core.query.results import Results
 
-    ids = json.loads((folder / "ids.json").read_bytes())
-    vectors = np.load(folder / "embeddings.npy", mmap_mode="r")
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-30)
+    results = Results.in_folder(folder)
+    last = len(results.ids) - 1
     say("Nearest neighbours, by cosine:")
-    for node in np.unique(np.linspace(0, len(ids) - 1, shown).astype(int)):
-        scores = vectors @ vectors[node] / (lengths * lengths[node])
-        nearest = [other for other in np.argsort(-scores)[: each + 1] if other != node][:each]
-        say(f"  {ids[node]}: {', '.join(f'{ids[i]} ({scores[i]:.2f})' for i in nearest)}")
+    for row in sorted({last * step // (shown - 1) for step in range(shown)}):
+        node = results.ids.array[row].as_py()
+        nearest = neighbors(results, NeighborsRequest(id=node, k=each))
+        say(f"  {node}: {', '.join(f'{other.id} ({other.score:.2f})' for other in nearest)}")

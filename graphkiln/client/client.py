@@ -2,17 +2,18 @@
 
 import json
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+from pydantic import BaseModel
 
+from gpu_core.query.schemas import MAX_CANDIDATES, Candidate, Link, Prediction, Query, ScoredLink
 from gpu_core.readers.options import ReadOptions
 from graphkiln.client.connection import Connection
-from graphkiln.client.download import download
-from graphkiln.client.errors import DownloadError
+from graphkiln.client.download import describe, download
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work
 
 Finishing = TypeVar("Finishing", bound=Work)
@@ -20,6 +21,8 @@ OnBytes = Callable[[int, int | None], None]
 """Told the bytes done, and the total if it is known."""
 
 _CHUNK_BYTES = 2**20
+_BATCH_BYTES = 60 * 2**10
+"""Within what a service takes in one JSON body, unless its operator has lowered that."""
 
 
 def _ignore(*_: object) -> None:
@@ -150,11 +153,13 @@ class Client:
     def download(
         self, job_id: str, folder: Path, names: Sequence[str] = (), on_bytes: OnBytes = _ignore
     ) -> list[Path]:
-        """The named artifacts, or all of them. Files that are already right are left alone."""
+        """The named artifacts, or all stored ones. Files that are already right are left alone."""
         offered = {artifact.name: artifact for artifact in self.artifacts(job_id)}
-        if unknown := [name for name in names if name not in offered]:
-            raise DownloadError(f"There is no {unknown[0]!r}. There are {', '.join(offered)}.")
-        wanted = [offered[name] for name in names or offered]
+        wanted = [
+            offered.get(name)
+            or describe(self._connection, _route("jobs", job_id, "artifacts", name), name)
+            for name in names or offered
+        ]
         folder.mkdir(parents=True, exist_ok=True)
         paths: list[Path] = []
 
@@ -167,6 +172,37 @@ class Client:
             paths.append(download(self._connection, route, artifact, folder, report))
         return paths
 
+    def neighbors(
+        self, job_id: str, id: str, k: int = 10, exclude_linked: bool = False, prefix: str = ""
+    ) -> list[Candidate]:
+        query = {"id": id, "k": k, "exclude_linked": exclude_linked, "prefix": prefix}
+        answer = self._request("GET", _route("jobs", job_id, "neighbors"), params=query)
+        return list(map(Candidate.model_validate, answer["items"]))
+
+    def predict(
+        self,
+        job_id: str,
+        queries: Iterable[Query | Mapping[str, str]],
+        k: int = 10,
+        filter_known: bool = True,
+    ) -> list[Prediction]:
+        """One for each query, however many. One with an unknown name has an `error`."""
+        route, settings = _route("jobs", job_id, "predict"), {"k": k, "filter_known": filter_known}
+        return [
+            Prediction.model_validate(item)
+            for batch in _batches(map(Query.model_validate, queries), MAX_CANDIDATES // max(k, 1))
+            for item in self._request("POST", route, json={"queries": batch, **settings})["items"]
+        ]
+
+    def score(self, job_id: str, links: Iterable[Link | Mapping[str, str]]) -> list[ScoredLink]:
+        """One for each edge or triple, however many. One with an unknown name has an `error`."""
+        route = _route("jobs", job_id, "score")
+        return [
+            ScoredLink.model_validate(item)
+            for batch in _batches(map(Link.model_validate, links), MAX_CANDIDATES)
+            for item in self._request("POST", route, json={"links": batch})["items"]
+        ]
+
     def _items(self, route: list[str], **filters: str | None) -> Iterator[Any]:
         query = {name: value for name, value in filters.items() if value is not None}
         while True:
@@ -175,6 +211,21 @@ class Client:
             if page["next"] is None:
                 return
             query["cursor"] = page["next"]
+
+
+def _batches(items: Iterable[BaseModel], most: int) -> Iterator[list[dict[str, Any]]]:
+    batch: list[dict[str, Any]] = []
+    size = 0
+    for item in items:
+        fields = item.model_dump(exclude_none=True)
+        length = len(json.dumps(fields)) + 2
+        if batch and (size + length > _BATCH_BYTES or len(batch) >= most):
+            yield batch
+            batch, size = [], 0
+        batch.append(fields)
+        size += length
+    if batch:
+        yield batch
 
 
 def _wait(read: Callable[[], Finishing], on_update: Callable[[Finishing], None]) -> Finishing:

@@ -9,6 +9,17 @@ from graphkiln.client.errors import DownloadError
 from graphkiln.client.resources import Artifact
 
 
+def describe(connection: Connection, route: str, name: str) -> Artifact:
+    """A file that is made on request is not listed, but its headers give the same facts."""
+
+    def ask() -> Artifact:
+        with connection.stream("GET", route, headers={"Range": "bytes=0-0"}) as response:
+            size = int(response.headers["Content-Range"].rpartition("/")[2])
+            return Artifact(name=name, size=size, sha256=response.headers["ETag"].strip('"'))
+
+    return connection.retrying(ask)
+
+
 def download(
     connection: Connection,
     route: str,

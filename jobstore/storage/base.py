@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from jobstore.errors import DiskFullError
 
@@ -30,6 +31,10 @@ class Storage(ABC):
     @abstractmethod
     def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:
         """Raises FileNotFoundError at the call, not at the first chunk."""
+
+    @abstractmethod
+    def open(self, key: str) -> BinaryIO:
+        """A local file that can be mapped. A copy has no name, so it goes when it is closed."""
 
     @abstractmethod
     def fetch(self, key: str, spare: Path) -> Path:

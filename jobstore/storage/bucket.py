@@ -5,11 +5,12 @@ import shutil
 from collections.abc import AsyncIterator, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO
 
 from obstore.store import S3Store
 
-from jobstore.storage.base import CHUNK_BYTES, Location, Storage
+from jobstore.storage.base import CHUNK_BYTES, Location, Storage, reporting_full_disk
 
 PART_BYTES = 16 * 2**20
 MAX_PARTS = 10_000
@@ -42,6 +43,15 @@ class BucketStorage(Storage):
 
     def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:
         return _read(self._store, key, start, stop)
+
+    def open(self, key: str) -> BinaryIO:
+        chunks = self._store.get(key).stream(CHUNK_BYTES)
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        with reporting_full_disk(self.scratch):
+            file = TemporaryFile(dir=self.scratch)  # noqa: SIM115
+            file.writelines(map(bytes, chunks))
+            file.seek(0)
+        return file
 
     def fetch(self, key: str, spare: Path) -> Path:
         folder = spare / key

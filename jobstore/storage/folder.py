@@ -28,7 +28,10 @@ class FolderStorage(Storage):
             await to_thread(self._sync, path.parent)
 
     def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:
-        return _chunks((self._root / key).open("rb"), start, stop)
+        return _chunks(self.open(key), start, stop)
+
+    def open(self, key: str) -> BinaryIO:
+        return (self._root / key).open("rb")
 
     def fetch(self, key: str, spare: Path) -> Path:
         return self._root / key

@@ -87,6 +87,22 @@ def test_a_job_step_by_step(cli, url, tmp_path, monkeypatch):
     assert job in cli("jobs", "show", job, status=1).err
 
 
+def test_a_folder_with_its_file_answers_as_its_job_does(cli, url):
+    job = re.search(r"job_\w+", cli("run", "friends.csv", "--url", url, "--dim", 8).out)[0]
+    ask = ("chess-00", "chess-1x", "choir-00", "-k", 3, "--exclude-linked", "--prefix", "ch")
+    remote = cli("neighbors", job, *ask, "--url", url, status=1)
+    assert cli("neighbors", "embeddings", *ask, "--known", "friends.csv", status=1) == remote
+    assert len(remote.out.splitlines()) == 7
+    assert "no node 'chess-1x'. Close matches: 'chess-" in remote.err
+    assert "--known" in cli("neighbors", "embeddings", *ask, status=2).err
+
+    edge = ("--head", "chess-00", "--tail", "chess-01", "--json")
+    remote = cli("score", job, *edge, "--url", url)
+    assert cli("score", "embeddings", *edge, "--known", "friends.csv") == remote
+    triple = ("--head", "chess-00", "--relation", "knows")
+    assert "no relations" in cli("predict", "embeddings", *triple, status=1).err
+
+
 def test_estimate_from_counts(cli, url):
     printed = cli(
         "estimate", "--url", url, "--nodes", 10**6, "--edges", 10**7, "--memory-limit", "512MiB"

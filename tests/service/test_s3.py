@@ -20,7 +20,7 @@ def s3(tmp_path_factory):
 
 @pytest.fixture
 def settings(settings, s3, postgres, redis, tmp_path):
-    """Only servers are shared. The API's scratch folder is never made."""
+    """Only servers are shared. The API's scratch folder is made only for queries."""
     servers = {"database_url": postgres.create_database(), "broker_url": redis.url}
     return settings.model_copy(update=s3 | servers | {"scratch_dir": str(tmp_path / "api")})
 
@@ -50,6 +50,10 @@ def test_a_job_moves_between_workers_that_share_no_folder(
     part = calls.get(f"/v1/jobs/{job}/artifacts/embeddings.npy", headers={"Range": "bytes=1-5"})
     assert part.content == b"NUMPY"
     assert not (tmp_path / "api").exists()
+    assert len(calls.read(f"/v1/jobs/{job}/neighbors", id="7", exclude_linked=True)["items"]) == 10
+    edge = {"links": [{"head": "7", "tail": "8"}]}
+    assert calls.post(f"/v1/jobs/{job}/score", json=edge).json()["items"][0]["score"]
+    assert not list((tmp_path / "api").glob("*/*"))
 
     eventually(lambda: storage.folders(f"jobs/{job}") == [f"jobs/{job}/2-result"])
     calls.delete(f"/v1/jobs/{job}").raise_for_status()

@@ -1,0 +1,1 @@
+"""Neighbours, predictions, scores and the map of a finished job."""

@@ -1,0 +1,81 @@
+"""The points of a job's map."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from api.queries.opened import OpenJob
+from gpu_core.datasets import Labels
+from gpu_core.errors import SpecError
+from gpu_core.fields import Section
+from gpu_core.query.labels import commonest_labels
+from gpu_core.query.projection import Projection, Window
+from jobstore import datasets
+from jobstore.owners import Owner
+from jobstore.store import Store
+
+COLOURED_LABELS = 10
+
+
+class MapRequest(Section):
+    limit: int = Field(20_000, ge=1, le=100_000)
+    window: tuple[float, float, float, float] | None = None
+    """Left, right, bottom and top. Left out, the whole map."""
+
+    ids: list[str] | None = None
+    """These nodes, in this order, in place of those in a window."""
+
+    labels: str | None = None
+    """A `labels` dataset."""
+
+
+class Map(BaseModel, use_attribute_docstrings=True):
+    method: Literal["pca", "layout"]
+    """`pca` is the first two principal components of the vectors, scaled to length 1."""
+
+    variance_share: float | None
+    total: int
+    """The nodes in the window. If there are more than `ids`, those are a random sample."""
+
+    ids: list[str]
+    x: list[float]
+    y: list[float]
+    labels: list[str] = []
+    """The ten commonest."""
+
+    label_of: list[int] = []
+    """Each node's commonest label, as a place in `labels`; 10 for another, and -1 for none."""
+
+
+def draw_map(store: Store, owner: Owner, job: OpenJob, request: MapRequest) -> Map:
+    labels = _labels(store, owner, job, request.labels) if request.labels else None
+    projection, names = job.derived(Projection), job.results.ids
+    if request.ids is None:
+        rows, total = projection.sample(Window(*request.window or ()), request.limit)
+    else:
+        rows = np.array(list(names.require(request.ids).values()), np.int64)
+        total = len(rows)
+    ids = names.at(rows)
+    x, y = projection.points[rows].T.astype(np.float64).round(6).tolist()
+    commonest, places = commonest_labels(labels, ids, COLOURED_LABELS) if labels else ([], rows[:0])
+    return Map(
+        method="layout" if job.results.is_layout else "pca",
+        variance_share=projection.variance_share,
+        total=total,
+        ids=ids,
+        x=x,
+        y=y,
+        labels=commonest,
+        label_of=places.tolist(),
+    )
+
+
+def _labels(store: Store, owner: Owner, job: OpenJob, dataset_id: str) -> Labels:
+    with store.database.read() as session:
+        row = datasets.get(session, owner, dataset_id)
+    if (row.kind, row.status) != ("labels", "ready"):
+        raise SpecError("labels", f"{row.id} is not a ready dataset of kind labels. Name one.")
+    labels = job.dataset(row.id)
+    assert isinstance(labels, Labels)
+    return labels

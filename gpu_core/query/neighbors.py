@@ -1,0 +1,29 @@
+"""The nodes nearest to a node: by cosine, or in a layout by distance."""
+
+import numpy as np
+
+from gpu_core.query.comparisons import compare_pairs
+from gpu_core.query.known import linked_to
+from gpu_core.query.ranking import NO_ROWS, Best, chunks
+from gpu_core.query.results import Results
+from gpu_core.query.schemas import Candidate, NeighborsRequest
+from gpu_core.tasks.knowledge.model import Comparison
+
+_SCORES_WIDTH = 16
+"""A product copies no vectors, so its chunks can be long."""
+
+
+def neighbors(results: Results, request: NeighborsRequest) -> list[Candidate]:
+    node, vectors = results.ids.row(request.id), results.vectors
+    linked = linked_to(results.dataset, node) if request.exclude_linked else NO_ROWS
+    best = Best(request.k, np.append(linked, node))
+    for part in chunks(len(vectors), vectors.shape[1] if results.is_layout else _SCORES_WIDTH):
+        if results.is_layout:
+            scores = compare_pairs(Comparison.EUCLIDEAN, 1, vectors[node], vectors[part])
+        else:
+            scores = vectors[part] @ (vectors[node] * results.inverse_lengths[node])
+            scores *= results.inverse_lengths[part]
+        if request.prefix:
+            scores[~results.ids.starting_with(request.prefix, part)] = -np.inf
+        best.offer(part, scores)
+    return results.ids.candidates(best)

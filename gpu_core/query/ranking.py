@@ -1,0 +1,36 @@
+"""The best rows of a table, found a chunk at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+CHUNK_NUMBERS = 2**22
+NO_ROWS = np.empty(0, np.int64)
+
+
+def chunks(count: int, width: int) -> Iterator[slice]:
+    """Ranges of `count` rows, each small enough to hold `width` numbers a row."""
+    size = max(1, CHUNK_NUMBERS // width)
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+class Best:
+    """The `k` highest scores so far, highest first. Of equal ones, the earlier row wins."""
+
+    def __init__(self, k: int, excluded: np.ndarray = NO_ROWS) -> None:
+        self._k = k
+        self._excluded = np.sort(excluded)
+        self.rows, self.scores = NO_ROWS, np.empty(0)
+
+    def offer(self, part: slice, scores: np.ndarray) -> None:
+        """Overwrites `scores`. A row that scores minus infinity is no candidate."""
+        first, last = np.searchsorted(self._excluded, [part.start, part.stop])
+        scores[self._excluded[first:last] - part.start] = -np.inf
+        to_beat = self.scores[-1] if len(self.rows) == self._k else -np.inf
+        found = np.flatnonzero(scores > scores.dtype.type(to_beat))
+        if len(found) > self._k:
+            found = found[scores[found] >= np.partition(scores[found], -self._k)[-self._k]]
+        rows = np.concatenate([self.rows, part.start + found])
+        merged = np.concatenate([self.scores, scores[found]])
+        order = np.argsort(-merged, kind="stable")[: self._k]
+        self.rows, self.scores = rows[order], merged[order]

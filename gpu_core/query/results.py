@@ -1,0 +1,118 @@
+"""A finished job's files, opened once and shared by its queries."""
+
+import json
+import mmap
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import BinaryIO, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpu_core.catalog import MODELS
+from gpu_core.datasets import Dataset, Triples
+from gpu_core.errors import GraphkilnError, InputError
+from gpu_core.query.names import Names
+from gpu_core.query.ranking import chunks
+
+
+class UnsuitableQueryError(GraphkilnError):
+    code = "unsuitable_query"
+
+
+class Results:
+    """`dataset` is what the job was trained on. Without it, no link is known."""
+
+    def __init__(
+        self, open_file: Callable[[str], BinaryIO], dataset: Dataset | None, scratch: Path | None
+    ) -> None:
+        self.dataset = dataset
+        self._scratch = scratch
+        self._mapped = cache(lambda name: _map(open_file(name)))
+        with open_file("manifest.json") as file:
+            spec = json.load(file)["spec"]
+        self.model: str = spec["model"]
+        self.params: dict[str, object] = spec["params"]
+        self.is_layout = self.model in MODELS and MODELS[self.model].task == "layout"
+        with open_file("embeddings.npy") as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            self.vectors = np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
+        self.ids = Names(dataset.ids if dataset else self._exported_ids("embeddings"), "node")
+
+    @classmethod
+    def in_folder(cls, folder: Path, dataset: Dataset | None = None) -> Self:
+        """Of downloaded artifacts."""
+        results = cls(lambda name: (folder / name).open("rb"), dataset, None)
+        if dataset and not results._matches(dataset):
+            raise InputError(
+                f"The vectors in {folder} were not trained on this file. Give the same file, "
+                "with the same options."
+            )
+        return results
+
+    @cached_property
+    def relations(self) -> Names:
+        if isinstance(self.dataset, Triples):
+            return Names(self.dataset.relation_ids, "relation")
+        return Names(self._exported_ids("relations"), "relation")
+
+    @cached_property
+    def inverse_lengths(self) -> np.ndarray:
+        """Of each vector; 0 where the length is."""
+        inverses = self.on_disk(1)[:, 0]
+        for part in chunks(*self.vectors.shape):
+            lengths = np.sqrt(np.vecdot(self.vectors[part], self.vectors[part]))
+            np.divide(1, lengths, out=inverses[part], where=lengths > 0)
+        return inverses
+
+    def on_disk(self, width: int) -> np.ndarray:
+        """Zeros for each node, in a nameless file, so that the system can page them out."""
+        with TemporaryFile(dir=self._scratch) as file:
+            file.writelines(  # a full disk is then an error here, and not a signal later
+                bytes(4 * width * (part.stop - part.start)) for part in chunks(len(self.ids), width)
+            )
+            file.flush()
+            return np.asarray(np.memmap(file, np.float32, "r+", shape=(len(self.ids), width)))
+
+    def exported_vectors(self, stem: str, column: str, rows: np.ndarray) -> np.ndarray:
+        """Reads only the row groups that hold `rows`, one at a time."""
+        file = self._parquet(stem)
+        dim = file.schema_arrow.field(column).type.list_size
+        vectors, start = np.empty((len(rows), dim), np.float32), 0
+        for group in range(file.num_row_groups):
+            stop = start + file.metadata.row_group(group).num_rows
+            if (here := (start <= rows) & (rows < stop)).any():
+                taken = file.read_row_group(group, [column])[column].take(rows[here] - start)
+                vectors[here] = taken.combine_chunks().flatten().to_numpy().reshape(-1, dim)
+            start = stop
+        return vectors
+
+    def _parquet(self, stem: str) -> pq.ParquetFile:
+        return pq.ParquetFile(pa.BufferReader(self._mapped(f"{stem}.parquet")))
+
+    def _exported_ids(self, stem: str) -> pa.ChunkedArray:
+        schema = pa.schema([("id", pa.string())])
+        with TemporaryFile(dir=self._scratch) as file:
+            with pa.ipc.new_stream(file, schema) as writer:
+                for batch in self._parquet(stem).iter_batches(columns=["id"]):
+                    writer.write_batch(batch)
+            file.flush()
+            return pa.ipc.open_stream(_map(file)).read_all()["id"]
+
+    def _matches(self, dataset: Dataset) -> bool:
+        named = {"embeddings": dataset.ids}
+        if isinstance(dataset, Triples):
+            named["relations"] = dataset.relation_ids
+        return all(
+            self._exported_ids(stem).cast(ids.type).equals(pa.chunked_array([ids]))
+            for stem, ids in named.items()
+        )
+
+
+def _map(file: BinaryIO) -> pa.Buffer:
+    with file:
+        return pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

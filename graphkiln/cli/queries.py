@@ -1,0 +1,185 @@
+"""`graphkiln neighbors`, `predict` and `score`, on a job or on a folder of downloaded results."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, BadParameter, Option
+
+from gpu_core.catalog import MODELS
+from gpu_core.errors import GraphkilnError, InputError
+from gpu_core.query.schemas import (
+    Candidate,
+    Link,
+    NeighborsRequest,
+    PredictRequest,
+    Query,
+    ScoreRequest,
+)
+from gpu_core.readers.options import ReadLimits, ReadOptions
+from graphkiln.cli.flags import AsJson, Service, assignments, with_flag_groups
+from graphkiln.cli.output import complain, print_json, print_table
+
+if TYPE_CHECKING:
+    from gpu_core.query.results import Results
+
+Source = Annotated[
+    str, Argument(metavar="RESULTS", help="A folder that `run` filled, or the id of a job.")
+]
+Count = Annotated[int, Option("-k", "--k", help="How many to list for each.")]
+Known = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="For a folder: the file that it was trained on."),
+]
+KnownOptions = Annotated[
+    list[str] | None,
+    Option(metavar="OPTION=VALUE", help="How that file was read, such as directed=true."),
+]
+
+
+class Neighbor(Candidate):
+    of: str
+
+
+@with_flag_groups
+def neighbors(
+    source: Source,
+    ids: Annotated[list[str], Argument(help="The nodes to start from.")],
+    service: Service,
+    k: Count = 10,
+    exclude_linked: Annotated[
+        bool, Option("--exclude-linked", help="Leave out nodes that are linked to it already.")
+    ] = False,
+    prefix: Annotated[str, Option(help="Only ids that start with this.")] = "",
+    known: Known = None,
+    known_option: KnownOptions = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the nodes whose vectors are nearest."""
+    results = _open_folder(source, known, known_option)
+    if results and exclude_linked and not known:
+        raise BadParameter("a folder has no edges; add --known FILE", param_hint="--exclude-linked")
+    found, problems = [], []
+    for id_ in ids:
+        request = NeighborsRequest(id=id_, k=k, exclude_linked=exclude_linked, prefix=prefix)
+        try:
+            nearest = _neighbors(results, service, source, request)
+            found += [Neighbor(of=id_, id=each.id, score=each.score) for each in nearest]
+        except GraphkilnError as error:
+            if error.code != "unknown_name":
+                raise
+            problems.append(str(error))
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(("NODE", "NEIGHBOR", "SCORE"), ((n.of, n.id, f"{n.score:.4f}") for n in found))
+    _fail_on(problems)
+
+
+@with_flag_groups
+def predict(
+    source: Source,
+    relation: Annotated[str, Option(help="The relation.")],
+    service: Service,
+    head: Annotated[list[str] | None, Option(help="Predict its tails. May be repeated.")] = None,
+    tail: Annotated[list[str] | None, Option(help="Predict its heads. May be repeated.")] = None,
+    k: Count = 10,
+    filter_known: Annotated[bool, Option(help="Leave out the triples it was trained on.")] = True,
+    known: Known = None,
+    known_option: KnownOptions = None,
+    as_json: AsJson = False,
+) -> None:
+    """Complete triples with a knowledge-graph model."""
+    queries = [Query(head=name, relation=relation) for name in head or ()]
+    queries += [Query(relation=relation, tail=name) for name in tail or ()]
+    if not queries:
+        raise BadParameter(
+            "give the end of the triple that you know", param_hint="--head or --tail"
+        )
+    if results := _open_folder(source, known, known_option):
+        from gpu_core.query.predict import predict
+
+        answers = predict(results, PredictRequest(queries=queries, k=k, filter_known=filter_known))
+        if filter_known and not known:
+            complain("Known triples are among these. To leave them out, add --known FILE.")
+    else:
+        with service.client() as client:
+            answers = client.predict(source, queries, k, filter_known)
+    rows = [
+        (each.query.head or found.id, relation, each.query.tail or found.id, f"{found.score:.4f}")
+        for each in answers
+        for found in each.items
+    ]
+    if as_json:
+        print_json(answers)
+    elif rows:
+        print_table(("HEAD", "RELATION", "TAIL", "SCORE"), rows)
+    _fail_on([each.error.detail for each in answers if each.error])
+
+
+@with_flag_groups
+def score(
+    source: Source,
+    head: Annotated[str, Option(help="Where the links start.")],
+    tail: Annotated[list[str], Option(help="Where one ends. May be repeated.")],
+    service: Service,
+    relation: Annotated[str | None, Option(help="For triples.")] = None,
+    known: Known = None,
+    known_option: KnownOptions = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score given edges or triples. Higher is likelier."""
+    links = [Link(head=head, relation=relation, tail=name) for name in tail]
+    if results := _open_folder(source, known, known_option):
+        from gpu_core.query.score import score
+
+        if not (known or relation) and "graph" in MODELS[results.model].dataset_kinds:
+            raise BadParameter("an edge's score depends on the graph", param_hint="--known")
+        answers = score(results, ScoreRequest(links=links))
+    else:
+        with service.client() as client:
+            answers = client.score(source, links)
+    rows = [(head, relation, it.link.tail, f"{it.score:.4f}") for it in answers if not it.error]
+    if as_json:
+        print_json(answers)
+    elif rows:
+        print_table(("HEAD", "RELATION", "TAIL", "SCORE"), rows)
+    _fail_on([each.error.detail for each in answers if each.error])
+
+
+def _neighbors(
+    results: "Results | None", service: Service, job_id: str, request: NeighborsRequest
+) -> list[Candidate]:
+    if results is None:
+        with service.client() as client:
+            return client.neighbors(job_id, **request.model_dump())
+    from gpu_core.query.neighbors import neighbors
+
+    return neighbors(results, request)
+
+
+def _open_folder(source: str, known: Path | None, options: list[str] | None) -> "Results | None":
+    """None if the source is a job."""
+    if not (folder := Path(source)).is_dir():
+        if not source.startswith("job_"):
+            raise InputError(f"{source} is neither a folder of results nor the id of a job.")
+        return None
+    from gpu_core.query.results import Results
+
+    results = Results.in_folder(folder)
+    if known is None:
+        return results
+    from gpu_core.readers.read import read_dataset
+
+    kind = MODELS[results.model].dataset_kinds[0]
+    read_options = ReadOptions.model_validate(assignments(options, "--known-option"))
+    reading = read_dataset(known, kind, known.name, read_options, ReadLimits())
+    return Results.in_folder(folder, reading.dataset)
+
+
+def _fail_on(problems: Sequence[str]) -> None:
+    for problem in dict.fromkeys(problems):
+        complain(f"Error: {problem}")
+    if problems:
+        raise typer.Exit(1)
