@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpu_core.fields import Section
+from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
 
 
@@ -22,4 +23,8 @@ MODELS = {
     "deepwalk": Model("nodes", ("graph",), DeepWalkParams, "Skip-gram on random walks."),
     "line": Model("nodes", ("graph",), LineParams, "First- or second-order proximity of nodes."),
     "node2vec": Model("nodes", ("graph",), Node2VecParams, "Skip-gram on walks biased by p and q."),
+    **{
+        name: Model("knowledge", ("triples",), model.params, model.summary)
+        for name, model in KNOWLEDGE_MODELS.items()
+    },
 }

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from gpu_core.observer import Observer, Stage
 from gpu_core.planning import declare, resolve
 from gpu_core.spec import EvaluateSpec, ResourcesSpec, TrainingSpec
 from gpu_core.tasks.base import Evaluation, Task
+from gpu_core.tasks.knowledge.task import KnowledgeTask
 from gpu_core.tasks.nodes.task import NodeTask, toy_graph
 from gpu_core.training import train
 
@@ -31,6 +33,7 @@ _REHEARSAL_LIMIT = 2**24
 
 TASKS: dict[str, Callable[[TrainingSpec, Dataset, Mapping[str, Dataset]], Task]] = {
     "nodes": NodeTask,
+    "knowledge": KnowledgeTask,
 }
 
 
@@ -152,7 +155,9 @@ def warm_up(device: str) -> str:
 
 def rehearse(spec: TrainingSpec, toy: Dataset, partitions: int, device_name: str) -> str:
     """Train on a few nodes, which compiles or loads exactly the kernels that the real run needs."""
-    short = {"epochs": 1, "evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
+    short: dict[str, Any] = {"epochs": 1, "evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
+    if hasattr(spec.params, "batch_size"):
+        short["params"] = spec.params.model_copy(update={"batch_size": 2, "negatives": 2})
     spec = resolve(spec.model_copy(update=short), toy.counts)
     task = TASKS[MODELS[spec.model].task](spec, toy, {})
     with closing(open_device(device_name, _REHEARSAL_LIMIT)) as device:

@@ -13,6 +13,11 @@ from gpu_core.spec import DeviceKind
 ALIGNMENT = 512  # the granularity of CuPy's pool
 
 
+def row_width(dim: int) -> int:
+    """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
+    return -(-dim // 8) * 8
+
+
 class Plan(BaseModel):
     """What a job needs. Figures for a device hold for each of the job's devices."""
 

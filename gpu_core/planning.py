@@ -9,6 +9,8 @@ from gpu_core.errors import SpecError
 from gpu_core.memory import Layout, Plan, Sizing
 from gpu_core.spec import MAX_PARTITIONS, DeviceKind, TrainingSpec
 from gpu_core.tables import CHUNK_BYTES
+from gpu_core.tasks.knowledge import defaults as knowledge_defaults
+from gpu_core.tasks.knowledge import layout as knowledge_layout
 from gpu_core.tasks.nodes import defaults as node_defaults
 from gpu_core.tasks.nodes import layout as node_layout
 
@@ -25,7 +27,10 @@ class _Declarations(NamedTuple):
     layout: Callable[[TrainingSpec, Counts, Sizing], Layout]
 
 
-_TASKS = {"nodes": _Declarations(node_defaults.defaults, node_layout.layout)}
+_TASKS = {
+    "nodes": _Declarations(node_defaults.defaults, node_layout.layout),
+    "knowledge": _Declarations(knowledge_defaults.defaults, knowledge_layout.layout),
+}
 
 
 def resolve(spec: Spec, counts: Counts) -> Spec:

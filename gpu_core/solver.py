@@ -27,6 +27,7 @@ class Solver:
         devices, layout = workspace.devices, workspace.layout
         self._rounds = schedule(course.wanted, len(devices), layout.shared)
         self._steps = course.sweeps * len(self._rounds) * course.steps_per_block
+        self._grouped_for: int | None = None
         self._steppers = []
         for device, buffers in zip(devices, workspace.buffers, strict=True):
             with device.active():
@@ -67,13 +68,20 @@ class Solver:
         sweep, place = divmod(turn, len(self._rounds))
         span = (number / self._steps, (number + 1) / self._steps)
 
+        if self._course.regroup and sweep != self._grouped_for:
+            cache.regroup(workspace.assignment.groups(np.random.default_rng([self._seed, sweep])))
+            self._grouped_for = sweep
+
         steps, held = {}, []
         for device, block in enumerate(self._rounds[place]):
             if block is not None:
                 heads, tails = slots = cache.acquire(device, workspace.keys(block))
                 held += slots
                 key = random_key(self._seed, number, device, 0)
-                steps[device] = Step(block, heads.columns, tails.columns, sweep, index, span, key)
+                strips = (cache.groups[block.head], cache.groups[block.tail])
+                steps[device] = Step(
+                    block, heads.columns, tails.columns, strips, sweep, index, span, key
+                )
 
         def train(device: int) -> None:
             with workspace.devices[device].active():
@@ -81,7 +89,8 @@ class Solver:
 
         list((map if len(steps) == 1 else threads.map)(train, steps))
         cache.release(held)
-        if index == 0 and turn + 1 < self._course.sweeps * len(self._rounds):
+        continues = not self._course.regroup and sweep + 1 < self._course.sweeps
+        if index == 0 and (place + 1 < len(self._rounds) or continues):
             busy = [key for step in steps.values() for key in workspace.keys(step.block)]
             self._prefetch(self._rounds[(place + 1) % len(self._rounds)], busy)
 

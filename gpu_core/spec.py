@@ -13,6 +13,7 @@ Preset = Literal["fast", "default", "best"]
 OptimizerName = Literal["sgd", "momentum", "adagrad", "row_adagrad", "rmsprop", "adam"]
 DeviceKind = Literal["cuda", "cpu"]
 
+MAX_DIM = 4096
 MAX_EPOCHS = 10**9
 MAX_PARTITIONS = 1024
 
@@ -45,12 +46,25 @@ class EvaluateSpec(Section):
     train_share: float = Field(0.2, gt=0, lt=1)
     """Share of the labelled nodes that the classifier learns from."""
 
+    valid: str | None = None
+    """A `triples` dataset that is ranked 20 times during training. The best vectors are kept."""
+
+    patience: int = Field(5, ge=1, le=20)
+    """Training stops once this many validations in a row bring no gain."""
+
+    test: str | None = None
+    """A `triples` dataset that is ranked after training."""
+
     holdout: float | None = Field(None, gt=0, le=0.5)
-    """Share of the edges kept out of training, to measure link prediction on."""
+    """Share of the edges or triples kept out of training, to measure link prediction on."""
 
     def datasets(self) -> dict[str, tuple[str, str]]:
         """The (id, required kind) of each dataset named here, by field."""
-        named = {"labels": (self.labels, "labels")}
+        named = {
+            "labels": (self.labels, "labels"),
+            "valid": (self.valid, "triples"),
+            "test": (self.test, "triples"),
+        }
         return {field: (id_, kind) for field, (id_, kind) in named.items() if id_ is not None}
 
 
@@ -73,7 +87,7 @@ class TrainingSpec(Section):
     model: ModelName
     name: str | None = Field(None, max_length=200)
     preset: Preset = "default"
-    dim: int | None = Field(None, ge=2, le=4096)
+    dim: int | None = Field(None, ge=2, le=MAX_DIM)
     """Real numbers in each vector."""
 
     epochs: float | None = Field(None, gt=0, le=MAX_EPOCHS)

@@ -1,7 +1,7 @@
 """From a task to its trained tables: set-up, resuming, the solver's loop, and checkpoints."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from gpu_core.observer import Observer, Suspended
 from gpu_core.partition.assignment import Assignment
 from gpu_core.solver import Solver
 from gpu_core.spec import TrainingSpec
+from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Task
 from gpu_core.workspace import Workspace
 
@@ -51,20 +52,26 @@ def train(
     solver = Solver(workspace, course, spec.seed)
     monitor = Monitor(observer, solver.tally, spec.optimizer, done or 0)
 
-    saved = time.monotonic()
+    def look() -> Mapping[str, HostTable]:
+        workspace.download()
+        check_finite(workspace.tables.values(), spec.optimizer)
+        return workspace.tables
+
+    saved, referee = time.monotonic(), course.referee
     for fraction in solver.run(done or 0):
         monitor.note(fraction)
+        if referee and referee.is_due(fraction) and referee.review(look(), fraction):
+            if fraction < 1:
+                monitor.note(1)
+            break
         suspend = fraction < 1 and observer.should_suspend()
         due = fraction < 1 and time.monotonic() - saved >= spec.checkpoint_seconds
         if checkpoints is not None and (suspend or due):
-            workspace.download()
-            check_finite(workspace.tables.values(), spec.optimizer)
-            observer.checkpointed(
-                checkpoint.save(checkpoints, workspace.tables, fraction), fraction
-            )
+            observer.checkpointed(checkpoint.save(checkpoints, look(), fraction), fraction)
             saved = time.monotonic()
         if suspend:
             raise Suspended
+    else:
+        workspace.download()
     monitor.check_loss(course.hopeless_loss)
-    workspace.download()
     return Trained(workspace, monitor.samples, course.sweeps)

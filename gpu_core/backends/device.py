@@ -62,6 +62,9 @@ class Device(Protocol):
     def view(self, array: np.ndarray) -> Array:
         """An array from `host_zeros`, in a form that kernels read in place."""
 
+    def read(self, array: Array) -> np.ndarray:
+        """A copy on the host, once `compute` has caught up."""
+
     def clear(self, array: Array) -> None:
         """Set a contiguous array to zero."""
 

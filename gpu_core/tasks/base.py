@@ -36,6 +36,11 @@ class Step:
     block: Block
     heads: Arrays
     tails: Arrays
+    """The very same object as `heads` where the two share a slot."""
+
+    strips: tuple[np.ndarray, np.ndarray]
+    """Of the two partitions."""
+
     sweep: int
     index: int
     """Among the block's steps in this sweep."""
@@ -52,6 +57,15 @@ class Stepper(Protocol):
     def train(self, step: Step) -> None: ...
 
     def tally(self) -> Tally: ...
+
+
+class Referee(Protocol):
+    """Looks at the tables during training."""
+
+    def is_due(self, fraction: float) -> bool: ...
+
+    def review(self, tables: Mapping[str, HostTable], fraction: float) -> bool:
+        """Whether training is over. If so, it may have put better values into `tables`."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,11 @@ class Course:
 
     hopeless_loss: float
     """A mean loss that only a diverged run reaches."""
+
+    regroup: bool = False
+    """Reassign nodes to partitions for each sweep. `wanted` must then hold for any assignment."""
+
+    referee: Referee | None = None
 
 
 @dataclass(frozen=True)

@@ -12,29 +12,10 @@ import pytest
 from gpu_core import tables
 from gpu_core.errors import DeviceUnavailableError, DivergedError
 from gpu_core.job import run_job, warm_up
-from gpu_core.observer import Observer, Suspended
+from gpu_core.observer import Suspended
 from gpu_core.spec import TrainingSpec
 from tests.gpu_core.graphs import communities, community_labels, embed, graph_of, make_job
-
-
-class Recorder(Observer):
-    def __init__(self, suspend_after=None):
-        self.stages, self.reports, self.checkpoints = [], [], []
-        self._steps_left = suspend_after
-
-    def stage(self, stage):
-        self.stages.append(stage)
-
-    def progress(self, progress):
-        self.reports.append(progress)
-
-    def checkpointed(self, folder, fraction):
-        self.checkpoints.insert(0, (folder, fraction))
-
-    def should_suspend(self):
-        if self._steps_left is not None:
-            self._steps_left -= 1
-        return self._steps_left == 0
+from tests.gpu_core.recorder import Recorder
 
 
 @pytest.mark.parametrize("partitions", [1, 3])

@@ -10,10 +10,3 @@ def upload(device, array):
     resident = device.allocate(Buffer("test", array.shape, array.dtype.name))
     device.compute.copy(resident, array)
     return resident
-
-
-def download(device, resident):
-    array = np.empty(resident.shape, resident.dtype)
-    device.compute.copy(array, resident)
-    device.compute.mark().synchronize()
-    return array

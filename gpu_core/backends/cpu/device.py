@@ -60,6 +60,9 @@ class CpuDevice:
     def view(self, array: np.ndarray) -> np.ndarray:
         return array
 
+    def read(self, array: np.ndarray) -> np.ndarray:
+        return array.copy()
+
     def clear(self, array: np.ndarray) -> None:
         array.fill(0)
 

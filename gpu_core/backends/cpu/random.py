@@ -8,10 +8,10 @@ _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
-def _mix(bits: np.uint64) -> np.uint64:
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+def _mix(word: np.uint64) -> np.uint64:
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
 
 
 @inlined
@@ -21,16 +21,16 @@ def start(stream: np.ndarray, key: int, index: int) -> None:
 
 
 @inlined
-def _next(stream: np.ndarray) -> np.uint64:
+def bits(stream: np.ndarray) -> np.uint64:
     stream[0] += _GAMMA
     return _mix(stream[0])
 
 
 @inlined
 def uniform(stream: np.ndarray) -> np.float32:
-    return np.float32(np.int32(_next(stream) >> np.uint64(40))) * np.float32(2.0**-24)
+    return np.float32(np.int32(bits(stream) >> np.uint64(40))) * np.float32(2.0**-24)
 
 
 @inlined
 def below(stream: np.ndarray, count: int) -> np.int64:
-    return np.int64(np.int64(_next(stream) >> np.uint64(11)) * 2.0**-53 * count)
+    return np.int64(np.int64(bits(stream) >> np.uint64(11)) * 2.0**-53 * count)

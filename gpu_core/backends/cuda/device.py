@@ -100,6 +100,10 @@ class CudaDevice:
         self.loads.wait(self.compute.mark())
         return array
 
+    def read(self, array: Array) -> np.ndarray:
+        with self.active():
+            return array.get()
+
     def clear(self, array: Array) -> None:
         with cp.cuda.Device(self._index):
             runtime.memsetAsync(_address(array), 0, array.nbytes, self._streams[0].stream.ptr)

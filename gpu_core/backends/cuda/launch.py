@@ -11,23 +11,24 @@ from gpu_core.backends.cuda.source import OPTIONS, assemble
 from gpu_core.backends.device import Array, Arrays
 from gpu_core.optimizers import STATE_COLUMNS
 
+_NARROW: dict[type, type] = {bool: np.int32, int: np.int32, float: np.float32}
+
 
 @cache
-def _module(file: str, **constants: float) -> cp.RawModule:
+def _module(file: str, **constants: float | str) -> cp.RawModule:
     return cp.RawModule(code=assemble(file, constants), options=OPTIONS)
 
 
 class Kernel:
     """Launches on the current stream. Python ints and floats are passed as 32-bit numbers."""
 
-    def __init__(self, file: str, name: str, threads: int, **constants: float) -> None:
+    def __init__(self, file: str, name: str, threads: int, **constants: float | str) -> None:
         self._function = _module(file, **constants).get_function(name)
         self._threads = threads
 
-    def __call__(self, blocks: int, *arguments: Any) -> None:
-        narrow = {int: np.int32, float: np.float32}
-        values = tuple(narrow[type(a)](a) if type(a) in narrow else a for a in arguments)
-        self._function((blocks,), (self._threads,), values)
+    def __call__(self, blocks: int | tuple[int, ...], *arguments: Any) -> None:
+        values = tuple([_NARROW[type(a)](a) if type(a) in _NARROW else a for a in arguments])
+        self._function(blocks if isinstance(blocks, tuple) else (blocks,), (self._threads,), values)
 
     def for_each(self, count: int, *arguments: object) -> None:
         """With at least `count` threads."""

@@ -4,8 +4,9 @@ import numpy as np
 
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
 from gpu_core.backends.device import Array, Arrays
+from gpu_core.memory import row_width
 from gpu_core.tasks.base import Tally
-from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk, row_width
+from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
 
 
 class CudaNodeKernels:

@@ -1,7 +1,7 @@
 """Derivatives of a model's formula, so that a model is written once and needs no kernel.
 
 The formula is plain arithmetic on parts of vectors. It runs on NumPy arrays, on objects that write
-CUDA source, or on `Traced` wrappers of either, which record what reverse-mode differentiation needs.
+CUDA source, or on `Traced` wrappers of either, which record what the chain rule needs.
 """
 
 from collections.abc import Callable, Sequence

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gpu_core.counts import Counts
+from gpu_core.errors import SpecError
 from gpu_core.spec import MAX_EPOCHS, OptimizerName, Preset, TrainingSpec
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
@@ -22,6 +23,10 @@ _WEIGHT_DECAY = 0.01
 
 
 def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
+    for field in ("valid", "test"):
+        if getattr(spec.evaluate, field):
+            remedy = f"{spec.model} does not rank triples. Use `labels` or `holdout`."
+            raise SpecError(f"evaluate.{field}", remedy)
     natural = _natural_window(counts)
     # LINE looks at direct neighbours, and at theirs only where there are too few.
     window = spec.params.window or (1 + (natural > 3) if spec.model == "line" else natural)

@@ -1,11 +1,11 @@
 """What the node models keep in memory."""
 
 from gpu_core.counts import Counts
-from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table
+from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table, row_width
 from gpu_core.optimizers import trained_columns
 from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
-from gpu_core.tasks.nodes.tiles import TILE_WORDS, row_width
+from gpu_core.tasks.nodes.tiles import TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
 _FEWEST_TILES = 16

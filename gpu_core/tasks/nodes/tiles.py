@@ -23,11 +23,6 @@ FAN_RUN = 4
 """Tiles that one stream of fans fills. Its last fan is cut short, which a long run makes rare."""
 
 
-def row_width(dim: int) -> int:
-    """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
-    return -(-dim // 8) * 8
-
-
 class Walk(NamedTuple):
     """How the samplers move."""
 

@@ -7,13 +7,29 @@ from importlib import metadata
 import pytest
 
 from gpu_core import optimizers
+from gpu_core.backends.cuda.formula import formula
 from gpu_core.backends.cuda.source import KERNELS, OPTIONS, assemble
+from gpu_core.tasks.knowledge.model import Comparison
+from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
 
 VARIANTS = {
     "randomize": [{}],
     "walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
+    "triples": [{}],
+    "queries": [
+        {"WIDTH": 16, "RELATION_WIDTH": 16, "DIM": 12, "COMPARISON": comparison}
+        | {"PARTS": model.parts, "RELATION_PARTS": model.relation_parts}
+        | {"PREDICTS_RELATIONS": name == "complex", "FORMULA": formula(model, reciprocal=False)}
+        for name, comparison in (("complex", Comparison.DOT), ("rotate", Comparison.EUCLIDEAN))
+        for model in [KNOWLEDGE_MODELS[name]]
+    ],
+    "losses": [{"COMPARISON": Comparison.EUCLIDEAN, "SAMPLED": 1, "ADVERSARIAL": 1}],
+    "rows": [
+        {"WIDTH": 16, "DIM": 12, "COMPARISON": Comparison.EUCLIDEAN, "OPTIMIZER": optimizers.ADAM}
+    ],
+    "moduli": [{"WIDTH": 16, "DIM": 12, "PARTS": 2}],
     "skipgram": [
         {"WIDTH": 128, "OPTIMIZER": optimizers.SGD, "NEGATIVE_GROUPS": 1},
         {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM, "NEGATIVE_GROUPS": 1},

@@ -3,7 +3,7 @@ import pytest
 
 from gpu_core.errors import OutOfMemoryError
 from gpu_core.memory import Buffer
-from tests.gpu_core.transfer import download, upload
+from tests.gpu_core.transfer import upload
 
 
 def splitmix(key, index):
@@ -23,12 +23,12 @@ def test_starting_values_match_the_reference(device, rows, dim, width):
     uniform = [(splitmix(2**61 + 5, index) >> 40) / 2**24 for index in range(rows * width)]
     expected = (2 * np.reshape(uniform, (rows, width)) - 1) * 0.25
     expected[:, dim:] = 0
-    np.testing.assert_allclose(download(device, values), expected, atol=1e-7)
+    np.testing.assert_allclose(device.read(values), expected, atol=1e-7)
 
 
 def test_allocations_are_counted_and_bounded(device):
     kept = device.allocate(Buffer("small", (1000,)))
     assert device.peak_bytes == 4096
-    assert not download(device, kept).any()
+    assert not device.read(kept).any()
     with pytest.raises(OutOfMemoryError):
         device.allocate(Buffer("large", (2**26,)))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_core import optimizers
+from gpu_core.memory import row_width
 from gpu_core.tasks.nodes.kernels import open_kernels
 from gpu_core.tasks.nodes.tiles import (
     MASKS,
@@ -14,10 +15,9 @@ from gpu_core.tasks.nodes.tiles import (
     TILE_WORDS,
     Objective,
     Walk,
-    row_width,
 )
 from tests.gpu_core.reference import reference_change
-from tests.gpu_core.transfer import download, upload
+from tests.gpu_core.transfer import upload
 
 TOLERANCE = {"cpu": 2e-4, "cuda": 4e-3}  # the GPU multiplies halves
 ROWS, TILES, RATE = 61, 3, 0.05  # each tile has its own rows, so their order does not matter
@@ -94,9 +94,9 @@ def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=T
 
     for table, start, end in zip(tables, before, expected, strict=True):
         for name in table.keys() - {"damping"}:
-            error = np.linalg.norm(download(device, table[name]) - end[name])
+            error = np.linalg.norm(device.read(table[name]) - end[name])
             assert error < TOLERANCE[device.kind] * np.linalg.norm(end[name] - start[name]), name
-        assert not download(device, table["values"])[:, dim:].any()
+        assert not device.read(table["values"])[:, dim:].any()
     assert kernels.tally().samples == np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
     return kernels.tally(), loss
 

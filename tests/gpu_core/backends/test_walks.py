@@ -19,7 +19,7 @@ from gpu_core.tasks.nodes.tiles import (
     Walk,
 )
 from tests.gpu_core.graphs import adjacency, dense, graph_of, random_graph
-from tests.gpu_core.transfer import download, upload
+from tests.gpu_core.transfer import upload
 
 
 def sample(device, graph, walk, starts, negatives=None, fans=None, count=8001, key=1):
@@ -31,7 +31,7 @@ def sample(device, graph, walk, starts, negatives=None, fans=None, count=8001, k
     tiles = upload(device, np.full((count, TILE_WORDS), -7, np.int32))
     weights = (starts, starts if negatives is None else negatives)
     kernels.sample(tiles, *(upload(device, node_aliases(w, 1)) for w in weights), fans, key)
-    return download(device, tiles)
+    return device.read(tiles)
 
 
 def pairs_of(tiles):

@@ -7,7 +7,7 @@ from gpu_core.backends import open_device
 from gpu_core.memory import Sizing, exchange_buffers
 from gpu_core.partition.reducer import Reducer
 from tests.gpu_core.partition.lazy import LazyDevice, Machine
-from tests.gpu_core.transfer import download, upload
+from tests.gpu_core.transfer import upload
 
 
 def open_replicas(stack, device_name, start, count, compress):
@@ -23,7 +23,7 @@ def open_replicas(stack, device_name, start, count, compress):
 
 def apply(replicas, changes):
     for (device, values), change in zip(replicas, changes, strict=True):
-        device.compute.copy(values, download(device, values) + change)
+        device.compute.copy(values, device.read(values) + change)
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])
@@ -36,9 +36,9 @@ def test_equals_a_plain_sum_on_uneven_stripes(stack, device_name, count, shape):
     for step in changes:
         apply(replicas, step)
         reducer.exchange()
-    for replica in replicas:
+    for device, values in replicas:
         expected = start + changes.sum(axis=(0, 1), dtype=float)
-        np.testing.assert_allclose(download(*replica), expected, atol=1e-5)
+        np.testing.assert_allclose(device.read(values), expected, atol=1e-5)
 
 
 def test_compression_carries_its_rounding_error_forward(stack, device_name):
@@ -50,8 +50,8 @@ def test_compression_carries_its_rounding_error_forward(stack, device_name):
         apply(replicas, change)
         reducer.exchange()
     dropped = abs(100 * (change.astype(np.float16) - change).sum(axis=0)).max()
-    for replica in replicas:
-        assert abs(download(*replica) - 100 * change.sum(axis=0)).max() < dropped / 10
+    for device, values in replicas:
+        assert abs(device.read(values) - 100 * change.sum(axis=0)).max() < dropped / 10
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -13,10 +13,9 @@ class Random {
     return bits ^ (bits >> 31);
   }
 
-  __device__ Bits next() { return mix(state += GAMMA); }
-
  public:
   __device__ Random(Bits key, Bits index) : state(mix(key + index * GAMMA)) {}
+  __device__ Bits next() { return mix(state += GAMMA); }
   __device__ float uniform() { return int(next() >> 40) * 0x1p-24f; }
   __device__ int below(int count) { return int((long long)(next() >> 11) * 0x1p-53 * count); }
 };

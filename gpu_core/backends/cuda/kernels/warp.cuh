@@ -1,4 +1,4 @@
-// Sums across a warp.
+// Sums across a warp or a block.
 #pragma once
 
 constexpr unsigned WHOLE_WARP = 0xffffffff;
@@ -18,4 +18,23 @@ __device__ inline int warp_running_sum(int value) {
     if (lane() >= distance) value += earlier;
   }
   return value;
+}
+
+// Every thread of the block gets all values combined. `combine` must leave `neutral` without effect.
+template <class Combine>
+__device__ inline float block_reduce(float value, float neutral, Combine combine) {
+  __shared__ float of_warps[32];
+  for (int distance = 16; distance; distance /= 2)
+    value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+  __syncthreads();
+  if (lane() == 0) of_warps[threadIdx.x / 32] = value;
+  __syncthreads();
+  value = lane() < blockDim.x / 32 ? of_warps[lane()] : neutral;
+  for (int distance = 16; distance; distance /= 2)
+    value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+  return value;
+}
+
+__device__ inline float block_sum(float value) {
+  return block_reduce(value, 0, [](float a, float b) { return a + b; });
 }

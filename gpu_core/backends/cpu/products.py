@@ -1,0 +1,29 @@
+"""Batched matrix products on the kernels' own threads."""
+
+from functools import cache
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gpu_core.backends.cpu.threads import THREADS, in_parallel
+
+_WORK_PER_THREAD = 2**22
+
+
+@cache
+def _confine_blas() -> None:
+    # Its own threads would spin between products, on the cores that the other kernels need.
+    threadpool_limits(1, user_api="blas")
+
+
+def multiply(result: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """Split along the result's longer side, so that the larger operand is packed only once."""
+    _confine_blas()
+    pieces = min(THREADS, result.size * left.shape[2] // _WORK_PER_THREAD)
+    rows, columns = result.shape[1:]
+    if rows > columns:
+        in_parallel(lambda a, b: np.matmul(left[:, a:b], right, out=result[:, a:b]), rows, pieces)
+    else:
+        in_parallel(
+            lambda a, b: np.matmul(left, right[..., a:b], out=result[..., a:b]), columns, pieces
+        )

@@ -1,0 +1,78 @@
+"""The knowledge-graph models' defaults, from a graph's size and density."""
+
+import math
+from typing import Any
+
+from gpu_core.counts import Counts
+from gpu_core.errors import SpecError
+from gpu_core.spec import MAX_DIM, OptimizerName, Preset, TrainingSpec
+from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.knowledge.params import DistanceParams
+
+_MOST_FOR_SOFTMAX = 100_000
+_LENGTHS: dict[Preset, float] = {"fast": 0.25, "default": 1, "best": 3}
+_LEARNING_RATES: dict[OptimizerName, float] = {
+    "sgd": 0.03,
+    "momentum": 0.03,
+    "adagrad": 0.1,
+    "row_adagrad": 0.1,
+    "rmsprop": 0.005,
+    "adam": 0.005,
+}
+
+
+def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
+    _check(spec, counts)
+    model, params = KNOWLEDGE_MODELS[spec.model], spec.params
+    distance, small = isinstance(params, DistanceParams), counts.nodes <= _MOST_FOR_SOFTMAX
+    on_tensor_cores = not distance or params.norm == 2
+    loss = params.loss or ("softmax" if small and on_tensor_cores else "sampled_softmax")
+    optimizer = spec.optimizer.name or ("adagrad" if small else "row_adagrad")
+    dim = spec.dim or (512 if 1000 < counts.nodes <= _MOST_FOR_SOFTMAX else 256)
+    largest_batch = 1000 if small or loss == "softmax" else 16_384
+    negatives = params.negatives or min(1024 if on_tensor_cores else 256, max(16, 2 * counts.nodes))
+    if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables
+        largest_batch = min(largest_batch, limit // (3 * (8 * negatives + 32 * dim)))
+    chosen = {
+        "loss": loss,
+        "batch_size": max(16, min(largest_batch, counts.edges // 10)),
+        "negatives": negatives,
+        "n3": 0.0 if distance else _n3(counts),
+        "margin": (2.0 if on_tensor_cores else 6.0) if distance else 0.0,
+        "init_scale": 0.05 if distance else 0.5 if optimizer in ("sgd", "momentum") else 0.002,
+        "dropout": 0.0,
+        # Telling a few relations apart teaches little.
+        "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3),
+    }
+    epochs = (40 if small else 10) * _LENGTHS[spec.preset]
+    return {
+        "dim": dim,
+        "epochs": math.ceil(epochs),
+        "params": {name: chosen[name] for name in model.params.model_fields if name in chosen},
+        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "constant"},
+    }
+
+
+def _n3(counts: Counts) -> float:
+    """The fewer pairs of entities are linked, the easier the links are to learn by heart."""
+    if counts.nodes > _MOST_FOR_SOFTMAX:
+        return 0.02  # a run on a graph this large is too short for that
+    return round(min(0.1, 0.007 * (counts.nodes**2 / counts.edges) ** 0.28), 3)
+
+
+def _check(spec: TrainingSpec, counts: Counts) -> None:
+    parts = KNOWLEDGE_MODELS[spec.model].parts
+    if spec.dim is not None and spec.dim % parts:
+        below = spec.dim - spec.dim % parts
+        nearest = " or ".join(str(dim) for dim in (below, below + parts) if 0 < dim <= MAX_DIM)
+        raise SpecError(
+            "dim", f"{spec.model} splits a vector into {parts} equal parts. Use {nearest}."
+        )
+    if not counts.relations:
+        raise SpecError("counts.relations", f"{spec.model} needs the number of relations.")
+    if spec.evaluate.labels:
+        raise SpecError(
+            "evaluate.labels", f"{spec.model} is evaluated by ranking. Use `test` or `holdout`."
+        )
+    if spec.evaluate.test and spec.evaluate.holdout:
+        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")

@@ -1,0 +1,86 @@
+"""What the knowledge-graph models keep in memory. Ranking reuses the training buffers."""
+
+from gpu_core.counts import Counts
+from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table, row_width
+from gpu_core.optimizers import trained_columns
+from gpu_core.spec import TrainingSpec
+from gpu_core.tasks.knowledge.recipe import (
+    BUCKET_WORDS,
+    MAX_BUCKETS,
+    Contest,
+    Recipe,
+    make_recipe,
+)
+
+_OPERANDS = {"cuda": "uint16", "cpu": "float32"}  # the former holds bfloat16
+EXCLUSIONS_AT_ONCE = 2**14
+MAX_RANKED_TRIPLES = 200_000
+
+
+def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
+    assert spec.optimizer.name is not None
+    recipe, scale = make_recipe(spec, counts, sizing), spec.params.init_scale
+    relation_width = row_width(recipe.relation_dim)
+    frequency = Column("frequency", trained=False)
+    entity_columns = (*trained_columns(spec.optimizer.name, recipe.width), frequency)
+    tables = (
+        Table("entity", Placement.SHARED, counts.nodes, recipe.dim, entity_columns, scale),
+        Table(
+            "relation",
+            Placement.GLOBAL,
+            recipe.relation_rows,
+            recipe.relation_dim,
+            trained_columns(spec.optimizer.name, relation_width),
+            recipe.model.relation_scale or scale,
+        ),
+    )
+    batch, operand = recipe.entity_contest.all_queries, _OPERANDS[sizing.kind]
+    work = (
+        *_contest("entity", recipe.entity_contest, recipe.width, operand, 2 * recipe.slot_rows),
+        *_contest(
+            "relation", recipe.relation_contest, relation_width, operand, recipe.relation_rows
+        ),
+        Buffer("buckets", (MAX_BUCKETS, BUCKET_WORDS), "int64"),
+        Buffer("samples", (batch, 4), "int32"),
+        Buffer("ranking.exclusions", (EXCLUSIONS_AT_ONCE,), "int64"),
+        Buffer("ranking.right_scores", (batch,)),
+        Buffer("ranking.beaten_by", (batch,), "float64"),
+        Buffer("loss", (1,), "float64"),
+    )
+    inputs = (Buffer("triples", (counts.edges, 3), "int32"),)
+    return Layout(sizing, tables, inputs, work, _host_bytes(spec, counts, recipe))
+
+
+def _contest(name: str, contest: Contest, width: int, operand: str, rows: int) -> list[Buffer]:
+    queries, candidates = contest.all_queries, contest.all_candidates
+    buffers = [
+        Buffer(f"{name}.claims", (rows,), "int32"),
+        Buffer(f"{name}.occurrences", (candidates + queries,), "int32"),
+        Buffer(f"{name}.gradients", (candidates + queries, width)),
+    ]
+    if candidates:
+        buffers += [
+            Buffer(f"{name}.queries", (queries, width), operand),
+            Buffer(f"{name}.query_squares", (queries,)),
+            Buffer(f"{name}.query_gradients", (queries, width)),
+            Buffer(f"{name}.labels", (queries,), "int32"),
+            Buffer(f"{name}.candidates", (candidates, width), operand),
+            Buffer(f"{name}.candidate_squares", (candidates,)),
+            Buffer(f"{name}.biases", (candidates,)),
+            Buffer(f"{name}.scores", (queries, contest.candidates)),
+            Buffer(f"{name}.slopes", (queries, contest.candidates), operand),
+        ]
+    return buffers
+
+
+def _host_bytes(spec: TrainingSpec, counts: Counts, recipe: Recipe) -> int:
+    # The triples as stored, split and bucketed, with the keys and the order that sort them.
+    total = 80 * counts.edges + 64 * counts.nodes
+    total += 16 * (recipe.partitions * 8) ** 2
+    total += 4 * recipe.width * 8 * recipe.entity_contest.all_queries  # queries made for ranking
+    evaluate = spec.evaluate
+    if evaluate.valid or evaluate.test or evaluate.holdout:
+        total += 48 * counts.edges + 2**27  # the index of known answers, and a batch's share of it
+    if evaluate.valid:
+        total += 4 * recipe.width * (counts.nodes + recipe.relation_rows)  # the best vectors
+    return total

@@ -1,0 +1,38 @@
+"""The triples that a model is tested on."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from gpu_core.datasets import Triples
+
+
+class Split(NamedTuple):
+    triples: np.ndarray
+    """In the numbering of the training set."""
+
+    unknown: int = 0
+    """Further triples, which name an entity or a relation that the training set lacks."""
+
+
+def translate(other: Triples, training: Triples) -> Split:
+    entity = pc.index_in(other.ids, training.ids).fill_null(-1).to_numpy()
+    relation = pc.index_in(other.relation_ids, training.relation_ids).fill_null(-1).to_numpy()
+    heads, relations, tails = other.triples.T
+    triples = np.stack([entity[heads], relation[relations], entity[tails]], axis=1)
+    known = (triples >= 0).all(axis=1)
+    return Split(triples[known], len(known) - int(known.sum()))
+
+
+def hold_out(triples: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, Split]:
+    """The rest, and up to `count` triples. Every entity and relation keeps one of its own."""
+    order = np.random.default_rng(seed).permutation(len(triples))
+    spare = np.ones(len(triples), bool)
+    for columns in ([0, 2], [1]):
+        names = triples[order[:, None], columns]
+        last_place = np.full(names.max() + 1, -1)
+        np.maximum.at(last_place, names, np.arange(len(names))[:, None])
+        spare[last_place[last_place >= 0]] = False
+    held = order[np.flatnonzero(spare)[:count]]
+    return np.delete(triples, held, axis=0), Split(triples[held])
