@@ -1,7 +1,9 @@
-"""Finding rows by name. The list is scanned in place, so there is no index to build or hold."""
+"""Finding rows by name. The list is scanned in place, a chunk at a time."""
 
 from collections.abc import Collection
 from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 from gpu_core.errors import GraphkilnError
 from gpu_core.query.ranking import Best, chunks
 from gpu_core.query.schemas import Candidate, UnknownName
+from gpu_core.query.scratch import on_disk
 
 _NAME_WIDTH = 32
 _MOST_SUGGESTED_FOR = 20
@@ -30,7 +33,10 @@ class UnknownNameError(GraphkilnError):
 
 
 class Names:
-    def __init__(self, names: pa.Array | pa.ChunkedArray, noun: str) -> None:
+    def __init__(
+        self, names: pa.Array | pa.ChunkedArray, noun: str, scratch: Path | None = None
+    ) -> None:
+        self._scratch = scratch
         self.array = names
         self._noun = noun
 
@@ -38,10 +44,11 @@ class Names:
         return len(self.array)
 
     def row(self, name: str) -> int:
-        row = pc.index(self.array, pa.scalar(name, self.array.type)).as_py()
-        if row < 0:
-            raise UnknownNameError(self._unknown(name, self.close_matches(name)))
-        return row
+        for part in chunks(len(self), _NAME_WIDTH):
+            for row in part.start + np.flatnonzero(self._hashes[part] == hash(name)):
+                if self.array[int(row)].as_py() == name:
+                    return int(row)
+        raise UnknownNameError(self._unknown(name, self.close_matches(name)))
 
     def rows(self, names: pa.Array) -> np.ndarray:
         """-1 for an unknown name. The names must be distinct."""
@@ -87,6 +94,14 @@ class Names:
             if lower in other or likeness >= 0.6:
                 ranked.append((name != text, lower not in other, -likeness, name))
         return [name for *_, name in sorted(ranked)[:count]]
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        """Comparing the names themselves would take a third as long as a neighbour query."""
+        hashes = on_disk(len(self), 1, np.int64, self._scratch)[:, 0]
+        for part in chunks(len(self), _NAME_WIDTH):
+            hashes[part] = list(map(hash, self.array[part].to_pylist()))
+        return hashes
 
     def _shortlist(self, text: str) -> list[str]:
         """The names that share the most pieces of the text, and are nearest to it in length."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_core.query.ranking import Best, chunks
 from gpu_core.query.results import Results
+from gpu_core.query.scratch import on_disk
 
 _FITTED_NUMBERS = 2**22
 _ITERATIONS = 30
@@ -38,7 +39,7 @@ class Projection:
         sample = unit(random.integers(count, size=most) if count > most else slice(None))
         centre = sample.mean(axis=0)
         axes, self.variance_share = _principal_axes(sample - centre, random)
-        self.points = results.on_disk(2)
+        self.points = on_disk(count, 2, np.float32, results.scratch)
         for part in chunks(count, dim):
             self.points[part] = (unit(part) - centre) @ axes
 

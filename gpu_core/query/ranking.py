@@ -6,6 +6,7 @@ import numpy as np
 
 CHUNK_NUMBERS = 2**22
 NO_ROWS = np.empty(0, np.int64)
+_SORTED_OUTRIGHT = 50
 
 
 def chunks(count: int, width: int) -> Iterator[slice]:
@@ -27,9 +28,10 @@ class Best:
         first, last = np.searchsorted(self._excluded, [part.start, part.stop])
         scores[self._excluded[first:last] - part.start] = -np.inf
         to_beat = self.scores[-1] if len(self.rows) == self._k else -np.inf
-        found = np.flatnonzero(scores > scores.dtype.type(to_beat))
-        if len(found) > self._k:
-            found = found[scores[found] >= np.partition(scores[found], -self._k)[-self._k]]
+        wanted = scores > scores.dtype.type(to_beat)
+        if np.count_nonzero(wanted) > _SORTED_OUTRIGHT + self._k:
+            wanted = scores >= np.partition(scores, -self._k)[-self._k]
+        found = np.flatnonzero(wanted)
         rows = np.concatenate([self.rows, part.start + found])
         merged = np.concatenate([self.scores, scores[found]])
         order = np.argsort(-merged, kind="stable")[: self._k]

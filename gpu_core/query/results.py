@@ -17,6 +17,7 @@ from gpu_core.datasets import Dataset, Triples
 from gpu_core.errors import GraphkilnError, InputError
 from gpu_core.query.names import Names
 from gpu_core.query.ranking import chunks
+from gpu_core.query.scratch import on_disk
 
 
 class UnsuitableQueryError(GraphkilnError):
@@ -30,7 +31,7 @@ class Results:
         self, open_file: Callable[[str], BinaryIO], dataset: Dataset | None, scratch: Path | None
     ) -> None:
         self.dataset = dataset
-        self._scratch = scratch
+        self.scratch = scratch
         self._mapped = cache(lambda name: _map(open_file(name)))
         with open_file("manifest.json") as file:
             spec = json.load(file)["spec"]
@@ -41,7 +42,8 @@ class Results:
             np.lib.format.read_magic(file)
             shape, _, dtype = np.lib.format.read_array_header_1_0(file)
             self.vectors = np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
-        self.ids = Names(dataset.ids if dataset else self._exported_ids("embeddings"), "node")
+        ids = dataset.ids if dataset else self._exported_ids("embeddings")
+        self.ids = Names(ids, "node", scratch)
 
     @classmethod
     def in_folder(cls, folder: Path, dataset: Dataset | None = None) -> Self:
@@ -63,20 +65,11 @@ class Results:
     @cached_property
     def inverse_lengths(self) -> np.ndarray:
         """Of each vector; 0 where the length is."""
-        inverses = self.on_disk(1)[:, 0]
+        inverses = on_disk(len(self.ids), 1, np.float32, self.scratch)[:, 0]
         for part in chunks(*self.vectors.shape):
             lengths = np.sqrt(np.vecdot(self.vectors[part], self.vectors[part]))
             np.divide(1, lengths, out=inverses[part], where=lengths > 0)
         return inverses
-
-    def on_disk(self, width: int) -> np.ndarray:
-        """Zeros for each node, in a nameless file, so that the system can page them out."""
-        with TemporaryFile(dir=self._scratch) as file:
-            file.writelines(  # a full disk is then an error here, and not a signal later
-                bytes(4 * width * (part.stop - part.start)) for part in chunks(len(self.ids), width)
-            )
-            file.flush()
-            return np.asarray(np.memmap(file, np.float32, "r+", shape=(len(self.ids), width)))
 
     def exported_vectors(self, stem: str, column: str, rows: np.ndarray) -> np.ndarray:
         """Reads only the row groups that hold `rows`, one at a time."""
@@ -96,7 +89,7 @@ class Results:
 
     def _exported_ids(self, stem: str) -> pa.ChunkedArray:
         schema = pa.schema([("id", pa.string())])
-        with TemporaryFile(dir=self._scratch) as file:
+        with TemporaryFile(dir=self.scratch) as file:
             with pa.ipc.new_stream(file, schema) as writer:
                 for batch in self._parquet(stem).iter_batches(columns=["id"]):
                     writer.write_batch(batch)
