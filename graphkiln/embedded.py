@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from api.server import Server
+from graphkiln.client import Client
+from graphkiln.client.terminal import complain
 from jobstore.daemon import Daemon
 from jobstore.settings import Settings
 from worker.service import Worker
@@ -33,3 +35,18 @@ def private_service() -> Iterator[str]:
         settings = Settings.embedded(Path(folder), shutdown_seconds=0)
         with EmbeddedService(settings) as service:
             yield service.url
+
+
+class PrivateClient(Client):
+    is_private = True
+
+
+@contextmanager
+def private_client() -> Iterator[Client]:
+    """A client of a service that lasts as long as the block."""
+    try:
+        with private_service() as url, PrivateClient(url) as client:
+            yield client
+    except KeyboardInterrupt:
+        complain("Interrupted. The private service has stopped, and its job is cancelled.")
+        raise

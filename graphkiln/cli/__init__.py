@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from gpu_core.errors import GraphkilnError
 from graphkiln.cli import datasets, demo, estimate, jobs, keys, queries, run, service
-from graphkiln.cli.output import complain
+from graphkiln.client.terminal import complain
 
 app = typer.Typer(
     help="Turn graphs into embeddings. Start with `graphkiln run FILE`.",

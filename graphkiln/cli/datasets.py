@@ -8,9 +8,10 @@ import typer
 from typer import Argument, Option
 
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli import steps
 from graphkiln.cli.flags import AsJson, Limit, Service, with_flag_groups
-from graphkiln.cli.output import print_json, print_table, say
+from graphkiln.cli.output import print_json, print_table
+from graphkiln.client.steps import Steps
+from graphkiln.client.terminal import say
 
 app = typer.Typer(name="datasets", help="Upload and manage datasets.", no_args_is_help=True)
 
@@ -29,11 +30,11 @@ def upload(
 ) -> None:
     """Upload a file and say how it was read."""
     with service.client() as client:
-        dataset = steps.upload(client, file, kind, options, name)
+        dataset = Steps(client).upload(file, kind, options, name)
     if as_json:
         print_json(dataset)
     else:
-        steps.print_dataset(dataset)
+        Steps(client).print_dataset(dataset)
 
 
 @app.command("list")

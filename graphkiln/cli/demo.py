@@ -10,8 +10,9 @@ from typer import Argument
 from gpu_core.query.schemas import NeighborsRequest
 from gpu_core.readers.options import ReadOptions
 from graphkiln.cli.flags import Out, Service, SpecFlags, with_flag_groups
-from graphkiln.cli.output import say
-from graphkiln.cli.run import embed_file
+from graphkiln.cli.run import run_order
+from graphkiln.client.order import Order
+from graphkiln.client.terminal import say
 
 CLUBS = ("chess", "choir", "cycling", "drama", "garden", "hiking", "pottery", "rowing")
 MEMBERS = 40
@@ -28,7 +29,7 @@ def demo(
     if file is None:
         file = str(write_friendships(out / "friends.csv"))
         say(f"Made {file}: members of {len(CLUBS)} clubs, most of whose friends are in their own.")
-    embed_file(file, flags.values(), out, Service(), options)
+    run_order(Order(file, flags.values(), options, out), Service())
     print_neighbours(out)
 
 

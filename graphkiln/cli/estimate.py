@@ -6,10 +6,13 @@ from typer import Argument, BadParameter, Option
 
 from gpu_core.catalog import MODELS
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli import steps
 from graphkiln.cli.flags import AsJson, Service, SpecFlags, with_flag_groups
-from graphkiln.cli.output import print_json, print_table, say, size
+from graphkiln.cli.output import print_json, print_table
+from graphkiln.cli.private import private_client
 from graphkiln.client import Estimate
+from graphkiln.client.order import check_file_or_dataset, check_spec
+from graphkiln.client.steps import Steps
+from graphkiln.client.terminal import say, size
 
 
 @with_flag_groups
@@ -27,16 +30,16 @@ def estimate(
 ) -> None:
     """Show a job's memory plan without running it. Without --url, for this machine."""
     spec = flags.values()
-    kind = MODELS[steps.check_spec(spec).model].dataset_kinds[0]
+    kind = MODELS[check_spec(spec).model].dataset_kinds[0]
     reference = data or dataset or (spec.get("dataset") if nodes is None else None)
     spec.pop("dataset", None)
     if (nodes is None, edges is None) != (reference is not None,) * 2:
         raise BadParameter("give a file, a dataset's id, or both --nodes and --edges")
-    path = steps.check_file_or_dataset(reference) if reference else None
+    path = check_file_or_dataset(reference) if reference else None
     needs_service = service.url or (reference and not path)
-    with service.client() if needs_service else steps.private_client() as client:
+    with service.client() if needs_service else private_client() as client:
         if path:
-            reference = steps.upload(client, path, kind, options).id
+            reference = Steps(client).upload(path, kind, options).id
         if reference:
             spec["dataset"] = reference
         else:

@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from graphkiln.cli import steps
 from graphkiln.cli.flags import AsJson, Limit, Out, Service, SpecFlags, with_flag_groups
-from graphkiln.cli.output import print_json, print_table, say, size
+from graphkiln.cli.output import print_json, print_table
+from graphkiln.client.order import check_spec
+from graphkiln.client.steps import Steps
+from graphkiln.client.terminal import say, size
 
 app = typer.Typer(name="jobs", help="Submit, follow and fetch jobs.", no_args_is_help=True)
 
@@ -28,7 +30,7 @@ def submit(
 ) -> None:
     """Queue a job and print its id."""
     spec = flags.values() | ({"dataset": dataset} if dataset else {})
-    steps.check_spec(spec)
+    check_spec(spec)
     with service.client() as client:
         say(client.submit(spec, idempotency_key).id)
 
@@ -79,8 +81,8 @@ def watch(job_id: JobId, service: Service) -> None:
     """Show progress until the job ends. Fails unless the job succeeds."""
     with service.client() as client:
         client.job(job_id)
-        with steps.leaving_job(client, job_id):
-            steps.wait_for_job(client, job_id)
+        with Steps(client).leaving_job(job_id):
+            Steps(client).wait_for_job(job_id)
 
 
 @app.command()
@@ -128,4 +130,4 @@ def download(
 ) -> None:
     """Fetch a job's files, resuming where an earlier download stopped."""
     with service.client() as client:
-        steps.download(client, job_id, out, names or ())
+        Steps(client).download(job_id, out, names or ())

@@ -9,8 +9,9 @@ from pydantic import ByteSize, TypeAdapter
 from typer import Argument, Option
 
 from graphkiln.cli.flags import DEFAULT_DATA_DIR, DataDir
-from graphkiln.cli.output import complain, print_table, say, size
+from graphkiln.cli.output import print_table
 from graphkiln.cli.service import settings_from_environment
+from graphkiln.client.terminal import complain, say, size
 
 if TYPE_CHECKING:
     from jobstore.settings import Settings

@@ -1,33 +1,12 @@
-"""Writing to the terminal. Users' text is never markup, and never a control sequence."""
+"""Printing results, as tables or as JSON."""
 
 import json
-import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
-from pydantic import BaseModel, ByteSize
+from pydantic import BaseModel
 from rich.cells import cell_len
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from graphkiln.client import Job
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: str) -> str:
-    visible = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-    encoding = sys.stdout.encoding or "utf-8"
-    return visible.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def say(line: str = "") -> None:
-    print(plain(line), flush=True)
-
-
-def complain(line: str) -> None:
-    print(plain(line), file=sys.stderr, flush=True)
+from graphkiln.client.terminal import plain, say
 
 
 def print_json(value: BaseModel | Sequence[BaseModel], indent: int | None = 2) -> None:
@@ -48,63 +27,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
             cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
         )
         say("  ".join(padded).rstrip())
-
-
-def size(count: int) -> str:
-    return ByteSize(count).human_readable(separator=" ")
-
-
-class Bar:
-    """One progress bar on standard error. In a log, a line for each change of activity instead."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._task = progress.add_task("", total=None, detail="")
-        self._activity = ""
-
-    def show(self, activity: str, fraction: float | None = None, detail: str = "") -> None:
-        if self._progress.disable and activity != self._activity:
-            complain(f"{activity}...")
-        self._activity = activity
-        self._progress.tasks[0].total = None if fraction is None else 1  # `update` cannot unset it
-        self._progress.update(
-            self._task, description=plain(activity), completed=fraction or 0, detail=detail
-        )
-
-    def show_bytes(self, activity: str, done: int, total: int | None) -> None:
-        self.show(activity, done / total if total else None, size(done))
-
-    def show_job(self, job: Job) -> None:
-        if job.finished:
-            return
-        if job.status == "queued":
-            self.show(f"Waiting for {job.waiting_for or 'a worker'}")
-        elif job.stage == "train":
-            progress = job.progress
-            details = (
-                (progress.samples_per_second, "{:,.0f} samples/s"),
-                (progress.loss, "loss {:.4g}"),
-                (progress.eta_seconds, "{:,.0f} s left"),
-            )
-            detail = ", ".join(form.format(value) for value, form in details if value is not None)
-            self.show("Training", progress.fraction, detail)
-        else:
-            stages = {"evaluate": "Evaluating", "export": "Exporting"}
-            self.show(stages.get(job.stage or "", "Loading"))
-
-
-@contextmanager
-def progress_bar() -> Iterator[Bar]:
-    console = Console(stderr=True)
-    with Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TextColumn("{task.fields[detail]}", markup=False),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as progress:
-        yield Bar(progress)

@@ -19,7 +19,8 @@ from gpu_core.query.schemas import (
 )
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from graphkiln.cli.flags import AsJson, Service, assignments, with_flag_groups
-from graphkiln.cli.output import complain, print_json, print_table
+from graphkiln.cli.output import print_json, print_table
+from graphkiln.client.terminal import complain
 
 if TYPE_CHECKING:
     from gpu_core.query.results import Results

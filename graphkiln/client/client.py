@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -15,6 +15,9 @@ from gpu_core.readers.options import ReadOptions
 from graphkiln.client.connection import Connection
 from graphkiln.client.download import describe, download
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work
+
+if TYPE_CHECKING:
+    from graphkiln.client.embeddings import Embeddings
 
 Finishing = TypeVar("Finishing", bound=Work)
 OnBytes = Callable[[int, int | None], None]
@@ -36,6 +39,9 @@ def _route(*parts: str) -> str:
 class Client:
     """`patience` is the seconds of outage to sit through, once the service has answered."""
 
+    is_private = False
+    """The service stops with this client, and takes its jobs along."""
+
     def __init__(
         self,
         url: str,
@@ -55,6 +61,29 @@ class Client:
 
     def close(self) -> None:
         self._connection.close()
+
+    def embed(
+        self,
+        graph: object,
+        model: str = "deepwalk",
+        *,
+        options: ReadOptions | Mapping[str, Any] | None = None,
+        evaluation_options: Mapping[str, Any] | None = None,
+        out: str | Path | None = None,
+        progress: bool = True,
+        **spec: Any,
+    ) -> "Embeddings":
+        """Upload, train and download. Other keywords are fields of the job, such as `dim`.
+
+        `graph` is a path, the id of a dataset, a pandas or Arrow table, a NetworkX graph, a SciPy
+        matrix or an array of edges; so is each dataset in `evaluate`. `options` say how to read
+        it. With `out`, all the artifacts are kept in that folder.
+        """
+        from graphkiln.client.embed import embed  # commands start faster without Arrow
+
+        read_options = ReadOptions.model_validate(options or {})
+        spec["model"] = model
+        return embed(self, graph, spec, read_options, evaluation_options, out, progress)
 
     def upload(
         self,

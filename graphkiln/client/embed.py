@@ -1,0 +1,47 @@
+"""From a graph in memory or in a file to vectors in memory."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from gpu_core.catalog import MODELS
+from gpu_core.readers.options import ReadOptions
+from gpu_core.spec import TrainingSpec
+from graphkiln.client.client import Client
+from graphkiln.client.embeddings import Embeddings
+from graphkiln.client.graphs import as_file
+from graphkiln.client.order import Order
+from graphkiln.client.steps import Steps
+
+_NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
+
+
+def embed(
+    client: Client,
+    graph: object,
+    spec: dict[str, Any],
+    options: ReadOptions,
+    evaluation_options: Mapping[str, Any] | None,
+    out: str | Path | None,
+    progress: bool,
+) -> Embeddings:
+    evaluate = dict(spec.get("evaluate", {}))
+    stand_ins = {
+        field: value if isinstance(value, int | float | None) else field
+        for field, value in evaluate.items()
+    }
+    checked = TrainingSpec.model_validate(spec | {"evaluate": stand_ins})
+    kind = MODELS[checked.model].dataset_kinds[0]
+    with TemporaryDirectory(prefix="graphkiln-") as name:
+        scratch = Path(name)
+        for field, (_, its_kind) in checked.evaluate.datasets().items():
+            evaluate[field], _ = as_file(evaluate[field], its_kind, options, scratch / field)
+        file, options = as_file(graph, kind, options, scratch / kind)
+        folder = Path(out or scratch)
+        order = Order(
+            file, spec | {"evaluate": evaluate}, options, folder, kind, evaluation_options
+        )
+        needed = [*_NEEDED, "relations.parquet"] if kind == "triples" else _NEEDED
+        job = Steps(client, quiet=not progress).run(order, needed if out is None else ())
+        return Embeddings(job, folder)

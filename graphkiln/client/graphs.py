@@ -1,0 +1,133 @@
+"""Graphs in memory, written as files that the service reads."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy import sparse
+
+from gpu_core.errors import InputError
+from gpu_core.readers.options import ReadOptions
+
+_COLUMNS: dict[str, list[tuple[str, ...]]] = {
+    "graph": [("source", "target"), ("source", "target", "weight")],
+    "triples": [("head", "relation", "tail")],
+    "labels": [("node", "label")],
+}
+
+
+def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str, ReadOptions]:
+    """A path or the id of a dataset, and the options with what the data says about itself."""
+    if isinstance(data, str | PathLike):
+        return fspath(data), options
+    if sparse.issparse(data):
+        matrix, directed = _oriented(sparse.csr_array(data), options.directed)
+        sparse.save_npz(path := stem.with_suffix(".npz"), matrix, compressed=False)
+        return str(path), options.model_copy(update={"directed": directed})
+    if hasattr(data, "is_multigraph"):
+        table = _from_networkx(data, kind, options)
+        if kind == "graph":
+            directed = data.is_directed() if options.directed is None else options.directed
+            options = ReadOptions(directed=directed)
+    else:
+        table = _table(data, kind)
+    pq.write_table(table, path := stem.with_suffix(".parquet"))
+    return str(path), options
+
+
+def _oriented(matrix: sparse.csr_array, directed: bool | None) -> tuple[sparse.csr_array, bool]:
+    if directed or matrix.shape[0] != matrix.shape[1]:
+        return matrix, bool(directed)
+    if (matrix != matrix.T).nnz:
+        return matrix, directed is None
+    return sparse.triu(matrix, format="csr"), False  # or each edge would count twice
+
+
+def _table(data: Any, kind: str) -> pa.Table:
+    if hasattr(data, "iloc") and data.ndim == 2:
+        # Through `_column`, because a data frame's column may mix numbers and text.
+        return pa.table([_column(values) for _, values in data.items()], list(map(str, data)))
+    if kind == "labels" and (isinstance(data, Mapping) or hasattr(data, "iloc")):
+        return _from_rows(_label_rows(data), kind)
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
+        return pa.table(data)
+    if hasattr(data, "__array__"):
+        return _from_array(np.asarray(data), kind)
+    if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
+        return _from_rows(data, kind)
+    raise InputError(
+        f"A {type(data).__name__} cannot be read as a dataset of kind {kind}. Give a path, a "
+        "pandas or Arrow table, a NetworkX graph, a SciPy matrix or an array of edges."
+    )
+
+
+def _from_array(array: np.ndarray, kind: str) -> pa.Table:
+    if array.ndim != 2:
+        raise _wrong_rows(kind)
+    is_edge_index = len(array) == 2 and array.shape[1] > 3
+    return _from_columns(list(array if is_edge_index else array.T), kind)
+
+
+def _from_rows(rows: Iterable[Any], kind: str) -> pa.Table:
+    listed: list[Any] = list(rows)
+    if not listed:
+        raise InputError(f"The dataset of kind {kind} is empty. Give at least one row.")
+    if not all(isinstance(row, tuple | list) and len(row) == len(listed[0]) for row in listed):
+        raise _wrong_rows(kind)
+    return _from_columns(list(zip(*listed, strict=True)), kind)
+
+
+def _from_columns(columns: list[Any], kind: str) -> pa.Table:
+    for names in _COLUMNS[kind]:
+        if len(names) == len(columns):
+            return pa.table(list(map(_column, columns)), names)
+    raise _wrong_rows(kind)
+
+
+def _wrong_rows(kind: str) -> InputError:
+    forms = " or all ".join(f"({', '.join(names)})" for names in _COLUMNS[kind])
+    return InputError(f"The rows must be all {forms}. An adjacency matrix must be a sparse one.")
+
+
+def _column(values: Any) -> pa.Array:
+    if getattr(values, "dtype", np.dtype(object)) != np.dtype(object):
+        return pa.array(values)
+    return pa.array(
+        [None if value is None or value != value else str(value) for value in values], pa.string()
+    )
+
+
+def _label_rows(labels: Any) -> Iterable[tuple[Any, Any]]:
+    for node, value in labels.items():
+        for label in value if isinstance(value, list | set) else [value]:
+            yield node, label
+
+
+def _from_networkx(graph: Any, kind: str, options: ReadOptions) -> pa.Table:
+    if twins := [name for name, count in Counter(map(str, graph)).items() if count > 1]:
+        raise InputError(f"Ids are text, and several nodes read as {twins[0]!r}. Relabel them.")
+    if kind == "triples":
+        attribute = options.relation or "relation"
+        rows = [(head, relation, tail) for head, tail, relation in graph.edges(data=attribute)]
+        if any(relation is None for _, relation, _ in rows):
+            raise InputError(
+                f"Not every edge has the attribute {attribute!r}. Name the attribute that holds "
+                "the relation with the `relation` option."
+            )
+        return _from_rows(rows, kind).rename_columns(["head", attribute, "tail"])
+    ignores_weights = (options.weight or "").lower() == "none"
+    attribute = options.weight or "weight"
+    rows = list(graph.edges(data=attribute))
+    is_weighted = not ignores_weights and any(weight is not None for *_, weight in rows)
+    if options.weight and not (ignores_weights or is_weighted):
+        raise InputError(f"No edge has the attribute {attribute!r}. Check the `weight` option.")
+    # An edge of weight 0 is left out, and its node stays.
+    lone = [(node, node, 0) for node, degree in graph.degree if not degree]
+    rows = [(a, b, weight if is_weighted and weight is not None else 1) for a, b, weight in rows]
+    table = _from_rows(rows + lone, kind)
+    return table if is_weighted or lone else table.select([0, 1])

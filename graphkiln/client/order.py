@@ -1,0 +1,65 @@
+"""Files and a spec that make a job, checked before anything is uploaded."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from gpu_core.catalog import MODELS
+from gpu_core.errors import InputError
+from gpu_core.readers.options import ReadOptions
+from gpu_core.spec import TrainingSpec
+
+
+class Order:
+    """The file, and those in the spec's `evaluate`, are each a path or the id of a dataset."""
+
+    def __init__(
+        self,
+        file: str,
+        spec: dict[str, Any],
+        options: ReadOptions,
+        out: Path,
+        kind: str | None = None,
+        evaluation_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        checked = check_spec(spec)
+        check_file_or_dataset(file)
+        _check_writable(out)
+        self.file, self.spec, self.options, self.out = file, spec, options, out
+        self.kind = kind or MODELS[checked.model].dataset_kinds[0]
+        own_options = ReadOptions.model_validate(evaluation_options or {})
+        self.evaluation: dict[str, tuple[str, str, ReadOptions]] = {}
+        for field, (reference, its_kind) in checked.evaluate.datasets().items():
+            # A file of the same kind is a split of the same data, so it is read the same way.
+            is_split = its_kind == self.kind and not evaluation_options
+            self.evaluation[field] = reference, its_kind, options if is_split else own_options
+
+
+def check_file_or_dataset(reference: str) -> Path | None:
+    """The file that it names, or None if it is the id of a dataset."""
+    path = Path(reference)
+    if path.is_dir():
+        raise InputError(f"{reference} is a folder. Name the file in it that holds the data.")
+    if path.exists():
+        return path
+    if not (reference.startswith("ds_") and reference[3:].isalnum()):
+        raise InputError(f"There is no file {reference}. Check the path.")
+    return None
+
+
+def check_spec(spec: dict[str, Any]) -> TrainingSpec:
+    """Find mistakes before a long upload."""
+    checked = TrainingSpec.model_validate({name: spec[name] for name in spec if name != "dataset"})
+    for reference, _ in checked.evaluate.datasets().values():
+        check_file_or_dataset(reference)
+    return checked
+
+
+def _check_writable(out: Path) -> None:
+    """Better found now than after training, when a private service would take the vectors along."""
+    nearest = next(folder for folder in (out, *out.resolve().parents) if folder.exists())
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(out)) from None

@@ -1,0 +1,145 @@
+"""The steps of a job as a person watches them, shared by `embed` and the commands."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpu_core.readers.options import DELIMITERS, ReadOptions
+from graphkiln.client.errors import ServiceError, UnreachableError
+from graphkiln.client.order import Order, check_file_or_dataset
+from graphkiln.client.resources import Dataset, Job
+from graphkiln.client.terminal import complain, progress_bar, say
+
+if TYPE_CHECKING:
+    from graphkiln.client.client import Client
+
+
+class Steps:
+    def __init__(self, client: "Client", quiet: bool = False) -> None:
+        self._client = client
+        self._quiet = quiet
+
+    def run(self, order: Order, borrowed: Sequence[str] = ()) -> Job:
+        """Upload, train, and download everything; or only `borrowed`, which the user won't keep."""
+        try:
+            spec = dict(order.spec)
+            spec["dataset"] = self._dataset_id(order.file, order.kind, order.options)
+            for field, file in order.evaluation.items():
+                spec["evaluate"] = spec["evaluate"] | {field: self._evaluation_id(*file)}
+        except KeyboardInterrupt:
+            complain("No job was submitted.")
+            raise
+        job = self._client.submit(spec)
+        with self.leaving_job(job.id):
+            self._say(f"Submitted {job.id}")
+            job = self.wait_for_job(job.id)
+            self.download(job.id, order.out, borrowed, announce=not borrowed)
+        return job
+
+    def upload(
+        self, path: Path, kind: str, options: ReadOptions, name: str | None = None
+    ) -> Dataset:
+        with progress_bar(self._quiet) as bar:
+            sending = f"Uploading {path.name}"
+            stored = self._client.upload(
+                path, kind, options, name, lambda done, total: bar.show_bytes(sending, done, total)
+            )
+            reading = f"Reading {path.name}"
+            dataset = self._client.wait_for_dataset(
+                stored.id,
+                lambda now: bar.show(
+                    f"Waiting for {now.waiting_for}" if now.waiting_for else reading
+                ),
+            )
+        if dataset.error:
+            raise ServiceError(dataset.error.code, f"{path.name}: {dataset.error.detail}")
+        return dataset
+
+    def print_dataset(self, dataset: Dataset) -> None:
+        rows = "edges" if dataset.kind == "graph" else dataset.kind
+        facts = [f"{dataset.num_nodes:,} nodes", f"{dataset.num_edges:,} {rows}"]
+        if dataset.num_relations:
+            facts.append(f"{dataset.num_relations:,} relations")
+        if dataset.kind == "graph":
+            facts.append("directed" if dataset.directed else "undirected")
+            facts.append(
+                f"total weight {dataset.total_weight:,.12g}" if dataset.weighted else "unweighted"
+            )
+        self._say(f"{dataset.name} ({dataset.id}): {', '.join(facts)}")
+        read_as = (f"{name} {_spell(value)}" for name, value in (dataset.read_as or {}).items())
+        self._say(f"  read as: {', '.join(read_as)}")
+        for warning in dataset.warnings:
+            self._say(f"  warning: {warning}")
+
+    def wait_for_job(self, job_id: str) -> Job:
+        """Raises unless it succeeds."""
+        with progress_bar(self._quiet) as bar:
+            job = self._client.wait_for_job(job_id, bar.show_job)
+        for warning in job.warnings:
+            self._say(f"  warning: {warning}")
+        if job.error:
+            raise ServiceError(job.error.code, f"{job.id} {job.status}: {job.error.detail}")
+        if job.status != "succeeded":
+            raise ServiceError(job.status, f"{job.id} was {job.status}.")
+        seconds = job.timings.get("train", 0)
+        model, dim = job.spec["model"], job.spec["dim"]
+        self._say(f"Trained {model}, dim {dim}, in {seconds:.2f} s on {job.device}")
+        for metric, value in job.metrics.items():
+            if value is not None:
+                self._say(f"  {metric}: {value:.4f}")
+        return job
+
+    def download(
+        self, job_id: str, out: Path, names: Sequence[str] = (), announce: bool = True
+    ) -> None:
+        with progress_bar(self._quiet) as bar:
+            paths = self._client.download(
+                job_id, out, names, lambda done, total: bar.show_bytes("Downloading", done, total)
+            )
+        if announce:
+            self._say(f"Saved in {out.resolve()}: {', '.join(path.name for path in paths)}")
+
+    @contextmanager
+    def leaving_job(self, job_id: str) -> Iterator[None]:
+        """If the user or the network cuts the wait short, say how to get back to the job."""
+        where = f"{job_id} --url {shlex.quote(self._client.url)}"
+        try:
+            yield
+        except (KeyboardInterrupt, UnreachableError):
+            if self._client.is_private:
+                raise
+            complain(f"{job_id} stays on the service, and runs on if it has not finished.")
+            for command in ("watch", "download", "cancel"):
+                complain(f"  graphkiln jobs {command} {where}")
+            raise
+
+    def _dataset_id(self, reference: str, kind: str, options: ReadOptions) -> str:
+        if (path := check_file_or_dataset(reference)) is None:
+            return reference
+        dataset = self.upload(path, kind, options)
+        self.print_dataset(dataset)
+        return dataset.id
+
+    def _evaluation_id(self, reference: str, kind: str, options: ReadOptions) -> str:
+        try:
+            return self._dataset_id(reference, kind, options)
+        except ServiceError as error:
+            hint = (
+                " Options for this file are given as --eval-option OPTION=VALUE, or in Python as "
+                "`evaluation_options`."
+            )
+            raise ServiceError(error.code, f"{error}{hint * ('option' in str(error))}") from None
+
+    def _say(self, line: str) -> None:
+        if not self._quiet:
+            say(line)
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{role}={column!r}" for role, column in value.items())
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return next((name for name, mark in DELIMITERS.items() if mark == value), str(value))

@@ -1,0 +1,94 @@
+"""Writing to the terminal. Users' text is never markup, and never a control sequence."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ByteSize
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from graphkiln.client.resources import Job
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOG_SECONDS = 10
+
+
+def plain(text: str) -> str:
+    visible = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return visible.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(line: str = "") -> None:
+    print(plain(line), flush=True)
+
+
+def complain(line: str) -> None:
+    print(plain(line), file=sys.stderr, flush=True)
+
+
+def size(count: int) -> str:
+    return ByteSize(count).human_readable(separator=" ")
+
+
+class Bar:
+    """One progress bar on standard error. In a log or a notebook, a line now and then."""
+
+    def __init__(self, progress: Progress, quiet: bool) -> None:
+        self._in_lines = progress.disable and not quiet
+        self._line_due = 0.0
+        self._progress = progress
+        self._task = progress.add_task("", total=None, detail="")
+        self._activity = ""
+
+    def show(self, activity: str, fraction: float | None = None, detail: str = "") -> None:
+        if self._in_lines and (activity != self._activity or time.monotonic() > self._line_due):
+            goes_on = activity == self._activity and fraction is not None
+            complain(f"{activity}: {fraction:.0%}, {detail}" if goes_on else f"{activity}...")
+            self._line_due = time.monotonic() + _LOG_SECONDS
+        self._activity = activity
+        self._progress.tasks[0].total = None if fraction is None else 1  # `update` cannot unset it
+        self._progress.update(
+            self._task, description=plain(activity), completed=fraction or 0, detail=detail
+        )
+
+    def show_bytes(self, activity: str, done: int, total: int | None) -> None:
+        self.show(activity, done / total if total else None, size(done))
+
+    def show_job(self, job: Job) -> None:
+        if job.finished:
+            return
+        if job.status == "queued":
+            self.show(f"Waiting for {job.waiting_for or 'a worker'}")
+        elif job.stage == "train":
+            progress = job.progress
+            details = (
+                (progress.samples_per_second, "{:,.0f} samples/s"),
+                (progress.loss, "loss {:.4g}"),
+                (progress.eta_seconds, "{:,.0f} s left"),
+            )
+            detail = ", ".join(form.format(value) for value, form in details if value is not None)
+            self.show("Training", progress.fraction, detail)
+        else:
+            stages = {"evaluate": "Evaluating", "export": "Exporting"}
+            self.show(stages.get(job.stage or "", "Loading"))
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Bar]:
+    console = Console(stderr=True)
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[detail]}", markup=False),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=quiet or not console.is_terminal,
+    ) as progress:
+        yield Bar(progress, quiet)

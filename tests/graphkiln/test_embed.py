@@ -1,0 +1,146 @@
+import tempfile
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+import graphkiln
+from gpu_core.errors import InputError
+from gpu_core.readers.options import ReadLimits, ReadOptions
+from gpu_core.readers.read import read_dataset
+from graphkiln.client.graphs import as_file
+from graphkiln.client.terminal import Bar
+
+EDGES = [(0, 1, 2.0), (1, 2, 0.5), (2, 3, 1.0), (3, 1, 4.0)]
+ARRAY = np.array(EDGES)
+MATRIX = sparse.coo_matrix((ARRAY[:, 2], ARRAY[:, :2].T.astype(int)), shape=(4, 4))
+WEIGHTED = {(str(a), str(b)): weight for a, b, weight in EDGES}
+PLAIN = dict.fromkeys(WEIGHTED, 1)
+
+
+def networkx(kind=nx.Graph, attribute="weight"):
+    return kind([(a, b, {attribute: weight}) for a, b, weight in EDGES])
+
+
+def both_ways(edges):
+    return edges | {(b, a): weight for (a, b), weight in edges.items()}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, kind="graph", **options):
+        name, options = as_file(data, kind, ReadOptions(**options), tmp_path / "data")
+        return read_dataset(tmp_path / name, kind, name, options, ReadLimits()).dataset
+
+    return read
+
+
+def edges_of(graph):
+    ids = graph.ids.to_pylist()
+    sources = np.repeat(np.arange(len(ids)), np.diff(graph.offsets))
+    weights = np.ones(len(sources)) if graph.weights is None else graph.weights
+    return {(ids[a], ids[b]): w for a, b, w in zip(sources, graph.neighbors, weights, strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "expected"),
+    [
+        (EDGES, {}, both_ways(WEIGHTED)),
+        (ARRAY, {"directed": True}, WEIGHTED),
+        (ARRAY[:, :2].astype(int).T, {}, both_ways(PLAIN)),
+        (pd.DataFrame(EDGES, list("wxyz"), ["from", "to", "weight"]), {}, both_ways(WEIGHTED)),
+        (pd.DataFrame([(1, "a"), ("a", "b")]), {"directed": True}, {("1", "a"): 1, ("a", "b"): 1}),
+        (pa.table(list(ARRAY.T), list("abc")), {"weight": "c"}, both_ways(WEIGHTED)),
+        (MATRIX, {}, WEIGHTED),
+        (MATRIX + MATRIX.T, {}, both_ways(WEIGHTED)),
+        (networkx(), {}, both_ways(WEIGHTED)),
+        (networkx(), {"weight": "none"}, both_ways(PLAIN)),
+        (networkx(nx.MultiDiGraph, "km"), {"weight": "km"}, WEIGHTED),
+        (networkx(nx.DiGraph, "km"), {}, PLAIN),
+    ],
+)
+def test_each_form_gives_the_same_graph(read, data, options, expected):
+    assert edges_of(read(data, **options)) == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "none"}])
+def test_a_node_without_edges_is_kept(read, options):
+    graph = nx.Graph([((0, 0), "b")])
+    graph.add_node("alone")
+    read_back = read(graph, **options)
+    assert (read_back.ids.to_pylist(), read_back.num_edges) == (["(0, 0)", "b", "alone"], 1)
+
+
+def test_triples_and_labels(read):
+    for data in ([("a", "likes", "b")], nx.DiGraph([("a", "b", {"relation": "likes"})])):
+        triples = read(data, "triples")
+        assert (triples.ids.to_pylist(), triples.relation_ids.to_pylist()) == (
+            ["a", "b"],
+            ["likes"],
+        )
+    for data in ({1: "x", 2: ["x", "y"]}, pd.Series(["x", "x", "y"], [1, 2, 2])):
+        assert read(data, "labels").pairs.tolist() == [[0, 0], [1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("data", "mentions"),
+    [
+        (np.ones((5, 5)), "must be a sparse one"),
+        ([(1, 2), (1, 2, 3)], "rows must be all"),
+        (["ab", "cd"], "rows must be all"),
+        (nx.Graph(), "is empty"),
+        (nx.Graph([(1, "1")]), "several nodes read as '1'"),
+        (7, "int cannot be read"),
+        (pd.DataFrame([("a", "b"), ("b", None)]), "row 2"),
+    ],
+)
+def test_what_cannot_be_read_is_named(read, data, mentions):
+    with pytest.raises(InputError, match=mentions):
+        read(data)
+
+
+def test_embed_without_a_server(compiled_kernels, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    graph = nx.planted_partition_graph(2, 50, 0.3, 0.01, seed=1)
+    labels = {node: node // 50 for node in graph}
+    vectors = graphkiln.embed(graph, dim=16, evaluate={"labels": labels})
+
+    assert "Trained deepwalk, dim 16" in capsys.readouterr().out
+    assert not list(tmp_path.iterdir())
+    assert vectors.metrics["micro_f1"] > 0.9
+    assert {int(each.id) // 50 for each in vectors.neighbors(70)} == {1}
+    frame = vectors.to_pandas()
+    assert np.array_equal(frame.loc[["70", "3"]], vectors[[70, 3]])
+    assert np.array_equal(vectors.to_numpy()[vectors.ids.index("70")], vectors[70])
+    assert (len(vectors), 99 in vectors, 100 in vectors) == (100, True, False)
+    with pytest.raises(KeyError, match="Close matches: '70'"):
+        vectors["70x"]
+
+
+@pytest.fixture
+def client(service):
+    with graphkiln.Client(str(service.base_url)) as client:
+        yield client
+
+
+def test_embed_quietly_into_a_folder(client, tmp_path, capsys):
+    vectors = client.embed(MATRIX, "LINE", dim=8, epochs=1, out=tmp_path, progress=False)
+    assert capsys.readouterr() == ("", "")
+    assert np.array_equal(np.load(tmp_path / "embeddings.npy"), vectors[range(4)])
+    assert (tmp_path / "context.parquet").exists()
+
+
+def test_ctrl_c_says_that_the_job_runs_on(client, monkeypatch, capsys):
+    def interrupt(_, job):
+        if job.status == "running":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Bar, "show_job", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        client.embed(EDGES, dim=8, epochs=1e9)
+    (job,) = client.jobs(status="running")
+    client.cancel(job.id)
+    assert f"{job.id} stays on the service" in capsys.readouterr().err
