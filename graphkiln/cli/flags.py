@@ -56,6 +56,10 @@ class SpecFlags:
     name: Annotated[str | None, Option(help="A name for the job.")] = None
     device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
     memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
+    valid: Annotated[
+        str | None, Option(help="A file or dataset of triples, to stop early and keep the best.")
+    ] = None
+    test: Annotated[str | None, Option(help="A file or dataset of triples to rank.")] = None
     labels: Annotated[
         str | None, Option(help="A file or dataset of labels, to score node classification.")
     ] = None
@@ -72,7 +76,7 @@ class SpecFlags:
         fields = {
             **{name: name for name in ("model", "preset", "dim", "epochs", "seed", "name")},
             **{name: f"resources.{name}" for name in ("device", "memory_limit")},
-            **{name: f"evaluate.{name}" for name in ("labels", "holdout")},
+            **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
         }
         for flag, field in fields.items():
             if (value := getattr(self, flag)) is not None:
