@@ -99,7 +99,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         service = Graphkiln("serve", Path(folder, "log"), {}, ["--data-dir", folder])
         with service, Calls(service.url) as calls:
-            report(list(measure(calls, options, Path(folder))), options.json)
+            report(measure(calls, options, Path(folder)), options.json)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,8 @@ python -m benchmarks.partitioned huge FOLDER
 """
 
 import argparse
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +15,10 @@ from benchmarks import direct
 from benchmarks.graphs import skewed_graph
 from benchmarks.public import BLOGCATALOG, DBLP
 from benchmarks.report import Row, report
-from gpu_core.backends import open_device
-from gpu_core.catalog import MODELS
-from gpu_core.datasets import Dataset, load_dataset, save_dataset
-from gpu_core.job import TASKS, rehearse
-from gpu_core.observer import Observer, Progress
-from gpu_core.planning import declare, plan, resolve
+from gpu_core.datasets import load_dataset, save_dataset
+from gpu_core.planning import plan
 from gpu_core.spec import TrainingSpec
-from gpu_core.training import train
 
-GIB = 2**30
 WINDOW_5: dict[str, Any] = {"model": "deepwalk", "params": {"window": 5}}
 
 
@@ -55,51 +46,14 @@ def quality(options: argparse.Namespace) -> Iterator[Row]:
             yield {"run": f"{graph.name}, {name}", **figures, **outcome.metrics}
 
 
-class Narrator(Observer):
-    """Shows that a long run is alive."""
-
-    def __init__(self) -> None:
-        self._started, self._due = time.perf_counter(), 0.0
-
-    def progress(self, progress: Progress) -> None:
-        if (elapsed := time.perf_counter() - self._started) >= self._due:
-            rate = progress.samples_per_second / 1e6
-            print(f"{elapsed:.1f} s: {progress.fraction:.0%}, {rate:.0f} M/s", file=sys.stderr)
-            self._due = elapsed + 5
-
-
-def train_only(name: str, dataset: Dataset, fields: dict[str, Any]) -> Row:
-    """On the first GPU, with evaluation but no export."""
-    spec = resolve(TrainingSpec(**fields), dataset.counts)
-    planned = plan(spec, dataset.counts, "cuda")
-    layout = declare(spec, dataset.counts, "cuda", planned.partitions, planned.limit_bytes)
-    task = TASKS[MODELS[spec.model].task](spec, dataset, {})
-    rehearse(spec, task.toy(), planned.partitions, "cuda:0")
-    with closing(open_device("cuda:0", planned.device_bytes)) as device:
-        started = time.perf_counter()
-        trained = train(task, spec, layout, planned.host_buffers, [device], Narrator())
-        seconds = time.perf_counter() - started
-        evaluations = task.evaluations(trained.workspace.tables).values()
-        return {
-            "run": name,
-            "partitions": planned.partitions,
-            "sweeps": trained.sweeps,
-            "train s": seconds,
-            "M samples/s": trained.samples / seconds / 1e6,
-            **{key: value for run in evaluations for key, value in run(print).items()},
-            "peak GiB": device.peak_bytes / GIB,
-            "host plan GiB": planned.host_bytes / GIB,
-        }
-
-
 def speed(options: argparse.Namespace) -> Iterator[Row]:
     graph, fields = skewed_graph(), WINDOW_5 | {"evaluate": {"holdout": 0.02}}
     quarter = plan(TrainingSpec(**fields), graph.counts, "cuda").device_bytes // 4
-    yield train_only("resident", graph, fields)
-    yield train_only("quarter", graph, fields | {"resources": {"memory_limit": quarter}})
+    yield direct.train_only("resident", graph, fields)
+    yield direct.train_only("quarter", graph, fields | {"resources": {"memory_limit": quarter}})
     biased = {"model": "node2vec", "params": {"window": 5, "p": 0.25, "q": 4}}
-    yield train_only("resident, node2vec", graph, fields | biased)
-    yield train_only("resident, weighted", skewed_graph(weighted=True), fields)
+    yield direct.train_only("resident, node2vec", graph, fields | biased)
+    yield direct.train_only("resident, weighted", skewed_graph(weighted=True), fields)
 
 
 def huge(options: argparse.Namespace) -> Iterator[Row]:
@@ -109,8 +63,8 @@ def huge(options: argparse.Namespace) -> Iterator[Row]:
         yield {"run": "generated the graph; run this again to train on it"}
         return
     fields = {"epochs": 120, "evaluate": {"holdout": 0.001}, "resources": {"memory_limit": "8GiB"}}
-    row = train_only("50 M nodes", load_dataset(options.data), WINDOW_5 | fields)
-    yield {**row, "host GiB": direct.peak_host_bytes() / GIB}
+    row = direct.train_only("50 M nodes", load_dataset(options.data), WINDOW_5 | fields)
+    yield {**row, "host GiB": direct.peak_host_bytes() / direct.GIB}
 
 
 def main() -> None:
@@ -122,7 +76,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the artifacts of quality")
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
-    report(list(parts[options.part](options)), options.json)
+    report(parts[options.part](options), options.json)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,19 @@
 """One table on the screen, and the same rows as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 Row = Mapping[str, object]
 
 
-def report(rows: Sequence[Row], json_path: Path | None = None) -> None:
+def report(measurements: Iterable[Row], json_path: Path | None = None) -> None:
+    rows = []
+    for row in measurements:
+        print(dict(row), file=sys.stderr)  # at once, in case a long run is cut short
+        rows.append(row)
+
     def text(value: object) -> str:
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 

@@ -93,7 +93,9 @@ def _candidates(
     # Reading the graph across the bus is slower than a few more partitions, but not than many.
     graph_is_large = limit is not None and 2 * sum(b.nbytes for b in resident.inputs) > limit
     for host_allowed in [True] if graph_is_large else [False, True]:
-        for partitions in range(fewest, most + 1):
+        finest = _summarize(declare(spec, counts, kind, most, limit), counts, host_allowed)
+        # Where not even the most partitions fit, the counts in between are not worth a try.
+        for partitions in range(fewest, most + 1) if finest.fits else (fewest, most):
             layout = declare(spec, counts, kind, partitions, limit)
             yield _summarize(layout, counts, inputs_on_host=False)
             if host_allowed:

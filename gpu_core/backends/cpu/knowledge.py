@@ -147,7 +147,8 @@ class CpuKnowledgeKernels:
         own, rules, recipe = self._sides[side], self._rules[side], self._recipe
         candidates = self._chunked(side, batch, "occurrences", "biases")
         constants = np.array([rules.weight, recipe.margin, recipe.temperature], np.float32)
-        arrays = (own["scores"], own["slopes"], own["labels"], *candidates)
+        sources = own["occurrences"][candidates[0].size :][: batch.size * rules.spare_source]
+        arrays = (own["scores"], own["slopes"], own["labels"], sources, *candidates)
         judge = partial(losses.judge, *arrays, batch.queries, rules.adversarial, constants)
         self._buffers["loss"] += sum(in_parallel(judge, batch.size))
 

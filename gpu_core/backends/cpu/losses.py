@@ -46,6 +46,7 @@ def judge(
     scores: np.ndarray,
     slopes: np.ndarray,
     labels: np.ndarray,
+    spared: np.ndarray,
     rows: np.ndarray,
     biases: np.ndarray,
     queries: int,
@@ -54,7 +55,7 @@ def judge(
     first: int,
     end: int,
 ) -> float:
-    """`rows` and `biases` have a row for each chunk. Returns the loss."""
+    """`rows` and `biases` have a row for each chunk. `spared` may be empty. Returns the loss."""
     weight, margin, temperature = constants
     temperature = temperature if adversarial else _ONE
     loss = 0.0
@@ -62,9 +63,11 @@ def judge(
         own, out, label = scores[query], slopes[query], labels[query]
         own_rows, own_biases = rows[query // queries], biases[query // queries]
         right, right_row = own[label], own_rows[label]
+        spared_row = spared[query] if len(spared) else right_row
         for i in range(len(own)):
             logit = temperature * own[i] + own_biases[i]
-            out[i] = np.float32(-np.inf) if own_rows[i] == right_row else logit
+            is_rival = (own_rows[i] != right_row) & (own_rows[i] != spared_row)
+            out[i] = logit if is_rival else np.float32(-np.inf)
         top = max(_largest(out), _LOWEST if adversarial else right)
         wrong = np.float32(0)
         for i in range(len(own)):

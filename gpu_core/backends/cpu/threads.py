@@ -27,7 +27,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of a kernel. It cannot allocate, so it need not count references to its arrays."""
-    return numba.njit(forceinline=True, **_OPTIONS | {"_nrt": False})(function)
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return numba.njit(**options, **_OPTIONS)(function)
 
 
 @cache

@@ -19,7 +19,7 @@ def _shuffle(position: int, size: int, key: int, stream: np.ndarray) -> int:
         left, right = position >> half, position & mask
         for round_ in range(4):
             random.start(stream, key + round_, right)
-            left, right = right, left ^ (np.int64(random.bits(stream)) & mask)
+            left, right = right, left ^ int(np.int64(random.bits(stream)) & mask)
         position = left << half | right
         if position < size:
             return position

@@ -116,7 +116,12 @@ class CudaKnowledgeKernels:
 
     def judge(self, side: Side, batch: Batch) -> None:
         contest, recipe = self._sides[side], self._recipe
-        constants = (contest.rules.weight, recipe.margin, recipe.temperature)
+        constants = (
+            contest.rules.weight,
+            recipe.margin,
+            recipe.temperature,
+            contest.rules.spare_source,
+        )
         contest.judge(batch.size, contest.struct, batch.queries, *constants, self._buffers["loss"])
 
     def pull_back(self, side: Side, batch: Batch) -> None:

@@ -14,8 +14,8 @@ _LENGTHS: dict[Preset, float] = {"fast": 0.25, "default": 1, "best": 3}
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 0.03,
     "momentum": 0.03,
-    "adagrad": 0.1,
-    "row_adagrad": 0.1,
+    "adagrad": 0.2,
+    "row_adagrad": 0.2,
     "rmsprop": 0.005,
     "adam": 0.005,
 }
@@ -38,18 +38,19 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
         "batch_size": max(16, min(largest_batch, counts.edges // 10)),
         "negatives": negatives,
         "n3": 0.0 if distance else _n3(counts),
-        "margin": (2.0 if on_tensor_cores else 6.0) if distance else 0.0,
+        "margin": round(max(1, math.log(counts.nodes) - 3.3), 1) if distance else 0.0,
         "init_scale": 0.05 if distance else 0.5 if optimizer in ("sgd", "momentum") else 0.002,
+        "relation_rate": 1.0,
         "dropout": 0.0,
         # Telling a few relations apart teaches little.
         "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3),
     }
-    epochs = (40 if small else 10) * _LENGTHS[spec.preset]
+    epochs = (30 if small else 10) * _LENGTHS[spec.preset]
     return {
         "dim": dim,
         "epochs": math.ceil(epochs),
         "params": {name: chosen[name] for name in model.params.model_fields if name in chosen},
-        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "constant"},
+        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
     }
 
 

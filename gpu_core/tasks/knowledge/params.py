@@ -29,6 +29,9 @@ class KnowledgeParams(Section):
     temperature: float = Field(1, ge=0, le=100)
     """For `self_adversarial`: how strongly the hardest negatives are preferred."""
 
+    relation_rate: float | None = Field(None, gt=0, le=1000)
+    """The relations' learning rate, as a multiple of the entities'."""
+
     init_scale: float | None = Field(None, gt=0, le=100)
     """Entities start uniform within plus or minus this."""
 
@@ -36,6 +39,12 @@ class KnowledgeParams(Section):
 class DistanceParams(KnowledgeParams):
     norm: Literal[1, 2] = 2
     """2 is the Euclidean length, which runs on tensor cores. 1 sums the moduli."""
+
+    spare_source: bool = False
+    """Never take a query's own entity for a wrong answer.
+
+    A translation can make a relation symmetric only by being zero, which this allows.
+    """
 
 
 class ProductParams(KnowledgeParams):

@@ -64,6 +64,7 @@ class Rules:
     comparison: Comparison = Comparison.DOT
     sampled: bool = False
     adversarial: bool = False
+    spare_source: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,13 @@ class Recipe:
     sampled: bool
     entity_contest: Contest
     adversarial: bool
+    spare_source: bool
     margin: float
     temperature: float
     n3: float
     dropout: float
     relation_weight: float
+    relation_rate: float
     optimizer: int
     gradient_scale: float
 
@@ -111,7 +114,7 @@ class Recipe:
 
     @property
     def rules(self) -> dict[Side, Rules]:
-        loss = (self.comparison, self.sampled, self.adversarial)
+        loss = (self.comparison, self.sampled, self.adversarial, self.spare_source)
         return {
             "entity": Rules(self.entity_contest, self.dim, 1.0, *loss),
             "relation": Rules(self.relation_contest, self.relation_dim, self.relation_weight),
@@ -142,11 +145,13 @@ def make_recipe(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Recipe:
         sampled=sampled,
         entity_contest=contest,
         adversarial=params.loss == "self_adversarial",
+        spare_source=getattr(params, "spare_source", False),
         margin=float(params.margin),
         temperature=float(params.temperature),
         n3=float(params.n3),
         dropout=float(getattr(params, "dropout", 0)),
         relation_weight=float(getattr(params, "relation_weight", 0)),
+        relation_rate=float(params.relation_rate),
         optimizer=NAMES.index(spec.optimizer.name),
         gradient_scale=1.0 if summed else 1 / params.batch_size,
     )

@@ -22,7 +22,7 @@ def translate(other: Triples, training: Triples) -> Split:
     heads, relations, tails = other.triples.T
     triples = np.stack([entity[heads], relation[relations], entity[tails]], axis=1)
     known = (triples >= 0).all(axis=1)
-    return Split(triples[known], len(known) - int(known.sum()))
+    return Split(triples[known], len(triples) - int(known.sum()))
 
 
 def hold_out(triples: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, Split]:

@@ -96,4 +96,6 @@ def train_batch(
         kernels.pull_back(side, shape)
     kernels.differentiate(batch, heads["values"], tails["values"])
     kernels.update("entity", batch, heads, tails, rate)
-    kernels.update("relation", Batch(1, batch.size), relations, relations, rate)
+    kernels.update(
+        "relation", Batch(1, batch.size), relations, relations, rate * recipe.relation_rate
+    )

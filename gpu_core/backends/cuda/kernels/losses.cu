@@ -25,11 +25,13 @@ __device__ inline float sigmoid(float x) { return __fdividef(1, 1 + __expf(fminf
 __device__ inline float softplus(float x) { return fmaxf(x, 0) + __logf(1 + __expf(-fabsf(x))); }
 
 extern "C" __global__ void judge(Contest contest, int queries, float weight, float margin,
-                                 float temperature, double* total_loss) {
+                                 float temperature, int spare_source, double* total_loss) {
   const long long query = blockIdx.x, first = query / queries * contest.width;
   const Scores scores(contest, query, first);
   const int label = contest.labels[query];
   const int right_row = contest.occurrences[first + label];
+  const int spared_row =
+      spare_source ? contest.occurrences[gridDim.x / queries * contest.width + query] : right_row;
   const float right = scores[label];
 
   // Calls `visit(first of four candidates, scores, logits)`. The right row has no logit, be it the
@@ -42,8 +44,8 @@ extern "C" __global__ void judge(Contest contest, int queries, float weight, flo
       for (int i = 0; i < 4; ++i) {
         own[i] = scores.from(own[i], base + i);
         const int row = SAMPLED ? contest.occurrences[first + base + i] : base + i;
-        logits[i] = row == right_row ? minus_infinity()
-                                     : logits[i] + (ADVERSARIAL ? temperature : 1) * own[i];
+        logits[i] += (ADVERSARIAL ? temperature : 1) * own[i];
+        if (row == right_row || row == spared_row) logits[i] = minus_infinity();
       }
       visit(base, own, logits);
     }

@@ -32,7 +32,14 @@ VARIANTS = [
 def set_up(device, model, params, partitions=1, optimizer="sgd", dim=12, entities=11):
     """The buffers of block (0, last), with random tables."""
     rng, data = np.random.default_rng(0), random_triples(entities, 3, 4 * entities)
-    params = {"batch_size": 14, "negatives": 16, "n3": 0.1, "margin": 1.5, **params}
+    params = {
+        "batch_size": 14,
+        "negatives": 16,
+        "n3": 0.1,
+        "margin": 1.5,
+        "relation_rate": 1,
+        **params,
+    }
     spec = TrainingSpec(model=model, dim=dim, params=params, optimizer={"name": optimizer})
     spec = resolve(spec, data.counts)
     layout = declare(spec, data.counts, device.kind, partitions, None)
@@ -80,6 +87,8 @@ def reference_loss(case, values, frozen):
         h, r, t = heads[source], relations[relation], tails[target]
         rows, biases = (array[index // case.batch.queries] for array in (case.rows, case.biases))
         rivals = (rows >= 0) & (rows != target)
+        if recipe.spare_source and case.partitions == 1:
+            rivals &= rows != source
         right, wrong = rate(h, r, t, keep[index]), rate(h, r, tails[rows[rivals]], keep[index])
         if recipe.adversarial:
             weights = frozen.setdefault(index, softmax(params.temperature * wrong + biases[rivals]))
@@ -156,7 +165,7 @@ def test_derived_inverses_two_partitions_and_optional_terms(device, model):
     [
         ("complex", {"relation_weight": 2, "loss": "sampled_softmax", "negatives": 70}, 270),
         ("rotate", {"norm": 1, "loss": "softmax", "batch_size": 67, "n3": 0}, 134),
-        ("transe", {"norm": 2, "loss": "softmax", "n3": 0}, 136),
+        ("transe", {"norm": 2, "loss": "softmax", "n3": 0, "spare_source": True}, 136),
     ],
     ids=str,
 )

@@ -1,0 +1,90 @@
+"""The knowledge-graph models on the public benchmarks and on a large generated graph.
+
+python -m benchmarks.knowledge quality DATA --device cuda [--only wn18rr-transe ...]
+python -m benchmarks.knowledge epoch DATA --device cuda
+python -m benchmarks.knowledge large
+
+DATA has the folders fb15k-237, wn18rr and umls. Each file in benchmarks/specs is one run.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from benchmarks import direct
+from benchmarks.graphs import numbered_ids, skewed_endpoints
+from benchmarks.report import Row, report
+from gpu_core.datasets import Triples, load_dataset
+from gpu_core.readers.build import build_triples
+
+SPECS = Path(__file__).with_name("specs")
+DATA_SETS = ("fb15k-237", "wn18rr", "umls")
+
+
+@cache
+def parse(data: Path, name: str, split: str, scratch: Path) -> Path:
+    return direct.parse(data / name / f"{split}.tsv.gz", "triples", scratch)
+
+
+def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    for run in options.only or sorted(path.stem for path in SPECS.glob("*.yaml")):
+        name = next(name for name in DATA_SETS if run.startswith(name))
+        fields = yaml.safe_load((SPECS / f"{run}.yaml").read_text())
+        fields["evaluate"] = {"valid": "given", "test": "given", **fields.get("evaluate", {})}
+        train, valid, test = (
+            parse(options.data, name, s, scratch) for s in ("train", "valid", "test")
+        )
+        keep = options.keep and options.keep / run
+        _, outcome = direct.run(train, options.device, fields, {"valid": valid, "test": test}, keep)
+        metrics = {
+            key: outcome.metrics[key] for key in ("valid_mrr", "mrr", "hits_at_10", "best_epoch")
+        }
+        yield {"spec": run, "train s": outcome.timings["train"], **metrics}
+
+
+def epoch(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    from benchmarks.torch_peer import BATCH, torch_epoch_seconds
+
+    train = parse(options.data, "fb15k-237", "train", scratch)
+    dim, epochs = (2000, 5) if options.device == "cuda" else (256, 1)
+    params = {"loss": "softmax", "batch_size": BATCH, "n3": 0.05, "relation_weight": 4}
+    fields = {"model": "complex", "dim": dim, "epochs": epochs, "params": params}
+    ours = direct.run(train, options.device, fields)[1].timings["train"] / epochs
+    yield {"trainer": "graphkiln", "epoch s": ours}
+    data = load_dataset(train)
+    assert isinstance(data, Triples)
+    yield {"trainer": "PyTorch", "epoch s": torch_epoch_seconds(data, dim, options.device)}
+
+
+def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """Wikidata5m's size. A triple is two samples, one in each direction."""
+    entities, relations, count = 5_000_000, 822, 21_000_000
+    heads, tails = skewed_endpoints(entities, count)
+    links = (relations * np.random.default_rng(0).random(count) ** 4).astype(np.int32)
+    data = build_triples(numbered_ids(entities), numbered_ids(relations), heads, links, tails)
+    fields = {"model": "complex", "dim": 512, "epochs": 3, "params": {"negatives": 1024}}
+    yield direct.train_only("resident", data, fields)
+    yield direct.train_only("4 GiB", data, fields | {"resources": {"memory_limit": "4GiB"}})
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (quality, epoch, large)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
+    parser.add_argument("--only", nargs="+", help="names of specs")
+    parser.add_argument("--keep", type=Path, help="a folder for the artifacts of quality")
+    parser.add_argument("--json", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        report(parts[options.part](options, Path(scratch)), options.json)
+
+
+if __name__ == "__main__":
+    main()
