@@ -4,11 +4,11 @@ import threading
 from typing import Any
 
 from fastapi import Depends, FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 
 from api.access import Access
 from api.artifacts.routes import router as artifacts
+from api.dashboard.routes import add_pages
 from api.datasets.routes import router as datasets
 from api.jobs.routes import router as jobs
 from api.models.routes import router as models
@@ -27,6 +27,7 @@ class App(FastAPI):
             title="graphkiln",
             summary="Upload a graph, submit a job, download its embeddings.",
             version=__version__,
+            docs_url=None,
             redoc_url=None,
             generate_unique_id_function=lambda route: route.name,
         )
@@ -42,7 +43,7 @@ class App(FastAPI):
                 dependencies=[Depends(HTTPBearer(auto_error=False))],  # only for the OpenAPI page
             )
         self.include_router(operations)
-        self.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+        add_pages(self)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()

@@ -16,7 +16,8 @@ class Scorer:
             )
         self._results = results
         self._model = KNOWLEDGE_MODELS[results.model]
-        self._how = self._model.comparison(self._model.params.model_validate(results.params))
+        # Not validated: results outlive the version that trained them, and its parameters.
+        self._how = self._model.comparison(self._model.params.model_construct(**results.params))
 
     def queries(self, asked: np.ndarray) -> np.ndarray:
         """For each row of (entity, relation, whether the head is asked for)."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +36,7 @@ class Results:
         with open_file("manifest.json") as file:
             spec = json.load(file)["spec"]
         self.model: str = spec["model"]
-        self.params: dict[str, object] = spec["params"]
+        self.params: dict[str, Any] = spec["params"]
         self.is_layout = self.model in MODELS and MODELS[self.model].task == "layout"
         with open_file("embeddings.npy") as file:
             np.lib.format.read_magic(file)

@@ -45,9 +45,9 @@ class Bar:
         self._activity = ""
 
     def show(self, activity: str, fraction: float | None = None, detail: str = "") -> None:
-        if self._in_lines and (activity != self._activity or time.monotonic() > self._line_due):
-            goes_on = activity == self._activity and fraction is not None
-            complain(f"{activity}: {fraction:.0%}, {detail}" if goes_on else f"{activity}...")
+        is_new = activity != self._activity
+        if self._in_lines and (is_new or (fraction and time.monotonic() > self._line_due)):
+            complain(f"{activity}..." if is_new else f"{activity}: {fraction:.0%}, {detail}")
             self._line_due = time.monotonic() + _LOG_SECONDS
         self._activity = activity
         self._progress.tasks[0].total = None if fraction is None else 1  # `update` cannot unset it

@@ -1,0 +1,1 @@
+"""The web pages: the dashboard and the API's own manual."""

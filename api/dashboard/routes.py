@@ -1,0 +1,49 @@
+"""The pages load nothing from other hosts. Their libraries come from Python packages."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
+
+FOLDER = Path(__file__).parent
+
+POLICY = (
+    "default-src 'self'",
+    "script-src 'self' 'unsafe-eval'",  # Plotly generates its WebGL code
+    "style-src 'self' 'unsafe-inline'",
+    "img-src 'self' data: blob:",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+)
+HEADERS = {"Content-Security-Policy": "; ".join(POLICY), "Cache-Control": "no-cache"}
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+async def show_dashboard() -> FileResponse:
+    return FileResponse(FOLDER / "index.html", headers=HEADERS)
+
+
+@router.get("/docs")
+async def show_docs() -> FileResponse:
+    return FileResponse(FOLDER / "docs.html", headers=HEADERS)
+
+
+class Assets(StaticFiles):
+    """Browsers ask whether a file has changed, or an upgrade would mix old and new scripts."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(HEADERS)
+        return response
+
+
+def add_pages(app: FastAPI) -> None:
+    app.include_router(router)
+    app.mount("/static", Assets(directory=FOLDER / "static"))
+    app.mount("/plotly", Assets(packages=[("plotly", "package_data")]))
+    app.mount("/swagger", Assets(packages=[("fastapi_swagger", "resources")]))

@@ -1,0 +1,29 @@
+// What the metrics are called, and how to read them.
+
+import { el, facts, note } from "../dom.js";
+import { decimal } from "../format.js";
+
+const METRICS = {
+  micro_f1: ["Micro-F1", "Labels predicted; 1 is perfect"],
+  macro_f1: ["Macro-F1", "The same, each label counting equally"],
+  auc: ["AUC", "Held-out edges beat random pairs; 0.5 is chance"],
+  mrr: ["MRR", "Mean of 1 / rank; 1 is perfect"],
+  mr: ["Mean rank", "Of the right answer; 1 is perfect"],
+  hits_at_1: ["Hits@1", "Right answers ranked first"],
+  hits_at_3: ["Hits@3", "Right answers in the first 3"],
+  hits_at_10: ["Hits@10", "Right answers in the first 10"],
+};
+
+export function headline(metrics) {
+  const name = Object.keys(METRICS).find((name) => metrics[name] != null);
+  return name && `${METRICS[name][0]} ${decimal(metrics[name])}`;
+}
+
+export function metricList(metrics) {
+  const pairs = Object.entries(metrics).map(([name, value]) => {
+    const [title, meaning] = METRICS[name] ?? [name];
+    return [title, value == null ? null : [decimal(value), el("small", {}, meaning)]];
+  });
+  if (pairs.length) return facts(pairs, "figures");
+  return note("Nothing was measured. To score a run, give it labels or hold out some links.");
+}
