@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.harness.calls import edge_list
-from gpu_core.datasets import Graph
-from gpu_core.readers.build import build_graph
+from gpu_core.datasets import Graph, Triples
+from gpu_core.readers.build import build_graph, build_triples
 
 YOUTUBE_NODES, YOUTUBE_EDGES = 1_138_499, 4_945_382
 _PIECES = 32
@@ -51,3 +51,9 @@ def synthetic_file() -> bytes:
     """The graph of YouTube's size as an edge list, each edge once."""
     pairs = np.sort(skewed_endpoints(YOUTUBE_NODES, YOUTUBE_EDGES), axis=0).astype(np.int64)
     return edge_list(*np.divmod(np.unique(pairs[0] * YOUTUBE_NODES + pairs[1]), YOUTUBE_NODES))
+
+
+def skewed_triples(entities: int, relations: int, count: int) -> Triples:
+    heads, tails = skewed_endpoints(entities, count)
+    links = (relations * np.random.default_rng(0).random(count) ** 4).astype(np.int32)
+    return build_triples(numbered_ids(entities), numbered_ids(relations), heads, links, tails)

@@ -13,14 +13,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import yaml
 
 from benchmarks import direct
-from benchmarks.graphs import numbered_ids, skewed_endpoints
+from benchmarks.graphs import skewed_triples
 from benchmarks.report import Row, report
 from gpu_core.datasets import Triples, load_dataset
-from gpu_core.readers.build import build_triples
 
 SPECS = Path(__file__).with_name("specs")
 DATA_SETS = ("fb15k-237", "wn18rr", "umls")
@@ -63,11 +61,8 @@ def epoch(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Wikidata5m's size. A triple is two samples, one in each direction."""
-    entities, relations, count = 5_000_000, 822, 21_000_000
-    heads, tails = skewed_endpoints(entities, count)
-    links = (relations * np.random.default_rng(0).random(count) ** 4).astype(np.int32)
-    data = build_triples(numbered_ids(entities), numbered_ids(relations), heads, links, tails)
-    fields = {"model": "complex", "dim": 512, "epochs": 3, "params": {"negatives": 1024}}
+    data = skewed_triples(5_000_000, 822, 21_000_000)
+    fields = {"model": "complex", "dim": 512, "epochs": 5, "params": {"negatives": 1024}}
     yield direct.train_only("resident", data, fields)
     yield direct.train_only("4 GiB", data, fields | {"resources": {"memory_limit": "4GiB"}})
 

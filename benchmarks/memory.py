@@ -16,8 +16,9 @@ import pynvml
 
 from benchmarks import direct
 from benchmarks.direct import peak_host_bytes
-from benchmarks.graphs import skewed_graph
+from benchmarks.graphs import skewed_graph, skewed_triples
 from benchmarks.report import Row, report
+from gpu_core.catalog import MODELS
 from gpu_core.datasets import save_dataset
 from gpu_core.optimizers import NAMES
 from gpu_core.spec import DeviceKind
@@ -25,11 +26,14 @@ from jobstore.daemon import repeating
 
 MIB = 2**20
 NODES = {"cuda": (5_000, 60_000, 300_000), "cpu": (2_000, 20_000, 60_000)}
-MODELS: list[dict[str, Any]] = [
+VARIANTS: list[dict[str, Any]] = [
     {"model": "deepwalk"},
     {"model": "node2vec", "params": {"p": 0.5, "q": 2}},
     {"model": "line"},
     {"model": "line", "params": {"order": 1}},
+    {"model": "complex"},
+    {"model": "transe", "params": {"loss": "sampled_softmax"}},
+    {"model": "rotate", "params": {"norm": 1, "loss": "self_adversarial"}},
 ]
 DIMS = (10, 64, 128, 300)
 SHARES = (None, 0.5, 0.25, 0.1)
@@ -41,10 +45,16 @@ def driver_bytes() -> int:
     return sum(each.usedGpuMemory for each in processes if each.pid == os.getpid())
 
 
+def _limited(limit: int) -> dict[str, Any]:
+    return {"resources": {"memory_limit": limit}}
+
+
 def measure(dataset: Path, kind: DeviceKind, fields: dict[str, Any], share: float | None) -> Row:
     if share:
         limit = int(direct.plan_for(dataset, kind, fields).device_bytes * share)
-        fields = fields | {"resources": {"memory_limit": limit}}
+        while not (tight := direct.plan_for(dataset, kind, fields | _limited(limit))).fits:
+            limit = 2 * tight.device_bytes
+        fields = fields | _limited(limit)
     samples = [0]
     if kind == "cuda":
         pynvml.nvmlInit()
@@ -78,21 +88,20 @@ def main() -> None:
     options, choose = parser.parse_args(), random.Random(0).choice
     pool = ProcessPoolExecutor(options.at_once, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, pool:
-        datasets = [Path(folder, str(nodes)) for nodes in NODES[options.device]]
-        for index, dataset in enumerate(datasets):
-            nodes = int(dataset.name)
-            save_dataset(skewed_graph(nodes, 10 * nodes, weighted=index == 1), dataset)
+        for index, nodes in enumerate(NODES[options.device]):
+            graph = skewed_graph(nodes, 10 * nodes, weighted=index == 1)
+            save_dataset(graph, Path(folder, "graph", str(nodes)))
+            save_dataset(skewed_triples(nodes, 50, 10 * nodes), Path(folder, "triples", str(nodes)))
         futures = []
         for index in range(options.jobs):
-            fields = choose(MODELS) | {
-                "dim": choose(DIMS),
-                "epochs": 3,
-                "evaluate": {"holdout": 0.01},
+            fields = VARIANTS[index % len(VARIANTS)] | {"dim": choose(DIMS), "epochs": 0.2}
+            fields |= {
+                "optimizer": {"name": NAMES[index % len(NAMES)]},
+                "evaluate": {"holdout": 0.001},
             }
-            fields["optimizer"] = {"name": NAMES[index % len(NAMES)]}
-            futures.append(
-                pool.submit(measure, choose(datasets), options.device, fields, choose(SHARES))
-            )
+            kind = MODELS[fields["model"]].dataset_kinds[0]
+            dataset = Path(folder, kind, str(choose(NODES[options.device])))
+            futures.append(pool.submit(measure, dataset, options.device, fields, choose(SHARES)))
         rows = [future.result() for future in futures]
     report(rows, options.json)
     raise SystemExit(not all(row["holds"] for row in rows))

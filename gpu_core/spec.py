@@ -13,6 +13,8 @@ Preset = Literal["fast", "default", "best"]
 OptimizerName = Literal["sgd", "momentum", "adagrad", "row_adagrad", "rmsprop", "adam"]
 DeviceKind = Literal["cuda", "cpu"]
 
+PRESET_LENGTHS: dict[Preset, float] = {"fast": 0.3, "default": 1, "best": 4}
+
 MAX_DIM = 4096
 MAX_EPOCHS = 10**9
 MAX_PARTITIONS = 1024

@@ -5,12 +5,11 @@ from typing import Any
 
 from gpu_core.counts import Counts
 from gpu_core.errors import SpecError
-from gpu_core.spec import MAX_DIM, OptimizerName, Preset, TrainingSpec
+from gpu_core.spec import MAX_DIM, PRESET_LENGTHS, OptimizerName, TrainingSpec
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.params import DistanceParams
 
 _MOST_FOR_SOFTMAX = 100_000
-_LENGTHS: dict[Preset, float] = {"fast": 0.25, "default": 1, "best": 3}
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 0.03,
     "momentum": 0.03,
@@ -42,10 +41,10 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
         "init_scale": 0.05 if distance else 0.5 if optimizer in ("sgd", "momentum") else 0.002,
         "relation_rate": 1.0,
         "dropout": 0.0,
-        # Telling a few relations apart teaches little.
-        "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3),
+        # Telling a few relations apart teaches little, and beside sampled entities it costs most.
+        "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3) if small else 0.0,
     }
-    epochs = (30 if small else 10) * _LENGTHS[spec.preset]
+    epochs = (30 if small else 10) * PRESET_LENGTHS[spec.preset]
     return {
         "dim": dim,
         "epochs": math.ceil(epochs),

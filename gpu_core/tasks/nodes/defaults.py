@@ -5,7 +5,7 @@ from typing import Any
 
 from gpu_core.counts import Counts
 from gpu_core.errors import SpecError
-from gpu_core.spec import MAX_EPOCHS, OptimizerName, Preset, TrainingSpec
+from gpu_core.spec import MAX_EPOCHS, PRESET_LENGTHS, OptimizerName, TrainingSpec
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 0.05,
@@ -15,7 +15,6 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
     "rmsprop": 0.01,
     "adam": 0.01,
 }
-_LENGTHS: dict[Preset, float] = {"fast": 0.3, "default": 1, "best": 4}
 _PAIRS_PER_NODE = 10_000
 _FEWEST_EPOCHS = 50
 _REACH = 8000
@@ -33,7 +32,9 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     optimizer = spec.optimizer.name or "sgd"
     # Small graphs train longer for each node, since that costs next to nothing.
     per_node = _PAIRS_PER_NODE * min(4, max(1, 10_000 / counts.nodes))
-    epochs = max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS) * _LENGTHS[spec.preset]
+    epochs = (
+        max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS) * PRESET_LENGTHS[spec.preset]
+    )
     # A wider window dilutes what the pairs say, and the same decay would erase it.
     decay = _WEIGHT_DECAY * min(2, natural / window)
     return {
