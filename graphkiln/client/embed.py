@@ -26,7 +26,7 @@ def embed(
     out: str | Path | None,
     progress: bool,
 ) -> Embeddings:
-    evaluate = dict(spec.get("evaluate", {}))
+    evaluate = dict(spec.get("evaluate") or {})
     stand_ins = {
         field: value if isinstance(value, int | float | None) else field
         for field, value in evaluate.items()

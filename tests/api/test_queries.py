@@ -28,7 +28,7 @@ def test_answers_equal_brute_force_on_the_downloads_without_the_dataset(
     service, client, tmp_path, model
 ):
     kind = MODELS[model].dataset_kinds[0]
-    dataset = service.upload(FILES[kind], kind=kind)
+    dataset = service.upload(FILES[kind], kind=kind, wait=0)
     job = service.finished(service.submit(dataset, model=model, **QUICK))["id"]
     client.delete_dataset(dataset)
     client.download(job, tmp_path)

@@ -126,11 +126,14 @@ def client(service):
         yield client
 
 
-def test_embed_quietly_into_a_folder(client, tmp_path, capsys):
-    vectors = client.embed(MATRIX, "LINE", dim=8, epochs=1, out=tmp_path, progress=False)
+def test_embed_triples_quietly_into_a_folder(client, tmp_path, capsys):
+    triples = [(a, "next", b) for a, b, _ in EDGES]
+    vectors = client.embed(triples, "RotatE", dim=8, epochs=1, out=tmp_path, progress=False)
     assert capsys.readouterr() == ("", "")
     assert np.array_equal(np.load(tmp_path / "embeddings.npy"), vectors[range(4)])
-    assert (tmp_path / "context.parquet").exists()
+    relations = pd.read_parquet(tmp_path / "relations.parquet")
+    assert np.array_equal(vectors.relations["next"], relations["vector"][0])
+    assert (tmp_path / "ids.json").exists()
 
 
 def test_ctrl_c_says_that_the_job_runs_on(client, monkeypatch, capsys):

@@ -12,6 +12,7 @@ const METRICS = {
   hits_at_1: ["Hits@1", "Right answers ranked first"],
   hits_at_3: ["Hits@3", "Right answers in the first 3"],
   hits_at_10: ["Hits@10", "Right answers in the first 10"],
+  unknown_triples: ["Unknown triples", "With a name that was not trained on"],
 };
 
 export function headline(metrics) {
