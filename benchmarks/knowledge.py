@@ -4,7 +4,8 @@ python -m benchmarks.knowledge quality DATA --device cuda [--only wn18rr-transe 
 python -m benchmarks.knowledge epoch DATA --device cuda
 python -m benchmarks.knowledge large
 
-DATA has the folders fb15k-237, wn18rr and umls. Each file in benchmarks/specs is one run.
+DATA has the folders fb15k-237, wn18rr and umls. A GPU runs each file in benchmarks/specs, and a CPU
+runs every model with its defaults on UMLS.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from benchmarks import direct
 from benchmarks.graphs import skewed_triples
 from benchmarks.report import Row, report
 from gpu_core.datasets import Triples, load_dataset
+from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 SPECS = Path(__file__).with_name("specs")
 DATA_SETS = ("fb15k-237", "wn18rr", "umls")
@@ -30,9 +32,12 @@ def parse(data: Path, name: str, split: str, scratch: Path) -> Path:
 
 
 def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    for run in options.only or sorted(path.stem for path in SPECS.glob("*.yaml")):
-        name = next(name for name in DATA_SETS if run.startswith(name))
-        fields = yaml.safe_load((SPECS / f"{run}.yaml").read_text())
+    specs = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(SPECS.glob("*.yaml"))}
+    specs |= {f"umls-{model}": {"model": model} for model in KNOWLEDGE_MODELS}
+    # The larger sets would take hours on a CPU.
+    usual = [run for run in specs if run.startswith("umls") == (options.device == "cpu")]
+    for run in options.only or usual:
+        name, fields = next(name for name in DATA_SETS if run.startswith(name)), specs[run]
         fields["evaluate"] = {"valid": "given", "test": "given", **fields.get("evaluate", {})}
         train, valid, test = (
             parse(options.data, name, s, scratch) for s in ("train", "valid", "test")

@@ -25,7 +25,8 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
     distance, small = isinstance(params, DistanceParams), counts.nodes <= _MOST_FOR_SOFTMAX
     on_tensor_cores = not distance or params.norm == 2
-    loss = params.loss or ("softmax" if small and on_tensor_cores else "sampled_softmax")
+    # Distance models generalise better when they meet their hardest rivals only now and then.
+    loss = params.loss or ("softmax" if small and not distance else "sampled_softmax")
     optimizer = spec.optimizer.name or ("adagrad" if small else "row_adagrad")
     dim = spec.dim or (512 if 1000 < counts.nodes <= _MOST_FOR_SOFTMAX else 256)
     largest_batch = 1000 if small or loss == "softmax" else 16_384
@@ -38,18 +39,19 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
         "negatives": negatives,
         "n3": 0.0 if distance else _n3(counts),
         "margin": round(max(1, math.log(counts.nodes) - 3.3), 1) if distance else 0.0,
-        "init_scale": 0.05 if distance else 0.5 if optimizer in ("sgd", "momentum") else 0.002,
-        "relation_rate": 1.0,
+        "init_scale": 0.02 if distance else 0.5 if optimizer in ("sgd", "momentum") else 0.002,
+        "relation_rate": 5.0 if distance and model.relation_scale else 1.0,  # angles travel far
         "dropout": 0.0,
         # Telling a few relations apart teaches little, and beside sampled entities it costs most.
         "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3) if small else 0.0,
     }
-    epochs = (30 if small else 10) * PRESET_LENGTHS[spec.preset]
+    epochs = ((50 if distance else 30) if small else 10) * PRESET_LENGTHS[spec.preset]
+    rate = _LEARNING_RATES[optimizer] / (2 if distance else 1)
     return {
         "dim": dim,
         "epochs": math.ceil(epochs),
         "params": {name: chosen[name] for name in model.params.model_fields if name in chosen},
-        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
+        "optimizer": {"name": optimizer, "lr": rate, "schedule": "linear"},
     }
 
 

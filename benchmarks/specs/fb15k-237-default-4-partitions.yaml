@@ -1,0 +1,2 @@
+model: complex
+resources: {partitions: 4}
