@@ -94,8 +94,10 @@ def main() -> None:
             save_dataset(skewed_triples(nodes, 50, 10 * nodes), Path(folder, "triples", str(nodes)))
         futures = []
         for index in range(options.jobs):
-            fields = VARIANTS[index % len(VARIANTS)] | {"dim": choose(DIMS), "epochs": 0.2}
-            fields |= {
+            fields: dict[str, Any] = {
+                **VARIANTS[index % len(VARIANTS)],
+                "dim": choose(DIMS),
+                "epochs": 0.2,
                 "optimizer": {"name": NAMES[index % len(NAMES)]},
                 "evaluate": {"holdout": 0.001},
             }

@@ -88,7 +88,7 @@ class Steps:
         self._say(f"Trained {model}, dim {dim}, in {seconds:.2f} s on {job.device}")
         for metric, value in job.metrics.items():
             if value is not None:
-                self._say(f"  {metric}: {value:.4f}")
+                self._say(f"  {metric}: {round(value, 4):g}")
         return job
 
     def download(

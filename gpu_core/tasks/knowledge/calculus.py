@@ -7,8 +7,6 @@ CUDA source, or on `Traced` wrappers of either, which record what the chain rule
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 Number = Any
 Parts = Sequence[Number]
 
@@ -50,7 +48,8 @@ def _value(number: Number) -> Number:
 def _call(function: str, x: Number) -> Number:
     if hasattr(x, "call"):
         return x.call(function)
-    return 1 / np.sqrt(x) if function == "rsqrt" else getattr(np, function)(x)
+    xp = x.__array_namespace__()  # importing NumPy would slow the command line's start
+    return 1 / xp.sqrt(x) if function == "rsqrt" else getattr(xp, function)(x)
 
 
 def cos(x: Number) -> Number:

@@ -3,11 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-
-import numpy as np
+from typing import Any
 
 from gpu_core.tasks.knowledge.calculus import Number, Parts, pull_back
 from gpu_core.tasks.knowledge.params import DistanceParams, KnowledgeParams
+
+Matrix = Any
+"""A NumPy array with a vector in each row."""
+
+
+def _split(vectors: Matrix, parts: int) -> Parts:
+    return vectors.__array_namespace__().hsplit(vectors, parts)
 
 
 class Comparison(IntEnum):
@@ -43,12 +49,13 @@ class KnowledgeModel:
             return Comparison.DOT
         return Comparison.EUCLIDEAN if params.norm == 2 else Comparison.MODULI
 
-    def queries(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
-        parts = np.hsplit(heads, self.parts), np.hsplit(relations, self.relation_parts)
-        return np.hstack(self.query(*parts))
+    def queries(self, heads: Matrix, relations: Matrix) -> Matrix:
+        parts = self.query(_split(heads, self.parts), _split(relations, self.relation_parts))
+        return heads.__array_namespace__().hstack(parts)
 
-    def inverses(self, relations: np.ndarray) -> np.ndarray:
-        return np.hstack(self.inverse(np.hsplit(relations, self.relation_parts)))
+    def inverses(self, relations: Matrix) -> Matrix:
+        parts = self.inverse(_split(relations, self.relation_parts))
+        return relations.__array_namespace__().hstack(parts)
 
     def oriented_query(self, head: Parts, relation: Parts, inverted: Number | None) -> Parts:
         """`inverted` is 1 where the relation is to be read backwards, else 0."""
