@@ -20,9 +20,13 @@ class Model:
 
 
 MODELS = {
-    "deepwalk": Model("nodes", ("graph",), DeepWalkParams, "Skip-gram on random walks."),
-    "line": Model("nodes", ("graph",), LineParams, "First- or second-order proximity of nodes."),
-    "node2vec": Model("nodes", ("graph",), Node2VecParams, "Skip-gram on walks biased by p and q."),
+    "deepwalk": Model("nodes", ("graph", "text"), DeepWalkParams, "Skip-gram on random walks."),
+    "line": Model(
+        "nodes", ("graph", "text"), LineParams, "First- or second-order proximity of nodes."
+    ),
+    "node2vec": Model(
+        "nodes", ("graph", "text"), Node2VecParams, "Skip-gram on walks biased by p and q."
+    ),
     **{
         name: Model("knowledge", ("triples",), model.params, model.summary)
         for name, model in KNOWLEDGE_MODELS.items()

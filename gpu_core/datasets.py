@@ -81,7 +81,7 @@ class Labels:
 
 
 Dataset = Graph | Triples | Labels
-KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in (Graph, Triples, Labels)}
+_KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in (Graph, Triples, Labels)}
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:
@@ -109,4 +109,4 @@ def load_dataset(folder: Path) -> Dataset:
         values[path.stem] = np.asarray(np.load(path, mmap_mode="c"))
     for path in folder.glob("*.arrow"):
         values[path.stem] = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)["name"]
-    return KINDS[header["kind"]](**values)
+    return _KINDS[header["kind"]](**values)

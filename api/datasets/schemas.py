@@ -1,18 +1,12 @@
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from api.dependencies import Wait
 from api.problems import Failure
-from gpu_core.datasets import KINDS
-from gpu_core.readers.options import ReadOptions
+from gpu_core.readers.options import Kind, ReadOptions
 from jobstore.tables import DatasetRow
-
-if TYPE_CHECKING:
-    Kind = str
-else:
-    Kind = Literal[tuple(KINDS)]
 
 DatasetStatus = Literal["parsing", "ready", "failed"]
 

@@ -11,6 +11,7 @@ from gpu_core.fields import Section
 Format = Literal[
     "table", "konect", "networkx", "adjlist", "sif", "mtx", "parquet", "npz", "ntriples", "openke"
 ]
+Kind = Literal["graph", "triples", "labels", "text"]
 Column = Annotated[str, Field(min_length=1, max_length=200)]
 
 FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}
@@ -69,6 +70,12 @@ class ReadOptions(Section):
 
     label: Column | None = None
     """The column of labels."""
+
+    window: int | None = Field(None, ge=1, le=50)
+    """For the kind `text`: words up to this far apart are linked. Left out, 5."""
+
+    min_count: int | None = Field(None, ge=1)
+    """For the kind `text`: rarer words are left out. Left out, 5."""
 
     @field_validator("format", mode="before")
     @classmethod

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from gpu_core.datasets import Dataset
 from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph, build_labels, build_triples
+from gpu_core.readers.corpus import read_corpus
 from gpu_core.readers.doubts import raise_doubts
 from gpu_core.readers.formats.detect import read_any_format
-from gpu_core.readers.options import SIGNATURE_BYTES, ReadLimits, ReadOptions, container_of
+from gpu_core.readers.options import SIGNATURE_BYTES, Kind, ReadLimits, ReadOptions, container_of
 from gpu_core.readers.rows import Numbered
 from gpu_core.readers.source import Source
 
+_TEXT_OPTIONS = {"window", "min_count"}
 _COLUMN_OPTIONS = {
     "graph": {"source", "target", "weight"},
     "triples": {"head", "relation", "tail"},
@@ -40,6 +42,9 @@ def read_dataset(
     with path.open("rb") as file:
         container = container_of(file.read(SIGNATURE_BYTES))
     source = Source(path, kind, name, options, limits, container)
+    if kind == "text":
+        graph, pairs = read_corpus(source)
+        return Reading(graph, source.read_as, source.warnings, True, pairs)
     numbered = read_any_format(source)
     if not len(numbered.nodes):
         raise source.empty()
@@ -50,8 +55,21 @@ def read_dataset(
 
 
 def _check_options(kind: str, options: ReadOptions) -> None:
-    if kind not in _COLUMN_OPTIONS:
-        raise InputError(f"The kind is one of {', '.join(_COLUMN_OPTIONS)}, not {kind!r}.")
+    if kind not in get_args(Kind):
+        raise InputError(f"The kind is one of {', '.join(get_args(Kind))}, not {kind!r}.")
+    given = options.model_dump(exclude_none=True).keys()
+    if kind == "text":
+        if unusable := sorted(given - _TEXT_OPTIONS - {"directed", "encoding"}):
+            raise InputError(
+                f"The `{unusable[0]}` option does not apply to the kind `text`, which takes "
+                "directed, encoding, min_count and window."
+            )
+        return
+    if unusable := sorted(given & _TEXT_OPTIONS):
+        raise InputError(
+            f"The `{unusable[0]}` option applies only to the kind `text`. "
+            "A model's own window is `params.window`."
+        )
     for option in sorted(set().union(*_COLUMN_OPTIONS.values()) - _COLUMN_OPTIONS[kind]):
         if getattr(options, option) is not None:
             raise InputError(

@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadLimits, ReadOptions
 
-NOUNS = {"graph": "edges", "triples": "triples", "labels": "labels"}
+NOUNS = {"graph": "edges", "triples": "triples", "labels": "labels", "text": "words"}
 
 _ALWAYS_EXPANDS_TO = 128 * 2**20
 _READ_AHEAD_BYTES = 2**17

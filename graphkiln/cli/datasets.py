@@ -24,7 +24,7 @@ def upload(
     file: Annotated[Path, Argument(exists=True, dir_okay=False)],
     service: Service,
     options: ReadOptions,
-    kind: Annotated[str, Option(help="graph, triples or labels.")] = "graph",
+    kind: Annotated[str, Option(help="graph, triples, labels or text.")] = "graph",
     name: Annotated[str | None, Option(help="Left out, the file's name.")] = None,
     as_json: AsJson = False,
 ) -> None:

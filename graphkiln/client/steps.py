@@ -58,7 +58,7 @@ class Steps:
         return dataset
 
     def print_dataset(self, dataset: Dataset) -> None:
-        rows = "edges" if dataset.kind == "graph" else dataset.kind
+        rows = "edges" if dataset.kind in ("graph", "text") else dataset.kind
         facts = [f"{dataset.num_nodes:,} nodes", f"{dataset.num_edges:,} {rows}"]
         if dataset.num_relations:
             facts.append(f"{dataset.num_relations:,} relations")

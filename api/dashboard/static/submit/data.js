@@ -4,7 +4,11 @@ import { remove, route } from "../api.js";
 import { el, field, fill, form, options } from "../dom.js";
 import { uploader, reading } from "./upload.js";
 
-const KINDS = { graph: "Edges: source, target", triples: "Triples: head, relation, tail" };
+const KINDS = {
+  graph: "Edges: source, target",
+  triples: "Triples: head, relation, tail",
+  text: "Text: a sentence on each line",
+};
 const COLUMNS = { graph: ["source", "target", "weight"], triples: ["head", "relation", "tail"] };
 const YES_OR_NO = [
   ["true", "yes"],
@@ -82,6 +86,11 @@ export function dataPicker(kinds, datasets, signal, onChoice) {
 
 function readingFields(kind) {
   const choice = (name, pairs) => el("select", { name }, options([["", "detect"], ...pairs]));
+  const encoding = field("Encoding", el("input", { name: "encoding", placeholder: "UTF-8" }));
+  const count = (name) => el("input", { name, type: "number", min: 1, placeholder: "5" });
+  if (kind === "text") {
+    return [field("Window", count("window")), field("Minimum count", count("min_count")), encoding];
+  }
   return [
     kind === "graph" && field("Directed", choice("directed", YES_OR_NO)),
     field("Header", choice("header", YES_OR_NO)),
@@ -93,7 +102,7 @@ function readingFields(kind) {
         ["comma", "comma"],
       ]),
     ),
-    field("Encoding", el("input", { name: "encoding", placeholder: "UTF-8" })),
+    encoding,
     (COLUMNS[kind] ?? []).map((name) =>
       field(`Column of the ${name}`, el("input", { name, placeholder: "name or 1, 2…" })),
     ),
