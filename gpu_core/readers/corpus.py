@@ -16,7 +16,7 @@ from gpu_core.readers.text import lengths, read_blocks, split_lines
 from gpu_core.readers.vocabulary import Vocabulary
 
 WINDOW, MIN_COUNT = 5, 5
-WORDS_AT_ONCE = 2**21
+PAIRS_AT_ONCE = 2**23
 
 
 def read_corpus(source: Source) -> tuple[Graph, float]:
@@ -81,11 +81,11 @@ def _count_pairs(
     """Earlier words, later words, and how often each such pair occurs."""
     from scipy.sparse import csr_array  # slow to import, and only text needs it
 
-    total = csr_array((distinct, distinct))
-    for start in range(0, len(words), WORDS_AT_ONCE):
+    total, chunk = csr_array((distinct, distinct)), PAIRS_AT_ONCE // window
+    for start in range(0, len(words), chunk):
         pairs = []
         for distance in range(1, window + 1):
-            first = np.arange(start, min(start + WORDS_AT_ONCE, len(words) - distance))
+            first = np.arange(start, min(start + chunk, len(words) - distance))
             first = first[lines[first] == lines[first + distance]]
             pair = np.stack([words[first], words[first + distance]])
             pairs.append(pair[:, pair[0] != pair[1]])

@@ -14,7 +14,7 @@ from tests.gpu_core.graphs import embed
 def test_weights_count_words_that_stand_near_each_other(
     read, monkeypatch, window, min_count, directed
 ):
-    monkeypatch.setattr(corpus, "WORDS_AT_ONCE", 37)
+    monkeypatch.setattr(corpus, "PAIRS_AT_ONCE", 111)
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 100)
     rng = np.random.default_rng(window)
     lines = [[f"wö{n}" for n in rng.zipf(1.5, rng.integers(9))] for _ in range(120)]
