@@ -23,7 +23,9 @@ _FEWEST_SWEEPS, _MOST_SWEEPS = 3, 48
 _PAIRS_PER_COPIED_ROW = 48  # training a block then outlasts the copies for the next one
 _FEWEST_LAUNCHES = 50  # the learning rate changes between launches
 _MAX_PULL = 16.0
-_NEGATIVE_GROUPS = {"cuda": 1, "cpu": 4}
+# A CPU is bound by arithmetic on walks. Fans have few heads, which can afford more negatives each.
+_NEGATIVE_GROUPS_OF_WALKS = {"cuda": 1, "cpu": 4}
+_NEGATIVE_GROUPS_OF_FANS = {"cuda": 1, "cpu": 2}
 
 
 def plan_course(
@@ -55,10 +57,11 @@ def plan_course(
     if partitions == 1 and symmetric:
         survey = survey_walks(graph_of(inputs), starts, walk, random_key(spec.seed))
         sources, tile_pairs = [Source(pairs / survey.pairs)], survey.pairs.item()
+        negative_groups = _NEGATIVE_GROUPS_OF_WALKS[device.kind]
     else:
         survey = survey_fans(graph_of(inputs), starts, partitions, walk, random_key(spec.seed))
         sources = _fan_sources(survey, start_shares, pairs, backward=directed and symmetric)
-        tile_pairs = SIDE
+        tile_pairs, negative_groups = SIDE, _NEGATIVE_GROUPS_OF_FANS[device.kind]
     if len(survey.visited):
         seen = np.bincount(survey.visited, minlength=assignment.rows) / len(survey.visited)
         visits = np.maximum(visits, seen, dtype=np.float32)
@@ -74,7 +77,7 @@ def plan_course(
         float(params.negatives),
         float(params.weight_decay),
         _MAX_PULL,
-        _NEGATIVE_GROUPS[device.kind],
+        negative_groups,
     )
     lesson = Lesson(walk, objective, spec.optimizer, sources, sweeps, steps, concurrency)
     return Course(

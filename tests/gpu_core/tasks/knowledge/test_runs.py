@@ -165,6 +165,7 @@ def test_evaluations_that_cannot_be_made_say_why(tmp_path, device_name):
     assert "no triple can be held out" in outcome.warnings[1]
 
 
+@pytest.mark.filterwarnings("ignore:(overflow|invalid value) encountered")
 def test_a_diverged_run_fails(tmp_path, device_name):
     with pytest.raises(DivergedError):
         mrr(tmp_path, device_name, optimizer={"name": "sgd", "lr": 1000})
