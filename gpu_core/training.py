@@ -37,9 +37,8 @@ def train(
     resume_from: Sequence[Path] = (),
 ) -> Trained:
     assignment = Assignment(task.degrees, layout.sizing.partitions)
-    with ThreadPoolExecutor(
-        1
-    ) as background:  # pinning the host's tables takes as long as preparing
+    # Pinning the host's tables takes as long as preparing, so the two run side by side.
+    with ThreadPoolExecutor(1) as background:
         allocating = background.submit(Workspace, layout, devices, assignment)
         course = task.prepare(layout, assignment, devices[0])
         workspace = allocating.result()

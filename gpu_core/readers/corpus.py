@@ -1,7 +1,6 @@
 """Running text as a graph of words, weighted by how often two stand near each other."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph
 from gpu_core.readers.rows import check_name_lengths
 from gpu_core.readers.source import Source
-from gpu_core.readers.text import lengths, read_blocks, split_lines
+from gpu_core.readers.text import Lines, lengths, read_blocks, split_lines
 from gpu_core.readers.vocabulary import Vocabulary
 
 WINDOW, MIN_COUNT = 5, 5
@@ -61,14 +60,10 @@ def _read_words(source: Source) -> tuple[pa.Array, np.ndarray, np.ndarray]:
         vocabulary = Vocabulary(executor)
         for lines in map(split_lines, read_blocks(source)):
             split = pc.utf8_split_whitespace(lines.text)
-            sizes, owners = lengths(split.flatten()), pc.list_parent_indices(split).to_numpy()
-            if sizes.max(initial=0) > source.limits.id_bytes:
-                check_name_lengths(
-                    source,
-                    replace(lines, text=split.flatten(), numbers=lines.numbers[owners]),
-                    sizes,
-                )
-            vocabulary.add(split.flatten().filter(sizes > 0))
+            words, owners = split.flatten(), pc.list_parent_indices(split).to_numpy()
+            sizes = lengths(words)
+            check_name_lengths(source, Lines(words, lines.numbers[owners]), sizes)
+            vocabulary.add(words.filter(sizes > 0))
             line_lengths.append(np.bincount(owners[sizes > 0]))
         if not any(map(len, line_lengths)):
             raise source.empty()

@@ -28,7 +28,7 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     # Distance models generalise better when they meet their hardest rivals only now and then.
     loss = params.loss or ("softmax" if small and not distance else "sampled_softmax")
     optimizer = spec.optimizer.name or ("adagrad" if small else "row_adagrad")
-    dim = spec.dim or (512 if 1000 < counts.nodes <= _MOST_FOR_SOFTMAX else 256)
+    dim = spec.dim or (512 if small and counts.nodes > 1000 else 256)
     largest_batch = 1000 if small or loss == "softmax" else 16_384
     negatives = params.negatives or min(1024 if on_tensor_cores else 256, max(16, 2 * counts.nodes))
     if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables

@@ -3,6 +3,7 @@
 from gpu_core.counts import Counts
 from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table, row_width
 from gpu_core.optimizers import trained_columns
+from gpu_core.partition.assignment import STRIPS_PER_PARTITION
 from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.knowledge.recipe import (
     BUCKET_WORDS,
@@ -76,7 +77,7 @@ def _contest(name: str, contest: Contest, width: int, operand: str, rows: int) -
 def _host_bytes(spec: TrainingSpec, counts: Counts, recipe: Recipe) -> int:
     # The triples as stored, split and bucketed, with the keys and the order that sort them.
     total = 80 * counts.edges + 64 * counts.nodes
-    total += 16 * (recipe.partitions * 8) ** 2
+    total += 16 * (recipe.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds
     total += 4 * recipe.width * 8 * recipe.entity_contest.all_queries  # queries made for ranking
     evaluate = spec.evaluate
     if evaluate.valid or evaluate.test or evaluate.holdout:
