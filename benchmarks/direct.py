@@ -75,12 +75,12 @@ def train_only(name: str, dataset: Dataset, fields: dict[str, Any]) -> Row:
     """On the first GPU, with evaluation but no export."""
     spec = resolve(TrainingSpec(**fields), dataset.counts)
     planned = plan(spec, dataset.counts, "cuda")
-    layout = declare(spec, dataset.counts, "cuda", planned.partitions, planned.limit_bytes)
+    footprint = declare(spec, dataset.counts, "cuda", planned.partitions, planned.limit_bytes)
     task = TASKS[MODELS[spec.model].task](spec, dataset, {})
     rehearse(spec, task.toy(), planned.partitions, "cuda:0")
     with closing(open_device("cuda:0", planned.device_bytes)) as device:
         started = time.perf_counter()
-        trained = train(task, spec, layout, planned.host_buffers, [device], Narrator())
+        trained = train(task, spec, footprint, planned.host_buffers, [device], Narrator())
         seconds = time.perf_counter() - started
         evaluations = task.evaluations(trained.workspace.tables).values()
         return {

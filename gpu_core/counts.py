@@ -5,14 +5,18 @@ from pydantic import Field
 from gpu_core.fields import Section
 
 MAX_NODES = 2**31 - 2**20  # rows are int32, with room for the padding of partitions
+MAX_FEATURES = 2**16
 
 
 class Counts(Section):
     nodes: int = Field(ge=1, le=MAX_NODES)
-    edges: int = Field(ge=1, le=2**40)
-    """Distinct edges or triples."""
+    edges: int = Field(0, ge=0, le=2**40)
+    """Distinct edges or triples. Vectors have none."""
 
     relations: int = Field(0, ge=0, le=2**24)
+    features: int = Field(0, ge=0, le=MAX_FEATURES)
+    """The numbers in each of a dataset's vectors. Graphs have none."""
+
     directed: bool = False
     weighted: bool = False
     """Edges differ in weight, be it from a column of weights or from repeats."""

@@ -6,7 +6,7 @@ A folder has `dataset.json`, a `.npy` file for each array and an Arrow file for 
 import json
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -80,8 +80,22 @@ class Labels:
         return Counts(nodes=len(self.ids), edges=len(self.pairs), id_bytes=self.ids.nbytes)
 
 
-Dataset = Graph | Triples | Labels
-_KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in (Graph, Triples, Labels)}
+@dataclass(frozen=True)
+class Vectors:
+    kind: ClassVar[str] = "vectors"
+
+    ids: pa.LargeStringArray
+    values: np.ndarray
+    """Finite float32, with a row for each id."""
+
+    @property
+    def counts(self) -> Counts:
+        nodes, features = self.values.shape
+        return Counts(nodes=nodes, features=features, id_bytes=self.ids.nbytes)
+
+
+Dataset = Graph | Triples | Labels | Vectors
+_KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset)}
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:

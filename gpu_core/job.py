@@ -51,6 +51,9 @@ class Job:
     evaluation: Mapping[str, Path] = field(default_factory=dict)
     """The folders of the datasets in `spec.evaluate.datasets()`, by field."""
 
+    init_from: Path | None = None
+    """The artifacts of the job in `spec.init_from`."""
+
     checkpoints: Path | None = None
     """Where to write checkpoints, each in a folder of its own. None writes none."""
 
@@ -95,7 +98,7 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
                 stack.enter_context(closing(open_device(name, plan.device_bytes)))
                 for name in job.devices
             ]
-            layout = declare(
+            footprint = declare(
                 spec, dataset.counts, devices[0].kind, plan.partitions, plan.limit_bytes
             )
             rehearse(spec, task.toy(), plan.partitions, job.devices[0])
@@ -103,7 +106,7 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
             trained = train(
                 task,
                 spec,
-                layout,
+                footprint,
                 plan.host_buffers,
                 devices,
                 watcher,
@@ -161,7 +164,9 @@ def rehearse(spec: TrainingSpec, toy: Dataset, partitions: int, device_name: str
     spec = resolve(spec.model_copy(update=short), toy.counts)
     task = TASKS[MODELS[spec.model].task](spec, toy, {})
     with closing(open_device(device_name, _REHEARSAL_LIMIT)) as device:
-        layout = declare(spec, toy.counts, device.kind, min(partitions, 2), _REHEARSAL_LIMIT // 8)
+        footprint = declare(
+            spec, toy.counts, device.kind, min(partitions, 2), _REHEARSAL_LIMIT // 8
+        )
         with suppress(DivergedError):
-            train(task, spec, layout, (), [device], Observer())
+            train(task, spec, footprint, (), [device], Observer())
         return device.description

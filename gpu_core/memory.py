@@ -1,4 +1,4 @@
-"""The memory plan. A task declares a layout; the plan sums it and the solver allocates it."""
+"""The memory plan. A task declares a footprint; the plan sums it and the solver allocates it."""
 
 import math
 from dataclasses import dataclass
@@ -90,7 +90,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Sizing:
-    """The choices of the planner that a layout depends on."""
+    """The choices of the planner that a footprint depends on."""
 
     kind: DeviceKind
     partitions: int = 1
@@ -100,7 +100,7 @@ class Sizing:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Footprint:
     """Everything that a task keeps in memory.
 
     Partitioned tables take turns in the same slots, so they have the same rows and columns.

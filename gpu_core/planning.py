@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, TypeVar
 from gpu_core.catalog import MODELS
 from gpu_core.counts import Counts
 from gpu_core.errors import SpecError
-from gpu_core.memory import Layout, Plan, Sizing
+from gpu_core.memory import Footprint, Plan, Sizing
 from gpu_core.spec import MAX_PARTITIONS, DeviceKind, TrainingSpec
 from gpu_core.tables import CHUNK_BYTES
 from gpu_core.tasks.knowledge import defaults as knowledge_defaults
-from gpu_core.tasks.knowledge import layout as knowledge_layout
+from gpu_core.tasks.knowledge import footprint as knowledge_footprint
 from gpu_core.tasks.nodes import defaults as node_defaults
-from gpu_core.tasks.nodes import layout as node_layout
+from gpu_core.tasks.nodes import footprint as node_footprint
 
 Spec = TypeVar("Spec", bound=TrainingSpec)
 
@@ -24,12 +24,12 @@ _CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
 
 class _Declarations(NamedTuple):
     defaults: Callable[[TrainingSpec, Counts], dict[str, Any]]
-    layout: Callable[[TrainingSpec, Counts, Sizing], Layout]
+    footprint: Callable[[TrainingSpec, Counts, Sizing], Footprint]
 
 
 _TASKS = {
-    "nodes": _Declarations(node_defaults.defaults, node_layout.layout),
-    "knowledge": _Declarations(knowledge_defaults.defaults, knowledge_layout.layout),
+    "nodes": _Declarations(node_defaults.defaults, node_footprint.footprint),
+    "knowledge": _Declarations(knowledge_defaults.defaults, knowledge_footprint.footprint),
 }
 
 
@@ -40,8 +40,24 @@ def resolve(spec: Spec, counts: Counts) -> Spec:
             "resources.partitions",
             f"There are more partitions than nodes. Ask for {counts.nodes} or fewer.",
         )
+    if not counts.edges and not (counts.features and "vectors" in MODELS[spec.model].dataset_kinds):
+        raise SpecError("counts.edges", f"{spec.model} needs the number of edges, at least 1.")
     defaults = _TASKS[MODELS[spec.model].task].defaults(spec, counts)
     return type(spec).model_validate(_overlay(spec.model_dump(exclude_none=True), defaults))
+
+
+def inherit(spec: Spec, earlier: TrainingSpec) -> Spec:
+    """Before `resolve`: take over what gives the vectors of `spec.init_from` their meaning.
+
+    `earlier` is that job's resolved spec. Raises SpecError where `spec` contradicts it.
+    """
+    task = MODELS[spec.model].task
+    if MODELS[earlier.model].task != task:
+        raise SpecError(
+            "init_from.job",
+            f"That job trained {earlier.model}. Use that model, or a job of {spec.model}.",
+        )
+    return spec
 
 
 def _overlay(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -68,17 +84,17 @@ def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None
         tried.append(candidate)
     smallest = min(tried, key=lambda candidate: candidate.device_bytes)
     while not smallest.fits:  # work buffers grow with the limit, so find one that would really do
-        layout = declare(spec, counts, kind, smallest.partitions, smallest.device_bytes)
-        smallest = _summarize(layout, counts, bool(smallest.host_buffers))
+        footprint = declare(spec, counts, kind, smallest.partitions, smallest.device_bytes)
+        smallest = _summarize(footprint, counts, bool(smallest.host_buffers))
     return smallest.model_copy(update={"fits": False})
 
 
 def declare(
     spec: TrainingSpec, counts: Counts, kind: DeviceKind, partitions: int, limit: int | None
-) -> Layout:
-    """The layout of a resolved spec. A plan's `partitions` and `limit_bytes` reproduce its own."""
+) -> Footprint:
+    """Of a resolved spec. A plan's `partitions` and `limit_bytes` reproduce its own footprint."""
     sizing = Sizing(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
-    return _TASKS[MODELS[spec.model].task].layout(spec, counts, sizing)
+    return _TASKS[MODELS[spec.model].task].footprint(spec, counts, sizing)
 
 
 def _candidates(
@@ -96,20 +112,22 @@ def _candidates(
         finest = _summarize(declare(spec, counts, kind, most, limit), counts, host_allowed)
         # Where not even the most partitions fit, the counts in between are not worth a try.
         for partitions in range(fewest, most + 1) if finest.fits else (fewest, most):
-            layout = declare(spec, counts, kind, partitions, limit)
-            yield _summarize(layout, counts, inputs_on_host=False)
+            footprint = declare(spec, counts, kind, partitions, limit)
+            yield _summarize(footprint, counts, inputs_on_host=False)
             if host_allowed:
-                yield _summarize(layout, counts, inputs_on_host=True)
+                yield _summarize(footprint, counts, inputs_on_host=True)
 
 
-def _summarize(layout: Layout, counts: Counts, inputs_on_host: bool) -> Plan:
-    sizing = layout.sizing
-    on_host = layout.inputs if inputs_on_host else ()
-    on_device = [*layout.device_buffers(), *(() if inputs_on_host else layout.inputs)]
+def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Plan:
+    sizing = footprint.sizing
+    on_host = footprint.inputs if inputs_on_host else ()
+    on_device = [*footprint.device_buffers(), *(() if inputs_on_host else footprint.inputs)]
     buffers = {buffer.name: buffer.nbytes for buffer in on_device}
     device_bytes = sum(buffers.values())
     ids = 24 * counts.nodes if counts.id_bytes is None else counts.id_bytes
-    host_bytes = layout.host_bytes + layout.host_table_bytes() + sum(b.nbytes for b in on_host)
+    host_bytes = (
+        footprint.host_bytes + footprint.host_table_bytes() + sum(b.nbytes for b in on_host)
+    )
     host_bytes += ids + _PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
     return Plan(
         partitions=sizing.partitions,

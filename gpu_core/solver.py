@@ -24,8 +24,8 @@ class Solver:
     def __init__(self, workspace: Workspace, course: Course, seed: int) -> None:
         """The workspace's tables must have their starting values."""
         self._workspace, self._course, self._seed = workspace, course, seed
-        devices, layout = workspace.devices, workspace.layout
-        self._rounds = schedule(course.wanted, len(devices), layout.shared)
+        devices, footprint = workspace.devices, workspace.footprint
+        self._rounds = schedule(course.wanted, len(devices), footprint.shared)
         self._steps = course.sweeps * len(self._rounds) * course.steps_per_block
         self._grouped_for: int | None = None
         self._steppers = []
@@ -34,7 +34,7 @@ class Solver:
                 self._steppers.append(course.stepper(device, buffers))
         self._reducers = [
             Reducer(table.name, devices, workspace.buffers)
-            for table in layout.globals
+            for table in footprint.globals
             if len(devices) > 1
         ]
 

@@ -83,6 +83,14 @@ class ResourcesSpec(Section):
     """Exchange changes to global tables between devices as 16-bit numbers."""
 
 
+class InitFromSpec(Section):
+    job: str
+    """A job that has succeeded. Rows are matched by id; new ones start from their neighbours."""
+
+    freeze: bool = False
+    """Train only the new rows, so that the old vectors stay exactly as they are."""
+
+
 class TrainingSpec(Section):
     """Everything about a job but its dataset."""
 
@@ -92,10 +100,14 @@ class TrainingSpec(Section):
     dim: int | None = Field(None, ge=2, le=MAX_DIM)
     """Real numbers in each vector."""
 
-    epochs: float | None = Field(None, gt=0, le=MAX_EPOCHS)
-    """An epoch is as many positive samples as the dataset has edges."""
+    epochs: float | None = Field(None, ge=0, le=MAX_EPOCHS)
+    """An epoch is as many positive samples as the dataset has edges. 0 only evaluates."""
 
     seed: int = Field(1, ge=0, lt=2**63)
+    deterministic: bool = False
+    """The same spec, plan and kind of device then give identical bytes. It takes longer."""
+
+    init_from: InitFromSpec | None = None
     priority: int = Field(0, ge=-1000, le=1000)
     """Higher runs sooner."""
 
@@ -119,4 +131,4 @@ class TrainingSpec(Section):
 
 class JobSpec(TrainingSpec):
     dataset: str
-    """The id of the dataset to train on."""
+    """The id of the dataset to train on, or for a layout that of a job that has succeeded."""

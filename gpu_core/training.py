@@ -8,14 +8,14 @@ from pathlib import Path
 
 from gpu_core import checkpoint
 from gpu_core.backends.device import Device
-from gpu_core.memory import Layout
+from gpu_core.memory import Footprint
 from gpu_core.monitor import Monitor, check_finite
 from gpu_core.observer import Observer, Suspended
 from gpu_core.partition.assignment import Assignment
 from gpu_core.solver import Solver
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Task
+from gpu_core.tasks.base import Site, Task
 from gpu_core.workspace import Workspace
 
 
@@ -29,19 +29,20 @@ class Trained:
 def train(
     task: Task,
     spec: TrainingSpec,
-    layout: Layout,
+    footprint: Footprint,
     on_host: Collection[str],
     devices: Sequence[Device],
     observer: Observer,
     checkpoints: Path | None = None,
     resume_from: Sequence[Path] = (),
 ) -> Trained:
-    assignment = Assignment(task.degrees, layout.sizing.partitions)
+    assignment = Assignment(task.degrees, footprint.sizing.partitions)
+    workspace = Workspace(footprint, devices, assignment)
     # Pinning the host's tables takes as long as preparing, so the two run side by side.
     with ThreadPoolExecutor(1) as background:
-        allocating = background.submit(Workspace, layout, devices, assignment)
-        course = task.prepare(layout, assignment, devices[0])
-        workspace = allocating.result()
+        allocating = background.submit(workspace.allocate_tables)
+        course = task.prepare(Site(footprint, assignment, devices[0], workspace.buffers[0]))
+        allocating.result()
     workspace.furnish(course, on_host)
     done = checkpoint.restore(resume_from, workspace.tables)
     if done is None:

@@ -1,11 +1,11 @@
-"""A layout, allocated: the tables on the host and the buffers on each device."""
+"""A footprint, allocated: the tables on the host and the buffers on each device."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from gpu_core.backends.device import Arrays, Device
-from gpu_core.memory import Buffer, Layout, Placement, Table
+from gpu_core.memory import Buffer, Footprint, Placement, Table
 from gpu_core.partition.assignment import Assignment
 from gpu_core.partition.cache import Key, PartitionCache, Slot
 from gpu_core.partition.schedule import Block
@@ -16,23 +16,28 @@ from gpu_core.tasks.base import Course, random_key
 class Workspace:
     cache: PartitionCache
 
-    def __init__(self, layout: Layout, devices: Sequence[Device], assignment: Assignment) -> None:
-        self.layout, self.devices, self.assignment = layout, devices, assignment
+    def __init__(
+        self, footprint: Footprint, devices: Sequence[Device], assignment: Assignment
+    ) -> None:
+        self.footprint, self.devices, self.assignment = footprint, devices, assignment
         self.buffers: list[Arrays] = [
-            {buffer.name: device.allocate(buffer) for buffer in layout.device_buffers()}
+            {buffer.name: device.allocate(buffer) for buffer in footprint.device_buffers()}
             for device in devices
         ]
-        self.tables = {table.name: self._host_table(table) for table in layout.tables}
+        self.tables: dict[str, HostTable] = {}
+
+    def allocate_tables(self) -> None:
+        self.tables.update((table.name, self._host_table(table)) for table in self.footprint.tables)
 
     def furnish(self, course: Course, on_host: Collection[str]) -> None:
         """Add what the task has prepared. Inputs named in `on_host` stay in pinned host memory."""
-        for buffer in self.layout.inputs:
+        for buffer in self.footprint.inputs:
             self._place_input(buffer, course.inputs[buffer.name], buffer.name in on_host)
-        columns = self.layout.partitioned[0].columns
+        columns = self.footprint.partitioned[0].columns
         slots = [
             [
                 Slot(device, {column.name: own[f"slot{slot}.{column.name}"] for column in columns})
-                for slot in range(self.layout.slot_count)
+                for slot in range(self.footprint.slot_count)
             ]
             for device, own in zip(self.devices, self.buffers, strict=True)
         ]
@@ -74,24 +79,24 @@ class Workspace:
     def _host_table(self, table: Table) -> HostTable:
         is_global = table.placement is Placement.GLOBAL
         trained = [column for column in table.columns if column.trained]
-        if self.layout.tables_stay_in_place:
+        if self.footprint.tables_stay_in_place:
             # The cache hands out empty slots in order, and is asked for the tables in order.
-            owner = table.name if is_global else f"slot{self.layout.partitioned.index(table)}"
+            owner = table.name if is_global else f"slot{self.footprint.partitioned.index(table)}"
             columns = {c.name: self.buffers[0][f"{owner}.{c.name}"] for c in trained}
         else:
-            rows = self.layout.host_rows(table)
+            rows = self.footprint.host_rows(table)
             columns = {
                 c.name: self.devices[0].host_zeros(c.buffer(table.name, rows)) for c in trained
             }
         return HostTable(table, columns, None if is_global else self.assignment.row_of_node)
 
     def keys(self, block: Block) -> list[Key]:
-        tables = self.layout.partitioned
+        tables = self.footprint.partitioned
         return [Key(tables[0].name, block.head), Key(tables[-1].name, block.tail)]
 
     def initialize(self, seed: int) -> None:
         """Give every table its starting values. The optimizer's state starts at zero."""
-        for number, table in enumerate(self.layout.tables):
+        for number, table in enumerate(self.footprint.tables):
             if table.placement is Placement.GLOBAL:
                 for device, columns in self._replicas(table):
                     _initialize(table, device, columns, random_key(seed, number, 0))
@@ -110,14 +115,14 @@ class Workspace:
 
     def upload(self) -> None:
         """Start from what the host's tables hold. Partitions follow when they are needed."""
-        for table in self.layout.globals:
+        for table in self.footprint.globals:
             for device, columns in self._replicas(table):
                 for name, array in self.tables[table.name].columns.items():
                     device.compute.copy(columns[name], array)
 
     def download(self) -> None:
         """Finish all queued work, and bring the host's tables up to date."""
-        for table in self.layout.globals:
+        for table in self.footprint.globals:
             device, columns = self._replicas(table)[0]
             for name, array in self.tables[table.name].columns.items():
                 device.compute.copy(array, columns[name])

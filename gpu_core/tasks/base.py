@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpu_core.backends.device import Arrays, Device
 from gpu_core.datasets import Dataset
-from gpu_core.memory import Layout
+from gpu_core.memory import Footprint
 from gpu_core.partition.assignment import Assignment
 from gpu_core.partition.schedule import Block
 from gpu_core.tables import HostTable
@@ -68,12 +68,24 @@ class Referee(Protocol):
         """Whether training is over. If so, it may have put better values into `tables`."""
 
 
+class Site(NamedTuple):
+    """Where a task will train."""
+
+    footprint: Footprint
+    assignment: Assignment
+    device: Device
+    """The first one."""
+
+    buffers: Arrays
+    """That device's. Its work buffers are the task's to use before and after training too."""
+
+
 @dataclass(frozen=True)
 class Course:
     """What a task works out once it knows the assignment."""
 
     inputs: Mapping[str, np.ndarray]
-    """The contents of the layout's inputs."""
+    """The contents of the footprint's inputs."""
 
     fixed_columns: Mapping[str, Mapping[str, np.ndarray]]
     """The columns that are not trained, by table, in the order of the host's rows."""
@@ -117,7 +129,7 @@ class Task(Protocol):
     def toy(self) -> Dataset:
         """A tiny dataset that needs the same kernels as the real one."""
 
-    def prepare(self, layout: Layout, assignment: Assignment, device: Device) -> Course: ...
+    def prepare(self, site: Site) -> Course: ...
 
     def evaluations(self, tables: Mapping[str, HostTable]) -> Mapping[str, Evaluation]:
         """What the spec asks to be measured, by its field in `evaluate`."""

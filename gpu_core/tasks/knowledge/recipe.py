@@ -1,4 +1,4 @@
-"""A resolved spec, as the shapes and constants that the layout and the kernels share.
+"""A resolved spec, as the shapes and constants that the footprint and the kernels share.
 
 A step holds one or two contests. In each, queries are scored against candidates, and the right
 candidate is to win: entities for (source, relation), and relations for (source, target).

@@ -8,16 +8,13 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.backends.device import Arrays, Device
 from gpu_core.datasets import Dataset, Triples
 from gpu_core.errors import EvaluationError
-from gpu_core.memory import Layout
-from gpu_core.partition.assignment import Assignment
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export
+from gpu_core.tasks.base import Course, Evaluation, Export, Site
 from gpu_core.tasks.knowledge.buckets import Buckets
-from gpu_core.tasks.knowledge.layout import MAX_RANKED_TRIPLES
+from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
 from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker, with_inverses
 from gpu_core.tasks.knowledge.recipe import make_recipe
 from gpu_core.tasks.knowledge.splits import Split, hold_out, translate
@@ -51,8 +48,14 @@ class KnowledgeTask:
         ids = pa.nulls(2, pa.large_string())
         return Triples(ids, ids[:1], np.array([[0, 0, 1]], np.int32))
 
-    def prepare(self, layout: Layout, assignment: Assignment, device: Device) -> Course:
-        spec, sizing = self._spec, layout.sizing
+    def prepare(self, site: Site) -> Course:
+        spec, sizing, assignment, device = (
+            self._spec,
+            site.footprint.sizing,
+            site.assignment,
+            site.device,
+        )
+        self._lender = (device, site.buffers)
         assert spec.epochs is not None
         recipe = self._recipe = make_recipe(spec, self._dataset.counts, sizing)
         buckets, samples = Buckets(self._training, assignment), 2 * len(self._training)
@@ -80,15 +83,11 @@ class KnowledgeTask:
             wanted=np.ones((sizing.partitions,) * 2, bool),
             sweeps=sweeps,
             steps_per_block=steps,
-            stepper=partial(self._stepper, lesson),
+            stepper=partial(KnowledgeStepper, lesson),
             hopeless_loss=10 * (untrained + 1),
             regroup=True,
             referee=self._validation,
         )
-
-    def _stepper(self, lesson: Lesson, device: Device, buffers: Arrays) -> KnowledgeStepper:
-        self._lender = (device, buffers)
-        return KnowledgeStepper(lesson, device, buffers)
 
     def _rank(self, tables: Mapping[str, HostTable], split: Split) -> dict[str, float]:
         if self._ranker is None:

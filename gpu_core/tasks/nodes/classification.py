@@ -15,7 +15,7 @@ from gpu_core.backends.cpu.threads import THREADS, in_parallel
 from gpu_core.datasets import Labels
 from gpu_core.errors import EvaluationError
 from gpu_core.tables import HostTable
-from gpu_core.tasks.nodes.layout import CLASSIFIER_THREADS, MAX_LABELLED_NODES
+from gpu_core.tasks.nodes.footprint import CLASSIFIER_THREADS, MAX_LABELLED_NODES
 
 _SPLITS = 2
 _SCORES_AT_ONCE = 2**22

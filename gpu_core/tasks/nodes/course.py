@@ -7,11 +7,8 @@ import numpy as np
 
 from gpu_core import optimizers
 from gpu_core.backends.cpu.nodes import graph_of
-from gpu_core.backends.device import Device
-from gpu_core.memory import Layout
-from gpu_core.partition.assignment import Assignment
 from gpu_core.spec import TrainingSpec
-from gpu_core.tasks.base import Course, random_key
+from gpu_core.tasks.base import Course, Site, random_key
 from gpu_core.tasks.nodes.adjacency import Adjacency, renumber, strengths
 from gpu_core.tasks.nodes.alias import edge_aliases, node_aliases
 from gpu_core.tasks.nodes.damping import dampings, tiles_under_way
@@ -29,14 +26,9 @@ _NEGATIVE_GROUPS_OF_FANS = {"cuda": 1, "cpu": 2}
 
 
 def plan_course(
-    spec: TrainingSpec,
-    graph: Adjacency,
-    directed: bool,
-    pairs: float,
-    layout: Layout,
-    assignment: Assignment,
-    device: Device,
+    spec: TrainingSpec, graph: Adjacency, directed: bool, pairs: float, site: Site
 ) -> Course:
+    footprint, assignment, device, _ = site
     assert spec.dim is not None and spec.optimizer.name is not None
     params, partitions = spec.params, assignment.partitions
     biases = (1 / getattr(params, "p", 1), 1 / getattr(params, "q", 1))
@@ -67,10 +59,10 @@ def plan_course(
         visits = np.maximum(visits, seen, dtype=np.float32)
 
     tiles = np.sum([source.tiles for source in sources], axis=0)
-    capacity = layout.work[0].shape[0]
+    capacity = footprint.work[0].shape[0]
     sweeps, steps = _divide(tiles, assignment.partition_rows, capacity)
     concurrency = min(tiles_under_way(tiles.sum(), device), capacity)
-    damping = dampings(layout, visits, negatives, params.negatives, concurrency * tile_pairs)
+    damping = dampings(footprint, visits, negatives, params.negatives, concurrency * tile_pairs)
     objective = Objective(
         spec.dim,
         optimizers.NAMES.index(spec.optimizer.name),

@@ -7,7 +7,7 @@ it move. So their number is bounded on short runs, and each row's steps shrink w
 import numpy as np
 
 from gpu_core.backends.device import Device
-from gpu_core.memory import Layout
+from gpu_core.memory import Footprint
 
 # With more, a GPU's L2 cache drops a row between its being read and its being updated.
 _TILES_PER_CORE = {"cuda": 2, "cpu": 1}
@@ -20,7 +20,7 @@ def tiles_under_way(tiles: float, device: Device) -> int:
 
 
 def dampings(
-    layout: Layout,
+    footprint: Footprint,
     visits: np.ndarray,
     negatives: np.ndarray,
     negative_weight: float,
@@ -32,7 +32,7 @@ def dampings(
     """
 
     def within_partition(weights: np.ndarray) -> np.ndarray:
-        parts = weights.reshape(layout.sizing.partitions, -1)
+        parts = weights.reshape(footprint.sizing.partitions, -1)
         return (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-30)).ravel()
 
     def damping(share: np.ndarray) -> np.ndarray:
@@ -41,6 +41,6 @@ def dampings(
     visits = within_partition(visits)
     as_head = visits * (1 + negative_weight)
     as_tail = visits + negative_weight * within_partition(negatives)
-    if layout.shared:
+    if footprint.shared:
         return {"vertex": damping(as_head + as_tail)}
     return {"vertex": damping(as_head), "context": damping(as_tail)}

@@ -8,7 +8,7 @@ from gpu_core.backends.cpu.threads import kernel
 from gpu_core.errors import EvaluationError
 from gpu_core.tables import HostTable
 from gpu_core.tasks.nodes.adjacency import Adjacency, find_edge
-from gpu_core.tasks.nodes.layout import MAX_JUDGED_EDGES
+from gpu_core.tasks.nodes.footprint import MAX_JUDGED_EDGES
 
 _FEWEST_RANDOM_PAIRS = 10_000
 

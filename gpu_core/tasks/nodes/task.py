@@ -7,13 +7,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.backends.device import Device
 from gpu_core.datasets import Dataset, Graph, Labels
-from gpu_core.memory import Layout
-from gpu_core.partition.assignment import Assignment
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export, random_key
+from gpu_core.tasks.base import Course, Evaluation, Export, Site, random_key
 from gpu_core.tasks.nodes.adjacency import Adjacency
 from gpu_core.tasks.nodes.classification import classify
 from gpu_core.tasks.nodes.course import plan_course
@@ -36,12 +33,10 @@ class NodeTask:
     def toy(self) -> Graph:
         return toy_graph(self._graph.directed, self._graph.weights is not None)
 
-    def prepare(self, layout: Layout, assignment: Assignment, device: Device) -> Course:
+    def prepare(self, site: Site) -> Course:
         assert self._spec.epochs is not None
         pairs = self._spec.epochs * self._graph.num_edges
-        return plan_course(
-            self._spec, self._training, self._graph.directed, pairs, layout, assignment, device
-        )
+        return plan_course(self._spec, self._training, self._graph.directed, pairs, site)
 
     def evaluations(self, tables: Mapping[str, HostTable]) -> dict[str, Evaluation]:
         vertex, context = _sides(tables)

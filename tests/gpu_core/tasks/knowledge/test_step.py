@@ -42,9 +42,9 @@ def set_up(device, model, params, partitions=1, optimizer="sgd", dim=12, entitie
     }
     spec = TrainingSpec(model=model, dim=dim, params=params, optimizer={"name": optimizer})
     spec = resolve(spec, data.counts)
-    layout = declare(spec, data.counts, device.kind, partitions, None)
-    recipe = make_recipe(spec, data.counts, layout.sizing)
-    buffers = {b.name: device.allocate(b) for b in (*layout.device_buffers(), *layout.inputs)}
+    footprint = declare(spec, data.counts, device.kind, partitions, None)
+    recipe = make_recipe(spec, data.counts, footprint.sizing)
+    buffers = {b.name: device.allocate(b) for b in (*footprint.device_buffers(), *footprint.inputs)}
     assignment = Assignment(np.ones(entities, int), partitions)
     buckets, groups = Buckets(data.triples, assignment), assignment.groups()
     table = buckets.of_block(groups[0], groups[-1])

@@ -1,7 +1,7 @@
 """What the knowledge-graph models keep in memory. Ranking reuses the training buffers."""
 
 from gpu_core.counts import Counts
-from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table, row_width
+from gpu_core.memory import Buffer, Column, Footprint, Placement, Sizing, Table, row_width
 from gpu_core.optimizers import trained_columns
 from gpu_core.partition.assignment import STRIPS_PER_PARTITION
 from gpu_core.spec import TrainingSpec
@@ -18,7 +18,7 @@ EXCLUSIONS_AT_ONCE = 2**14
 MAX_RANKED_TRIPLES = 200_000
 
 
-def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
+def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
     assert spec.optimizer.name is not None
     recipe, scale = make_recipe(spec, counts, sizing), spec.params.init_scale
     relation_width = row_width(recipe.relation_dim)
@@ -49,7 +49,7 @@ def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
         Buffer("loss", (1,), "float64"),
     )
     inputs = (Buffer("triples", (counts.edges, 3), "int32"),)
-    return Layout(sizing, tables, inputs, work, _host_bytes(spec, counts, recipe))
+    return Footprint(sizing, tables, inputs, work, _host_bytes(spec, counts, recipe))
 
 
 def _contest(name: str, contest: Contest, width: int, operand: str, rows: int) -> list[Buffer]:

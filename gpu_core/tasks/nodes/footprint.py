@@ -1,7 +1,7 @@
 """What the node models keep in memory."""
 
 from gpu_core.counts import Counts
-from gpu_core.memory import Buffer, Column, Layout, Placement, Sizing, Table, row_width
+from gpu_core.memory import Buffer, Column, Footprint, Placement, Sizing, Table, row_width
 from gpu_core.optimizers import trained_columns
 from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
@@ -16,7 +16,7 @@ MAX_LABELLED_NODES = 200_000
 MAX_JUDGED_EDGES = 500_000
 
 
-def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
+def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
     assert spec.dim is not None and spec.optimizer.name is not None
     columns = (
         *trained_columns(spec.optimizer.name, row_width(spec.dim)),
@@ -47,7 +47,7 @@ def layout(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Layout:
         affordable = int(sizing.limit * _TILES_SHARE_OF_LIMIT) // (4 * TILE_WORDS)
         tiles = max(_FEWEST_TILES, min(tiles, affordable))
     work = (Buffer("tiles", (tiles, TILE_WORDS), "int32"), Buffer("totals", (3,), "float64"))
-    return Layout(sizing, tables, tuple(inputs), work, _host_bytes(spec, counts, sizing, arcs))
+    return Footprint(sizing, tables, tuple(inputs), work, _host_bytes(spec, counts, sizing, arcs))
 
 
 def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, arcs: int) -> int:
