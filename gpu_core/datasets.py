@@ -10,6 +10,7 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gpu_core.counts import Counts
 
@@ -116,11 +117,21 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
 
 
 def load_dataset(folder: Path) -> Dataset:
+    """A folder of a job's artifacts gives its embeddings as `Vectors`."""
+    if (folder / "manifest.json").exists():
+        ids = pq.read_table(folder / "embeddings.parquet", columns=["id"])["id"]
+        return Vectors(
+            ids.cast(pa.large_string()).combine_chunks(), _map(folder / "embeddings.npy")
+        )
     header = json.loads((folder / "dataset.json").read_text())
     values: dict[str, Any] = header["values"]
     for path in folder.glob("*.npy"):
-        # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
-        values[path.stem] = np.asarray(np.load(path, mmap_mode="c"))
+        values[path.stem] = _map(path)
     for path in folder.glob("*.arrow"):
         values[path.stem] = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)["name"]
     return _KINDS[header["kind"]](**values)
+
+
+def _map(path: Path) -> np.ndarray:
+    # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+    return np.asarray(np.load(path, mmap_mode="c"))

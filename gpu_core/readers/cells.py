@@ -57,7 +57,7 @@ class Cells:
         every_cell = len(self.values) == len(self) * width and (self.counts == width).all()
         if every_cell and list(indices) == list(range(width)):
             return self.values
-        positions = np.stack([self.starts + index for index in indices], axis=1).ravel()
+        positions = (self.starts[:, None] + np.array(indices, np.int32)).ravel()
         if not len(self) or max(indices) < self.counts.min():
             return self.values.take(positions)
         lacking = (self.counts[:, None] <= np.array(indices)).ravel()
@@ -70,8 +70,9 @@ class Cells:
         return self.values.slice(self.starts[row], min(self.counts[row], most)).to_pylist()
 
 
-def read_cells(blocks: Iterable[Block], delimiter: str) -> Iterator[Cells]:
-    """The rows that are not empty."""
+def read_cells(
+    blocks: Iterable[Block], delimiter: str, keep_empty: bool = False
+) -> Iterator[Cells]:
     for block in _hide_quoted_separators(blocks, delimiter):
         data = block.data
         lines = split_lines(block)
@@ -91,7 +92,7 @@ def read_cells(blocks: Iterable[Block], delimiter: str) -> Iterator[Cells]:
             shown = replace(cells.lines, text=_reveal(cells.lines.text, delimiter))
             values = _reveal(cells.values, delimiter)
             cells = replace(cells, lines=shown, values=values, spans_lines=spans_lines)
-        yield cells.select(cells.widths > 0)
+        yield cells if keep_empty else cells.select(cells.widths > 0)
 
 
 def split_cells(lines: Lines, delimiter: str, padded: bool = True, markers: bool = False) -> Cells:

@@ -9,9 +9,20 @@ from gpu_core.counts import MAX_NODES
 from gpu_core.fields import Section
 
 Format = Literal[
-    "table", "konect", "networkx", "adjlist", "sif", "mtx", "parquet", "npz", "ntriples", "openke"
+    "table",
+    "konect",
+    "networkx",
+    "adjlist",
+    "sif",
+    "mtx",
+    "parquet",
+    "npz",
+    "ntriples",
+    "openke",
+    "npy",
+    "word2vec",
 ]
-Kind = Literal["graph", "triples", "labels", "text"]
+Kind = Literal["graph", "triples", "labels", "vectors", "text"]
 Column = Annotated[str, Field(min_length=1, max_length=200)]
 
 FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}
@@ -45,7 +56,7 @@ class ReadOptions(Section):
     """Such as `cp1252` or `utf-16`. Left out, UTF-8."""
 
     decimal: Literal["point", "comma"] | None = None
-    """The decimal mark of weights."""
+    """The decimal mark of weights and vectors."""
 
     source: Column | None = None
     """The column, by name or 1-based number, where edges start."""
@@ -70,6 +81,12 @@ class ReadOptions(Section):
 
     label: Column | None = None
     """The column of labels."""
+
+    id: Column | None = None
+    """The column of the vectors' ids, or `none` to number the rows from 0."""
+
+    vector: Column | None = None
+    """The column of vectors, where several hold lists."""
 
     window: int | None = Field(None, ge=1, le=50)
     """For the kind `text`: words up to this far apart are linked. Left out, 5."""
@@ -124,7 +141,8 @@ def host_bytes_to_read(file_bytes: int, first_bytes: bytes | None = None) -> int
     """The memory to reserve for reading a file, given its first `SIGNATURE_BYTES` if known.
 
     Reading takes at most 80 bytes an edge. An edge takes at least four bytes of plain text, and
-    at least one of a compressed file unless the graph is as regular as a ring.
+    at least one of a compressed file unless the graph is as regular as a ring. Vectors take
+    far less: four bytes a number.
     """
     is_plain = first_bytes is not None and container_of(first_bytes) is None
     return 512 * 2**20 + file_bytes * (20 if is_plain else 80)

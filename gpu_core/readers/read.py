@@ -9,7 +9,7 @@ from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph, build_labels, build_triples
 from gpu_core.readers.corpus import read_corpus
 from gpu_core.readers.doubts import raise_doubts
-from gpu_core.readers.formats.detect import read_any_format
+from gpu_core.readers.formats.detect import read_any_format, read_any_vectors
 from gpu_core.readers.options import SIGNATURE_BYTES, Kind, ReadLimits, ReadOptions, container_of
 from gpu_core.readers.rows import Numbered
 from gpu_core.readers.source import Source
@@ -19,6 +19,7 @@ _COLUMN_OPTIONS = {
     "graph": {"source", "target", "weight"},
     "triples": {"head", "relation", "tail"},
     "labels": {"node", "label", "source", "target"},
+    "vectors": {"id", "vector"},
 }
 
 
@@ -45,6 +46,9 @@ def read_dataset(
     if kind == "text":
         graph, pairs = read_corpus(source)
         return Reading(graph, source.read_as, source.warnings, True, pairs)
+    if kind == "vectors":
+        vectors = read_any_vectors(source)
+        return Reading(vectors, source.read_as, source.warnings, False, len(vectors.ids))
     numbered = read_any_format(source)
     if not len(numbered.nodes):
         raise source.empty()

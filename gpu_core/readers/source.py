@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadLimits, ReadOptions
 
-NOUNS = {"graph": "edges", "triples": "triples", "labels": "labels", "text": "words"}
+NOUNS = {"graph": "edges", "text": "words"}
 
 _ALWAYS_EXPANDS_TO = 128 * 2**20
 _READ_AHEAD_BYTES = 2**17
@@ -60,8 +60,8 @@ class Source:
 
     @property
     def picks(self) -> list[str]:
-        """The options that pick the column of a node, a relation or a label."""
-        roles = ("source", "target", "head", "relation", "tail", "node", "label")
+        """The options that pick the column of a node, a relation, a label or vectors."""
+        roles = ("source", "target", "head", "relation", "tail", "node", "label", "vector")
         return [role for role in roles if getattr(self.options, role) is not None]
 
     @property
@@ -93,7 +93,8 @@ class Source:
         self._tallies[message] = (earlier + count, first)
 
     def empty(self) -> InputError:
-        return InputError(f"The file has no {NOUNS[self.kind]}. Check that it is the right file.")
+        noun = NOUNS.get(self.kind, self.kind)
+        return InputError(f"The file has no {noun}. Check that it is the right file.")
 
     def check_expansion(self) -> None:
         """Decompressing is far quicker than parsing, so run ahead while the ratio is suspect."""

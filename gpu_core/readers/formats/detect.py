@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from gpu_core.datasets import Vectors
 from gpu_core.errors import InputError
 from gpu_core.readers.formats import (
     adjacency,
     konect,
     matrices,
     networkx,
+    npy,
     ntriples,
     openke,
     parquet,
@@ -18,6 +20,9 @@ from gpu_core.readers.formats import (
 from gpu_core.readers.rows import Numbered
 from gpu_core.readers.source import Source
 from gpu_core.readers.text import Block, read_head
+from gpu_core.readers.vectors import word2vec
+from gpu_core.readers.vectors.parquet import read_parquet_vectors
+from gpu_core.readers.vectors.table import read_table_vectors
 
 
 class Reader(NamedTuple):
@@ -37,16 +42,24 @@ READERS = {
     "npz": Reader(matrices.read_npz, ("graph",)),
     "ntriples": Reader(ntriples.read_ntriples, ("triples",)),
     "openke": Reader(openke.read_openke, ("triples",)),
+    "npy": Reader(npy.read_npy_labels, ("labels",)),
+}
+VECTOR_READERS: dict[str, Callable[[Source, list[Block]], Vectors]] = {
+    "table": read_table_vectors,
+    "parquet": read_parquet_vectors,
+    "npy": npy.read_npy_vectors,
+    "word2vec": word2vec.read_word2vec,
 }
 
 _BY_CONTAINER = {"parquet": "parquet", "zip": "npz"}
 _BY_SUFFIX = {"adjlist": "adjlist", "sif": "sif", "nt": "ntriples", "nq": "ntriples"}
+_BINARY = ("parquet", "npz", "npy")
 _EXPORT = "Export it as an edge list or a CSV table."
 _FOREIGN_BYTES = {
     rb"\xfd7zXZ\0|7z\xbc\xaf|Rar!\x1a": "compressed in a way that is not read. Use gzip or zstd.",
     rb"\xd0\xcf\x11\xe0": "a spreadsheet workbook. Save the sheet as CSV.",
     rb"\x80[\x02-\x05]": f"a pickle, which is never loaded. {_EXPORT}",
-    rb"\x93NUMPY|\x89HDF|ARROW1|MATLAB \d": f"a NumPy, HDF5, Arrow or MATLAB file. {_EXPORT}",
+    rb"\x89HDF|ARROW1|MATLAB \d": f"an HDF5, Arrow or MATLAB file. {_EXPORT}",
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Upload the one file that holds the data.",
 }
 _FOREIGN_TEXT = {
@@ -63,36 +76,65 @@ _FOREIGN_TEXT = {
 
 
 def read_any_format(source: Source) -> Numbered:
+    name, head = _find_format(source)
+    return READERS[name].read(source, head)
+
+
+def read_any_vectors(source: Source) -> Vectors:
+    name, head = _find_format(source)
+    return VECTOR_READERS[name](source, head)
+
+
+def _find_format(source: Source) -> tuple[str, list[Block]]:
+    """Its name, and the first blocks if it is text."""
     head: list[Block] = []
-    name = _BY_CONTAINER.get(source.container or "")
+    name = _BY_CONTAINER.get(source.container or "") or _binary_format(source)
     if name is None:
-        with source.open() as (stream, _):
-            _refuse_foreign(_FOREIGN_BYTES, stream.read(512))
         source.check_expansion()
         if not (head := read_head(source)):
             raise source.empty()
         if source.options.format is None:
             _refuse_foreign(_FOREIGN_TEXT, head[0].data[:4096].lstrip())
         name = source.options.format or _text_format(source, head)
-    if (source.options.format or name) != name or bool(head) == (name in _BY_CONTAINER.values()):
+    if (source.options.format or name) != name or bool(head) == (name in _BINARY):
         raise InputError(f"The file is not {source.options.format}. Leave out the `format` option.")
-    reader = READERS[name]
-    if source.kind not in reader.kinds:
-        raise InputError(
-            f"The file's format is `{name}`, which holds {' or '.join(reader.kinds)} and not "
-            f"{source.kind}. Choose that kind, or set the `format` option."
-        )
-    if source.picks and not reader.has_columns:
-        raise InputError(
-            f"The `{source.picks[0]}` option picks a column, but `{name}` files have a fixed "
-            "order. Leave it out, or set the `format` option to `table`."
-        )
+    _check_suits(source, name)
     source.read_as["format"] = name
     if head:
         source.read_as.update(encoding=source.options.encoding or "utf-8")
-        if source.container:
-            source.read_as["compression"] = source.container
-    return reader.read(source, head)
+    if source.container and source.container not in _BY_CONTAINER:
+        source.read_as["compression"] = source.container
+    return name, head
+
+
+def _binary_format(source: Source) -> str | None:
+    with source.open() as (stream, _):
+        start = stream.read(512)
+    if start.startswith(npy.MAGIC):
+        return "npy"
+    _refuse_foreign(_FOREIGN_BYTES, start)
+    return None
+
+
+def _check_suits(source: Source, name: str) -> None:
+    reader = READERS.get(name)
+    kinds = ("vectors",) * (name in VECTOR_READERS) + (reader.kinds if reader else ())
+    if source.kind not in kinds:
+        remedy = "Choose that kind, or set the `format` option."
+        if name == "npz" and source.kind == "vectors":
+            remedy = "Save the one array of vectors with `numpy.save`."
+        elif name == "npy":
+            remedy = f"Choose that kind. For edges or triples: {_EXPORT}"
+        raise InputError(
+            f"The file's format is `{name}`, which holds {' or '.join(kinds)} and not "
+            f"{source.kind}. {remedy}"
+        )
+    picks = source.picks + ["id"] * (source.options.id not in (None, "none"))
+    if picks and not (reader and reader.has_columns):
+        raise InputError(
+            f"The `{picks[0]}` option picks a column, but `{name}` files have a fixed "
+            "order. Leave it out, or set the `format` option to `table`."
+        )
 
 
 def _refuse_foreign(formats: dict[bytes, str], start: bytes) -> None:
@@ -107,6 +149,8 @@ def _text_format(source: Source, head: list[Block]) -> str:
         return "mtx"
     if source.picks:
         return "table"
+    if source.kind == "vectors" and word2vec.looks_like_word2vec(start):
+        return "word2vec" if source.options.id is None else "table"
     if konect.BANNER.match(start):
         return "konect"
     if ntriples.FIRST_STATEMENT.match(start):

@@ -1,6 +1,7 @@
 """Parquet tables."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -20,20 +21,29 @@ _BATCH_ROWS = 2**16
 
 
 def read_parquet(source: Source, _: list[Block]) -> Numbered:
+    with open_parquet(source) as file:
+        columns = choose_columns(source, sample_table(source, file))
+        names = {role: file.schema_arrow.names[index] for role, index in columns.items()}
+        return number_rows(source, _rows(source, file, names))
+
+
+@contextmanager
+def open_parquet(source: Source) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(source.path, pre_buffer=False) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             source.check_decompressed(sum(group.total_byte_size for group in groups))
-            sample = next(file.iter_batches(SAMPLE_ROWS), None)
-            if sample is None:
-                raise source.empty()
-            values = [_sampled(column) for column in sample.columns]
-            source.read_as["header"] = True
-            columns = choose_columns(source, Table(sample.schema.names, values, "the table"))
-            names = {role: sample.schema.names[index] for role, index in columns.items()}
-            return number_rows(source, _rows(source, file, names))
+            yield file
     except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
         raise InputError(f"The file is not readable Parquet ({error}). Write it again.") from error
+
+
+def sample_table(source: Source, file: pq.ParquetFile) -> Table:
+    sample = next(file.iter_batches(SAMPLE_ROWS), None)
+    if sample is None:
+        raise source.empty()
+    source.read_as["header"] = True
+    return Table(sample.schema.names, list(map(_sampled, sample.columns)), "the table")
 
 
 def _sampled(column: pa.Array) -> list[str]:
@@ -44,12 +54,16 @@ def _sampled(column: pa.Array) -> list[str]:
 
 
 def _text(batch: pa.RecordBatch, name: str) -> pa.Array:
-    column = batch[name]
-    column.validate(full=True)
-    if pa.types.is_nested(column.type):
+    if pa.types.is_nested(batch[name].type):
         raise InputError(
             f"The column {excerpt(name)} holds lists or records. Give each edge or label a row."
         )
+    return as_text(batch[name])
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """A missing value is empty."""
+    column.validate(full=True)
     if pa.types.is_floating(column.type):
         column = column.cast(pa.float64())
         column = pc.if_else(pc.is_nan(column), None, column)

@@ -13,9 +13,9 @@ from gpu_core.readers.source import Source, excerpt
 from gpu_core.readers.tables import names
 from gpu_core.readers.tables.body import read_body
 from gpu_core.readers.tables.columns import choose_columns
-from gpu_core.readers.tables.delimiter import find_delimiter
-from gpu_core.readers.tables.header import find_start
-from gpu_core.readers.tables.sample import Table, column, sample_rows
+from gpu_core.readers.tables.head import read_table_head
+from gpu_core.readers.tables.header import is_header
+from gpu_core.readers.tables.sample import Table
 from gpu_core.readers.text import Block, lengths, matches
 from gpu_core.readers.weights import WeightParser
 
@@ -23,17 +23,7 @@ _INTERACTION = r"^(?P<source>.+?) \((?P<relation>[^()]+)\) (?P<target>.+)$"
 
 
 def read_table(source: Source, head: list[Block]) -> Numbered:
-    delimiter = find_delimiter(source, head)
-    start = find_start(source, sample_rows(head, delimiter), delimiter)
-    source.read_as.update(delimiter=delimiter, header=start.header is not None)
-    if not start.body:
-        raise source.empty()
-    first = start.body[0]
-    table = Table(
-        start.header.cells if start.header else None,
-        [column(start.body, index) for index in range(start.width)],
-        f"line {first.number}, {excerpt(first.text)}",
-    )
+    delimiter, start, table = read_table_head(source, head, is_header)
     if (index := _interaction_column(source, table)) is not None:
         source.read_as["columns"] = {"interaction": table.title(index)}
         columns = _weight_beside_interaction(source, table)

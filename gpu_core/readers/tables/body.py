@@ -1,18 +1,18 @@
 """A table's rows, without its titles, headers and comments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.readers.decimals import NUMBER
 from gpu_core.readers.source import Source
 from gpu_core.readers.tables.header import Start
 from gpu_core.readers.tables.sample import REMARK, all_numbers, column
 from gpu_core.readers.text import lengths, matches, read_blocks
-from gpu_core.readers.weights import NUMBER
 
 
 def read_body(
@@ -23,15 +23,26 @@ def read_body(
     exact = delimiter == BLANKS or (
         start.header is None and "weight" in columns and not source.picks
     )
-    for cells in read_cells(read_blocks(source), delimiter):
-        cells = cells.select(cells.lines.numbers >= start.first_line)
-        if cells.marked.any():
-            cells = cells.select(~comments.find(cells))
-        if start.header:
-            cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
+    for cells in rows_below(source, start, delimiter, comments.find):
         _check_widths(cells, start.width, exact)
         if cells.spans_lines:
             _refuse_swallowed_rows(cells, delimiter, columns)
+        yield cells
+
+
+def rows_below(
+    source: Source,
+    start: Start,
+    delimiter: str,
+    find_comments: Callable[[Cells], np.ndarray],
+    keep_empty: bool = False,
+) -> Iterator[Cells]:
+    for cells in read_cells(read_blocks(source), delimiter, keep_empty):
+        cells = cells.select(cells.lines.numbers >= start.first_line)
+        if cells.marked.any():
+            cells = cells.select(~find_comments(cells))
+        if start.header:
+            cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
         yield cells
 
 

@@ -62,27 +62,25 @@ def _picked(source: Source, table: Table) -> dict[str, int]:
         pick = getattr(source.options, role) or getattr(source.options, _ALIASES.get(role, role))
         if pick is None or (role == "weight" and pick.lower() == "none"):
             continue
-        index = _find(table, pick)
-        if index is None:
-            raise InputError(
-                f"The `{role}` option is {excerpt(pick)}, but the file's columns are "
-                f"{table.describe(list(range(len(table.values))))}. Give one of them, by name or "
-                "by number from 1."
-            )
+        index = picked_column(table, role, pick)
         if index in chosen.values():
             raise InputError(f"The `{role}` option picks a column that another option has picked.")
         chosen[role] = index
     return chosen
 
 
-def _find(table: Table, pick: str) -> int | None:
+def picked_column(table: Table, option: str, pick: str) -> int:
     if pick.isdecimal() and 1 <= int(pick) <= len(table.values):
         return int(pick) - 1
     for fold in (str, str.casefold):
         folded = [fold(name) for name in table.names or []]
         if fold(pick) in folded:
             return folded.index(fold(pick))
-    return None
+    raise InputError(
+        f"The `{option}` option is {excerpt(pick)}, but the file's columns are "
+        f"{table.describe(list(range(len(table.values))))}. Give one of them, by name or by "
+        "number from 1."
+    )
 
 
 def _choose_by_name(kind: str, table: Table, chosen: dict[str, int]) -> None:

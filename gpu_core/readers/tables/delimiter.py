@@ -1,6 +1,7 @@
 """Which character separates the cells."""
 
 from gpu_core.readers.cells import BLANKS
+from gpu_core.readers.decimals import is_number
 from gpu_core.readers.options import DELIMITERS
 from gpu_core.readers.source import Source
 from gpu_core.readers.tables import names
@@ -61,7 +62,12 @@ def _numbers_in_columns(rows: list[Row]) -> bool:
     )
 
 
-def _score(mark: str, rows: list[Row], kind: str) -> tuple[bool, ...]:
+def _share_of_numbers(rows: list[Row]) -> float:
+    cells = [cell for row in rows for cell in row.filled]
+    return sum(map(is_number, cells)) / max(len(cells), 1)
+
+
+def _score(mark: str, rows: list[Row], kind: str) -> tuple[float, ...]:
     body = [row for row in rows if len(row.filled) > 1]
     width = most_common(len(row.cells) for row in body)
     enough = width >= len(names.ROLES[kind])
@@ -75,6 +81,7 @@ def _score(mark: str, rows: list[Row], kind: str) -> tuple[bool, ...]:
         mark == "\t",
         enough,
         clean or mark != BLANKS,
+        _share_of_numbers(body[-5:]) if kind == "vectors" else 0,
         even and recurring,
         even and weights and not any(set(",;|") & set(row.cells[1]) for row in body),
     )

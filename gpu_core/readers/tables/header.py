@@ -1,9 +1,11 @@
 """Where a table starts, and whether its first row names the columns."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gpu_core.readers.cells import BLANKS
+from gpu_core.readers.decimals import is_number
 from gpu_core.readers.source import Source, excerpt
 from gpu_core.readers.tables import names
 from gpu_core.readers.tables.sample import (
@@ -12,10 +14,10 @@ from gpu_core.readers.tables.sample import (
     all_numbers,
     column,
     counts_rows,
+    has_numbers,
     most_common,
     surely_rows,
 )
-from gpu_core.readers.weights import is_number
 
 _MOST_TITLES = 20
 _RULE = r"[ \t,;|:+]*+(?:[-=]{2,}+[ \t,;|:+]*+)+"  # Markdown and SQL shells underline the header
@@ -33,7 +35,11 @@ class Start:
     width: int
 
 
-def find_start(source: Source, sample: list[Row], delimiter: str) -> Start:
+HeaderTest = Callable[[Source, Row, list[Row]], bool]
+"""Is given the first row and the rows after it, where no option decides."""
+
+
+def find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderTest) -> Start:
     plain = surely_rows(sample)
     if not plain:
         raise source.empty()
@@ -44,9 +50,11 @@ def find_start(source: Source, sample: list[Row], delimiter: str) -> Start:
             "character separates the cells, set the `delimiter` option."
         )
     if width > MOST_COLUMNS:
+        remedy = "Give each edge a row, or set the `format` option to `adjlist`."
+        if source.kind == "vectors":
+            remedy = "Save vectors this long as .npy or Parquet."
         raise next(row for row in plain if len(row.cells) == width).error(
-            f"it has over {MOST_COLUMNS:,} cells. Give each edge a row, or set the `format` option "
-            "to `adjlist`."
+            f"it has over {MOST_COLUMNS:,} cells. {remedy}"
         )
     titles = plain[: _count_titles(source, plain)]
     if titles:
@@ -62,7 +70,7 @@ def find_start(source: Source, sample: list[Row], delimiter: str) -> Start:
     if source.options.header is not False:
         if not names.names_every_role(body[0].cells, source.kind):
             header = _header_in_comment(source, before, body, delimiter, width)
-        if header is None and _is_header(source, body[0], body[1:]):
+        if header is None and (_options_imply_header(source) or test(source, body[0], body[1:])):
             header, body = body[0], body[1:]
     if header is None:
         return Start(None, body, first_line, width)
@@ -124,6 +132,8 @@ def _header_in_comment(
             if len(cells) != width or any(cell[:1] == "#" for cell in cells[1:]):
                 continue
             header = replace(row, cells=cells)
+            if source.kind == "vectors" and has_numbers(cells):
+                continue  # it may be the vector of `#`
             if names.names_every_role(cells, source.kind) or (
                 names.sounds_like_names(cells, source.kind) and not _recurs(header, body)
             ):
@@ -133,13 +143,22 @@ def _header_in_comment(
     return None
 
 
-def _is_header(source: Source, first: Row, body: list[Row]) -> bool:
+def _options_imply_header(source: Source) -> bool:
     options = source.options
     picks = [getattr(options, role) for role in source.picks]
-    picks.append(None if (options.weight or "").lower() == "none" else options.weight)
-    if options.header or any(pick and not pick.isdigit() for pick in picks):
-        return True
+    picks += [pick for pick in (options.weight, options.id) if (pick or "").lower() != "none"]
+    return options.header or any(pick and not pick.isdigit() for pick in picks)
 
+
+def warn_of_guessed_header(source: Source, row: Row) -> None:
+    source.warn(
+        f"Took line {row.number}, {excerpt(row.text)}, for the names of the columns. If it is "
+        "data, set the `header` option to false."
+    )
+
+
+def is_header(source: Source, first: Row, body: list[Row]) -> bool:
+    """Of a table of edges, triples or labels."""
     above_numbers = [
         cell
         for index, cell in enumerate(first.cells[:100])
@@ -171,10 +190,7 @@ def _is_header(source: Source, first: Row, body: list[Row]) -> bool:
             or (names.sounds_like_names(first.cells, source.kind) and not _resembles(first, body))
         )
     if guessed:
-        source.warn(
-            f"Took line {first.number}, {excerpt(first.text)}, for the names of the columns. If it "
-            "is data, set the `header` option to false."
-        )
+        warn_of_guessed_header(source, first)
     return guessed
 
 

@@ -7,6 +7,7 @@ ROLES = {
     "graph": ("source", "target"),
     "triples": ("head", "relation", "tail"),
     "labels": ("node", "label"),
+    "vectors": ("id", "vector"),
 }
 
 # Within a role, an earlier word wins.
@@ -24,6 +25,8 @@ _WORDS = {
     "node": "node id vertex entity name",
     "label": "label class category group community cluster topic labels modularityclass type "
     "target tag y",
+    "id": "id node vertex entity name word token key index",
+    "vector": "vector embedding vectors embeddings emb features",
 }
 _THINGS = (
     "node vertex entity id name user item person friend author paper gene protein drug disease "

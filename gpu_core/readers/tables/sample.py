@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from gpu_core.errors import InputError
 from gpu_core.readers.cells import read_cells
+from gpu_core.readers.decimals import NUMBER, is_number
 from gpu_core.readers.source import excerpt, unreadable
 from gpu_core.readers.tables import names
 from gpu_core.readers.text import Block
-from gpu_core.readers.weights import NUMBER, is_number
 
 SAMPLE_ROWS = 500
 MOST_COLUMNS = 5000
