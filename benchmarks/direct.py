@@ -41,6 +41,7 @@ def run(
     fields: dict[str, Any],
     evaluation: dict[str, Path] | None = None,
     keep: Path | None = None,
+    init_from: Path | None = None,
 ) -> tuple[Plan, Outcome]:
     """Several devices are all the first one. The artifacts go to `keep`, or nowhere."""
     spec, planned = TrainingSpec(**fields), plan_for(dataset, kind, fields)
@@ -48,7 +49,9 @@ def run(
         raise SystemExit(f"{fields} needs {planned.device_bytes:,} bytes")
     devices = [DEVICE_NAMES[kind]] * spec.resources.devices
     with tempfile.TemporaryDirectory() as scratch:
-        job = Job(spec, planned, devices, dataset, keep or Path(scratch), evaluation or {})
+        job = Job(
+            spec, planned, devices, dataset, keep or Path(scratch), evaluation or {}, init_from
+        )
         return planned, run_job(job)
 
 

@@ -53,13 +53,15 @@ def save(parent: Path, tables: Mapping[str, HostTable], fraction: float) -> Path
 def restore(folders: Sequence[Path], tables: Mapping[str, HostTable]) -> float | None:
     """Fill `tables` from the first undamaged checkpoint, and return its fraction of training.
 
-    None if there is no such checkpoint, and the tables are then to be initialised.
+    None if there is no such checkpoint, and the tables are then all zeros.
     """
     for folder in folders:
         try:
             return _read(folder, tables)
         except (OSError, ValueError, KeyError, TypeError) as error:
             log.warning("Skipping the damaged checkpoint %s: %r", folder.name, error)
+            for _, _, array in _files(tables):
+                array[...] = 0
     return None
 
 

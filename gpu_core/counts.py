@@ -23,3 +23,7 @@ class Counts(Section):
 
     id_bytes: int | None = Field(None, ge=0, le=2**44)
     """Total length of the ids. Left out, 16 bytes an id are assumed."""
+
+    @property
+    def bytes_of_ids(self) -> int:
+        return 24 * self.nodes if self.id_bytes is None else self.id_bytes

@@ -24,8 +24,10 @@ from gpu_core.planning import declare, resolve
 from gpu_core.spec import EvaluateSpec, ResourcesSpec, TrainingSpec
 from gpu_core.tasks.base import Evaluation, Task
 from gpu_core.tasks.knowledge.task import KnowledgeTask
+from gpu_core.tasks.layout.task import LayoutTask
 from gpu_core.tasks.nodes.task import NodeTask, toy_graph
 from gpu_core.training import train
+from gpu_core.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ _REHEARSAL_LIMIT = 2**24
 TASKS: dict[str, Callable[[TrainingSpec, Dataset, Mapping[str, Dataset]], Task]] = {
     "nodes": NodeTask,
     "knowledge": KnowledgeTask,
+    "layout": LayoutTask,
 }
 
 
@@ -94,6 +97,7 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
             spec = resolve(job.spec, dataset.counts)
             named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
             task = TASKS[MODELS[spec.model].task](spec, dataset, named)
+            warm_start = WarmStart(job.init_from, spec, dataset.ids) if job.init_from else None
             devices = [
                 stack.enter_context(closing(open_device(name, plan.device_bytes)))
                 for name in job.devices
@@ -112,11 +116,13 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
                 watcher,
                 job.checkpoints,
                 job.resume_from,
+                warm_start,
             )
             tables = trained.workspace.tables
         with stage("evaluate"):
             check_finite(tables.values(), spec.optimizer)
             metrics = _evaluate(task.evaluations(tables), warnings.append)
+            metrics |= warm_start.metrics if warm_start else {}
         with stage("export"):
             versions = {
                 "graphkiln": __version__,

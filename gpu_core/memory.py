@@ -7,6 +7,7 @@ from enum import Enum
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from gpu_core.counts import Counts
 from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import DeviceKind
 
@@ -16,6 +17,11 @@ ALIGNMENT = 512  # the granularity of CuPy's pool
 def row_width(dim: int) -> int:
     """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
     return -(-dim // 8) * 8
+
+
+def matching_bytes(counts: Counts) -> int:
+    """On the host, for a warm start: the earlier ids, and a hash table of the new ones."""
+    return 3 * counts.bytes_of_ids + 96 * counts.nodes
 
 
 class Plan(BaseModel):

@@ -22,7 +22,7 @@ class Monitor:
         self, observer: Observer, tally: Callable[[], Tally], optimizer: OptimizerSpec, done: float
     ) -> None:
         self._observer, self._tally, self._optimizer = observer, tally, optimizer
-        self._first_fraction = done
+        self._first_fraction = self._fraction = done
         self._started = self._reported = time.perf_counter()
         self._last = Tally()
         self._loss: float | None = None
@@ -33,6 +33,7 @@ class Monitor:
         return int(self._last.samples)
 
     def note(self, fraction: float) -> None:
+        self._fraction = fraction
         if fraction < 1 and time.perf_counter() - self._reported < _REPORT_SECONDS:
             return
         tally, self._reported = self._tally(), time.perf_counter()
@@ -44,7 +45,10 @@ class Monitor:
         eta = elapsed * (1 - fraction) / (fraction - self._first_fraction)
         self._observer.progress(Progress(fraction, tally.samples / elapsed, self._loss, eta))
 
-    def check_loss(self, hopeless: float) -> None:
+    def finish(self, hopeless: float) -> None:
+        """Also where training stopped early, or had no steps."""
+        if self._fraction < 1:
+            self.note(1)
         if self._loss is not None and self._loss > hopeless:
             sign = f"the loss ended at {self._loss:.3g}, far above where it began"
             raise _diverged(sign, self._optimizer)

@@ -11,6 +11,7 @@ SGD, MOMENTUM, ADAGRAD, ROW_ADAGRAD, RMSPROP, ADAM = range(len(NAMES))
 FIRST_DECAY = 0.9
 SECOND_DECAY = 0.999
 EPSILON = 1e-10
+_WARMUP = 0.2  # of the run
 
 STATE_COLUMNS = ("first", "second", "scalar")
 """Each number's mean gradient, its squared gradient, and one number for the whole row."""
@@ -24,6 +25,9 @@ _STATE: dict[OptimizerName, tuple[str, ...]] = {
     "adam": ("first", "second", "scalar"),
 }
 
+DAMPING = Column("damping", trained=False)
+"""A factor on each row's learning rate. With 0, the row is frozen."""
+
 
 def trained_columns(optimizer: OptimizerName, width: int) -> tuple[Column, ...]:
     """The values of a table, then the optimizer's state."""
@@ -34,4 +38,7 @@ def trained_columns(optimizer: OptimizerName, width: int) -> tuple[Column, ...]:
 def learning_rate(optimizer: OptimizerSpec, fraction: float) -> float:
     """The rate when `fraction` of the training is done."""
     assert optimizer.lr is not None
-    return optimizer.lr * (max(1 - fraction, 1e-4) if optimizer.schedule == "linear" else 1)
+    if optimizer.schedule == "constant":
+        return optimizer.lr
+    risen = min(fraction / _WARMUP, 1) if optimizer.schedule == "warmup" else 1
+    return optimizer.lr * max(risen * (1 - fraction), 1e-4)

@@ -1,5 +1,6 @@
 """From a spec and a dataset's counts to resolved defaults and a memory plan. Touches no device."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +12,8 @@ from gpu_core.spec import MAX_PARTITIONS, DeviceKind, TrainingSpec
 from gpu_core.tables import CHUNK_BYTES
 from gpu_core.tasks.knowledge import defaults as knowledge_defaults
 from gpu_core.tasks.knowledge import footprint as knowledge_footprint
+from gpu_core.tasks.layout import defaults as layout_defaults
+from gpu_core.tasks.layout import footprint as layout_footprint
 from gpu_core.tasks.nodes import defaults as node_defaults
 from gpu_core.tasks.nodes import footprint as node_footprint
 
@@ -19,6 +22,7 @@ Spec = TypeVar("Spec", bound=TrainingSpec)
 MIB = 2**20
 OVERHEAD_BYTES: dict[DeviceKind, int] = {"cuda": 768 * MIB, "cpu": 256 * MIB}
 _PROCESS_HOST_BYTES: dict[DeviceKind, int] = {"cuda": 1024 * MIB, "cpu": 256 * MIB}
+_MEANING = {"order", "norm", "reciprocal"}  # parameters without which vectors cannot be read
 _CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
 
 
@@ -30,6 +34,7 @@ class _Declarations(NamedTuple):
 _TASKS = {
     "nodes": _Declarations(node_defaults.defaults, node_footprint.footprint),
     "knowledge": _Declarations(knowledge_defaults.defaults, knowledge_footprint.footprint),
+    "layout": _Declarations(layout_defaults.defaults, layout_footprint.footprint),
 }
 
 
@@ -51,13 +56,20 @@ def inherit(spec: Spec, earlier: TrainingSpec) -> Spec:
 
     `earlier` is that job's resolved spec. Raises SpecError where `spec` contradicts it.
     """
-    task = MODELS[spec.model].task
-    if MODELS[earlier.model].task != task:
-        raise SpecError(
-            "init_from.job",
-            f"That job trained {earlier.model}. Use that model, or a job of {spec.model}.",
-        )
-    return spec
+    # The node models differ only in their walks, except for first-order LINE.
+    alike = {MODELS[spec.model].task, MODELS[earlier.model].task} == {"nodes"}
+    alike &= all(getattr(job.params, "order", 2) != 1 for job in (spec, earlier))
+    if spec.model != earlier.model and not alike:
+        remedy = f"Use that model, or name a job of {spec.model} with the same parameters."
+        raise SpecError("init_from.job", f"That job trained {earlier.model}. {remedy}")
+    fixed = earlier.params.model_dump(include=_MEANING & set(type(spec.params).model_fields))
+    pairs = {f"params.{name}": (getattr(spec.params, name), fixed[name]) for name in fixed}
+    for field, (given, value) in {"dim": (spec.dim, earlier.dim), **pairs}.items():
+        if given not in (None, value):
+            cause = f"The vectors of `init_from` were trained with {json.dumps(value)}."
+            raise SpecError(field, f"{cause} Leave this out to use the same.")
+    params = spec.params.model_copy(update=fixed)
+    return spec.model_copy(update={"dim": earlier.dim, "params": params})
 
 
 def _overlay(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -124,11 +136,12 @@ def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Pl
     on_device = [*footprint.device_buffers(), *(() if inputs_on_host else footprint.inputs)]
     buffers = {buffer.name: buffer.nbytes for buffer in on_device}
     device_bytes = sum(buffers.values())
-    ids = 24 * counts.nodes if counts.id_bytes is None else counts.id_bytes
     host_bytes = (
         footprint.host_bytes + footprint.host_table_bytes() + sum(b.nbytes for b in on_host)
     )
-    host_bytes += ids + _PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+    host_bytes += (
+        counts.bytes_of_ids + _PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+    )
     return Plan(
         partitions=sizing.partitions,
         device_bytes=device_bytes,

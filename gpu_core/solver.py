@@ -14,6 +14,7 @@ from gpu_core.backends.device import Mark
 from gpu_core.partition.cache import Key
 from gpu_core.partition.reducer import Reducer
 from gpu_core.partition.schedule import Round, schedule
+from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.base import Course, Step, Tally, random_key
 from gpu_core.workspace import Workspace
 
@@ -21,19 +22,21 @@ _STEPS_AHEAD = 2  # queued before the host waits, so that a device never runs dr
 
 
 class Solver:
-    def __init__(self, workspace: Workspace, course: Course, seed: int) -> None:
+    def __init__(self, workspace: Workspace, course: Course, spec: TrainingSpec) -> None:
         """The workspace's tables must have their starting values."""
-        self._workspace, self._course, self._seed = workspace, course, seed
+        self._workspace, self._course, self._seed = workspace, course, spec.seed
         devices, footprint = workspace.devices, workspace.footprint
         self._rounds = schedule(course.wanted, len(devices), footprint.shared)
         self._steps = course.sweeps * len(self._rounds) * course.steps_per_block
+        if not spec.epochs:
+            self._steps = 0
         self._grouped_for: int | None = None
         self._steppers = []
         for device, buffers in zip(devices, workspace.buffers, strict=True):
             with device.active():
                 self._steppers.append(course.stepper(device, buffers))
         self._reducers = [
-            Reducer(table.name, devices, workspace.buffers)
+            Reducer(table.name, devices, workspace.buffers, spec.deterministic)
             for table in footprint.globals
             if len(devices) > 1
         ]

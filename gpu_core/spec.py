@@ -37,8 +37,8 @@ class OptimizerSpec(Section):
     lr: float | None = Field(None, gt=0)
     """Learning rate at the start of training."""
 
-    schedule: Literal["linear", "constant"] | None = None
-    """`linear` lowers the learning rate to zero over the run."""
+    schedule: Literal["linear", "warmup", "constant"] | None = None
+    """`linear` lowers the rate to zero over the run. `warmup` first raises it from zero."""
 
 
 class EvaluateSpec(Section):
@@ -100,14 +100,17 @@ class TrainingSpec(Section):
     dim: int | None = Field(None, ge=2, le=MAX_DIM)
     """Real numbers in each vector."""
 
+    init_from: InitFromSpec | None = None
     epochs: float | None = Field(None, ge=0, le=MAX_EPOCHS)
-    """An epoch is as many positive samples as the dataset has edges. 0 only evaluates."""
+    """An epoch is as many positive samples as the dataset has edges.
+
+    With 0, a job that has `init_from` only evaluates.
+    """
 
     seed: int = Field(1, ge=0, lt=2**63)
     deterministic: bool = False
     """The same spec, plan and kind of device then give identical bytes. It takes longer."""
 
-    init_from: InitFromSpec | None = None
     priority: int = Field(0, ge=-1000, le=1000)
     """Higher runs sooner."""
 
@@ -119,6 +122,13 @@ class TrainingSpec(Section):
     optimizer: OptimizerSpec = OptimizerSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     resources: ResourcesSpec = ResourcesSpec()
+
+    @field_validator("epochs")
+    @classmethod
+    def _something_to_evaluate(cls, epochs: float | None, info: ValidationInfo) -> float | None:
+        if epochs == 0 and info.data.get("init_from", True) is None:
+            raise ValueError("0 would leave the vectors random. Raise it, or give `init_from`")
+        return epochs
 
     @field_validator("params", mode="wrap")
     @classmethod

@@ -16,6 +16,7 @@ from gpu_core.solver import Solver
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Site, Task
+from gpu_core.warm_start import WarmStart
 from gpu_core.workspace import Workspace
 
 
@@ -35,21 +36,25 @@ def train(
     observer: Observer,
     checkpoints: Path | None = None,
     resume_from: Sequence[Path] = (),
+    warm_start: WarmStart | None = None,
 ) -> Trained:
     assignment = Assignment(task.degrees, footprint.sizing.partitions)
     workspace = Workspace(footprint, devices, assignment)
     # Pinning the host's tables takes as long as preparing, so the two run side by side.
     with ThreadPoolExecutor(1) as background:
         allocating = background.submit(workspace.allocate_tables)
-        course = task.prepare(Site(footprint, assignment, devices[0], workspace.buffers[0]))
+        site = Site(footprint, assignment, devices[0], workspace.buffers[0], warm_start)
+        course = task.prepare(site)
         allocating.result()
     workspace.furnish(course, on_host)
-    done = checkpoint.restore(resume_from, workspace.tables)
+    referee = course.referee
+    remembered = {**workspace.tables, **(referee.memory(workspace.tables) if referee else {})}
+    done = checkpoint.restore(resume_from, remembered)
     if done is None:
-        workspace.initialize(spec.seed)
+        workspace.initialize(spec.seed, course.start)
     else:
         workspace.upload()
-    solver = Solver(workspace, course, spec.seed)
+    solver = Solver(workspace, course, spec)
     monitor = Monitor(observer, solver.tally, spec.optimizer, done or 0)
 
     def look() -> Mapping[str, HostTable]:
@@ -57,21 +62,20 @@ def train(
         check_finite(workspace.tables.values(), spec.optimizer)
         return workspace.tables
 
-    saved, referee = time.monotonic(), course.referee
+    saved = time.monotonic()
     for fraction in solver.run(done or 0):
         monitor.note(fraction)
         if referee and referee.is_due(fraction) and referee.review(look(), fraction):
-            if fraction < 1:
-                monitor.note(1)
             break
         suspend = fraction < 1 and observer.should_suspend()
         due = fraction < 1 and time.monotonic() - saved >= spec.checkpoint_seconds
         if checkpoints is not None and (suspend or due):
-            observer.checkpointed(checkpoint.save(checkpoints, look(), fraction), fraction)
+            look()
+            observer.checkpointed(checkpoint.save(checkpoints, remembered, fraction), fraction)
             saved = time.monotonic()
         if suspend:
             raise Suspended
     else:
         workspace.download()
-    monitor.check_loss(course.hopeless_loss)
+    monitor.finish(course.hopeless_loss)
     return Trained(workspace, monitor.samples, course.sweeps)

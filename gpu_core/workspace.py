@@ -1,6 +1,6 @@
 """A footprint, allocated: the tables on the host and the buffers on each device."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -41,9 +41,13 @@ class Workspace:
             ]
             for device, own in zip(self.devices, self.buffers, strict=True)
         ]
+        fixed = dict(course.fixed_columns)
+        for table in self.footprint.globals:
+            for name, array in fixed.pop(table.name, {}).items():
+                for device, own in zip(self.devices, self.buffers, strict=True):
+                    device.compute.copy(own[f"{table.name}.{name}"], array)
         host = {
-            name: {**self.tables[name].columns, **fixed}
-            for name, fixed in self._pinned(course.fixed_columns).items()
+            name: {**self.tables[name].columns, **own} for name, own in self._pinned(fixed).items()
         }
         trained = [column.name for column in columns if column.trained]
         self.cache = PartitionCache(slots, host, trained, self.assignment)
@@ -94,7 +98,9 @@ class Workspace:
         tables = self.footprint.partitioned
         return [Key(tables[0].name, block.head), Key(tables[-1].name, block.tail)]
 
-    def initialize(self, seed: int) -> None:
+    def initialize(
+        self, seed: int, start: Callable[[Mapping[str, HostTable]], None] | None
+    ) -> None:
         """Give every table its starting values. The optimizer's state starts at zero."""
         for number, table in enumerate(self.footprint.tables):
             if table.placement is Placement.GLOBAL:
@@ -105,6 +111,10 @@ class Workspace:
                 (slot,) = self.cache.acquire(0, [Key(table.name, partition)], blank=True)
                 _initialize(table, slot.device, slot.columns, random_key(seed, number, partition))
                 self.cache.release([slot])
+        if start:
+            self.download()
+            start(self.tables)
+            self.upload()
 
     def _replicas(self, table: Table) -> list[tuple[Device, Arrays]]:
         names = self.tables[table.name].columns
@@ -115,6 +125,7 @@ class Workspace:
 
     def upload(self) -> None:
         """Start from what the host's tables hold. Partitions follow when they are needed."""
+        self.cache.empty()
         for table in self.footprint.globals:
             for device, columns in self._replicas(table):
                 for name, array in self.tables[table.name].columns.items():

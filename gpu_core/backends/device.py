@@ -73,3 +73,9 @@ class Device(Protocol):
 
     def close(self) -> None:
         """Finish queued work and unpin."""
+
+
+def part_of(buffers: Arrays, owner: str) -> Arrays:
+    """The buffers called `{owner}.{name}`, by name."""
+    prefix = f"{owner}."
+    return {name.removeprefix(prefix): a for name, a in buffers.items() if name.startswith(prefix)}

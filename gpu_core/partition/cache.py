@@ -84,9 +84,13 @@ class PartitionCache:
     def regroup(self, groups: np.ndarray) -> None:
         """From now on, partition p consists of the strips `groups[p]`."""
         if not np.array_equal(groups, self.groups):
-            for slot in list(self._holder.values()):
-                self._evict(slot)
+            self.empty()
             self.groups = groups
+
+    def empty(self) -> None:
+        """Every partition will be loaded from the host again."""
+        for slot in list(self._holder.values()):
+            self._evict(slot)
 
     def _bring(self, device: int, key: Key, keep: Collection[Key], blank: bool = False) -> Slot:
         slot = self._holder.get(key)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from gpu_core.backends.device import Array, Arrays, Device
+from gpu_core.backends.device import Array, Arrays, Device, part_of
+from gpu_core.optimizers import STATE_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -21,17 +22,31 @@ class _Replica:
     outbox: Array
     inbox: Array
     total: Array
+    state: list[Array]
 
 
 class Reducer:
-    def __init__(self, table: str, devices: Sequence[Device], buffers: Sequence[Arrays]) -> None:
-        """`buffers` hold each device's values, equal at this point, and its `exchange_buffers`."""
+    def __init__(
+        self, table: str, devices: Sequence[Device], buffers: Sequence[Arrays], exact: bool = False
+    ) -> None:
+        """`buffers` hold each device's values, equal at this point, and its `exchange_buffers`.
+
+        With `exact`, one copy stands for all, as it must in a checkpoint: what was rounded away is
+        dropped, and the first device's optimizer state replaces the others'.
+        """
+        self._exact = exact
         size = buffers[0][f"{table}.values"].size
         edges = [size * index // len(devices) for index in range(len(devices) + 1)]
         parts = ("values", "agreed", "outbox", "inbox", "total")
         self._replicas = [
-            _Replica(device, slice(*stripe), *(own[f"{table}.{part}"].ravel() for part in parts))
-            for device, own, stripe in zip(devices, buffers, pairwise(edges), strict=True)
+            _Replica(
+                device,
+                slice(*stripe),
+                **{part: own[part].ravel() for part in parts},
+                state=[own[name] for name in STATE_COLUMNS if name in own],
+            )
+            for device, every, stripe in zip(devices, buffers, pairwise(edges), strict=True)
+            for own in [part_of(every, table)]
         ]
         self._on_all(lambda replica: replica.device.compute.copy(replica.agreed, replica.values))
 
@@ -71,5 +86,11 @@ class Reducer:
         for other in self._replicas:
             if other is not own:
                 own.device.compute.copy(own.outbox[other.stripe], other.outbox[other.stripe])
-        xp.add(own.values, own.outbox, out=own.values)
         xp.add(own.agreed, own.outbox, out=own.agreed)
+        if self._exact:
+            own.device.compute.copy(own.values, own.agreed)
+            if own is not self._replicas[0]:
+                for target, source in zip(own.state, self._replicas[0].state, strict=True):
+                    own.device.compute.copy(target, source)
+        else:
+            xp.add(own.values, own.outbox, out=own.values)

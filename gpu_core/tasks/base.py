@@ -1,8 +1,8 @@
 """What the solver needs from a task."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from gpu_core.memory import Footprint
 from gpu_core.partition.assignment import Assignment
 from gpu_core.partition.schedule import Block
 from gpu_core.tables import HostTable
+from gpu_core.warm_start import WarmStart
 
 
 def random_key(*parts: int) -> int:
@@ -62,6 +63,9 @@ class Stepper(Protocol):
 class Referee(Protocol):
     """Looks at the tables during training."""
 
+    def memory(self, tables: Mapping[str, HostTable]) -> Mapping[str, HostTable]:
+        """All that it remembers, in tables that checkpoints save and restore beside `tables`."""
+
     def is_due(self, fraction: float) -> bool: ...
 
     def review(self, tables: Mapping[str, HostTable], fraction: float) -> bool:
@@ -78,6 +82,8 @@ class Site(NamedTuple):
 
     buffers: Arrays
     """That device's. Its work buffers are the task's to use before and after training too."""
+
+    warm_start: WarmStart | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,8 @@ class Course:
     """Reassign nodes to partitions for each sweep. `wanted` must then hold for any assignment."""
 
     referee: Referee | None = None
+    start: Callable[[Mapping[str, HostTable]], None] | None = None
+    """Improves on the tables' random starting values."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +124,8 @@ class Export:
     stem: str
     ids: pa.Array
     columns: Mapping[str, HostTable]
+    extras: Mapping[str, Callable[[BinaryIO], object]] = field(default_factory=dict)
+    """What writes each further file about these vectors, by its name."""
 
 
 Evaluation = Callable[[Callable[[str], None]], dict[str, float]]

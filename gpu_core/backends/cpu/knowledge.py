@@ -12,9 +12,9 @@ from gpu_core.backends.cpu import losses, moduli, rows, triples
 from gpu_core.backends.cpu.optimizers import rows_of
 from gpu_core.backends.cpu.products import multiply
 from gpu_core.backends.cpu.threads import in_parallel
-from gpu_core.backends.device import Array, Arrays
+from gpu_core.backends.device import Array, Arrays, part_of
 from gpu_core.tasks.knowledge.calculus import Parts
-from gpu_core.tasks.knowledge.kernels import Batch, part_of
+from gpu_core.tasks.knowledge.kernels import Batch
 from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.recipe import (
     INVERTED,
@@ -134,7 +134,7 @@ class CpuKnowledgeKernels:
         if comparison is Comparison.MODULI:
             in_parallel(partial(moduli.score, queries, candidates, scores, *shape), batch.size)
             return
-        multiply(scores, queries, candidates.mT)
+        multiply(scores, queries, candidates.mT, self._recipe.deterministic)
         if comparison is Comparison.EUCLIDEAN:
             scores *= -2
             scores += np.vecdot(queries, queries)[:, :, None]
@@ -166,7 +166,7 @@ class CpuKnowledgeKernels:
                 work = partial(moduli.pull_back, own, others, weights, result, *shape)
                 in_parallel(work, batch.chunks * own.shape[1])
                 continue
-            multiply(result, weights, others)
+            multiply(result, weights, others, self._recipe.deterministic)
             if comparison is Comparison.EUCLIDEAN:
                 rows.subtract_scaled(result, weights.sum(axis=2), own)
 

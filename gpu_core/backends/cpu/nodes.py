@@ -1,15 +1,18 @@
 """The node models' kernels on the CPU."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from gpu_core.backends.cpu import skipgram, walks
+from gpu_core.backends.cpu import skipgram, walks, waves
 from gpu_core.backends.cpu.optimizers import rows_of
-from gpu_core.backends.cpu.threads import in_parallel
-from gpu_core.backends.device import Array, Arrays
+from gpu_core.backends.cpu.threads import THREADS, in_parallel
+from gpu_core.backends.device import Array, Arrays, part_of
 from gpu_core.tasks.base import Tally
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
+
+_FEWEST_TILES_OF_A_PIECE = 4
 
 
 def graph_of(arrays: Mapping[str, np.ndarray]) -> walks.Graph:
@@ -21,6 +24,7 @@ class CpuNodeKernels:
     def __init__(self, buffers: Arrays, walk: Walk, objective: Objective) -> None:
         self._graph = graph_of(buffers)
         self._totals = buffers["totals"]
+        self._wave = part_of(buffers, "wave")
         self._walk = walk
         self._objective = objective
 
@@ -37,12 +41,21 @@ class CpuNodeKernels:
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
-        dampings = (heads["damping"], tails["damping"])
-        common = (tiles, (rows_of(heads), rows_of(tails)), dampings, self._objective, rate)
-        parts = in_parallel(
-            lambda *span: skipgram.train_tiles(*common, *span), len(tiles), concurrency
-        )
+        common = (tiles, (rows_of(heads), rows_of(tails)), self._objective, rate)
+        if self._wave:
+            wave = self._start_wave(concurrency, 0 if heads is tails else len(heads["values"]))
+            parts = in_parallel(lambda *_: waves.train_tiles(*common, wave), wave.pieces)
+        else:
+            work = partial(skipgram.train_tiles, *common)
+            parts = in_parallel(work, len(tiles), concurrency)
         self._totals += np.sum(parts, axis=0)
+
+    def _start_wave(self, size: int, tail_shift: int) -> waves.Wave:
+        turns, sums, claims = (self._wave[name] for name in ("turns", "sums", "claims"))
+        turns.fill(0)
+        pieces = min(THREADS, -(-size // _FEWEST_TILES_OF_A_PIECE))
+        occurrences = np.empty(len(sums), np.int64)
+        return waves.Wave(size, pieces, turns, sums, occurrences, tail_shift, claims.ravel())
 
     def tally(self) -> Tally:
         return Tally(*self._totals.tolist())

@@ -1,5 +1,7 @@
 """The update rules, for one row at a time. `optimizers.cuh` has the same ones."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpu_core import optimizers
@@ -7,7 +9,16 @@ from gpu_core.backends.cpu.threads import inlined
 from gpu_core.backends.device import Arrays
 from gpu_core.optimizers import ADAGRAD, ADAM, MOMENTUM, ROW_ADAGRAD, SGD
 
-Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+class Rows(NamedTuple):
+    """A table's columns. What the optimizer lacks is empty, so one kernel serves all."""
+
+    values: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+    scalar: np.ndarray
+    damping: np.ndarray
+
 
 _FIRST = np.float32(optimizers.FIRST_DECAY)
 _SECOND = np.float32(optimizers.SECOND_DECAY)
@@ -16,10 +27,9 @@ _ONE = np.float32(1)
 
 
 def rows_of(columns: Arrays) -> Rows:
-    """The values and all state. What the optimizer lacks is empty, so one kernel serves all."""
     matrix, vector = np.empty((0, 0), np.float32), np.empty(0, np.float32)
     first, second = columns.get("first", matrix), columns.get("second", matrix)
-    return columns["values"], first, second, columns.get("scalar", vector)
+    return Rows(columns["values"], first, second, columns.get("scalar", vector), columns["damping"])
 
 
 @inlined
@@ -27,7 +37,7 @@ def descend(
     optimizer: int, rows: Rows, row: int, gradient: np.ndarray, dim: int, rate: np.float32
 ) -> None:
     """Move a row against `gradient`, which is as wide as the row and zero beyond `dim`."""
-    values, first, second, scalar = rows
+    values, first, second, scalar, _ = rows
     width = values.shape[1]
     if optimizer == ROW_ADAGRAD:
         squares = np.float32(0)

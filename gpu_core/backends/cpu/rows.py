@@ -55,15 +55,17 @@ def update(
     end: int,
 ) -> None:
     """Occurrences past the tails' rows are in `heads`. `candidates` follow their rows."""
-    slot_rows = len(tails[0])
+    slot_rows = len(tails.values)
     for index in range(first, end):
         if occurrences[index] < 0:
             continue
         rows = tails if occurrences[index] < slot_rows else heads
         row, gradient = occurrences[index] % slot_rows, gradients[index]
+        if rows.damping[row] == 0:
+            continue
         for i in range(len(gradient)):
             gradient[i] *= scale
-        descend(optimizer, rows, row, gradient, dim, rate)
+        descend(optimizer, rows, row, gradient, dim, rate * rows.damping[row])
         if index < len(candidates):
             for i in range(len(gradient)):
-                candidates[index, i] = rows[0][row, i]
+                candidates[index, i] = rows.values[row, i]

@@ -1,231 +1,37 @@
-"""Skip-gram training on tiles.
-
-A thread copies a tile's rows, scores its terms, and adds each row's whole change to the tables
-without locks. Unlike the GPU it computes only the scores that count. Indices are unsigned wherever
-they are hot, which spares Numba's check for negative ones.
-"""
-
-from typing import Any, NamedTuple
+"""Lock-free skip-gram training: a thread adds each of its tiles' changes straight to the tables."""
 
 import numpy as np
 
-from gpu_core.backends.cpu import simd
 from gpu_core.backends.cpu.optimizers import Rows, descend
 from gpu_core.backends.cpu.threads import inlined, kernel
-from gpu_core.optimizers import SGD
-from gpu_core.tasks.nodes.tiles import (
-    MASKS,
-    NEGATIVE_COUNT,
-    NEGATIVES,
-    SIDE,
-    TAILS,
-    TILE_ROWS,
-    Objective,
+from gpu_core.backends.cpu.tile import (
+    Scratch,
+    add_gradient,
+    differentiate,
+    factor_of,
+    make_scratch,
+    prefetch_row,
 )
-
-_LANES = 8
-_BLOCK = 64  # floats of a gradient that stay in registers
-_MAX_TERMS = SIDE * (SIDE + NEGATIVE_COUNT)
-_LOSS_EVERY = 32  # a logarithm costs more than all the rest of a term
-_ZERO, _ONE = np.float32(0), np.float32(1)
-_at = np.uint64
-
-
-class _Scratch(NamedTuple):
-    """Each row has a range of terms, and a term names its other row.
-
-    The heads' ranges come first, packed and padded with weightless terms to whole vectors. Each
-    tail and negative has a fixed range after them, where its terms are listed once more.
-    """
-
-    copies: np.ndarray
-    gradient: np.ndarray
-    begin: np.ndarray
-    end: np.ndarray
-    partners: np.ndarray
-    weights: np.ndarray
-    slopes: np.ndarray
-    """In a single row. Holds scores until `_differentiate`."""
-
-    row_weights: np.ndarray
-    pulls: np.ndarray
+from gpu_core.optimizers import SGD
+from gpu_core.tasks.nodes.tiles import TAILS, TILE_ROWS, Objective
 
 
 @kernel
 def train_tiles(
     tiles: np.ndarray,
     sides: tuple[Rows, Rows],
-    dampings: tuple[np.ndarray, np.ndarray],
     objective: Objective,
     rate: float,
     first_tile: int,
     end_tile: int,
-) -> tuple[int, float, int]:
-    """Returns the pairs trained, and the loss and the pairs of the tiles that measured it."""
-    width = sides[0][0].shape[1]
-    scratch = _Scratch(
-        np.zeros((TILE_ROWS, width), np.float32),
-        np.zeros((1, width), np.float32),
-        np.zeros(TILE_ROWS, np.uint32),
-        np.zeros(TILE_ROWS, np.uint32),
-        np.zeros(2 * _MAX_TERMS, np.uint32),
-        np.zeros(_MAX_TERMS, np.float32),
-        np.zeros((1, 2 * _MAX_TERMS), np.float32),
-        np.zeros(TILE_ROWS, np.float32),
-        np.zeros(TILE_ROWS, np.float32),
-    )
-    pairs, loss, loss_pairs = 0, 0.0, 0
+) -> np.ndarray:
+    """Returns the numbers of a `Tally`."""
+    scratch = make_scratch(sides[0].values.shape[1])
     for index in range(first_tile, end_tile):
         tile, following = tiles[index], tiles[min(index + 1, end_tile - 1)]
-        tile_pairs = _list_terms(tile, objective, scratch)
-        _copy_rows(tile, sides, scratch.copies)
-        _score(scratch)
-        pairs += tile_pairs
-        if index % _LOSS_EVERY == 0:
-            loss += _loss(scratch)
-            loss_pairs += tile_pairs
-        _differentiate(scratch)
-        _update(tile, following, sides, dampings, objective, np.float32(rate), scratch)
-    return pairs, loss, loss_pairs
-
-
-@inlined
-def _list_terms(tile: np.ndarray, objective: Objective, scratch: _Scratch) -> int:
-    group = NEGATIVE_COUNT // objective.negative_groups
-    negative_weight = np.float32(objective.negatives / group)
-    term = pairs = 0
-    for head in range(SIDE):
-        scratch.begin[head] = term
-        mask = np.int64(tile[MASKS + head]) & 0xFFFFFFFF
-        own_pairs = simd.count_bits(mask)
-        pairs += own_pairs
-        negative = NEGATIVES + head * group % NEGATIVE_COUNT
-        last_negative = negative + group if own_pairs else negative
-        while mask or negative < last_negative:
-            if mask:
-                partner, weight = TAILS + simd.lowest_bit(mask), _ONE
-                mask &= mask - 1
-            else:
-                partner, weight = negative, np.float32(own_pairs) * negative_weight
-                negative += 1
-            scratch.partners[_at(term)], scratch.weights[_at(term)] = partner, weight
-            term += 1
-        scratch.end[head] = term
-        while term % _LANES:
-            scratch.weights[_at(term)] = 0
-            term += 1
-    return pairs
-
-
-@inlined
-def _copy_rows(tile: np.ndarray, sides: tuple[Rows, Rows], copies: np.ndarray) -> None:
-    width = copies.shape[1]
-    whole = width - width % _BLOCK
-    for row in range(TILE_ROWS):
-        values, at = sides[0][0] if row < TAILS else sides[1][0], tile[row]
-        if at >= 0:
-            for column in range(0, whole, _BLOCK):
-                simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_BLOCK)))
-            for column in range(whole, width, _LANES):
-                simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_LANES)))
-
-
-@inlined
-def _score(scratch: _Scratch) -> None:
-    copies = scratch.copies
-    for head in range(SIDE):
-        for term in range(np.int64(scratch.begin[head]), np.int64(scratch.end[head]), _LANES):
-            rows = scratch.partners[_at(term) :]
-            a = b = c = d = e = f = g = h = simd.zeros(_LANES)
-            for column in range(0, copies.shape[1], _LANES):
-                own = simd.load(copies, head, column, a)
-                a = simd.multiply_add(own, simd.load(copies, rows[0], column, a), a)
-                b = simd.multiply_add(own, simd.load(copies, rows[1], column, b), b)
-                c = simd.multiply_add(own, simd.load(copies, rows[2], column, c), c)
-                d = simd.multiply_add(own, simd.load(copies, rows[3], column, d), d)
-                e = simd.multiply_add(own, simd.load(copies, rows[4], column, e), e)
-                f = simd.multiply_add(own, simd.load(copies, rows[5], column, f), f)
-                g = simd.multiply_add(own, simd.load(copies, rows[6], column, g), g)
-                h = simd.multiply_add(own, simd.load(copies, rows[7], column, h), h)
-            simd.store_sums(scratch.slopes, 0, term, (a, b, c, d, e, f, g, h))
-
-
-@inlined
-def _loss(scratch: _Scratch) -> float:
-    total = 0.0
-    for term in range(scratch.end[SIDE - 1]):
-        score = scratch.slopes[0, term]
-        wrongness = score if scratch.partners[term] >= NEGATIVES else -score
-        total += scratch.weights[term] * (max(wrongness, 0) + np.log1p(np.exp(-abs(wrongness))))
-    return total
-
-
-@inlined
-def _sigmoid(score: np.float32) -> np.float32:
-    """By a polynomial and repeated squaring, because a call to exp is not vectorised."""
-    x = min(max(score, np.float32(-16)), np.float32(16)) * np.float32(-1 / 32)
-    power = np.float32(1 / 24) + x * np.float32(1 / 120)
-    power = _ONE + x * (_ONE + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * power)))
-    for _ in range(5):
-        power *= power
-    return _ONE / (_ONE + power)
-
-
-@inlined
-def _differentiate(scratch: _Scratch) -> None:
-    """Turn scores into slopes, and list each term under its tail or negative as well."""
-    _, _, begin, end, partners, weights, slopes, row_weights, pulls = scratch
-    for term in range(_at(end[SIDE - 1])):
-        label = _ONE if partners[term] < NEGATIVES else _ZERO
-        slopes[0, term] = weights[term] * (_sigmoid(slopes[0, term]) - label)
-    for row in range(TAILS, TILE_ROWS):
-        begin[row] = end[row] = _MAX_TERMS + (row - TAILS) * SIDE
-        row_weights[row] = pulls[row] = 0
-    for head in range(SIDE):
-        head_weight = head_pull = _ZERO
-        for term in range(_at(begin[head]), _at(end[head])):
-            row, slope, weight = partners[term], slopes[0, term], weights[term]
-            place = end[row]
-            end[row] = place + 1
-            partners[place], slopes[0, place] = head, slope
-            row_weights[row] += weight
-            pulls[row] += abs(slope)
-            head_weight += weight
-            head_pull += abs(slope)
-        row_weights[head], pulls[head] = head_weight, head_pull
-
-
-@inlined
-def _gradient(scratch: _Scratch, row: int, column: int, decay: np.float32, zero: Any) -> Any:
-    total = simd.multiply_add(decay, simd.load(scratch.copies, row, column, zero), zero)
-    for term in range(_at(scratch.begin[row]), _at(scratch.end[row])):
-        partner = simd.load(scratch.copies, scratch.partners[term], column, zero)
-        total = simd.multiply_add(scratch.slopes[0, term], partner, total)
-    return total
-
-
-@inlined
-def _add_gradient(
-    target: np.ndarray, at: int, factor: np.float32, scratch: _Scratch, row: int, decay: np.float32
-) -> None:
-    width = target.shape[1]
-    whole = width - width % _BLOCK
-    for column in range(0, whole, _BLOCK):
-        block = _gradient(scratch, row, column, decay, simd.zeros(_BLOCK))
-        block = simd.multiply_add(factor, block, simd.load(target, at, column, block))
-        simd.store(target, at, column, block)
-    for column in range(whole, width, _LANES):
-        rest = _gradient(scratch, row, column, decay, simd.zeros(_LANES))
-        rest = simd.multiply_add(factor, rest, simd.load(target, at, column, rest))
-        simd.store(target, at, column, rest)
-
-
-@inlined
-def _repeats(tile: np.ndarray, row: int) -> np.float32:
-    """How often a row is among the tile's heads, its tails or its negatives."""
-    if row >= NEGATIVES:
-        return np.float32(simd.count_equal(tile, NEGATIVES, NEGATIVE_COUNT, tile[row]))
-    return np.float32(simd.count_equal(tile, row // SIDE * SIDE, SIDE, tile[row]))
+        differentiate(tile, index, sides, objective, scratch)
+        _update(tile, following, sides, objective, np.float32(rate), scratch)
+    return scratch.totals
 
 
 @inlined
@@ -233,27 +39,24 @@ def _update(
     tile: np.ndarray,
     following: np.ndarray,
     sides: tuple[Rows, Rows],
-    dampings: tuple[np.ndarray, np.ndarray],
     objective: Objective,
     rate: np.float32,
-    scratch: _Scratch,
+    scratch: Scratch,
 ) -> None:
-    max_pull, weight_decay = np.float32(objective.max_pull), np.float32(objective.weight_decay)
     for side in range(2):
-        rows, damping = sides[side], dampings[side]
+        rows = sides[side]
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
-            if following[row] >= 0:
-                for column in range(0, min(rows[0].shape[1], 256), 16):
-                    simd.prefetch(rows[0], following[row], column)
-            if scratch.begin[row] == scratch.end[row]:
+            prefetch_row(rows, following[row])
+            at, own_rate = (
+                np.uint64(tile[row]),
+                rate * factor_of(tile, row, rows, objective, scratch),
+            )
+            if own_rate == 0:
                 continue
-            at, decay = _at(tile[row]), weight_decay * scratch.row_weights[row]
-            pull = scratch.pulls[row] * _repeats(tile, row)
-            own_rate = rate * damping[at] * max_pull / max(pull, max_pull)
             if objective.optimizer == SGD:
-                _add_gradient(rows[0], at, -own_rate, scratch, row, decay)
+                add_gradient(rows.values, at, -own_rate, row, objective, scratch)
             else:
                 for column in range(scratch.gradient.shape[1]):
                     scratch.gradient[0, column] = 0
-                _add_gradient(scratch.gradient, 0, _ONE, scratch, row, decay)
+                add_gradient(scratch.gradient, 0, np.float32(1), row, objective, scratch)
                 descend(objective.optimizer, rows, at, scratch.gradient[0], objective.dim, own_rate)

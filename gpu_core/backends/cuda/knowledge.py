@@ -5,15 +5,15 @@ import numpy as np
 from gpu_core.backends.cuda.formula import formula
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
 from gpu_core.backends.cuda.products import multiply
-from gpu_core.backends.device import Array, Arrays, Device
+from gpu_core.backends.device import Array, Arrays, Device, part_of
 from gpu_core.memory import row_width
-from gpu_core.tasks.knowledge.kernels import Batch, part_of
+from gpu_core.tasks.knowledge.kernels import Batch
 from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.recipe import Recipe, Rules, Side
 
 _MEMBERS = (  # of `Contest` in contest.cuh
     *("claims", "occurrences", "gradients", "queries", "query_squares", "query_gradients"),
-    *("labels", "candidates", "candidate_squares", "biases", "scores", "slopes"),
+    *("labels", "candidates", "candidate_squares", "biases", "scores", "slopes", "exact_sums"),
 )
 _ROWS_PER_BLOCK = 4
 _MODULI_TILE = 64
@@ -28,9 +28,9 @@ class _Contest:
         self.candidates = rules.contest.candidates
         self.struct = structure(*map(arrays.get, _MEMBERS), self.candidates)
         shape = {"WIDTH": self.width, "DIM": rules.dim, "COMPARISON": rules.comparison}
-        self.take_rows, self.merge, self.update = (
+        self.take_rows, self.merge, self.settle, self.update = (
             Kernel("rows", name, 32 * _ROWS_PER_BLOCK, OPTIMIZER=optimizer, **shape)
-            for name in ("take_rows", "merge", "update")
+            for name in ("take_rows", "merge", "settle", "update")
         )
         loss = {"SAMPLED": rules.sampled, "ADVERSARIAL": rules.adversarial}
         threads = 512 if self.candidates > 4096 else 64
@@ -151,6 +151,9 @@ class CudaKnowledgeKernels:
         contest = self._sides[side]
         count = batch.chunks * contest.candidates + batch.size
         contest.merge.for_each(32 * count, contest.struct, count)
+        if "exact_sums" in contest.arrays:
+            numbers = count * contest.width
+            contest.settle.for_each(numbers, contest.struct, np.int64(numbers))
         tables = (structure(*rows_of(heads)), structure(*rows_of(tails)), len(tails["values"]))
         refreshed = 0 if contest.rules.sampled else contest.candidates
         step = (self._recipe.gradient_scale, rate, refreshed)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpu_core.backends.cuda.source import OPTIONS, assemble
 from gpu_core.backends.device import Array, Arrays
-from gpu_core.optimizers import STATE_COLUMNS
+from gpu_core.optimizers import DAMPING, STATE_COLUMNS
 
 _NARROW: dict[type, type] = {bool: np.int32, int: np.int32, float: np.float32}
 
@@ -17,6 +17,10 @@ _NARROW: dict[type, type] = {bool: np.int32, int: np.int32, float: np.float32}
 @cache
 def _module(file: str, **constants: float | str) -> cp.RawModule:
     return cp.RawModule(code=assemble(file, constants), options=OPTIONS)
+
+
+def _narrowed(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([_NARROW[type(a)](a) if type(a) in _NARROW else a for a in arguments])
 
 
 class Kernel:
@@ -27,8 +31,14 @@ class Kernel:
         self._threads = threads
 
     def __call__(self, blocks: int | tuple[int, ...], *arguments: Any) -> None:
-        values = tuple([_NARROW[type(a)](a) if type(a) in _NARROW else a for a in arguments])
-        self._function(blocks if isinstance(blocks, tuple) else (blocks,), (self._threads,), values)
+        grid = blocks if isinstance(blocks, tuple) else (blocks,)
+        self._function(grid, (self._threads,), _narrowed(arguments))
+
+    def together(self, blocks: int, *arguments: Any) -> None:
+        """All blocks run at once, so they may wait for each other."""
+        # The module's own option for this would also link the CUDA runtime, which is not needed.
+        shape = ((blocks,), (self._threads,))
+        self._function.kernel(*shape, _narrowed(arguments), enable_cooperative_groups=True)
 
     def for_each(self, count: int, *arguments: object) -> None:
         """With at least `count` threads."""
@@ -48,4 +58,4 @@ def structure(*members: Any) -> np.ndarray:
 
 def rows_of(columns: Arrays) -> list[Array | None]:
     """The members of `Rows` in `optimizers.cuh`."""
-    return [columns.get(name) for name in ("values", *STATE_COLUMNS)]
+    return [columns.get(name) for name in ("values", *STATE_COLUMNS, DAMPING.name)]

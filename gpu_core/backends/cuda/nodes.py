@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
-from gpu_core.backends.device import Array, Arrays
+from gpu_core.backends.device import Array, Arrays, part_of
 from gpu_core.memory import row_width
 from gpu_core.tasks.base import Tally
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
@@ -21,8 +21,9 @@ class CudaNodeKernels:
         variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
         self._sample_walks = Kernel("walks", "sample_walks", 64, **variant)
         self._sample_fans = Kernel("walks", "sample_fans", 32, **variant)
+        self._wave = part_of(buffers, "wave")
         self._train = Kernel(
-            "skipgram",
+            "waves" if self._wave else "skipgram",
             "train_tiles",
             256,
             WIDTH=row_width(objective.dim),
@@ -43,9 +44,15 @@ class CudaNodeKernels:
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
-        sides = [structure(*rows_of(side), side["damping"]) for side in (heads, tails)]
+        sides = [structure(*rows_of(side)) for side in (heads, tails)]
         blocks = min(concurrency, len(tiles))
-        self._train(blocks, tiles, len(tiles), *sides, self._objective, rate, self._totals)
+        arguments = (tiles, len(tiles), *sides, self._objective, rate, self._totals)
+        if not self._wave:
+            self._train(blocks, *arguments)
+            return
+        claims = self._wave["claims"]
+        wave = (self._wave["turns"], claims[0], claims[int(heads is not tails)], self._wave["sums"])
+        self._train.together(blocks, *arguments, structure(*wave))
 
     def tally(self) -> Tally:
         return Tally(*self._totals.get().tolist())

@@ -24,7 +24,7 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     _check(spec, counts)
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
     distance, small = isinstance(params, DistanceParams), counts.nodes <= _MOST_FOR_SOFTMAX
-    on_tensor_cores = not distance or params.norm == 2
+    on_tensor_cores = not distance or params.norm != 1
     # Distance models generalise better when they meet their hardest rivals only now and then.
     loss = params.loss or ("softmax" if small and not distance else "sampled_softmax")
     optimizer = spec.optimizer.name or ("adagrad" if small else "row_adagrad")
@@ -35,6 +35,8 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
         largest_batch = min(largest_batch, limit // (3 * (8 * negatives + 32 * dim)))
     chosen = {
         "loss": loss,
+        "reciprocal": True,
+        "norm": 2,
         "batch_size": max(16, min(largest_batch, counts.edges // 10)),
         "negatives": negatives,
         "n3": 0.0 if distance else _n3(counts),
@@ -47,11 +49,13 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     }
     epochs = ((50 if distance else 30) if small else 10) * PRESET_LENGTHS[spec.preset]
     rate = _LEARNING_RATES[optimizer] / (2 if distance else 1)
+    # An adaptive optimizer's first steps are full ones, and would undo what a warm start brought.
+    schedule = "warmup" if spec.init_from else "linear"
     return {
         "dim": dim,
         "epochs": math.ceil(epochs),
         "params": {name: chosen[name] for name in model.params.model_fields if name in chosen},
-        "optimizer": {"name": optimizer, "lr": rate, "schedule": "linear"},
+        "optimizer": {"name": optimizer, "lr": rate, "schedule": schedule},
     }
 
 

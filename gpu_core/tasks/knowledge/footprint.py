@@ -1,8 +1,17 @@
 """What the knowledge-graph models keep in memory. Ranking reuses the training buffers."""
 
 from gpu_core.counts import Counts
-from gpu_core.memory import Buffer, Column, Footprint, Placement, Sizing, Table, row_width
-from gpu_core.optimizers import trained_columns
+from gpu_core.memory import (
+    Buffer,
+    Column,
+    Footprint,
+    Placement,
+    Sizing,
+    Table,
+    matching_bytes,
+    row_width,
+)
+from gpu_core.optimizers import DAMPING, trained_columns
 from gpu_core.partition.assignment import STRIPS_PER_PARTITION
 from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.knowledge.recipe import (
@@ -23,7 +32,7 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
     recipe, scale = make_recipe(spec, counts, sizing), spec.params.init_scale
     relation_width = row_width(recipe.relation_dim)
     frequency = Column("frequency", trained=False)
-    entity_columns = (*trained_columns(spec.optimizer.name, recipe.width), frequency)
+    entity_columns = (*trained_columns(spec.optimizer.name, recipe.width), DAMPING, frequency)
     tables = (
         Table("entity", Placement.SHARED, counts.nodes, recipe.dim, entity_columns, scale),
         Table(
@@ -31,12 +40,12 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
             Placement.GLOBAL,
             recipe.relation_rows,
             recipe.relation_dim,
-            trained_columns(spec.optimizer.name, relation_width),
+            (*trained_columns(spec.optimizer.name, relation_width), DAMPING),
             recipe.model.relation_scale or scale,
         ),
     )
     batch, operand = recipe.entity_contest.all_queries, _OPERANDS[sizing.kind]
-    work = (
+    work: tuple[Buffer, ...] = (
         *_contest("entity", recipe.entity_contest, recipe.width, operand, 2 * recipe.slot_rows),
         *_contest(
             "relation", recipe.relation_contest, relation_width, operand, recipe.relation_rows
@@ -48,6 +57,12 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
         Buffer("ranking.beaten_by", (batch,), "float64"),
         Buffer("loss", (1,), "float64"),
     )
+    if spec.deterministic and sizing.kind == "cuda":  # the CPU merges gradients in order
+        work += tuple(
+            Buffer(buffer.name.replace("gradients", "exact_sums"), buffer.shape, "int64")
+            for buffer in work
+            if buffer.name.endswith(".gradients")
+        )
     inputs = (Buffer("triples", (counts.edges, 3), "int32"),)
     return Footprint(sizing, tables, inputs, work, _host_bytes(spec, counts, recipe))
 
@@ -79,6 +94,8 @@ def _host_bytes(spec: TrainingSpec, counts: Counts, recipe: Recipe) -> int:
     total = 80 * counts.edges + 64 * counts.nodes
     total += 16 * (recipe.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds
     total += 4 * recipe.width * 8 * recipe.entity_contest.all_queries  # queries made for ranking
+    if spec.init_from:
+        total += matching_bytes(counts) + 48 * counts.edges  # and the triples of new entities
     evaluate = spec.evaluate
     if evaluate.valid or evaluate.test or evaluate.holdout:
         total += 48 * counts.edges + 2**27  # the index of known answers, and a batch's share of it

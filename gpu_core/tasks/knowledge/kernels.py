@@ -73,9 +73,3 @@ def open_kernels(device: Device, buffers: Arrays, recipe: Recipe) -> KnowledgeKe
     from gpu_core.backends.cpu.knowledge import CpuKnowledgeKernels
 
     return CpuKnowledgeKernels(buffers, recipe)
-
-
-def part_of(buffers: Arrays, side: Side) -> Arrays:
-    """A side's buffers, by their own names."""
-    prefix = f"{side}."
-    return {name.removeprefix(prefix): a for name, a in buffers.items() if name.startswith(prefix)}

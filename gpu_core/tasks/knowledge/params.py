@@ -17,8 +17,8 @@ class KnowledgeParams(Section):
     negatives: int | None = Field(None, ge=2, le=2**16)
     """Candidates that a chunk of the batch shares: half its own targets, half drawn uniformly."""
 
-    reciprocal: bool = True
-    """Give each relation a vector of its own for the inverse direction."""
+    reciprocal: bool | None = None
+    """Give each relation a vector of its own for the inverse direction. True by default."""
 
     n3: float | None = Field(None, ge=0, le=100)
     """Penalty on the cubed moduli of each triple's vectors."""
@@ -37,8 +37,8 @@ class KnowledgeParams(Section):
 
 
 class DistanceParams(KnowledgeParams):
-    norm: Literal[1, 2] = 2
-    """2 is the Euclidean length, which runs on tensor cores. 1 sums the moduli."""
+    norm: Literal[1, 2] | None = None
+    """2, the default, is the Euclidean length, which runs on tensor cores. 1 sums the moduli."""
 
     spare_source: bool = False
     """Never take a query's own entity for a wrong answer.

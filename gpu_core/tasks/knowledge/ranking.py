@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gpu_core.backends.device import Arrays, Device
+from gpu_core.backends.device import Arrays, Device, part_of
 from gpu_core.tables import HostTable
-from gpu_core.tasks.knowledge.kernels import Batch, open_kernels, part_of
+from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
 from gpu_core.tasks.knowledge.recipe import Recipe
 from gpu_core.tasks.knowledge.splits import Split
 

@@ -88,6 +88,7 @@ class Recipe:
     relation_rate: float
     optimizer: int
     gradient_scale: float
+    deterministic: bool
 
     @property
     def width(self) -> int:
@@ -154,4 +155,5 @@ def make_recipe(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Recipe:
         relation_rate=float(params.relation_rate),
         optimizer=NAMES.index(spec.optimizer.name),
         gradient_scale=1.0 if summed else 1 / params.batch_size,
+        deterministic=spec.deterministic,
     )

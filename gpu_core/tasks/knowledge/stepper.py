@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from gpu_core.backends.device import Arrays, Device
+from gpu_core.backends.device import Arrays, Device, part_of
 from gpu_core.optimizers import learning_rate
 from gpu_core.spec import OptimizerSpec
 from gpu_core.tasks.base import Step, Tally, random_key
 from gpu_core.tasks.knowledge.buckets import Buckets
-from gpu_core.tasks.knowledge.kernels import Batch, KnowledgeKernels, open_kernels, part_of
+from gpu_core.tasks.knowledge.kernels import Batch, KnowledgeKernels, open_kernels
 from gpu_core.tasks.knowledge.recipe import Recipe, Side
 
 

@@ -13,6 +13,7 @@ from gpu_core.errors import EvaluationError
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Course, Evaluation, Export, Site
+from gpu_core.tasks.knowledge import newcomers
 from gpu_core.tasks.knowledge.buckets import Buckets
 from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
 from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker, with_inverses
@@ -56,11 +57,10 @@ class KnowledgeTask:
             site.device,
         )
         self._lender = (device, site.buffers)
-        assert spec.epochs is not None
         recipe = self._recipe = make_recipe(spec, self._dataset.counts, sizing)
         buckets, samples = Buckets(self._training, assignment), 2 * len(self._training)
         frequency = assignment.by_row(self.degrees + 1) - 1  # which leaves padding negative
-        passes = spec.epochs * len(self._dataset.triples) * (1 + recipe.reciprocal) / samples
+        passes = (spec.epochs or 1) * len(self._dataset.triples) * (1 + recipe.reciprocal) / samples
         sweeps, blocks = math.ceil(passes), sizing.partitions**2
         batches = samples * passes / sweeps / blocks / recipe.entity_contest.all_queries
         per_step = (
@@ -75,11 +75,26 @@ class KnowledgeTask:
             self._validation = Validation(
                 lambda tables: self._rank(tables, sample)["mrr"], spec.evaluate.patience
             )
+        moving = {"entity": np.ones(len(self.degrees)), "relation": np.ones(recipe.relations)}
+        start = None
+        if warm := site.warm_start:
+            relations = warm.match("relations", self._dataset.relation_ids)
+            moving = {"entity": warm.moving(warm.nodes), "relation": warm.moving(relations)}
+            start = partial(newcomers.start, warm.nodes, relations, self._training, recipe)
+        fixed = {
+            "entity": {
+                "damping": assignment.by_row(moving["entity"].astype(np.float32)),
+                "frequency": (frequency / samples).astype(np.float32),
+            },
+            "relation": {
+                "damping": np.resize(moving["relation"], recipe.relation_rows).astype(np.float32)
+            },
+        }
         untrained = math.log(len(self.degrees) + 1) + recipe.margin
         untrained += recipe.relation_weight * math.log(recipe.relation_rows)
         return Course(
             inputs={"triples": buckets.triples},
-            fixed_columns={"entity": {"frequency": (frequency / samples).astype(np.float32)}},
+            fixed_columns=fixed,
             wanted=np.ones((sizing.partitions,) * 2, bool),
             sweeps=sweeps,
             steps_per_block=steps,
@@ -87,6 +102,7 @@ class KnowledgeTask:
             hopeless_loss=10 * (untrained + 1),
             regroup=True,
             referee=self._validation,
+            start=start,
         )
 
     def _rank(self, tables: Mapping[str, HostTable], split: Split) -> dict[str, float]:

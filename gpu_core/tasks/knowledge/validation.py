@@ -1,7 +1,7 @@
 """Validation during training: keeping the best vectors, and stopping when they stay the best."""
 
-import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,28 +10,41 @@ from gpu_core.tables import HostTable
 Tables = Mapping[str, HostTable]
 
 CHECKS = 20
+_RECORD = np.dtype([(name, "<f8") for name in ("checks", "failures", "score", "fraction")])
 
 
 class Validation:
     def __init__(self, measure: Callable[[Tables], float], patience: int) -> None:
         self._measure, self._patience = measure, patience
-        self._checks_done = self._failures = 0
+        self._record = np.zeros(1, _RECORD)
         self._best: dict[str, np.ndarray] = {}
-        self.best_score, self.best_fraction = -math.inf, 0.0
+
+    @property
+    def best_fraction(self) -> float:
+        return float(self._record["fraction"][0])
+
+    def memory(self, tables: Tables) -> Tables:
+        self._best = {name: np.zeros_like(t.columns["values"]) for name, t in tables.items()}
+        one_row = replace(tables["relation"].declared, rows=1)
+        return {"validation": HostTable(one_row, {"values": self._record})} | {
+            f"best_{name}": replace(table, columns={"values": self._best[name]})
+            for name, table in tables.items()
+        }
 
     def is_due(self, fraction: float) -> bool:
-        return int(fraction * CHECKS) > self._checks_done
+        return bool(int(fraction * CHECKS) > self._record["checks"][0])
 
     def review(self, tables: Tables, fraction: float) -> bool:
-        self._checks_done, score = int(fraction * CHECKS), self._measure(tables)
-        self._failures = 0 if score > self.best_score else self._failures + 1
-        finished = fraction == 1 or self._failures >= self._patience
-        if not self._failures:
-            self.best_score, self.best_fraction = score, fraction
+        record, score = self._record[0], self._measure(tables)
+        is_best = not record["checks"] or score > record["score"]
+        record["checks"] = int(fraction * CHECKS)
+        record["failures"] = 0 if is_best else record["failures"] + 1
+        finished = bool(fraction == 1 or record["failures"] >= self._patience)
+        if is_best:
+            record["score"], record["fraction"] = score, fraction
         for name, table in tables.items():
-            values = table.columns["values"]
-            if self._failures and finished:
-                np.copyto(values, self._best[name])
-            elif not self._failures and not finished:
-                np.copyto(self._best.setdefault(name, np.empty_like(values)), values)
+            if finished and not is_best:
+                np.copyto(table.columns["values"], self._best[name])
+            elif is_best and not finished:
+                np.copyto(self._best[name], table.columns["values"])
         return finished

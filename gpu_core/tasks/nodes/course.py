@@ -28,7 +28,7 @@ _NEGATIVE_GROUPS_OF_FANS = {"cuda": 1, "cpu": 2}
 def plan_course(
     spec: TrainingSpec, graph: Adjacency, directed: bool, pairs: float, site: Site
 ) -> Course:
-    footprint, assignment, device, _ = site
+    footprint, assignment, device = site.footprint, site.assignment, site.device
     assert spec.dim is not None and spec.optimizer.name is not None
     params, partitions = spec.params, assignment.partitions
     biases = (1 / getattr(params, "p", 1), 1 / getattr(params, "q", 1))
@@ -61,8 +61,11 @@ def plan_course(
     tiles = np.sum([source.tiles for source in sources], axis=0)
     capacity = footprint.work[0].shape[0]
     sweeps, steps = _divide(tiles, assignment.partition_rows, capacity)
-    concurrency = min(tiles_under_way(tiles.sum(), device), capacity)
+    concurrency = tiles_under_way(tiles.sum(), site)
     damping = dampings(footprint, visits, negatives, params.negatives, concurrency * tile_pairs)
+    if site.warm_start:
+        for factors in damping.values():
+            factors *= assignment.by_row(site.warm_start.moving(site.warm_start.nodes))
     objective = Objective(
         spec.dim,
         optimizers.NAMES.index(spec.optimizer.name),

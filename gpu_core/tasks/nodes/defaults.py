@@ -40,7 +40,8 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     return {
         "dim": 128,
         "epochs": min(math.ceil(epochs), MAX_EPOCHS),
-        "params": {"window": window, "weight_decay": round(decay, 5)},
+        "params": {"window": window, "weight_decay": round(decay, 5)}
+        | ({"order": 2} if spec.model == "line" else {}),
         "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
     }
 

@@ -1,15 +1,24 @@
 """What the node models keep in memory."""
 
 from gpu_core.counts import Counts
-from gpu_core.memory import Buffer, Column, Footprint, Placement, Sizing, Table, row_width
-from gpu_core.optimizers import trained_columns
+from gpu_core.memory import (
+    Buffer,
+    Column,
+    Footprint,
+    Placement,
+    Sizing,
+    Table,
+    matching_bytes,
+    row_width,
+)
+from gpu_core.optimizers import DAMPING, trained_columns
 from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
-from gpu_core.tasks.nodes.tiles import TILE_WORDS
+from gpu_core.tasks.nodes.tiles import TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
 _FEWEST_TILES = 16
-_TILES_SHARE_OF_LIMIT = 1 / 16
+_TILES_PER_WAVE = {"cuda": 400, "cpu": 128}
 
 CLASSIFIER_THREADS = 8
 MAX_LABELLED_NODES = 200_000
@@ -22,7 +31,7 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
         *trained_columns(spec.optimizer.name, row_width(spec.dim)),
         Column("starts", (2,), "int32", trained=False),
         Column("negatives", (2,), "int32", trained=False),
-        Column("damping", trained=False),
+        DAMPING,
     )
     shape, scale = (counts.nodes, spec.dim, columns), 0.25 / spec.dim**0.5
     if getattr(spec.params, "order", 2) == 1:
@@ -42,12 +51,25 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
     if counts.weighted:
         inputs.append(Buffer("edge_aliases", (arcs, 2), "int32"))
 
-    tiles = _TILES_PER_LAUNCH[sizing.kind]
-    if sizing.limit is not None:
-        affordable = int(sizing.limit * _TILES_SHARE_OF_LIMIT) // (4 * TILE_WORDS)
-        tiles = max(_FEWEST_TILES, min(tiles, affordable))
-    work = (Buffer("tiles", (tiles, TILE_WORDS), "int32"), Buffer("totals", (3,), "float64"))
-    return Footprint(sizing, tables, tuple(inputs), work, _host_bytes(spec, counts, sizing, arcs))
+    tiles = _affordable(_TILES_PER_LAUNCH[sizing.kind], 4 * TILE_WORDS, sizing, share=1 / 16)
+    work = [
+        Buffer("tiles", (max(_FEWEST_TILES, tiles), TILE_WORDS), "int32"),
+        Buffer("totals", (3,), "float64"),
+    ]
+    if spec.deterministic:
+        width = row_width(spec.dim)
+        wave = _affordable(_TILES_PER_WAVE[sizing.kind], 4 * TILE_ROWS * width, sizing, share=1 / 4)
+        work += [
+            Buffer("wave.sums", (max(1, wave) * TILE_ROWS, width)),
+            Buffer("wave.claims", (2, padded // sizing.partitions), "int32"),
+            Buffer("wave.turns", (2,), "int32"),
+        ]
+    host_bytes = _host_bytes(spec, counts, sizing, arcs)
+    return Footprint(sizing, tables, tuple(inputs), tuple(work), host_bytes)
+
+
+def _affordable(wanted: int, bytes_each: int, sizing: Sizing, share: float) -> int:
+    return wanted if sizing.limit is None else min(wanted, int(sizing.limit * share) // bytes_each)
 
 
 def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, arcs: int) -> int:
@@ -56,6 +78,8 @@ def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, arcs: int) -
     copies = 1 + (spec.evaluate.holdout is not None) + (sizing.partitions > 1)
     total = copies * graph + (8 * arcs if counts.weighted else 0)
     total += 112 * counts.nodes  # the assignment, degrees, and the fixed columns with pinned copies
+    if spec.init_from:
+        total += matching_bytes(counts)
     if spec.evaluate.holdout:
         total += arcs + int(8 * spec.evaluate.holdout * counts.edges)
         total += 64 * min(counts.edges, MAX_JUDGED_EDGES)

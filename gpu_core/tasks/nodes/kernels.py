@@ -16,7 +16,11 @@ class NodeKernels(Protocol):
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
-        """Descend on each tile, with at most `concurrency` tiles under way at a time."""
+        """Descend on each tile, with at most `concurrency` tiles under way at a time.
+
+        Given buffers for waves, that many tiles see the same tables, and then each of their rows
+        takes one step along the sum of its damped gradients.
+        """
 
     def tally(self) -> Tally: ...
 

@@ -35,5 +35,5 @@ class Node2VecParams(NodeParams):
 
 
 class LineParams(NodeParams):
-    order: Literal[1, 2] = 2
-    """1 brings linked nodes together; 2 brings together nodes that have the same neighbours."""
+    order: Literal[1, 2] | None = None
+    """1 brings linked nodes together; 2, the default, those that have the same neighbours."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from gpu_core.datasets import Dataset, Graph, Labels
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Course, Evaluation, Export, Site, random_key
+from gpu_core.tasks.nodes import newcomers
 from gpu_core.tasks.nodes.adjacency import Adjacency
 from gpu_core.tasks.nodes.classification import classify
 from gpu_core.tasks.nodes.course import plan_course
@@ -34,9 +36,14 @@ class NodeTask:
         return toy_graph(self._graph.directed, self._graph.weights is not None)
 
     def prepare(self, site: Site) -> Course:
-        assert self._spec.epochs is not None
-        pairs = self._spec.epochs * self._graph.num_edges
-        return plan_course(self._spec, self._training, self._graph.directed, pairs, site)
+        graph, directed = self._training, self._graph.directed
+        pairs = (self._spec.epochs or 1) * self._graph.num_edges
+        course = plan_course(self._spec, graph, directed, pairs, site)
+        if site.warm_start is None:
+            return course
+        return replace(
+            course, start=partial(newcomers.start, site.warm_start.nodes, graph, directed)
+        )
 
     def evaluations(self, tables: Mapping[str, HostTable]) -> dict[str, Evaluation]:
         vertex, context = _sides(tables)

@@ -14,10 +14,20 @@ from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
 
+TILE_VARIANTS = [
+    {"WIDTH": 128, "OPTIMIZER": optimizers.SGD, "NEGATIVE_GROUPS": 1},
+    {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM, "NEGATIVE_GROUPS": 1},
+    {"WIDTH": 776, "OPTIMIZER": optimizers.ROW_ADAGRAD, "NEGATIVE_GROUPS": 4},
+]
 VARIANTS = {
     "randomize": [{}],
     "walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
     "triples": [{}],
+    "nearest": [{"WARPS": 4, "MAX_NEIGHBORS": 256}],
+    "forces": [
+        {"POINTS": 128, "MOST_ARCS": 256, "MEASURED_EVERY": 16, "MAX_NEGATIVES": 1024}
+        | {"SHAKE": 1e-4, "OPTIMIZER": optimizers.ADAM}
+    ],
     "queries": [
         {"WIDTH": 16, "RELATION_WIDTH": 16, "DIM": 12, "COMPARISON": comparison}
         | {"PARTS": model.parts, "RELATION_PARTS": model.relation_parts}
@@ -30,11 +40,8 @@ VARIANTS = {
         {"WIDTH": 16, "DIM": 12, "COMPARISON": Comparison.EUCLIDEAN, "OPTIMIZER": optimizers.ADAM}
     ],
     "moduli": [{"WIDTH": 16, "DIM": 12, "PARTS": 2}],
-    "skipgram": [
-        {"WIDTH": 128, "OPTIMIZER": optimizers.SGD, "NEGATIVE_GROUPS": 1},
-        {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM, "NEGATIVE_GROUPS": 1},
-        {"WIDTH": 776, "OPTIMIZER": optimizers.ROW_ADAGRAD, "NEGATIVE_GROUPS": 4},
-    ],
+    "skipgram": TILE_VARIANTS,
+    "waves": TILE_VARIANTS,
 }
 
 

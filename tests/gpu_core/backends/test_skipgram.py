@@ -1,5 +1,7 @@
 """The training kernel against a plain float64 reference."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from gpu_core.tasks.nodes.tiles import (
     NEGATIVES,
     SIDE,
     TAILS,
+    TILE_ROWS,
     TILE_WORDS,
     Objective,
     Walk,
@@ -21,10 +24,11 @@ from tests.gpu_core.transfer import upload
 
 TOLERANCE = {"cpu": 2e-4, "cuda": 4e-3}  # the GPU multiplies halves
 ROWS, TILES, RATE = 61, 3, 0.05  # each tile has its own rows, so their order does not matter
+WAVE = 9
 
 
-def reference_step(tile, heads, tails, objective):
-    """Updates the tables and returns the loss."""
+def reference_gradients(tile, heads, tails, objective):
+    """The loss, and for each occurrence of a row: (table, row, gradient, factor on it)."""
     pairs = (tile[MASKS:, None] >> np.arange(SIDE) & 1).astype(float)
     groups = objective.negative_groups
     in_group = np.arange(NEGATIVE_COUNT) * groups // NEGATIVE_COUNT == np.c_[:SIDE] % groups
@@ -35,27 +39,46 @@ def reference_step(tile, heads, tails, objective):
     left, right = heads["values"][tile[:TAILS]], tails["values"][tile[TAILS:MASKS]]
     scores = left @ right.T
     slopes = weights * (1 / (1 + np.exp(-scores)) - labels)
+    occurrences = []
     for table, rows, own, partners, side_slopes, side_weights in (
         (heads, tile[:TAILS], left, right, slopes, weights),
         (tails, tile[TAILS:MASKS], right, left, slopes.T, weights.T),
     ):
         for place, row in enumerate(rows):
-            if weight := side_weights[place].sum():
+            if (weight := side_weights[place].sum()) and table["damping"][row]:
                 gradient = (
                     side_slopes[place] @ partners + objective.weight_decay * weight * own[place]
                 )
                 repeats = ((rows[:SIDE] if place < SIDE else rows[SIDE:]) == row).sum()
                 limit = min(1, objective.max_pull / (repeats * abs(side_slopes[place]).sum()))
-                rate = RATE * table["damping"][row] * limit
-                name = optimizers.NAMES[objective.optimizer]
-                table["values"][row] += reference_change(
-                    name, table, row, gradient, objective.dim, rate
-                )
-    return (weights * np.logaddexp(0, np.where(labels, -scores, scores))).sum()
+                occurrences.append((table, row, gradient, table["damping"][row] * limit))
+    return (weights * np.logaddexp(0, np.where(labels, -scores, scores))).sum(), occurrences
+
+
+def descend(table, row, gradient, objective, rate):
+    name = optimizers.NAMES[objective.optimizer]
+    table["values"][row] += reference_change(name, table, row, gradient, objective.dim, rate)
+
+
+def reference_step(tile, heads, tails, objective):
+    """Updates the tables and returns the loss."""
+    loss, occurrences = reference_gradients(tile, heads, tails, objective)
+    for table, row, gradient, factor in occurrences:
+        descend(table, row, gradient, objective, RATE * factor)
+    return loss
+
+
+def reference_wave(tiles, heads, tails, objective):
+    sums = defaultdict(float)
+    for tile in tiles:
+        for table, row, gradient, factor in reference_gradients(tile, heads, tails, objective)[1]:
+            sums[table is heads, row] += factor * gradient
+    for (is_head, row), gradient in sums.items():
+        descend(heads if is_head else tails, row, gradient, objective, RATE)
 
 
 def make_table(rng, dim, optimizer):
-    columns = {"damping": rng.uniform(0.3, 1, ROWS * TILES)}
+    columns = {"damping": rng.uniform(0.3, 1, ROWS * TILES) * (rng.random(ROWS * TILES) > 0.1)}
     for column in optimizers.trained_columns(optimizer, row_width(dim)):
         array = columns[column.name] = rng.uniform(0.5, 2, (ROWS * TILES, *column.shape))
         if column.name in ("values", "first"):
@@ -70,7 +93,7 @@ def make_tiles(rng, count, repeats):
     for index, tile in enumerate(tiles):
         tile[:TAILS] = rng.choice(ROWS, SIDE, replace=repeats)
         tile[TAILS:MASKS] = rng.choice(ROWS, SIDE + NEGATIVE_COUNT, replace=repeats)
-        tile[:MASKS] += index * ROWS
+        tile[:MASKS] += index % TILES * ROWS
         tile[:NEGATIVES][rng.random(NEGATIVES) < 0.15] = -1
         pairs = (rng.random((SIDE, SIDE)) < 0.2) & (tile[TAILS:NEGATIVES] >= 0)
         pairs &= tile[:TAILS, None] >= 0
@@ -78,25 +101,35 @@ def make_tiles(rng, count, repeats):
     return tiles
 
 
-def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES):
+def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES, wave=None):
     rng = np.random.default_rng(dim)
     objective = Objective(dim, optimizers.NAMES.index(optimizer), 3.0, 0.02, 12.0, groups)
     before = [make_table(rng, dim, optimizer) for _ in range(1 if shared else 2)]
     tiles = make_tiles(rng, count, repeats)
     expected = [{name: array.astype(float) for name, array in t.items()} for t in before]
-    loss = sum(reference_step(tile, expected[0], expected[-1], objective) for tile in tiles)
+    arrays = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4"), "totals": np.zeros(3)}
+    sides, loss = (expected[0], expected[-1]), None
+    if wave:
+        for first in range(0, count, wave):
+            reference_wave(tiles[first : first + wave], *sides, objective)
+        arrays["wave.sums"] = np.zeros((wave * TILE_ROWS, row_width(dim)), "f4")
+        arrays["wave.claims"] = np.zeros((2, ROWS * TILES), "i4")
+        arrays["wave.turns"] = np.zeros(2, "i4")
+    else:
+        loss = sum(reference_step(tile, *sides, objective) for tile in tiles)
 
     tables = [{name: upload(device, array) for name, array in t.items()} for t in before]
-    arrays = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4"), "totals": np.zeros(3)}
     buffers = {name: upload(device, array) for name, array in arrays.items()}
     kernels = open_kernels(device, buffers, Walk(1), objective)
-    kernels.train(upload(device, tiles), tables[0], tables[-1], RATE, concurrency=2)
+    kernels.train(upload(device, tiles), tables[0], tables[-1], RATE, concurrency=wave or 2)
 
     for table, start, end in zip(tables, before, expected, strict=True):
         for name in table.keys() - {"damping"}:
             error = np.linalg.norm(device.read(table[name]) - end[name])
             assert error < TOLERANCE[device.kind] * np.linalg.norm(end[name] - start[name]), name
         assert not device.read(table["values"])[:, dim:].any()
+        frozen = start["damping"] == 0
+        np.testing.assert_array_equal(device.read(table["values"])[frozen], start["values"][frozen])
     assert kernels.tally().samples == np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
     return kernels.tally(), loss
 
@@ -125,3 +158,14 @@ def test_loss(device):
     tally, loss = check(device, 24, "sgd", count=1)
     assert tally.loss == pytest.approx(loss, rel=2e-3)
     assert tally.loss_samples == tally.samples
+
+
+@pytest.mark.parametrize("optimizer", optimizers.NAMES)
+@pytest.mark.parametrize("dim", [10, 200])
+def test_a_wave_moves_each_row_once_along_the_sum_of_its_gradients(device, dim, optimizer):
+    check(device, dim, optimizer, repeats=True, count=13, wave=WAVE)
+
+
+@pytest.mark.parametrize("dim", [40, 128])
+def test_waves_on_one_table(device, dim):
+    check(device, dim, "row_adagrad", repeats=True, shared=True, count=13, wave=WAVE)

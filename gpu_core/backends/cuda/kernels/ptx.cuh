@@ -67,6 +67,25 @@ __device__ inline float4 load4_if(bool wanted, const float* address) {
   return four;
 }
 
+__device__ inline long long load_if(bool wanted, const long long* address) {
+  long long word = 0;
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.cg.b64 %0, [%1];}"
+               : "+l"(word)
+               : "l"(address), "r"(int(wanted)));
+  return word;
+}
+
+// What was written before the value was, is visible after this.
+__device__ inline unsigned load_acquiring(const unsigned* address) {
+  unsigned word;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(address) : "memory");
+  return word;
+}
+
+__device__ inline void prefetch(const float* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 __device__ inline void atomic_add4_if(bool wanted, float* address, float4 change) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"

@@ -89,8 +89,10 @@ extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest 
   const Sample sample(tables);
   const long long index = blockIdx.x, start = index * WIDTH;
   const long long right = index / queries * entity.width + entity.labels[index];
-  float* for_head = entity.gradients + (gridDim.x / queries * entity.width + index) * WIDTH;
-  float* for_tail = entity.gradients + right * WIDTH;
+  const long long candidates = gridDim.x / queries * entity.width;
+  float* for_head = entity.gradients + (candidates + index) * WIDTH;
+  const long long for_tail =
+      (candidates + gridDim.x - entity.claims[entity.occurrences[right]]) * WIDTH;
   float* for_link = relation.gradients + (relation.width + index) * RELATION_WIDTH;
   const float slope_sum = COMPARISON == EUCLIDEAN ? entity.query_gradients[start + DIM] : 0;
   const bool moves_tail = PREDICTS_RELATIONS || n3 > 0;
@@ -120,8 +122,13 @@ extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest 
                link_gradient.add_n3(link, relation_n3);
     head_gradient.store(for_head, place);
     link_gradient.store(for_link, place);
-    for (int part = 0; part < PARTS && moves_tail; ++part)
-      atomicAdd(for_tail + part * PART + place, tail_gradient.of[part]);
+    for (int part = 0; part < PARTS && moves_tail; ++part) {
+      const long long at = for_tail + part * PART + place;
+      if (entity.exact_sums)
+        add_exactly(entity, at, tail_gradient.of[part]);
+      else
+        atomicAdd(entity.gradients + at, tail_gradient.of[part]);
+    }
   }
   if (COMPARISON == EUCLIDEAN && threadIdx.x == 0) for_head[DIM] = 0;
   if (n3 > 0) {

@@ -42,9 +42,20 @@ extern "C" __global__ void merge(Contest contest, int count) {
   if (row < 0) return;
   const long long first = count - contest.claims[row];
   if (first == index) return;
-  for (int column = lane() * 4; column < WIDTH; column += 128)
-    atomic_add4_if(true, contest.gradients + first * WIDTH + column,
-                   *(float4*)(contest.gradients + index * WIDTH + column));
+  const float* own = contest.gradients + index * WIDTH;
+  if (contest.exact_sums)
+    for (int column = lane(); column < WIDTH; column += 32)
+      add_exactly(contest, first * WIDTH + column, own[column]);
+  else
+    for (int column = lane() * 4; column < WIDTH; column += 128)
+      atomic_add4_if(true, contest.gradients + first * WIDTH + column, *(float4*)(own + column));
+}
+
+// Moves the exact sums into the gradients. A thread owns one number.
+extern "C" __global__ void settle(Contest contest, long long count) {
+  const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+  const long long sum = at < count ? contest.exact_sums[at] : 0;
+  if (sum) contest.gradients[at] += sum / EXACT_UNITS, contest.exact_sums[at] = 0;
 }
 
 // Occurrences from `slot_rows` up are in `heads`.
@@ -78,10 +89,11 @@ extern "C" __global__ void update(Contest contest, int count, Rows heads, Rows t
     squares = warp_sum(squares);
   }
   if (lane() == 0) {
-    rate *= begin_update(rows, row, squares / DIM);
+    rate *= rows.damping[row] * begin_update(rows, row, squares / DIM);
     contest.claims[claimed] = UNCLAIMED;
   }
   rate = __shfl_sync(WHOLE_WARP, rate, 0);
+  if (rate == 0) return;
 
   squares = 0;
 #pragma unroll 2

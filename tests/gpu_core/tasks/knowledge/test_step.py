@@ -8,11 +8,12 @@ from scipy.special import logsumexp, softmax
 
 from gpu_core import optimizers
 from gpu_core.backends.cpu.triples import dropout_factors
+from gpu_core.backends.device import part_of
 from gpu_core.partition.assignment import Assignment
 from gpu_core.planning import declare, resolve
 from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.knowledge.buckets import Buckets
-from gpu_core.tasks.knowledge.kernels import Batch, open_kernels, part_of
+from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.recipe import make_recipe
 from gpu_core.tasks.knowledge.stepper import refresh_candidates, train_batch
@@ -29,7 +30,7 @@ VARIANTS = [
 ]
 
 
-def set_up(device, model, params, partitions=1, optimizer="sgd", dim=12, entities=11):
+def set_up(device, model, params, partitions=1, optimizer="sgd", dim=12, entities=11, **fields):
     """The buffers of block (0, last), with random tables."""
     rng, data = np.random.default_rng(0), random_triples(entities, 3, 4 * entities)
     params = {
@@ -40,7 +41,9 @@ def set_up(device, model, params, partitions=1, optimizer="sgd", dim=12, entitie
         "relation_rate": 1,
         **params,
     }
-    spec = TrainingSpec(model=model, dim=dim, params=params, optimizer={"name": optimizer})
+    spec = TrainingSpec(
+        model=model, dim=dim, params=params, optimizer={"name": optimizer}, **fields
+    )
     spec = resolve(spec, data.counts)
     footprint = declare(spec, data.counts, device.kind, partitions, None)
     recipe = make_recipe(spec, data.counts, footprint.sizing)
@@ -54,6 +57,7 @@ def set_up(device, model, params, partitions=1, optimizer="sgd", dim=12, entitie
     owners = ["slot0", "slot1"][:partitions]
     contents = {"triples": buckets.triples, "buckets": table, f"{owners[-1]}.frequency": frequency}
     for owner in (*owners, "relation"):
+        contents[f"{owner}.damping"] = np.ones(buffers[f"{owner}.damping"].shape, np.float32)
         for column in optimizers.trained_columns(optimizer, 8):
             shape = buffers[f"{owner}.{column.name}"].shape
             # Exact in bfloat16, and h + r - t is never 0, where a modulus has no derivative.
@@ -171,6 +175,14 @@ def test_derived_inverses_two_partitions_and_optional_terms(device, model):
 )
 def test_shapes_beyond_one_tile(device, model, params, dim):
     check_gradient(set_up(device, model, params, dim=dim, entities=75))
+
+
+@pytest.mark.parametrize(
+    ("model", "params"), [("complex", {"relation_weight": 2}), ("transe", {"n3": 0.2})], ids=str
+)
+def test_exact_sums(device, model, params):
+    case = set_up(device, model, params | {"loss": "sampled_softmax"}, 2, deterministic=True)
+    check_gradient(case)
 
 
 @pytest.mark.parametrize("optimizer", optimizers.NAMES[1:])

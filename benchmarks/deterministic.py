@@ -1,0 +1,99 @@
+"""What `deterministic: true` costs, and whether its runs repeat.
+
+python -m benchmarks.deterministic DATA --device cuda [--only blogcatalog ...]
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from benchmarks import direct
+from benchmarks.public import BLOGCATALOG, CORA, DBLP
+from benchmarks.report import Row, report
+from gpu_core.job import Outcome
+
+GRAPHS = {graph.name: graph for graph in (BLOGCATALOG, CORA, DBLP)}
+WORK = {
+    "cuda": [
+        ("blogcatalog", "deepwalk", 1),
+        ("blogcatalog", "deepwalk", 4),
+        ("blogcatalog", "line", 1),
+        ("cora", "node2vec", 1),
+        ("com-dblp", "deepwalk", 1),
+        ("com-dblp", "deepwalk", 4),
+        ("wn18rr", "complex", 1),
+        ("wn18rr", "rotate", 4),
+    ],
+    "cpu": [
+        ("blogcatalog", "deepwalk", 1),
+        ("blogcatalog", "deepwalk", 4),
+        ("cora", "node2vec", 1),
+        ("umls", "complex", 1),
+        ("umls", "rotate", 4),
+    ],
+}
+
+
+def checksum(outcome: Outcome) -> str:
+    return next(a.sha256 for a in outcome.artifacts if a.name == "embeddings.npy")
+
+
+def compare(
+    options: argparse.Namespace, scratch: Path, name: str, model: str, partitions: int
+) -> Row:
+    if graph := GRAPHS.get(name):
+        dataset = direct.parse(graph.edges(options.data), "graph", scratch)
+        named = {"labels": direct.parse(graph.labels(options.data), "labels", scratch)}
+        evaluate: dict[str, Any] = {"labels": "given", "train_share": graph.train_share}
+    else:
+        dataset, *splits = (
+            direct.parse(options.data / name / f"{split}.tsv.gz", "triples", scratch)
+            for split in ("train", "valid", "test")
+        )
+        named = dict(zip(("valid", "test"), splits, strict=True))
+        evaluate = dict.fromkeys(named, "given")
+    plain = {"model": model, "resources": {"partitions": partitions}}
+    exact = plain | {"deterministic": True}
+    keep = options.keep and options.keep / f"{name}-{model}-{partitions}"
+    scored = direct.run(dataset, options.device, exact | {"evaluate": evaluate}, named, keep)[1]
+    usual, *runs = (
+        direct.run(dataset, options.device, spec)[1]
+        for spec in (plain, exact, exact, exact | {"seed": 2})
+    )
+    seconds = median(run.timings["train"] for run in runs)
+    return {
+        "data": name,
+        "model": model,
+        "partitions": partitions,
+        "usual s": usual.timings["train"],
+        "deterministic s": seconds,
+        "ratio": seconds / usual.timings["train"],
+        "repeats": checksum(runs[0]) == checksum(runs[1]),
+        "seed matters": checksum(runs[0]) != checksum(runs[2]),
+        **{key: scored.metrics.get(key, "") for key in ("micro_f1", "macro_f1", "mrr")},
+    }
+
+
+def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    for work in WORK[options.device]:
+        if not options.only or work[0] in options.only:
+            yield compare(options, scratch, *work)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
+    parser.add_argument("--only", nargs="+", help="names of data sets")
+    parser.add_argument("--keep", type=Path, help="a folder for the artifacts")
+    parser.add_argument("--json", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        report(measure(options, Path(scratch)), options.json)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""Training without a tenth of the nodes, then going on with all for a fifth of the usual length.
+
+python -m benchmarks.warm_start DATA --device cuda
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import normalize
+
+from benchmarks import direct
+from benchmarks.public import BLOGCATALOG
+from benchmarks.report import Row, report
+from gpu_core.datasets import Graph, Labels, Triples, load_dataset, save_dataset
+from gpu_core.planning import resolve
+from gpu_core.readers.build import build_graph, build_triples
+from gpu_core.spec import TrainingSpec
+
+
+def without(dataset: Graph | Triples, new: np.ndarray) -> Graph | Triples:
+    number, ids = (np.cumsum(~new) - 1).astype(np.int32), dataset.ids.filter(~new)
+    if isinstance(dataset, Triples):
+        heads, links, tails = dataset.triples[~new[dataset.triples[:, [0, 2]]].any(axis=1)].T
+        return build_triples(ids, dataset.relation_ids, number[heads], links.copy(), number[tails])
+    sources, targets = np.repeat(np.arange(len(new)), np.diff(dataset.offsets)), dataset.neighbors
+    kept = ~new[sources] & ~new[targets] & (sources <= targets)
+    return build_graph(ids, number[sources[kept]], number[targets[kept]], None, False)
+
+
+def micro_f1_of(new: np.ndarray, vectors: np.ndarray, graph: Graph, labels: Labels) -> float:
+    """With classifiers that learn from a fifth of the old nodes, as a mean of five such splits."""
+    truth = np.zeros((len(new), len(labels.label_ids)), bool)
+    nodes = pc.index_in(labels.ids, graph.ids).to_numpy()
+    truth[nodes[labels.pairs[:, 0]], labels.pairs[:, 1]] = True
+    vectors, results = normalize(vectors), []
+    for old in np.array_split(np.random.default_rng(0).permutation(np.flatnonzero(~new)), 5):
+        classifier = OneVsRestClassifier(LogisticRegression(C=10, solver="liblinear"))
+        scores = classifier.fit(vectors[old], truth[old]).decision_function(vectors[new])
+        given = (-scores).argsort(axis=1).argsort(axis=1) < truth[new].sum(axis=1, keepdims=True)
+        results.append((given & truth[new]).sum() / given.sum())
+    return float(np.mean(results))
+
+
+def compare(
+    options: argparse.Namespace, folder: Path, named: dict[str, Path], fields: dict[str, Any]
+) -> Iterator[Row]:
+    dataset = load_dataset(folder)
+    assert isinstance(dataset, Graph | Triples)
+    new = np.random.default_rng(options.seed).random(len(dataset.ids)) < 0.1
+    save_dataset(without(dataset, new), folder / "part")
+    earlier = folder / "earlier"
+    direct.run(folder / "part", options.device, fields, keep=earlier)
+    usual = resolve(TrainingSpec(**fields), dataset.counts).epochs
+    assert usual is not None
+    runs: dict[str, dict[str, Any]] = {
+        "from scratch": {},
+        "a fifth, from scratch": {"epochs": usual / 5},
+        "warm, no epochs": {"epochs": 0, "init_from": {"job": "earlier"}},
+        "warm": {"epochs": usual / 5, "init_from": {"job": "earlier"}},
+        "frozen": {"epochs": usual / 5, "init_from": {"job": "earlier", "freeze": True}},
+    }
+    for name, own in runs.items():
+        spec = fields | own | {"evaluate": dict.fromkeys(named, "given")}
+        keep = (options.keep or folder) / f"{fields['model']}-{name.replace(' ', '-')}"
+        start = earlier if "init_from" in own else None
+        _, outcome = direct.run(folder, options.device, spec, named, keep, start)
+        vectors = np.load(keep / "embeddings.npy")
+        kept = vectors[~new].tobytes() == np.load(earlier / "embeddings.npy").tobytes()
+        row = {"model": fields["model"], "run": name, "train s": outcome.timings["train"]}
+        row |= {key: outcome.metrics[key] for key in outcome.metrics.keys() & {"micro_f1", "mrr"}}
+        if isinstance(dataset, Graph):
+            labels = load_dataset(named["labels"])
+            assert isinstance(labels, Labels)
+            row["new nodes' micro_f1"] = micro_f1_of(new, vectors, dataset, labels)
+        yield row | {"old rows identical": kept}
+
+
+def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    graph = direct.parse(BLOGCATALOG.edges(options.data), "graph", scratch)
+    labels = direct.parse(BLOGCATALOG.labels(options.data), "labels", scratch)
+    yield from compare(options, graph, {"labels": labels}, {"model": "deepwalk"})
+    name = "fb15k-237" if options.device == "cuda" else "umls"
+    train, test = (
+        direct.parse(options.data / name / f"{split}.tsv.gz", "triples", scratch)
+        for split in ("train", "test")
+    )
+    yield from compare(options, train, {"test": test}, {"model": "complex"})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the new nodes")
+    parser.add_argument("--keep", type=Path, help="a folder for the artifacts")
+    parser.add_argument("--json", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        report(measure(options, Path(scratch)), options.json)
+
+
+if __name__ == "__main__":
+    main()

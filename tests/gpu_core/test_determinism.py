@@ -1,0 +1,93 @@
+"""`deterministic: true` gives identical bytes."""
+
+import pytest
+
+from gpu_core.backends.cpu import nodes, products
+from gpu_core.catalog import MODELS
+from gpu_core.job import run_job
+from gpu_core.observer import Suspended
+from gpu_core.tasks.nodes import damping
+from tests.gpu_core.graphs import communities, community_labels, make_job
+from tests.gpu_core.recorder import Recorder
+from tests.gpu_core.tasks.knowledge.triples import random_triples, towns
+
+NODE_MODELS, KNOWLEDGE_MODELS = (
+    [name for name, model in MODELS.items() if model.task == task]
+    for task in ("nodes", "knowledge")
+)
+PLACEMENTS = [{}, {"partitions": 3}, {"partitions": 4, "devices": 2, "compress": True}]
+
+
+@pytest.fixture(autouse=True)
+def crowded_waves(monkeypatch):
+    """So short a run would otherwise train one tile at a time, which cannot race."""
+    monkeypatch.setattr(damping, "_FEWEST_WAVES", 100)
+
+
+@pytest.fixture
+def make(tmp_path, device_name):
+    def make(model, named=None, resume_from=(), **fields):
+        nodes = model in NODE_MODELS
+        dataset = communities(weighted=True, directed=True) if nodes else towns()
+        options = {"checkpoints": tmp_path / "checkpoints", "resume_from": resume_from}
+        fields = {"dim": 16, "epochs": 150 if nodes else 4, "deterministic": True, **fields}
+        return make_job(tmp_path, device_name, dataset, named, options, model=model, **fields)
+
+    return make
+
+
+def checksums(job):
+    artifacts = run_job(job).artifacts
+    return {a.name: a.sha256 for a in artifacts if a.name.endswith((".npy", ".parquet"))}
+
+
+def resumed(make, steps, *arguments, **fields):
+    recorder = Recorder(steps)
+    with pytest.raises(Suspended):
+        run_job(make(*arguments, **fields), recorder)
+    return make(*arguments, resume_from=[recorder.checkpoints[0][0]], **fields)
+
+
+@pytest.mark.parametrize("model", NODE_MODELS + KNOWLEDGE_MODELS)
+def test_a_seed_gives_one_result_and_another_seed_another(make, model):
+    first, second, other = (checksums(make(model, seed=seed)) for seed in (5, 5, 6))
+    assert first == second
+    assert not set(first.values()) & set(other.values())
+
+
+@pytest.mark.parametrize("resources", PLACEMENTS, ids=str)
+@pytest.mark.parametrize(
+    ("model", "optimizer"), [("deepwalk", "sgd"), ("line", "adam"), ("complex", "row_adagrad")]
+)
+def test_a_resumed_run_ends_with_the_same_bytes(make, model, optimizer, resources):
+    fields = {"optimizer": {"name": optimizer}, "resources": resources}
+    assert checksums(resumed(make, 17, model, **fields)) == checksums(make(model, **fields))
+
+
+def test_a_resumed_run_remembers_its_best_validation(make):
+    named = {"valid": random_triples(72, 2, 100)}  # noise, so that the best comes by chance
+    fields = {"evaluate": {"patience": 20}, "epochs": 8}
+    whole = run_job(make("distmult", named, **fields))
+    assert whole.metrics["best_epoch"] < 7
+    late = run_job(resumed(make, 38, "distmult", named, **fields))
+    assert late.artifacts[0] == whole.artifacts[0]
+    assert late.metrics == whole.metrics
+
+
+@pytest.mark.parametrize("model", ["node2vec", "simple"])
+def test_the_number_of_threads_makes_no_difference(make, model, monkeypatch):
+    monkeypatch.setattr(products, "_WORK_PER_THREAD", 2**10)
+    results = []
+    for threads in (1, 5):
+        for module in (nodes, products):
+            monkeypatch.setattr(module, "THREADS", threads)
+        results.append(checksums(make(model)))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "row_adagrad", "adam"])
+def test_waves_learn(make, optimizer):
+    job = make(
+        "deepwalk", {"labels": community_labels()}, epochs=600, optimizer={"name": optimizer}
+    )
+    assert run_job(job).metrics["micro_f1"] > 0.9

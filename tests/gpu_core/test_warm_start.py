@@ -1,0 +1,180 @@
+"""Starting from an earlier job's vectors."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pydantic import ValidationError
+
+from gpu_core import tables
+from gpu_core.counts import Counts
+from gpu_core.errors import SpecError
+from gpu_core.job import run_job
+from gpu_core.planning import inherit, resolve
+from gpu_core.readers.build import build_graph, build_triples
+from gpu_core.spec import TrainingSpec
+from tests.gpu_core.graphs import communities, community_labels, graph_of, make_job
+from tests.gpu_core.tasks.knowledge.reference import score
+from tests.gpu_core.tasks.knowledge.triples import towns, triples_of
+
+
+@pytest.fixture
+def run(tmp_path, device_name, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_BYTES", 4000)
+
+    def run(dataset, earlier=None, freeze=False, named=None, **fields):
+        options = {}
+        if earlier:
+            fields["init_from"], options = (
+                {"job": "job_1", "freeze": freeze},
+                {"init_from": earlier},
+            )
+        job = make_job(tmp_path, device_name, dataset, named, options, **{"dim": 12, **fields})
+        return job.output, run_job(job).metrics
+
+    return run
+
+
+def read(folder, stem="embeddings", column="vector"):
+    table = pq.read_table(folder / f"{stem}.parquet").to_pydict()
+    return dict(zip(table["id"], np.array(table[column], np.float32), strict=True))
+
+
+def subset(ids, ends, kept):
+    """The ids of `kept` in reverse, then a stranger; and which `ends` remain, renumbered."""
+    number = np.full(len(ids), -1, np.int32)
+    number[kept[::-1]] = np.arange(len(kept))
+    names = pa.array([*ids.take(kept[::-1]).to_pylist(), "stranger"], pa.large_string())
+    remains = (number[ends] >= 0).all(axis=0)
+    return names, remains, number[ends[:, remains]]
+
+
+def earlier_graph(graph):
+    sources = np.repeat(np.arange(400), np.diff(graph.offsets))
+    ids, _, ends = subset(graph.ids, np.array([sources, graph.neighbors]), np.arange(40, 400))
+    return build_graph(ids, *ends.copy(), None, graph.directed)
+
+
+def earlier_towns():
+    """Without the first person of each town, and with the relations the other way round."""
+    whole = towns()
+    kept = np.flatnonzero(np.arange(72) % 6)
+    ids, remains, (heads, tails) = subset(whole.ids, whole.triples[:, [0, 2]].T, kept)
+    links = 1 - whole.triples[remains, 1]
+    return build_triples(ids, whole.relation_ids[::-1], heads.copy(), links, tails.copy())
+
+
+def assert_kept(before, after):
+    assert before.keys() - after.keys() <= {"stranger"}
+    for name in before.keys() & after.keys():
+        assert before[name].tobytes() == after[name].tobytes()
+
+
+@pytest.mark.parametrize("resources", [{}, {"partitions": 3}], ids=str)
+@pytest.mark.parametrize(
+    "fields", [{}, {"optimizer": {"name": "adam"}, "deterministic": True}], ids=str
+)
+def test_frozen_nodes_stay_and_new_ones_learn(run, resources, fields):
+    earlier, _ = run(earlier_graph(communities()), epochs=500)
+    start, _ = run(communities(), earlier, epochs=0)
+    named, fields = {"labels": community_labels()}, {"resources": resources, **fields}
+    later, metrics = run(communities(), earlier, True, named, epochs=100, **fields)
+    for stem in ("embeddings", "context"):
+        assert_kept(read(earlier, stem), read(later, stem))
+        assert abs(read(later, stem)["n7"] - read(start, stem)["n7"]).max() > 0.01
+    assert (metrics["new_nodes"], metrics["dropped_nodes"]) == (40, 1)
+    assert metrics["micro_f1"] > 0.95
+
+
+def test_without_freeze_old_nodes_move_but_not_far(run):
+    earlier, _ = run(earlier_graph(communities()), epochs=500)
+    before, after = read(earlier)["n99"], read(run(communities(), earlier, epochs=30)[0])["n99"]
+    assert 0 < np.linalg.norm(after - before) < 0.5 * np.linalg.norm(before)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_new_nodes_start_at_the_weighted_mean_of_their_neighbours(run, directed):
+    earlier, _ = run(graph_of([(0, 1), (1, 2)]), epochs=5000)
+    grown = graph_of([(0, 1), (0, 3), (3, 2), (4, 3), (5, 6)], [1, 3, 1, 1, 1], directed)
+    before, after = read(earlier), read(run(grown, earlier, epochs=0)[0])
+    noise = 0.25 / 12**0.5
+    assert_kept(before, after)
+    assert abs(after["n3"]).max() > 2 * noise
+    np.testing.assert_allclose(after["n3"], 0.75 * before["n0"] + 0.25 * before["n2"], atol=noise)
+    np.testing.assert_allclose(after["n4"], after["n3"], atol=noise)
+    assert 0 < abs(after["n5"]).max() <= noise
+
+
+@pytest.mark.parametrize("model", ["line", "complex"])
+def test_no_epochs_only_evaluate(run, model):
+    dataset, named = communities(), {"labels": community_labels()}
+    if model == "complex":
+        dataset, named = towns(), {"test": triples_of([(0, 0, 6), (1, 1, 40)], 72, 2)}
+    earlier, measured = run(dataset, named=named, model=model, epochs=20)
+    later, again = run(dataset, earlier, named=named, model=model, epochs=0)
+    assert again == measured | {"new_nodes": 0, "dropped_nodes": 0}
+    assert (later / "embeddings.npy").read_bytes() == (earlier / "embeddings.npy").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("model", "params", "resources", "epochs"),
+    [
+        ("complex", {}, {}, 0),
+        ("complex", {}, {"partitions": 4, "devices": 2}, 5),
+        ("transe", {"reciprocal": False}, {"partitions": 2}, 0),
+        ("rotate", {}, {}, 5),
+    ],
+    ids=str,
+)
+def test_new_entities_join_a_frozen_knowledge_graph(run, model, params, resources, epochs):
+    fields = {"model": model, "params": params, "dim": 24}
+    earlier, _ = run(earlier_towns(), epochs=60, **fields)
+    later, _ = run(towns(), earlier, True, epochs=epochs, resources=resources, **fields)
+    for file in (["embeddings"], ["relations"], ["relations", "inverse_vector"]):
+        assert_kept(read(earlier, *file), read(later, *file))
+    entities, link = np.array([*read(later).values()]), read(later, "relations")["n0"]
+    for newcomer in range(0, 66, 6):
+        assert (
+            score(model, 2, entities[newcomer], link, entities).argmax() // 6 == newcomer // 6 + 1
+        )
+
+
+def test_a_job_with_other_ids_is_an_error(run):
+    earlier, _ = run(graph_of([(0, 1)]), epochs=1)
+    strangers = replace(graph_of([(0, 1)]), ids=pa.array(["a", "b"], pa.large_string()))
+    with pytest.raises(SpecError, match="No id of the dataset has a vector in job_1"):
+        run(strangers, earlier)
+
+
+class TestSpecs:
+    def inherited(self, earlier, later):
+        earlier = resolve(TrainingSpec(**earlier), Counts(nodes=9, edges=9, relations=2))
+        return inherit(TrainingSpec(init_from={"job": "job_1"}, **later), earlier)
+
+    def test_what_gives_vectors_their_meaning_is_inherited(self):
+        earlier = {"model": "rotate", "dim": 6, "params": {"norm": 1, "reciprocal": False, "n3": 1}}
+        spec = self.inherited(earlier, {"model": "rotate"})
+        assert (spec.dim, spec.params.norm, spec.params.reciprocal) == (6, 1, False)
+        assert spec.params.n3 is None
+        assert self.inherited({"model": "line"}, {"model": "node2vec"}).dim == 128
+
+    @pytest.mark.parametrize(
+        ("earlier", "later", "field"),
+        [
+            ({"model": "deepwalk"}, {"model": "deepwalk", "dim": 64}, "dim"),
+            ({"model": "transe"}, {"model": "transe", "params": {"norm": 1}}, "params.norm"),
+            ({"model": "distmult"}, {"model": "complex"}, "init_from.job"),
+            ({"model": "complex"}, {"model": "line"}, "init_from.job"),
+            ({"model": "line", "params": {"order": 1}}, {"model": "deepwalk"}, "init_from.job"),
+        ],
+    )
+    def test_a_contradiction_names_its_field(self, earlier, later, field):
+        with pytest.raises(SpecError) as raised:
+            self.inherited(earlier, later)
+        assert raised.value.field == field
+
+    def test_no_epochs_need_something_to_start_from(self):
+        with pytest.raises(ValidationError, match="give `init_from`"):
+            TrainingSpec(model="deepwalk", epochs=0)
