@@ -18,6 +18,7 @@ from benchmarks import direct
 from benchmarks.direct import peak_host_bytes
 from benchmarks.graphs import skewed_graph, skewed_triples
 from benchmarks.report import Row, report
+from benchmarks.vectors import clusters, numbered
 from gpu_core.catalog import MODELS
 from gpu_core.datasets import save_dataset
 from gpu_core.optimizers import NAMES
@@ -34,6 +35,10 @@ VARIANTS: list[dict[str, Any]] = [
     {"model": "complex"},
     {"model": "transe", "params": {"loss": "sampled_softmax"}},
     {"model": "rotate", "params": {"norm": 1, "loss": "self_adversarial"}},
+    {"model": "largevis"},
+    {"model": "largevis", "params": {"search": "approximate", "neighbors": 50}},
+    {"model": "largevis", "dataset": "graph"},
+    {"model": "largevis", "params": {"metric": "cosine"}},
 ]
 DIMS = (10, 64, 128, 300)
 SHARES = (None, 0.5, 0.25, 0.1)
@@ -92,6 +97,7 @@ def main() -> None:
             graph = skewed_graph(nodes, 10 * nodes, weighted=index == 1)
             save_dataset(graph, Path(folder, "graph", str(nodes)))
             save_dataset(skewed_triples(nodes, 50, 10 * nodes), Path(folder, "triples", str(nodes)))
+            save_dataset(numbered(clusters(nodes, 100, 30)), Path(folder, "vectors", str(nodes)))
         futures = []
         for index in range(options.jobs):
             fields: dict[str, Any] = {
@@ -101,7 +107,9 @@ def main() -> None:
                 "optimizer": {"name": NAMES[index % len(NAMES)]},
                 "evaluate": {"holdout": 0.001},
             }
-            kind = MODELS[fields["model"]].dataset_kinds[0]
+            if fields["model"] == "largevis":
+                fields |= {"dim": choose((2, 3)), "epochs": 5, "evaluate": {}}
+            kind = fields.pop("dataset", MODELS[fields["model"]].dataset_kinds[0])
             dataset = Path(folder, kind, str(choose(NODES[options.device])))
             futures.append(pool.submit(measure, dataset, options.device, fields, choose(SHARES)))
         rows = [future.result() for future in futures]

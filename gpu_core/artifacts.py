@@ -32,7 +32,9 @@ def write_artifacts(
 ) -> list[Artifact]:
     """The first export is also written as `embeddings.npy` and `ids.json`."""
     folder.mkdir(parents=True, exist_ok=True)
-    writers = {f"{export.stem}.parquet": partial(_parquet, export) for export in exports}
+    writers: dict[str, Callable[[BinaryIO], object]] = {}
+    for export in exports:
+        writers |= {f"{export.stem}.parquet": partial(_parquet, export), **export.extras}
     writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
     writers["ids.json"] = partial(_json_list, exports[0].ids)
     with ThreadPoolExecutor(len(writers)) as threads:

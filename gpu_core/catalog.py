@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gpu_core.fields import Section
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.layout.params import LargeVisParams
 from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
 
 
@@ -31,4 +32,7 @@ MODELS = {
         name: Model("knowledge", ("triples",), model.params, model.summary)
         for name, model in KNOWLEDGE_MODELS.items()
     },
+    "largevis": Model(
+        "layout", ("vectors", "graph", "text"), LargeVisParams, "A 2-D or 3-D layout to look at."
+    ),
 }

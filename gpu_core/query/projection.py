@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.principal import principal_axes
 from gpu_core.query.ranking import Best, chunks
 from gpu_core.query.results import Results
 from gpu_core.query.scratch import on_disk
 
 _FITTED_NUMBERS = 2**22
 _ITERATIONS = 30
-_SUBSPACE = 16
 
 
 class Window(NamedTuple):
@@ -38,7 +38,7 @@ class Projection:
         most = _FITTED_NUMBERS // dim
         sample = unit(random.integers(count, size=most) if count > most else slice(None))
         centre = sample.mean(axis=0)
-        axes, self.variance_share = _principal_axes(sample - centre, random)
+        axes, self.variance_share = principal_axes(sample - centre, 2, _ITERATIONS, random)
         self.points = on_disk(count, 2, np.float32, results.scratch)
         for part in chunks(count, dim):
             self.points[part] = (unit(part) - centre) @ axes
@@ -57,15 +57,3 @@ class Projection:
             lots = np.random.default_rng(part.start).random(len(inside))
             best.offer(part, np.where(inside, lots, -np.inf))
         return best.rows, inside_count
-
-
-def _principal_axes(centred: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, float]:
-    """By subspace iteration, because a full decomposition takes seconds at a large `dim`."""
-    basis = random.standard_normal((centred.shape[1], _SUBSPACE), np.float32)
-    for _ in range(_ITERATIONS):
-        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
-    within = centred @ basis
-    variances, directions = np.linalg.eigh(within.T @ within)
-    total = float(np.vecdot(centred, centred).sum())
-    share = min(float(variances[-2:].sum()) / total, 1) if total else 1
-    return basis @ directions[:, [-1, -2]], share

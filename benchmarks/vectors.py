@@ -1,0 +1,27 @@
+"""Generated vectors."""
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core.datasets import Vectors
+
+_MANIFOLD_DIMENSIONS = 8
+
+
+def numbered(values: np.ndarray) -> Vectors:
+    return Vectors(pa.array(np.arange(len(values))).cast(pa.large_string()), values)
+
+
+def clusters(points: int, features: int, count: int) -> np.ndarray:
+    """Round Gaussians, whose centres vary as much as their points. Point v is in `v % count`."""
+    random = np.random.default_rng(0)
+    values = random.standard_normal((points, features), np.float32)
+    values += random.standard_normal((count, features), np.float32)[np.arange(points) % count]
+    return values
+
+
+def manifold(points: int, features: int) -> np.ndarray:
+    """A smoothly bent cube, without clusters."""
+    random = np.random.default_rng(0)
+    waves = random.standard_normal((_MANIFOLD_DIMENSIONS, features), np.float32)
+    return np.sin(random.random((points, _MANIFOLD_DIMENSIONS), np.float32) @ waves)

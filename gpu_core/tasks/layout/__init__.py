@@ -1,0 +1,1 @@
+"""Layouts: nearest neighbours, their weights, and positions in two or three dimensions."""

@@ -1,0 +1,62 @@
+"""A class for each labelled point, and how well a layout keeps the classes apart."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.datasets import Labels
+from gpu_core.errors import EvaluationError
+from gpu_core.tables import HostTable
+from gpu_core.tasks.layout.footprint import MAX_LABELLED_POINTS
+
+_VOTERS = 10
+_MOST_JUDGED = 20_000
+
+
+class Classes(NamedTuple):
+    of_point: np.ndarray
+    """An index into `names`, or -1. Of several labels, a point has the commonest."""
+
+    names: pa.Array
+    """The commonest first."""
+
+    strangers: int
+    """Labelled ids that no point has."""
+
+
+def classes_of(ids: pa.Array, labels: Labels) -> Classes:
+    point_of = pc.index_in(labels.ids, ids).fill_null(-1).to_numpy()
+    points, given = point_of[labels.pairs[:, 0]], labels.pairs[:, 1]
+    points, given = points[points >= 0], given[points >= 0]
+    order = np.argsort(-np.bincount(given, minlength=len(labels.label_ids)), kind="stable")
+    of_point = np.full(len(ids), len(order))
+    np.minimum.at(of_point, points, np.argsort(order)[given])
+    of_point[of_point == len(order)] = -1
+    return Classes(of_point, labels.label_ids.take(order), int((point_of < 0).sum()))
+
+
+def knn_accuracy(
+    positions: HostTable, classes: Classes, warn: Callable[[str], None]
+) -> dict[str, float]:
+    """The share of labelled points whose class wins the vote of the ten nearest others."""
+    from scipy.spatial import KDTree  # slow to import, which jobs without labels are spared
+
+    labelled = np.flatnonzero(classes.of_point >= 0)
+    if len(labelled) < 2:
+        raise EvaluationError(
+            f"only {len(labelled)} of the {len(labelled) + classes.strangers} labelled ids are in "
+            "the dataset. The first column of the labels must hold its ids, which for unnamed "
+            "vectors are row numbers from 0"
+        )
+    if classes.strangers:
+        warn(f"{classes.strangers:,} labelled ids are not in the dataset, and were left out.")
+    chosen = np.random.default_rng(0).permutation(labelled)[:MAX_LABELLED_POINTS]
+    places, truth = positions.vectors(chosen), classes.of_point[chosen]
+    ranks = np.arange(min(_VOTERS, len(chosen) - 1)) + 2  # the nearest is the point itself
+    votes = truth[KDTree(places).query(places[:_MOST_JUDGED], ranks)[1]]
+    support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
+    winners = votes[np.arange(len(votes)), support.argmax(axis=1)]
+    return {"knn_accuracy": float(np.mean(winners == truth[:_MOST_JUDGED]))}

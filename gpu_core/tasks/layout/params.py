@@ -1,0 +1,30 @@
+"""The `params` of layouts."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gpu_core.fields import Section
+
+MAX_NEIGHBORS = 256
+MAX_NEGATIVES = 1024
+
+
+class LargeVisParams(Section):
+    neighbors: int | None = Field(None, ge=1, le=MAX_NEIGHBORS)
+    """Nearest neighbours that are found for each vector. A graph has its own."""
+
+    perplexity: float | None = Field(None, ge=1, le=MAX_NEIGHBORS)
+    """How many of them count, in effect. Left out, half of `neighbors`."""
+
+    metric: Literal["euclidean", "cosine"] = "euclidean"
+    """`cosine` ignores the vectors' lengths, which suits embeddings."""
+
+    search: Literal["auto", "exact", "approximate"] = "auto"
+    """`auto` is exact while that is cheap on the device."""
+
+    repulsion: float | None = Field(None, gt=0, le=1e6)
+    """More spreads clusters out, less contracts them. Left out, it grows with the points."""
+
+    negatives: int = Field(128, ge=1, le=MAX_NEGATIVES)
+    """Random points that repel each point in an epoch."""

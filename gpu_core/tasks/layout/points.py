@@ -1,0 +1,60 @@
+"""A dataset's vectors, scaled so that their squared distances fit float32."""
+
+import numpy as np
+
+from gpu_core.backends.cpu.threads import THREADS, in_parallel, kernel
+from gpu_core.memory import row_width
+
+_FARTHEST = 2.0**50  # squared and summed over the most features, it is still finite
+_SAMPLE_ROWS = 63
+_NUMBERS_PER_THREAD = 2**17
+
+
+class Points:
+    def __init__(self, values: np.ndarray, cosine: bool) -> None:
+        self._values, self._cosine = values, cosine
+        self.width = row_width(values.shape[1])
+        sample = np.linspace(0, len(values) - 1, min(len(values), _SAMPLE_ROWS)).astype(np.int32)
+        self._scale = 1.0 if cosine else _scale_for(values[sample].astype(np.float64))
+        self.center = np.quantile(self.take(sample), 0.5, axis=0, method="lower")
+        """A median, which an outlier does not move."""
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Scaled, and padded with zeros. `rows` are int32."""
+        taken = np.empty((len(rows), self.width), np.float32)
+        common = (taken, self._values, rows, self._scale, self._cosine)
+        pieces = min(THREADS, taken.size // _NUMBERS_PER_THREAD)
+        in_parallel(lambda *span: _take(*common, *span), len(rows), pieces)
+        return taken
+
+
+def _scale_for(sample: np.ndarray) -> float:
+    """A power of two, which rounds nothing, that brings typical differences near 1."""
+    spreads = np.abs(sample - np.median(sample, axis=0)).max(axis=1)
+    typical = np.quantile(spreads[spreads > 0], 0.5, method="lower") if spreads.any() else 0
+    return 2.0 ** -int(np.frexp(typical or np.abs(sample).max())[1])
+
+
+@kernel
+def _take(
+    taken: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    scale: float,
+    unit: bool,
+    a: int,
+    b: int,
+) -> None:
+    for index in range(a, b):
+        source, target = values[rows[index]], taken[index]
+        if unit:
+            squares = 0.0
+            for i in range(len(source)):
+                squares += np.float64(source[i]) ** 2
+            scale = 1 / np.sqrt(squares) if squares else 0.0
+        for i in range(len(source)):
+            target[i] = min(max(source[i] * scale, -_FARTHEST), _FARTHEST)
+        target[len(source) :] = 0

@@ -1,0 +1,84 @@
+"""Starting positions that already have the large-scale shape: principal components."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpu_core.backends.cpu.products import confine_blas
+from gpu_core.backends.cpu.threads import in_parallel, kernel
+from gpu_core.principal import principal_axes
+from gpu_core.tasks.layout.footprint import PIVOTS
+from gpu_core.tasks.layout.points import Points
+from gpu_core.tasks.nodes.adjacency import Adjacency
+
+_FITTED_NUMBERS = 2**19
+_FEWEST_FITTED = 128
+_ITERATIONS = 6
+_NUMBERS_AT_ONCE = 2**17
+_INLIERS = 0.98
+_RADIUS = 3.0
+
+
+def from_points(points: Points, dim: int, random: np.random.Generator) -> np.ndarray:
+    return _project(points.take, len(points), points.width, dim, random)
+
+
+def from_graph(graph: Adjacency, dim: int, random: np.random.Generator) -> np.ndarray:
+    """A node is described by its hops to some pivots, as in Harel and Koren's embedding."""
+    count = len(graph.offsets) - 1
+    linked = np.flatnonzero(np.diff(graph.offsets))
+    pivots = random.choice(linked, min(PIVOTS, len(linked)), replace=False)
+    hops = np.zeros((PIVOTS, count), np.float32)
+    in_parallel(lambda *span: _count_hops(graph, pivots, hops, *span), len(pivots))
+    return _project(lambda rows: hops.T[rows], count, PIVOTS, dim, random)
+
+
+def _project(
+    take: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    width: int,
+    dim: int,
+    random: np.random.Generator,
+) -> np.ndarray:
+    confine_blas()  # its sums then have one order
+    everyone = np.arange(count, dtype=np.int32)
+    fitted = min(count, max(_FITTED_NUMBERS // width, _FEWEST_FITTED))
+    sample = take(random.choice(everyone, fitted, replace=False))
+    center = np.quantile(sample[:_FEWEST_FITTED], 0.5, axis=0, method="lower")
+    sample = _rein_in(sample - center)
+    axes, _ = principal_axes(sample - sample.mean(axis=0), dim, _ITERATIONS, random)
+    step = max(1, _NUMBERS_AT_ONCE // width)  # too few for `take` to ask for threads of its own
+    positions = np.empty((count, dim), np.float32)
+
+    def project(first: int, end: int) -> None:
+        for start in range(first * step, end * step, step):
+            positions[start : start + step] = (take(everyone[start : start + step]) - center) @ axes
+
+    in_parallel(project, -(-count // step))
+    return _RADIUS * _rein_in(positions)
+
+
+def _rein_in(vectors: np.ndarray) -> np.ndarray:
+    """Scale them into the unit ball, on whose surface the outliers come to lie."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    radius = np.quantile(lengths, _INLIERS, method="lower") or 1
+    return vectors / np.maximum(lengths, radius)[:, None]
+
+
+@kernel
+def _count_hops(graph: Adjacency, pivots: np.ndarray, table: np.ndarray, a: int, b: int) -> None:
+    """A node out of reach counts as one hop beyond the farthest."""
+    queue = np.empty(table.shape[1], np.int32)
+    for index in range(a, b):
+        hops, done, end = table[index], 0, 1
+        hops[:] = -1
+        queue[0], hops[pivots[index]] = pivots[index], 0
+        while done < end:
+            node, done = queue[done], done + 1
+            for neighbor in graph.neighbors[graph.offsets[node] : graph.offsets[node + 1]]:
+                if hops[neighbor] < 0:
+                    queue[end], hops[neighbor], end = neighbor, hops[node] + 1, end + 1
+        beyond = hops[queue[end - 1]] + 1
+        for node in range(len(hops)):
+            if hops[node] < 0:
+                hops[node] = beyond
