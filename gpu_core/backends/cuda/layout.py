@@ -5,7 +5,6 @@ import numpy as np
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
 from gpu_core.backends.cuda.products import multiply
 from gpu_core.backends.device import Arrays
-from gpu_core.tasks.layout.footprint import CANDIDATE_STEP
 from gpu_core.tasks.layout.kernels import (
     MEASURED_EVERY,
     MOST_ARCS,
@@ -18,6 +17,7 @@ from gpu_core.tasks.layout.kernels import (
 from gpu_core.tasks.layout.params import MAX_NEGATIVES, MAX_NEIGHBORS
 
 _WARPS = 4
+_STEPS = (256, 2048)  # of a product's sides: cuBLAS ponders each new shape for a millisecond
 
 
 class CudaSearchKernels:
@@ -35,13 +35,14 @@ class CudaSearchKernels:
 
     def compare(self, chunk: Chunk) -> None:
         own = self._buffers
-        padded = -(-chunk.candidates // CANDIDATE_STEP) * CANDIDATE_STEP
+        sizes = zip((chunk.queries, chunk.candidates), _STEPS, own["products"].shape, strict=True)
+        rows, padded = (min(-(-size // step) * step, most) for size, step, most in sizes)
         source = (self._vectors, own["center"])
         if not chunk.seen:
             count = chunk.queries
             self._center.for_each(32 * count, *source, self._queries, count, count)
         self._center.for_each(32 * padded, *source, self._candidates, chunk.candidates, padded)
-        shape = (1, chunk.queries, own["vectors"].shape[1], padded)
+        shape = (1, rows, own["vectors"].shape[1], padded)
         multiply(own["products"], *self._operands, shape, (False, True))
         self._select.for_each(
             32 * chunk.queries,

@@ -5,7 +5,7 @@ Each point divides a weight of 1 among its neighbours, and a pair gets the mean 
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import in_parallel, kernel
+from gpu_core.backends.cpu.threads import in_parallel, inlined, kernel
 from gpu_core.datasets import Graph
 from gpu_core.tasks.layout.search import Nearest
 from gpu_core.tasks.nodes.adjacency import Adjacency
@@ -18,7 +18,8 @@ def of_neighbors(nearest: Nearest, perplexity: float) -> Adjacency:
     """Shares fall off as a Gaussian that gives each point this perplexity. Uses up `nearest`."""
     rows, shares = nearest
     in_parallel(lambda *span: _calibrate(rows, shares, np.log(perplexity), *span), len(rows))
-    return _symmetrize(np.arange(len(rows) + 1) * rows.shape[1], rows.ravel(), shares.ravel())
+    offsets = np.arange(len(rows) + 1) * rows.shape[1]
+    return _symmetrize(Adjacency(offsets, rows.ravel(), shares.ravel()))
 
 
 def of_graph(graph: Graph) -> Adjacency:
@@ -28,9 +29,9 @@ def of_graph(graph: Graph) -> Adjacency:
         shares[:] = graph.weights
     divided = Adjacency(graph.offsets, graph.neighbors, shares)
     if graph.directed:
-        divided = _symmetrize(*divided)
+        divided = _symmetrize(divided)
     in_parallel(lambda *span: _divide(divided, *span), len(graph.ids))
-    return _symmetrize(*divided)
+    return _symmetrize(divided)
 
 
 def damping(graph: Adjacency) -> np.ndarray:
@@ -41,15 +42,50 @@ def damping(graph: Adjacency) -> np.ndarray:
     return 1 / np.maximum(masses, 1)
 
 
-def _symmetrize(offsets: np.ndarray, neighbors: np.ndarray, shares: np.ndarray) -> Adjacency:
-    from scipy.sparse import csr_array  # slow to import, which other models are spared
+def _symmetrize(graph: Adjacency) -> Adjacency:
+    """The mean of a graph and its transpose. The first pass counts, and the second fills in."""
+    count = len(graph.offsets) - 1
+    ends = np.zeros(count, np.int64)
+    nothing = Adjacency(ends, graph.neighbors[:0], graph.weights[:0])
+    in_parallel(lambda *span: _merge(graph, nothing, *span), count)
+    offsets = np.append(0, np.cumsum(ends))
+    both = Adjacency(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
+    cursors = both._replace(offsets=offsets[:-1].copy())
+    in_parallel(lambda *span: _merge(graph, cursors, *span), count)
+    return both
 
-    count = len(offsets) - 1
-    offsets = offsets.astype(np.int32 if len(neighbors) < 2**30 else np.int64)
-    shares *= 0.5
-    one_way = csr_array((shares, neighbors, offsets), (count, count))
-    both = one_way + one_way.T
-    return Adjacency(both.indptr.astype(np.int64), np.asarray(both.indices, np.int32), both.data)
+
+@inlined
+def _append(result: Adjacency, node: int, neighbor: int, weight: float) -> None:
+    if len(result.neighbors):
+        result.neighbors[result.offsets[node]] = neighbor
+        result.weights[result.offsets[node]] = weight
+    result.offsets[node] += 1
+
+
+@kernel
+def _merge(graph: Adjacency, result: Adjacency, a: int, b: int) -> None:
+    """Merge the arcs that leave and reach each of some nodes, advancing `result.offsets`.
+
+    A scan of the whole graph meets the arriving ones in ascending order, like the leaving ones.
+    """
+    offsets, neighbors, weights = graph
+    merged_until = offsets[a:b].copy()
+    for source in range(len(offsets) - 1):
+        for arc in range(offsets[source], offsets[source + 1]):
+            node = neighbors[arc]
+            if a <= node < b:
+                own, end, weight = merged_until[node - a], offsets[node + 1], weights[arc] / 2
+                while own < end and neighbors[own] < source:
+                    _append(result, node, neighbors[own], weights[own] / 2)
+                    own += 1
+                if own < end and neighbors[own] == source:
+                    own, weight = own + 1, weight + weights[own] / 2
+                _append(result, node, source, weight)
+                merged_until[node - a] = own
+    for node in range(a, b):
+        for own in range(merged_until[node - a], offsets[node + 1]):
+            _append(result, node, neighbors[own], weights[own] / 2)
 
 
 @kernel

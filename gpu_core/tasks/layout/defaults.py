@@ -6,7 +6,7 @@ from typing import Any
 from gpu_core.counts import Counts
 from gpu_core.errors import SpecError
 from gpu_core.spec import PRESET_LENGTHS, OptimizerName, TrainingSpec
-from gpu_core.tasks.layout.params import MAX_NEIGHBORS, LargeVisParams
+from gpu_core.tasks.layout.params import MAX_NEGATIVES, MAX_NEIGHBORS, LargeVisParams
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 1.5,
@@ -17,6 +17,8 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
     "adam": 1,
 }
 _EPOCHS = 750
+_MOST_REPULSION = 512
+_FEWEST_NEGATIVES = 128
 _NEIGHBORS = 20
 _NEIGHBORS_PER_PERPLEXITY = 2
 
@@ -24,14 +26,21 @@ _NEIGHBORS_PER_PERPLEXITY = 2
 def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     _check(spec)
     optimizer = spec.optimizer.name or "momentum"
+    nodes = counts.nodes
+    repulsion = spec.params.repulsion or round(min(nodes / 20, nodes**0.5, _MOST_REPULSION), 2)
+    # A negative that weighs more than a point's neighbours would knock it out of its cluster.
+    enough = min(max(math.ceil(repulsion), _FEWEST_NEGATIVES), MAX_NEGATIVES)
+    negatives = spec.params.negatives or enough
+    rate = _LEARNING_RATES[optimizer] * min(1, negatives / repulsion)
     return {
         "dim": 2,
         "epochs": math.ceil(_EPOCHS * PRESET_LENGTHS[spec.preset]),
         "params": {
             **(_neighborhood(spec.params) if counts.features else {}),
-            "repulsion": round(min(counts.nodes / 20, counts.nodes**0.5), 2),
+            "repulsion": repulsion,
+            "negatives": negatives,
         },
-        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
+        "optimizer": {"name": optimizer, "lr": rate, "schedule": "linear"},
     }
 
 

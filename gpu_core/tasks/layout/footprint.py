@@ -9,12 +9,12 @@ from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import DeviceKind, TrainingSpec
 
 POSITION_WIDTH = 4  # one 16-byte load, in two dimensions as in three
-CANDIDATE_STEP = 8  # tensor cores need aligned rows of products
 SAMPLE_PER_CELL = 32
 MAX_LABELLED_POINTS = 200_000
 PIVOTS = 24
 
 _JITTER = 0.01
+_ALIGNED_ROWS = 8  # for tensor cores and 16-byte loads
 _CHUNKS = {"cuda": (4096, 65536), "cpu": (512, 8192)}
 _POINTS_PER_CELL = {"cuda": 2048, "cpu": 384}
 _MOST_CELLS = 2048
@@ -76,9 +76,9 @@ def _search_buffers(counts: Counts, neighbors: int, sizing: Sizing) -> list[Buff
     budget = min(limit * _CHUNKS_SHARE_OF_LIMIT, _MOST_CHUNK_BYTES[sizing.kind])
     queries, candidates = _CHUNKS[sizing.kind]
     while True:
-        steps = -(-min(candidates, counts.nodes) // CANDIDATE_STEP)
-        buffers = chunk(min(queries, counts.nodes), steps * CANDIDATE_STEP)
-        if queries == CANDIDATE_STEP or sum(buffer.nbytes for buffer in buffers) <= budget:
+        sides = (min(side, counts.nodes) for side in (queries, candidates))
+        buffers = chunk(*(-(-side // _ALIGNED_ROWS) * _ALIGNED_ROWS for side in sides))
+        if queries == _ALIGNED_ROWS or sum(buffer.nbytes for buffer in buffers) <= budget:
             break
         queries, candidates = min(queries, candidates // 2), candidates // 2
     if resident:
@@ -87,13 +87,13 @@ def _search_buffers(counts: Counts, neighbors: int, sizing: Sizing) -> list[Buff
 
 
 def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, edges: int) -> int:
-    per_arc = 8 if edges < 2**29 else 12  # SciPy's indices widen
+    arcs = 2 * 8 * edges  # a row and a weight, both ways
     if counts.features:
         sample = min(counts.nodes, SAMPLE_PER_CELL * cell_count(counts.nodes, sizing.kind))
         total = 4 * row_width(counts.features) * (counts.nodes + 2 * sample + 2048)
-        total += 5 * per_arc * edges  # the neighbours, their transpose, and the sum of the two
+        total += 2 * arcs  # symmetric, and either the neighbours or a renumbered copy
     else:
-        total = (4 + 5 * per_arc) * 2 * edges + 4 * PIVOTS * counts.nodes
+        total = 3 * arcs + 8 * PIVOTS * counts.nodes  # the same, and the dataset; hops and queues
     total += 128 * counts.nodes  # offsets, cells, the assignment, the start and the picture's dots
     if spec.evaluate.labels:
         total += 64 * counts.nodes + 256 * min(counts.nodes, MAX_LABELLED_POINTS)

@@ -26,5 +26,5 @@ class LargeVisParams(Section):
     repulsion: float | None = Field(None, gt=0, le=1e6)
     """More spreads clusters out, less contracts them. Left out, it grows with the points."""
 
-    negatives: int = Field(128, ge=1, le=MAX_NEGATIVES)
-    """Random points that repel each point in an epoch."""
+    negatives: int | None = Field(None, ge=1, le=MAX_NEGATIVES)
+    """Random points that repel each point in an epoch. Left out, it follows `repulsion`."""

@@ -58,7 +58,7 @@ def _dots(positions: np.ndarray, inks: np.ndarray) -> Image.Image:
     order = np.random.default_rng(0).permutation(len(inks))
     order = order[np.argsort(inks[order] != _OTHER, kind="stable")]
     pixels, turns = pixels[order], np.arange(1, len(order) + 1, dtype=np.int32)
-    radius = min(side * (_INKED_SHARE / (np.pi * len(inks))) ** 0.5, _LARGEST_RADIUS)
+    radius = np.clip(side * (_INKED_SHARE / (np.pi * len(inks))) ** 0.5, 1, _LARGEST_RADIUS)
     down, across = np.mgrid[-int(radius) : int(radius) + 1, -int(radius) : int(radius) + 1]
     winners = np.zeros(side * side, np.int32)
     for offset in (down * side + across)[np.hypot(down, across) <= radius]:

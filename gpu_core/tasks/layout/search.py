@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.backends.device import Arrays, Device
+from gpu_core.memory import Buffer
 from gpu_core.tables import CHUNK_BYTES
 from gpu_core.tasks.layout.kernels import Chunk, open_search
 from gpu_core.tasks.layout.points import Points
@@ -29,6 +30,9 @@ class Searcher:
         self.points, self._device, self._buffers = points, device, buffers
         self._kernels = open_search(device, buffers)
         self._most_queries, self._most_candidates = buffers["products"].shape
+        rows = min(len(points), CHUNK_BYTES // (4 * points.width))
+        self._pinned = device.host_zeros(Buffer("pinned", (rows, points.width)))
+        self._pinned_is_free = device.compute.mark()
         # There is room for every point and for some centres, or else for just one chunk.
         self._resident = len(buffers["vectors"]) > len(points)
         if self._resident:
@@ -84,8 +88,12 @@ class Searcher:
         self._device.compute.copy(self._buffers["places"][first_place:][: len(items)], items)
 
     def _stage(self, items: np.ndarray, first: int) -> None:
-        step = max(1, CHUNK_BYTES // (4 * self.points.width))
-        for start in range(0, len(items), step):
-            part = items[start : start + step]
-            target = self._buffers["vectors"][first + start :][: len(part)]
-            self._device.compute.copy(target, self.points.take(part) if part.ndim == 1 else part)
+        queue, vectors = self._device.compute, self._buffers["vectors"][first:]
+        if items.ndim > 1:
+            queue.copy(vectors[: len(items)], items)
+            return
+        for start in range(0, len(items), len(self._pinned)):
+            rows = items[start : start + len(self._pinned)]
+            self._pinned_is_free.synchronize()
+            queue.copy(vectors[start:][: len(rows)], self.points.take(rows, self._pinned))
+            self._pinned_is_free = queue.mark()

@@ -1,7 +1,5 @@
 """Starting positions that already have the large-scale shape: principal components."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gpu_core.backends.cpu.products import confine_blas
@@ -14,13 +12,13 @@ from gpu_core.tasks.nodes.adjacency import Adjacency
 _FITTED_NUMBERS = 2**19
 _FEWEST_FITTED = 128
 _ITERATIONS = 6
-_NUMBERS_AT_ONCE = 2**17
 _INLIERS = 0.98
 _RADIUS = 3.0
 
 
 def from_points(points: Points, dim: int, random: np.random.Generator) -> np.ndarray:
-    return _project(points.take, len(points), points.width, dim, random)
+    sample = points.take(_sample(len(points), points.width, random)) - points.center
+    return _RADIUS * _rein_in(points.project(_axes(sample, dim, random)))
 
 
 def from_graph(graph: Adjacency, dim: int, random: np.random.Generator) -> np.ndarray:
@@ -30,32 +28,20 @@ def from_graph(graph: Adjacency, dim: int, random: np.random.Generator) -> np.nd
     pivots = random.choice(linked, min(PIVOTS, len(linked)), replace=False)
     hops = np.zeros((PIVOTS, count), np.float32)
     in_parallel(lambda *span: _count_hops(graph, pivots, hops, *span), len(pivots))
-    return _project(lambda rows: hops.T[rows], count, PIVOTS, dim, random)
+    hops -= hops.mean(axis=1, keepdims=True, dtype=np.float64)
+    axes = _axes(hops.T[_sample(count, PIVOTS, random)], dim, random)
+    return _RADIUS * _rein_in(hops.T @ axes)
 
 
-def _project(
-    take: Callable[[np.ndarray], np.ndarray],
-    count: int,
-    width: int,
-    dim: int,
-    random: np.random.Generator,
-) -> np.ndarray:
+def _sample(count: int, width: int, random: np.random.Generator) -> np.ndarray:
+    size = min(count, max(_FITTED_NUMBERS // width, _FEWEST_FITTED))
+    return random.choice(count, size, replace=False).astype(np.int32)
+
+
+def _axes(sample: np.ndarray, dim: int, random: np.random.Generator) -> np.ndarray:
     confine_blas()  # its sums then have one order
-    everyone = np.arange(count, dtype=np.int32)
-    fitted = min(count, max(_FITTED_NUMBERS // width, _FEWEST_FITTED))
-    sample = take(random.choice(everyone, fitted, replace=False))
-    center = np.quantile(sample[:_FEWEST_FITTED], 0.5, axis=0, method="lower")
-    sample = _rein_in(sample - center)
-    axes, _ = principal_axes(sample - sample.mean(axis=0), dim, _ITERATIONS, random)
-    step = max(1, _NUMBERS_AT_ONCE // width)  # too few for `take` to ask for threads of its own
-    positions = np.empty((count, dim), np.float32)
-
-    def project(first: int, end: int) -> None:
-        for start in range(first * step, end * step, step):
-            positions[start : start + step] = (take(everyone[start : start + step]) - center) @ axes
-
-    in_parallel(project, -(-count // step))
-    return _RADIUS * _rein_in(positions)
+    sample = _rein_in(sample)
+    return principal_axes(sample - sample.mean(axis=0), dim, _ITERATIONS, random)[0]
 
 
 def _rein_in(vectors: np.ndarray) -> np.ndarray:

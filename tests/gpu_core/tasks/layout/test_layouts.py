@@ -121,6 +121,15 @@ def test_runs_repeat_exactly_within_their_plan(tmp_path, device_name, resources,
     assert again.tobytes() == places.tobytes()
 
 
+@pytest.mark.parametrize(
+    "params", [{"repulsion": 200}, {"repulsion": 200, "negatives": 25}], ids=str
+)
+def test_strong_repulsion_does_not_scatter_clusters(tmp_path, device_name, params):
+    named = {"labels": community_labels(2000, 20)}
+    outcome = lay_out(tmp_path, device_name, blobs(2000, groups=20), named, params=params)[1]
+    assert outcome.metrics["knn_accuracy"] > 0.95
+
+
 def test_the_search_shrinks_with_the_limit():
     counts = Counts(nodes=10**6, features=512)
     for limit in (2**33, 2**30, 2**26):
