@@ -19,6 +19,8 @@ _PAIRS_PER_NODE = 10_000
 _FEWEST_EPOCHS = 50
 _REACH = 8000
 _WEIGHT_DECAY = 0.01
+_WARM_RATE = 0.4
+_UNLEARNING = 0.2
 
 
 def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
@@ -32,17 +34,21 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     optimizer = spec.optimizer.name or "sgd"
     # Small graphs train longer for each node, since that costs next to nothing.
     per_node = _PAIRS_PER_NODE * min(4, max(1, 10_000 / counts.nodes))
-    epochs = (
-        max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS) * PRESET_LENGTHS[spec.preset]
-    )
+    usual = max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS)
+    epochs = min(math.ceil(usual * PRESET_LENGTHS[spec.preset]), MAX_EPOCHS)
     # A wider window dilutes what the pairs say, and the same decay would erase it.
-    decay = _WEIGHT_DECAY * min(2, natural / window)
+    decay, rate = _WEIGHT_DECAY * min(2, natural / window), _LEARNING_RATES[optimizer]
+    if spec.init_from:
+        rate *= _WARM_RATE
+        if not spec.init_from.freeze:
+            # Training on learns edges by heart. More decay unlearns that, even in a short run.
+            decay *= 1 + min(1, _UNLEARNING * usual / (spec.epochs or epochs))
+    params = {"window": window, "weight_decay": round(decay, 5)}
     return {
         "dim": 128,
-        "epochs": min(math.ceil(epochs), MAX_EPOCHS),
-        "params": {"window": window, "weight_decay": round(decay, 5)}
-        | ({"order": 2} if spec.model == "line" else {}),
-        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
+        "epochs": epochs,
+        "params": params | ({"order": 2} if spec.model == "line" else {}),
+        "optimizer": {"name": optimizer, "lr": round(rate, 5), "schedule": "linear"},
     }
 
 
