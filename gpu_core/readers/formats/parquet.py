@@ -34,7 +34,7 @@ def open_parquet(source: Source) -> Iterator[pq.ParquetFile]:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             source.check_decompressed(sum(group.total_byte_size for group in groups))
             yield file
-    except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise InputError(f"The file is not readable Parquet ({error}). Write it again.") from error
 
 

@@ -48,6 +48,8 @@ def choose_columns(
 ) -> Columns:
     """`indexes` are the columns that the file declares as a data frame's index."""
     filled = [index for index, content in enumerate(holds) if content is not Holds.NOTHING]
+    if not filled:
+        raise source.empty()
     indexes = [index for index in filled if index in indexes or _is_index(table, index)]
     pick = source.options.id
     if pick is None:
