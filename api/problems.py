@@ -21,6 +21,7 @@ STATUS_OF_CODE = {
     "not_found": 404,
     "unknown_name": 404,
     "dataset_in_use": 409,
+    "job_in_use": 409,
     "job_not_finished": 409,
     "no_artifacts": 409,
     "storage_quota_exceeded": 413,

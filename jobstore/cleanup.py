@@ -31,7 +31,9 @@ def purge_datasets(session: Session) -> list[str]:
     needed = select(InputRow).join(JobRow).where(JobRow.status == "succeeded")
     unneeded = select(DatasetRow).where(
         DatasetRow.deleted,
-        ~needed.where(InputRow.dataset_id == DatasetRow.id).exists(),
+        # Queries read a dataset's links, and vectors have none.
+        (DatasetRow.kind == "vectors")
+        | ~needed.where(InputRow.source_id == DatasetRow.id).exists(),
         DatasetRow.id.not_in(select(LeaseRow.work_id)),
     )
     datasets = session.scalars(unneeded).all()

@@ -1,6 +1,6 @@
 """Datasets as their owners see them."""
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from jobstore import cleanup
@@ -8,7 +8,7 @@ from jobstore.database import now
 from jobstore.errors import DatasetInUseError, NotFoundError
 from jobstore.owners import Owner
 from jobstore.store import Store
-from jobstore.tables import FINISHED, CleanupRow, DatasetRow, InputRow, JobRow, LeaseRow
+from jobstore.tables import CleanupRow, DatasetRow, LeaseRow, unfinished_users
 from jobstore.workers import NO_WORKER, live_workers
 
 
@@ -39,8 +39,7 @@ def accept(store: Store, owner: Owner, dataset: DatasetRow) -> None:
 def delete(store: Store, owner: Owner, dataset_id: str) -> None:
     with store.database.write() as session:
         dataset = get(session, owner, dataset_id)
-        users = select(JobRow.id).join(InputRow).where(InputRow.dataset_id == dataset_id)
-        if user := session.scalar(users.where(JobRow.status.not_in(FINISHED)).limit(1)):
+        if user := session.scalar(unfinished_users(dataset_id).limit(1)):
             raise DatasetInUseError(
                 f"Job {user} uses this dataset and has not finished. Wait for it, or cancel it."
             )

@@ -16,6 +16,10 @@ class DatasetInUseError(GraphkilnError):
     code = "dataset_in_use"
 
 
+class JobInUseError(GraphkilnError):
+    code = "job_in_use"
+
+
 class JobNotFinishedError(GraphkilnError):
     code = "job_not_finished"
 

@@ -5,16 +5,16 @@ from sqlalchemy.orm import Session
 
 from jobstore import cleanup, counters, events
 from jobstore.database import now
-from jobstore.errors import JobNotFinishedError, NotFoundError
+from jobstore.errors import JobInUseError, JobNotFinishedError, NotFoundError
 from jobstore.owners import Owner
 from jobstore.store import Store
-from jobstore.tables import FINISHED, InputRow, JobRow, Json, LeaseRow
+from jobstore.tables import FINISHED, InputRow, JobRow, Json, LeaseRow, unfinished_users
 
 
-def visible(owner: Owner, dataset_id: str | None = None) -> Select[JobRow]:
-    users = select(InputRow.job_id).filter_by(dataset_id=dataset_id)
+def visible(owner: Owner, source_id: str | None = None) -> Select[JobRow]:
+    users = select(InputRow.job_id).filter_by(source_id=source_id)
     return (
-        owner.rows(JobRow) if dataset_id is None else owner.rows(JobRow).where(JobRow.id.in_(users))
+        owner.rows(JobRow) if source_id is None else owner.rows(JobRow).where(JobRow.id.in_(users))
     )
 
 
@@ -52,6 +52,10 @@ def delete(store: Store, owner: Owner, job_id: str) -> None:
         job = get(session, owner, job_id)
         if job.status not in FINISHED:
             raise JobNotFinishedError(f"Job {job_id} is {job.status}. Cancel it first.")
+        if user := session.scalar(unfinished_users(job_id).limit(1)):
+            raise JobInUseError(
+                f"Job {user} uses these vectors and has not finished. Wait for it, or cancel it."
+            )
         cleanup.remove(session, job)
         purged = cleanup.purge_datasets(session)
     cleanup.tidy(store, job_id, *purged)

@@ -7,7 +7,7 @@ from jobstore import cleanup, leases
 from jobstore.database import now
 from jobstore.leases import Ending
 from jobstore.store import Store
-from jobstore.tables import JobRow, LeaseRow, WorkerRow
+from jobstore.tables import JobRow, LeaseRow, WorkerRow, unfinished_users
 from jobstore.workers import NO_WORKER, live_workers
 
 
@@ -38,6 +38,6 @@ def declare_dead(session: Session, worker_id: str) -> None:
 
 
 def _expire_jobs(session: Session, before: float) -> None:
-    old = select(JobRow).where(JobRow.finished_at < before).limit(cleanup.BATCH)
-    for job in session.scalars(old).all():
+    old = select(JobRow).where(JobRow.finished_at < before, ~unfinished_users(JobRow.id).exists())
+    for job in session.scalars(old.limit(cleanup.BATCH)).all():
         cleanup.remove(session, job)

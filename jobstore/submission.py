@@ -7,15 +7,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from gpu_core import planning
-from gpu_core.catalog import MODELS
-from gpu_core.counts import Counts
-from gpu_core.errors import SpecError
 from gpu_core.spec import JobSpec
-from jobstore import datasets, events, jobs
+from jobstore import events, jobs
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Sizing
 from jobstore.database import now
-from jobstore.errors import IdempotencyKeyReusedError, NotFoundError, describe_planning_failure
+from jobstore.errors import IdempotencyKeyReusedError, describe_planning_failure
+from jobstore.inputs import counts_of, find_inputs, inherit
 from jobstore.owners import Owner
 from jobstore.store import Store
 from jobstore.tables import DatasetRow, InputRow, JobRow
@@ -38,7 +36,7 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
     with store.database.read() as session:
         if earlier := _replay(session, job):
             return earlier
-        sizing = _resolve(job, spec, find_inputs(session, owner, spec))
+        sizing = _resolve(session, job, spec)
         machines = live_machines(session)
     if sizing:  # outside the lock: finding out what would fit can take a while
         fit = best_fit(sizing, machines)
@@ -47,17 +45,17 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
     with store.database.write() as session:
         if earlier := _replay(session, job):
             return earlier
-        inputs = find_inputs(session, owner, spec)
+        inputs = find_inputs(session, owner, spec)  # under the lock, none can be deleted meanwhile
         if not sizing:
-            _resolve(job, spec, inputs)
+            _resolve(session, job, spec)
         owner.check_queue_room(session)
         owner.check_storage_room(owner.storage_room(session), 1)
         job.created_at = job.queued_at = now(session)
         session.add(job)
         session.flush()
         session.add_all(
-            InputRow(job_id=job.id, field=field, dataset_id=dataset.id)
-            for field, dataset in inputs.items()
+            InputRow(job_id=job.id, field=field, source_id=source.id)
+            for field, source in inputs.items()
         )
         events.record(session, job, "status")
     store.broker.wake_worker()
@@ -65,45 +63,26 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
     return job
 
 
-def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, DatasetRow]:
-    """The datasets that a spec names, by field. Raises SpecError for one that will not do."""
-    wanted = {"dataset": (spec.dataset, MODELS[spec.model].dataset_kinds)}
-    for field, (dataset_id, kind) in spec.evaluate.datasets().items():
-        wanted[f"evaluate.{field}"] = (dataset_id, (kind,))
-    inputs = {}
-    for field, (dataset_id, kinds) in wanted.items():
-        try:
-            inputs[field] = dataset = datasets.get(session, owner, dataset_id)
-        except NotFoundError as error:
-            raise SpecError(field, str(error)) from None
-        if dataset.kind not in kinds:
-            raise SpecError(
-                field,
-                f"{spec.model} needs a dataset of kind {' or '.join(kinds)} here, and "
-                f"{dataset_id} is of kind {dataset.kind}. Upload the file with kind={kinds[0]}.",
-            )
-        if dataset.error:
-            raise SpecError(field, f"{dataset_id} could not be read. {dataset.error['detail']}")
-    return inputs
-
-
 def release_waiting_jobs(session: Session, dataset: DatasetRow) -> None:
     """Finish checking the jobs that were submitted while `dataset` was being parsed."""
     waiting = select(JobRow).filter_by(status="queued").where(JobRow.counts.is_(None))
-    users = select(InputRow.job_id).filter_by(dataset_id=dataset.id)
+    users = select(InputRow.job_id).filter_by(source_id=dataset.id)
     for job in session.scalars(waiting.where(JobRow.id.in_(users))).all():
         spec = JobSpec.model_validate(job.spec)
         try:
-            _resolve(job, spec, find_inputs(session, Owner(job.owner), spec))
+            _resolve(session, job, spec)
         except Exception as error:
             jobs.finish(session, job, "failed", describe_planning_failure(error, job.id))
 
 
-def _resolve(job: JobRow, spec: JobSpec, inputs: dict[str, DatasetRow]) -> Sizing | None:
+def _resolve(session: Session, job: JobRow, spec: JobSpec) -> Sizing | None:
+    owner = Owner(job.owner)
+    inputs = find_inputs(session, owner, spec)
+    spec = inherit(session, owner, spec)
     if parsing := [dataset.id for dataset in inputs.values() if dataset.status == "parsing"]:
         job.waiting_for = f"dataset {parsing[0]}, which has not been parsed yet"
         return None
-    counts = Counts.model_validate(inputs["dataset"].counts)
+    counts = counts_of(inputs["dataset"])
     spec = planning.resolve(spec, counts)
     job.spec, job.counts = spec.model_dump(mode="json"), counts.model_dump()
     return Sizing(spec, counts)

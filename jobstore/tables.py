@@ -4,8 +4,19 @@ import secrets
 import time
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, MetaData, Text
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Select,
+    Text,
+    select,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, aliased, mapped_column
 
 Json = dict[str, Any]
 
@@ -119,7 +130,8 @@ class InputRow(Base):
     field: Mapped[str] = mapped_column(primary_key=True)
     """Where the spec names it, such as `dataset` or `evaluate.labels`."""
 
-    dataset_id: Mapped[str] = mapped_column(index=True)
+    source_id: Mapped[str] = mapped_column(index=True)
+    """A dataset or an earlier job. It may have been deleted since this job finished."""
 
 
 class EventRow(Base):
@@ -195,6 +207,13 @@ class CounterRow(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     label: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[float]
+
+
+def unfinished_users(source_id: str | Mapped[str]) -> Select[str]:
+    """The ids of the jobs that will still read a dataset or an earlier job."""
+    user = aliased(JobRow)
+    users = select(user.id).join(InputRow, InputRow.job_id == user.id)
+    return users.where(InputRow.source_id == source_id, user.status.not_in(FINISHED))
 
 
 def find_work(session: Session, work_id: str) -> DatasetRow | JobRow | None:

@@ -76,5 +76,5 @@ async def read_dataset(
 
 @router.delete("/{dataset_id}", status_code=204, responses=problem_responses(404, 409))
 def delete_dataset(dataset_id: str, store: TheStore, owner: TheOwner) -> None:
-    """Its files stay until the succeeded jobs that used it are deleted too."""
+    """Files that the queries of succeeded jobs need stay until those are deleted too."""
     datasets.delete(store, owner, dataset_id)

@@ -31,6 +31,9 @@ class Dataset(BaseModel, use_attribute_docstrings=True):
     num_nodes: int | None
     num_edges: int | None
     num_relations: int | None
+    num_features: int | None
+    """The numbers in each vector, for the kind `vectors`."""
+
     directed: bool | None
     weighted: bool | None = None
     """The file has weights."""
@@ -48,6 +51,7 @@ class Dataset(BaseModel, use_attribute_docstrings=True):
     @classmethod
     def of(cls, row: DatasetRow) -> Self:
         counts = row.counts or {}
-        numbers = {f"num_{name}": counts.get(name) for name in ("nodes", "edges", "relations")}
+        counted = ("nodes", "edges", "relations", "features")
+        numbers = {f"num_{name}": counts.get(name) for name in counted}
         derived = {**numbers, "directed": counts.get("directed"), **(row.reading or {})}
         return cls.model_validate(row.columns() | derived)

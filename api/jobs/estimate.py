@@ -10,14 +10,14 @@ from gpu_core.spec import JobSpec
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Sizing
 from jobstore.errors import describe
+from jobstore.inputs import counts_of, find_inputs, inherit
 from jobstore.owners import Owner
-from jobstore.submission import find_inputs
 from jobstore.workers import live_machines
 
 
 def estimate(session: Session, owner: Owner, request: EstimateRequest) -> Estimate:
     counts = request.counts or _counts_of_dataset(session, owner, request)
-    sizing = Sizing(planning.resolve(request, counts), counts)
+    sizing = Sizing(planning.resolve(inherit(session, owner, request), counts), counts)
     machines = live_machines(session)
     try:
         fit, refusal = best_fit(sizing, machines), None
@@ -36,4 +36,4 @@ def _counts_of_dataset(session: Session, owner: Owner, request: EstimateRequest)
     dataset = find_inputs(session, owner, spec)["dataset"]
     if dataset.counts is None:
         raise SpecError("dataset", f"{dataset.id} has not been parsed yet. Wait until it is ready.")
-    return Counts.model_validate(dataset.counts)
+    return counts_of(dataset)

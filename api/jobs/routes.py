@@ -65,7 +65,7 @@ def list_jobs(
     dataset: str | None = None,
     name: str | None = None,
 ) -> Page[Job]:
-    """Newest first."""
+    """Newest first. `dataset` is any dataset or earlier job that a job's spec names."""
     with store.database.read() as session:
         return pager.of_rows(
             session, jobs.visible(owner, dataset), Job.of, status=status, name=name
@@ -82,7 +82,7 @@ async def read_job(job_id: str, owner: TheOwner, reader: TheReader, wait: Wait =
 
 @router.delete("/{job_id}", status_code=204, responses=problem_responses(404, 409))
 def delete_job(job_id: str, store: TheStore, owner: TheOwner) -> None:
-    """Removes a finished job and its artifacts."""
+    """Removes a finished job and its artifacts, unless an unfinished job uses them."""
     jobs.delete(store, owner, job_id)
 
 

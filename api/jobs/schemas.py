@@ -28,6 +28,18 @@ JOB_EXAMPLES = {
             "resources": {"device": "cuda", "memory_limit": "8GiB"},
         },
     ),
+    "warm": Example(
+        summary="New nodes join an earlier job's vectors, which stay as they are",
+        value={
+            "dataset": "ds_...",
+            "model": "deepwalk",
+            "init_from": {"job": "job_...", "freeze": True},
+        },
+    ),
+    "layout": Example(
+        summary="A picture of an earlier job's vectors",
+        value={"dataset": "job_...", "model": "largevis", "evaluate": {"labels": "ds_..."}},
+    ),
 }
 ESTIMATE_EXAMPLES = {
     "counts": Example(

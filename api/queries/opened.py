@@ -10,6 +10,7 @@ from typing import Annotated, Any, BinaryIO, TypeVar
 from fastapi import Depends, Request
 
 from api.dependencies import TheJob
+from gpu_core.counts import Counts
 from gpu_core.datasets import Dataset, load_dataset
 from gpu_core.query.results import Results
 from jobstore.errors import NoArtifactsError, NotFoundError
@@ -57,7 +58,10 @@ class OpenJob:
             except FileNotFoundError:
                 raise NotFoundError(f"{name} is no longer in storage. Run the job again.") from None
 
-        return Results(open_file, self.dataset(self._job.spec["dataset"]), store.storage.scratch)
+        # A layout of vectors or of a job has no links to look up, and its source may be gone.
+        has_links = Counts.model_validate(self._job.counts).edges > 0
+        dataset = self.dataset(self._job.spec["dataset"]) if has_links else None
+        return Results(open_file, dataset, store.storage.scratch)
 
     def _load_dataset(self, dataset_id: str) -> Dataset:
         storage = self._store.storage

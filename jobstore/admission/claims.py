@@ -18,7 +18,7 @@ class Claim:
     start: Start
     lease: LeaseRow
     inputs: dict[str, str]
-    """The storage folders of a job's datasets, by the field that names them."""
+    """The storage folders of a job's datasets and earlier jobs, by the field that names them."""
 
 
 def claim_work(store: Store, scheduler: Scheduler, worker_id: str) -> list[Claim]:
@@ -73,9 +73,13 @@ def _start(session: Session, start: Start, worker_id: str, lease_seconds: float)
     work.started_at = work.started_at or time
     work.queue_seconds += time - work.queued_at
     events.record(session, work, "status")
-    folders = (
-        select(InputRow.field, DatasetRow.result_folder)
-        .join(DatasetRow, DatasetRow.id == InputRow.dataset_id)
-        .where(InputRow.job_id == work.id)
-    )
-    return Claim(start, lease, {field: str(folder) for field, folder in session.execute(folders)})
+    folders = {
+        field: str(folder)
+        for table in (DatasetRow, JobRow)
+        for field, folder in session.execute(
+            select(InputRow.field, table.result_folder)
+            .join(table, table.id == InputRow.source_id)
+            .where(InputRow.job_id == work.id)
+        )
+    }
+    return Claim(start, lease, folders)

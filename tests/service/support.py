@@ -1,10 +1,12 @@
 """Helpers that the tests of the API, the job store and the worker share."""
 
+import io
 import os
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pynvml
 import pytest
 
@@ -13,6 +15,9 @@ from benchmarks.harness.programs import MissingProgramError, eventually
 
 GIB = 2**30
 EDGES, LABELS = community_graph(200)
+CLUSTERS = np.random.default_rng(0).normal(9 * (np.arange(200) % 5), size=(3, 2, 200)).T
+"""Small images, which `LABELS` tell apart."""
+
 QUICK = {"dim": 16, "epochs": 5}
 ENDLESS = {"dim": 16, "epochs": 1e8}
 
@@ -32,6 +37,12 @@ def problem(response, status, code):
     body = response.json()
     assert (body["status"], body["code"]) == (status, code)
     return body
+
+
+def vectors_of(calls, job):
+    path = f"/v1/jobs/{job}/artifacts"
+    values = np.load(io.BytesIO(calls.get(f"{path}/embeddings.npy").content))
+    return dict(zip(calls.read(f"{path}/ids.json"), values, strict=True))
 
 
 def stored_files(settings):

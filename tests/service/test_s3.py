@@ -55,6 +55,15 @@ def test_a_job_moves_between_workers_that_share_no_folder(
     assert calls.post(f"/v1/jobs/{job}/score", json=edge).json()["items"][0]["score"]
     assert not list((tmp_path / "api").glob("*/*"))
 
+    later = [
+        calls.submit(job, model="largevis", epochs=5),
+        calls.submit(graph, epochs=0, init_from={"job": job}),
+    ]
+    for user in later:
+        assert calls.finished(user)["status"] == "succeeded"
+        assert len(calls.read(f"/v1/jobs/{user}/neighbors", id="7")["items"]) == 10
+        calls.delete(f"/v1/jobs/{user}").raise_for_status()
+
     eventually(lambda: storage.folders(f"jobs/{job}") == [f"jobs/{job}/2-result"])
     calls.delete(f"/v1/jobs/{job}").raise_for_status()
     calls.delete(f"/v1/datasets/{graph}").raise_for_status()

@@ -42,6 +42,7 @@ def run(order: Message, channel: Channel) -> Message:
             devices=order["devices"],
             dataset=inputs.pop("dataset"),
             output=workspace.output,
+            init_from=inputs.pop("init_from.job", None),
             evaluation={field.removeprefix("evaluate."): path for field, path in inputs.items()},
             checkpoints=checkpoints,
             resume_from=[workspace.fetch(key) for key in order["checkpoints"]],

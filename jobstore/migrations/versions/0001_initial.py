@@ -136,10 +136,10 @@ def upgrade() -> None:
         "inputs",
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("field", sa.Text(), nullable=False),
-        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("source_id", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name="fk_inputs_job_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("job_id", "field", name="pk_inputs"),
     )
-    op.create_index("ix_inputs_dataset_id", "inputs", ["dataset_id"])
+    op.create_index("ix_inputs_source_id", "inputs", ["source_id"])
