@@ -2,12 +2,12 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 from typer import Argument, Option
 
-from gpu_core.readers.options import ReadOptions
+from gpu_core.readers.options import Kind, ReadOptions
 from graphkiln.cli.flags import AsJson, Limit, Service, with_flag_groups
 from graphkiln.cli.output import print_json, print_table
 from graphkiln.client.steps import Steps
@@ -24,7 +24,7 @@ def upload(
     file: Annotated[Path, Argument(exists=True, dir_okay=False)],
     service: Service,
     options: ReadOptions,
-    kind: Annotated[str, Option(help="graph, triples, labels or text.")] = "graph",
+    kind: Annotated[str, Option(help=f"{', '.join(get_args(Kind))}.")] = "graph",
     name: Annotated[str | None, Option(help="Left out, the file's name.")] = None,
     as_json: AsJson = False,
 ) -> None:

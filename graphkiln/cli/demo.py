@@ -26,10 +26,11 @@ def demo(
     out: Out = Path("embeddings"),
 ) -> None:
     """Embed a small graph and print a few nodes' nearest neighbours."""
+    kind = "graph" if file is None else None
     if file is None:
         file = str(write_friendships(out / "friends.csv"))
         say(f"Made {file}: members of {len(CLUBS)} clubs, most of whose friends are in their own.")
-    run_order(Order(file, flags.values(), options, out), Service())
+    run_order(Order(file, flags.values(), options, out, kind), Service())
     print_neighbours(out)
 
 
@@ -52,7 +53,7 @@ def print_neighbours(folder: Path, shown: int = 5, each: int = 4) -> None:
 
     results = Results.in_folder(folder)
     last = len(results.ids) - 1
-    say("Nearest neighbours, by cosine:")
+    say(f"Nearest neighbours, by {'distance' if results.is_layout else 'cosine'}:")
     for row in sorted({last * step // (shown - 1) for step in range(shown)}):
         node = results.ids.array[row].as_py()
         nearest = neighbors(results, NeighborsRequest(id=node, k=each))

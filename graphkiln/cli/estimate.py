@@ -4,13 +4,12 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from gpu_core.catalog import MODELS
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli.flags import AsJson, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.flags import AsJson, KindFlag, Service, SpecFlags, with_flag_groups
 from graphkiln.cli.output import print_json, print_table
 from graphkiln.cli.private import private_client
 from graphkiln.client import Estimate
-from graphkiln.client.order import check_file_or_dataset, check_spec
+from graphkiln.client.order import check_file_or_id, check_kind, check_spec
 from graphkiln.client.steps import Steps
 from graphkiln.client.terminal import say, size
 
@@ -20,23 +19,27 @@ def estimate(
     flags: SpecFlags,
     service: Service,
     options: ReadOptions,
-    data: Annotated[str | None, Argument(help="A file, or the id of a dataset.")] = None,
+    data: Annotated[str | None, Argument(help="A file, or the id of a dataset or job.")] = None,
     dataset: Annotated[str | None, Option(help="The same as the argument.")] = None,
-    nodes: Annotated[int | None, Option(help="With --edges, in place of any data.")] = None,
+    nodes: Annotated[
+        int | None, Option(help="With --edges or --features, in place of data.")
+    ] = None,
     edges: Annotated[int | None, Option(help="Distinct edges or triples.")] = None,
+    features: Annotated[int | None, Option(help="Numbers in each vector to lay out.")] = None,
     relations: Annotated[int, Option(help="Relations of a knowledge graph.")] = 0,
     weighted: Annotated[bool, Option(help="The counted edges differ in weight.")] = False,
+    kind: KindFlag = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a job's memory plan without running it. Without --url, for this machine."""
     spec = flags.values()
-    kind = MODELS[check_spec(spec).model].dataset_kinds[0]
+    kind = check_kind(check_spec(spec).model, kind)
     reference = data or dataset or (spec.get("dataset") if nodes is None else None)
     spec.pop("dataset", None)
-    if (nodes is None, edges is None) != (reference is not None,) * 2:
-        raise BadParameter("give a file, a dataset's id, or both --nodes and --edges")
-    path = check_file_or_dataset(reference) if reference else None
-    needs_service = service.url or (reference and not path)
+    if (nodes is None, edges is None and features is None) != (reference is not None,) * 2:
+        raise BadParameter("give a file, an id, or both --nodes and --edges (or --features)")
+    path = check_file_or_id(reference) if reference else None
+    needs_service = service.url or (reference and not path) or spec.get("init_from")
     with service.client() if needs_service else private_client() as client:
         if path:
             reference = Steps(client).upload(path, kind, options).id
@@ -44,7 +47,8 @@ def estimate(
             spec["dataset"] = reference
         else:
             shape = {"directed": bool(options.directed), "weighted": weighted}
-            spec["counts"] = {"nodes": nodes, "edges": edges, "relations": relations, **shape}
+            sizes = {"edges": edges or 0, "features": features or 0, "relations": relations}
+            spec["counts"] = {"nodes": nodes, **sizes, **shape}
         try:
             answer = client.estimate(spec)
         finally:

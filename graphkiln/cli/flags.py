@@ -20,6 +20,10 @@ DEFAULT_MODEL = "deepwalk"
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int, Option(min=1, help="The most to list.")]
 Out = Annotated[Path, Option("--out", "-o", file_okay=False, help="Folder for the results.")]
+KindFlag = Annotated[
+    str | None,
+    Option(help="What the file holds, such as text. Left out, what the model usually takes."),
+]
 DataDir = Annotated[
     Path | None,
     Option(
@@ -53,6 +57,15 @@ class SpecFlags:
     dim: Annotated[int | None, Option(help="Numbers in each vector.")] = None
     epochs: Annotated[float | None, Option(help="Length of training.")] = None
     seed: Annotated[int | None, Option(help="Seed of the random numbers.")] = None
+    deterministic: Annotated[
+        bool | None, Option(help="The same spec gives identical bytes. It takes longer.")
+    ] = None
+    init_from: Annotated[
+        str | None, Option(metavar="JOB", help="Start from the vectors of this job.")
+    ] = None
+    freeze: Annotated[
+        bool | None, Option(help="With --init-from: train only the new nodes' vectors.")
+    ] = None
     name: Annotated[str | None, Option(help="A name for the job.")] = None
     device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
     memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
@@ -61,7 +74,7 @@ class SpecFlags:
     ] = None
     test: Annotated[str | None, Option(help="A file or dataset of triples to rank.")] = None
     labels: Annotated[
-        str | None, Option(help="A file or dataset of labels, to score node classification.")
+        str | None, Option(help="A file or dataset of labels, to score and to colour by.")
     ] = None
     holdout: Annotated[
         float | None, Option(help="Share of the edges to score link prediction on.")
@@ -77,12 +90,17 @@ class SpecFlags:
             **{name: name for name in ("model", "preset", "dim", "epochs", "seed", "name")},
             **{name: f"resources.{name}" for name in ("device", "memory_limit")},
             **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
+            "deterministic": "deterministic",
+            "init_from": "init_from.job",
+            "freeze": "init_from.freeze",
         }
         for flag, field in fields.items():
             if (value := getattr(self, flag)) is not None:
                 _put(spec, field, value)
         for field, text in assignments(self.settings, "--set").items():
             _put(spec, field, _parse_yaml(text, "--set"))
+        if self.freeze is not None and "job" not in (spec["init_from"] or {}):
+            raise BadParameter("add --init-from JOB, whose vectors it keeps", param_hint="--freeze")
         return spec
 
     def _from_file(self) -> dict[str, Any]:

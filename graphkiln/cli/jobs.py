@@ -23,7 +23,9 @@ JobId = Annotated[str, Argument(metavar="JOB")]
 def submit(
     flags: SpecFlags,
     service: Service,
-    dataset: Annotated[str | None, Argument(help="Its id, unless the spec has one.")] = None,
+    dataset: Annotated[
+        str | None, Argument(help="Its id, or for a layout a job's. Left out, the spec's.")
+    ] = None,
     idempotency_key: Annotated[
         str | None, Option(help="Submitting again with this key returns the same job.")
     ] = None,

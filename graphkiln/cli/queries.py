@@ -20,6 +20,7 @@ from gpu_core.query.schemas import (
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from graphkiln.cli.flags import AsJson, Service, assignments, with_flag_groups
 from graphkiln.cli.output import print_json, print_table
+from graphkiln.client.order import check_kind
 from graphkiln.client.terminal import complain
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ Known = Annotated[
 ]
 KnownOptions = Annotated[
     list[str] | None,
-    Option(metavar="OPTION=VALUE", help="How that file was read, such as directed=true."),
+    Option(metavar="OPTION=VALUE", help="How that file was read, such as kind=text."),
 ]
 
 
@@ -135,7 +136,7 @@ def score(
     if results := _open_folder(source, known, known_option):
         from gpu_core.query.score import score
 
-        if not (known or relation) and "graph" in MODELS[results.model].dataset_kinds:
+        if not (known or relation) and MODELS[results.model].task == "nodes":
             raise BadParameter("an edge's score depends on the graph", param_hint="--known")
         answers = score(results, ScoreRequest(links=links))
     else:
@@ -173,9 +174,10 @@ def _open_folder(source: str, known: Path | None, options: list[str] | None) -> 
         return results
     from gpu_core.readers.read import read_dataset
 
-    kind = MODELS[results.model].dataset_kinds[0]
-    read_options = ReadOptions.model_validate(assignments(options, "--known-option"))
-    reading = read_dataset(known, kind, known.name, read_options, ReadLimits())
+    given = assignments(options, "--known-option")
+    usual = "graph" if results.is_layout else None  # vectors have no links to know
+    kind = check_kind(results.model, given.pop("kind", usual))
+    reading = read_dataset(known, kind, known.name, ReadOptions.model_validate(given), ReadLimits())
     return Results.in_folder(folder, reading.dataset)
 
 

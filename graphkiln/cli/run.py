@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli.flags import Out, Service, SpecFlags, assignments, with_flag_groups
+from graphkiln.cli.flags import KindFlag, Out, Service, SpecFlags, assignments, with_flag_groups
 from graphkiln.cli.private import private_client
 from graphkiln.client.order import Order
 from graphkiln.client.steps import Steps
@@ -14,12 +14,12 @@ from graphkiln.client.steps import Steps
 
 @with_flag_groups
 def run(
-    file: Annotated[str, Argument(help="The graph, or with --url the id of a dataset.")],
+    file: Annotated[str, Argument(help="The data, or with --url the id of a dataset or job.")],
     flags: SpecFlags,
     service: Service,
     options: ReadOptions,
     out: Out = Path("embeddings"),
-    kind: Annotated[str | None, Option(help="Left out, the kind that the model takes.")] = None,
+    kind: KindFlag = None,
     eval_option: Annotated[
         list[str] | None,
         Option(metavar="OPTION=VALUE", help="How to read evaluation files, such as header=true."),

@@ -67,6 +67,7 @@ class Client:
         graph: object,
         model: str = "deepwalk",
         *,
+        kind: str | None = None,
         options: ReadOptions | Mapping[str, Any] | None = None,
         evaluation_options: Mapping[str, Any] | None = None,
         out: str | Path | None = None,
@@ -78,12 +79,15 @@ class Client:
         `graph` is a path, the id of a dataset, a pandas or Arrow table, a NetworkX graph, a SciPy
         matrix or an array of edges; so is each dataset in `evaluate`. `options` say how to read
         it. With `out`, all the artifacts are kept in that folder.
+
+        A layout takes vectors: also an array, earlier `Embeddings` or the id of a job. `kind`
+        says that the input is something else than the model usually takes, such as `text`.
         """
         from graphkiln.client.embed import embed  # commands start faster without Arrow
 
         read_options = ReadOptions.model_validate(options or {})
         spec["model"] = model
-        return embed(self, graph, spec, read_options, evaluation_options, out, progress)
+        return embed(self, graph, kind, spec, read_options, evaluation_options, out, progress)
 
     def upload(
         self,

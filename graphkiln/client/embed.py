@@ -10,8 +10,8 @@ from gpu_core.readers.options import ReadOptions
 from gpu_core.spec import TrainingSpec
 from graphkiln.client.client import Client
 from graphkiln.client.embeddings import Embeddings
-from graphkiln.client.graphs import as_file
-from graphkiln.client.order import Order
+from graphkiln.client.in_memory import as_file, is_graph
+from graphkiln.client.order import Order, check_kind
 from graphkiln.client.steps import Steps
 
 _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
@@ -20,6 +20,7 @@ _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
 def embed(
     client: Client,
     graph: object,
+    kind: str | None,
     spec: dict[str, Any],
     options: ReadOptions,
     evaluation_options: Mapping[str, Any] | None,
@@ -32,7 +33,9 @@ def embed(
         for field, value in evaluate.items()
     }
     checked = TrainingSpec.model_validate(spec | {"evaluate": stand_ins})
-    kind = MODELS[checked.model].dataset_kinds[0]
+    if kind is None and is_graph(graph) and "graph" in MODELS[checked.model].dataset_kinds:
+        kind = "graph"
+    kind = check_kind(checked.model, kind)
     with TemporaryDirectory(prefix="graphkiln-") as name:
         scratch = Path(name)
         for field, (_, its_kind) in checked.evaluate.datasets().items():

@@ -1,5 +1,6 @@
 """Files and a spec that make a job, checked before anything is uploaded."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,7 +13,7 @@ from gpu_core.spec import TrainingSpec
 
 
 class Order:
-    """The file, and those in the spec's `evaluate`, are each a path or the id of a dataset."""
+    """The file, and those in the spec's `evaluate`, are each a path or an id."""
 
     def __init__(
         self,
@@ -24,10 +25,13 @@ class Order:
         evaluation_options: Mapping[str, Any] | None = None,
     ) -> None:
         checked = check_spec(spec)
-        check_file_or_dataset(file)
+        check_file_or_id(file)
         _check_writable(out)
         self.file, self.spec, self.options, self.out = file, spec, options, out
-        self.kind = kind or MODELS[checked.model].dataset_kinds[0]
+        self.kind = check_kind(checked.model, kind)
+        self.earlier_jobs = [checked.init_from.job] if checked.init_from else []
+        if file.startswith("job_") and not Path(file).exists():
+            self.earlier_jobs.append(file)
         own_options = ReadOptions.model_validate(evaluation_options or {})
         self.evaluation: dict[str, tuple[str, str, ReadOptions]] = {}
         for field, (reference, its_kind) in checked.evaluate.datasets().items():
@@ -36,23 +40,33 @@ class Order:
             self.evaluation[field] = reference, its_kind, options if is_split else own_options
 
 
-def check_file_or_dataset(reference: str) -> Path | None:
-    """The file that it names, or None if it is the id of a dataset."""
+def check_file_or_id(reference: str) -> Path | None:
+    """The file that it names, or None if it is the id of a dataset or a job."""
     path = Path(reference)
     if path.is_dir():
         raise InputError(f"{reference} is a folder. Name the file in it that holds the data.")
     if path.exists():
         return path
-    if not (reference.startswith("ds_") and reference[3:].isalnum()):
+    if not re.fullmatch(r"(?:ds|job)_[^\W_]+", reference):
         raise InputError(f"There is no file {reference}. Check the path.")
     return None
+
+
+def check_kind(model: str, kind: str | None) -> str:
+    """Left out, the kind that the model usually takes."""
+    kinds = MODELS[model].dataset_kinds
+    if kind not in (None, *kinds):
+        takers = [name for name, other in MODELS.items() if kind in other.dataset_kinds]
+        remedy = f"Choose one of the models {', '.join(takers)}." if takers else "Choose that."
+        raise InputError(f"{model} takes the kind {' or '.join(kinds)}, not {kind!r}. {remedy}")
+    return kind or kinds[0]
 
 
 def check_spec(spec: dict[str, Any]) -> TrainingSpec:
     """Find mistakes before a long upload."""
     checked = TrainingSpec.model_validate({name: spec[name] for name in spec if name != "dataset"})
     for reference, _ in checked.evaluate.datasets().values():
-        check_file_or_dataset(reference)
+        check_file_or_id(reference)
     return checked
 
 

@@ -36,6 +36,7 @@ class Dataset(Work):
     num_nodes: int | None
     num_edges: int | None
     num_relations: int | None
+    num_features: int | None
     directed: bool | None
     weighted: bool | None
     total_weight: float | None

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpu_core.errors import InputError
 from gpu_core.readers.options import DELIMITERS, ReadOptions
 from graphkiln.client.errors import ServiceError, UnreachableError
-from graphkiln.client.order import Order, check_file_or_dataset
+from graphkiln.client.order import Order, check_file_or_id
 from graphkiln.client.resources import Dataset, Job
 from graphkiln.client.terminal import complain, progress_bar, say
 
@@ -23,6 +24,13 @@ class Steps:
 
     def run(self, order: Order, borrowed: Sequence[str] = ()) -> Job:
         """Upload, train, and download everything; or only `borrowed`, which the user won't keep."""
+        for job_id in order.earlier_jobs:  # a mistake here should not cost a long upload
+            if self._client.is_private:
+                raise InputError(
+                    f"{job_id} can only be used on the service that ran it. Name that service "
+                    "with --url, or in Python use `Client(url).embed`."
+                )
+            self._client.job(job_id)
         try:
             spec = dict(order.spec)
             spec["dataset"] = self._dataset_id(order.file, order.kind, order.options)
@@ -60,6 +68,8 @@ class Steps:
     def print_dataset(self, dataset: Dataset) -> None:
         rows = "edges" if dataset.kind in ("graph", "text") else dataset.kind
         facts = [f"{dataset.num_nodes:,} nodes", f"{dataset.num_edges:,} {rows}"]
+        if dataset.kind == "vectors":
+            facts = [f"{dataset.num_nodes:,} vectors of {dataset.num_features:,} numbers"]
         if dataset.num_relations:
             facts.append(f"{dataset.num_relations:,} relations")
         if dataset.kind == "graph":
@@ -88,7 +98,7 @@ class Steps:
         self._say(f"Trained {model}, dim {dim}, in {seconds:.2f} s on {job.device}")
         for metric, value in job.metrics.items():
             if value is not None:
-                self._say(f"  {metric}: {round(value, 4):g}")
+                self._say(f"  {metric}: {round(value, 4):.12g}")
         return job
 
     def download(
@@ -116,7 +126,7 @@ class Steps:
             raise
 
     def _dataset_id(self, reference: str, kind: str, options: ReadOptions) -> str:
-        if (path := check_file_or_dataset(reference)) is None:
+        if (path := check_file_or_id(reference)) is None:
             return reference
         dataset = self.upload(path, kind, options)
         self.print_dataset(dataset)

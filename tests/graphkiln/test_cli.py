@@ -13,6 +13,7 @@ from graphkiln.cli import main
 from graphkiln.cli.demo import write_friendships
 from graphkiln.client import Client
 from graphkiln.embedded import private_service
+from tests.service.support import CLUSTERS
 
 FOR_EVER = ("--epochs", "1e9", "--dim", "8")
 
@@ -101,6 +102,39 @@ def test_a_folder_with_its_file_answers_as_its_job_does(cli, url):
     assert cli("score", "embeddings", *edge, "--known", "friends.csv") == remote
     triple = ("--head", "chess-00", "--relation", "knows")
     assert "no relations" in cli("predict", "embeddings", *triple, status=1).err
+
+
+def test_an_array_and_its_labels_become_a_picture(cli, url, tmp_path):
+    np.save("images.npy", CLUSTERS)
+    np.save("labels.npy", np.arange(200) % 5)
+    printed = cli("run", "images.npy", "-m", "largevis", "--labels", "labels.npy", "--url", url).out
+    assert "200 vectors of 6 numbers" in printed
+    assert float(re.search(r"knn_accuracy: (\S+)", printed)[1]) > 0.95
+    assert (tmp_path / "embeddings/layout.png").read_bytes()[1:4] == b"PNG"
+    counted = ("estimate", "-m", "largevis", "--nodes", 10**6, "--features", 128, "--url", url)
+    assert "largevis, dim 2" in cli(*counted).out
+
+
+def test_words_are_trained_continued_and_laid_out(cli, url, tmp_path):
+    def run(*arguments):
+        return re.search(r"job_\w+", cli("run", *arguments, "--url", url).out)[0]
+
+    (tmp_path / "old.txt").write_text("a b c\nc d\n" * 5)
+    (tmp_path / "new.txt").write_text("a b c\nc d e\n" * 5)
+    first = run("old.txt", "--kind", "text", "--dim", 8, "--deterministic", "--out", "old")
+    second = run("new.txt", "--kind", "text", "--init-from", first, "--freeze", "--out", "new")
+    assert json.loads((tmp_path / "old/manifest.json").read_bytes())["spec"]["deterministic"]
+    assert np.array_equal(np.load("new/embeddings.npy")[:4], np.load("old/embeddings.npy"))
+    known = ("--exclude-linked", "--known", "new.txt", "--known-option", "kind=text", "--json")
+    assert {it["id"] for it in json.loads(cli("neighbors", "new", "a", *known).out)} == {"d", "e"}
+    run(second, "--model", "largevis", "--dim", 3, "--epochs", 5)
+    assert np.load("embeddings/embeddings.npy").shape == (5, 3)
+
+    missing = cli("run", "new.txt", "--init-from", "job_0", "--url", url, status=1)
+    assert ("no job 'job_0'" in missing.err, missing.out) == (True, "")
+    assert "--url" in cli("run", "new.txt", "--init-from", first, status=1).err
+    assert "--init-from" in cli("run", "new.txt", "--freeze", status=2).err
+    assert "largevis" in cli("run", "new.txt", "--kind", "vectors", status=1).err
 
 
 def test_estimate_from_counts(cli, url):

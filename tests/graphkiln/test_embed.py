@@ -11,7 +11,7 @@ import graphkiln
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from gpu_core.readers.read import read_dataset
-from graphkiln.client.graphs import as_file
+from graphkiln.client.in_memory import as_file
 from graphkiln.client.terminal import Bar
 
 EDGES = [(0, 1, 2.0), (1, 2, 0.5), (2, 3, 1.0), (3, 1, 4.0)]
@@ -102,6 +102,40 @@ def test_what_cannot_be_read_is_named(read, data, mentions):
         read(data)
 
 
+VALUES = np.arange(6).reshape(3, 2) / 2
+
+
+@pytest.mark.parametrize(
+    ("data", "ids"),
+    [
+        (VALUES.T.copy().T, "012"),
+        (VALUES.tolist(), "012"),
+        (pd.DataFrame(VALUES), "012"),
+        (pd.DataFrame(VALUES, [7, 8, 9]), "789"),
+        (pd.DataFrame(VALUES, pd.Index(list("abc"), name="gene")).assign(name=list("xyz")), "abc"),
+        (pd.DataFrame({"id": list("abc"), "embedding": list(VALUES)}, [7, 8, 9]), "abc"),
+        (pa.table({"word": list("abc"), "x": VALUES[:, 0], "y": VALUES[:, 1]}), "abc"),
+    ],
+)
+def test_each_form_gives_the_same_vectors(read, data, ids):
+    vectors = read(data, "vectors")
+    assert (vectors.ids.to_pylist(), vectors.values.tolist()) == (list(ids), VALUES.tolist())
+
+
+@pytest.mark.parametrize("data", [[[1, 2], [3]], MATRIX, {"a": [1, 2]}])
+def test_what_is_no_matrix_is_named(read, data):
+    with pytest.raises(InputError, match="dense array"):
+        read(data, "vectors")
+
+
+def test_sentences_and_flat_labels(read):
+    words = read(["a b", ("b", "c")], "text", min_count=1, directed=True)
+    assert edges_of(words) == {("a", "b"): 1, ("b", "c"): 1}
+    for data in (["x", "y", "x"], np.array([5, 6, 5])):
+        labels = read(data, "labels")
+        assert (labels.ids.to_pylist(), labels.pairs[:, 1].tolist()) == (list("012"), [0, 1, 0])
+
+
 def test_embed_without_a_server(compiled_kernels, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     graph = nx.planted_partition_graph(2, 50, 0.3, 0.01, seed=1)
@@ -134,6 +168,14 @@ def test_embed_triples_quietly_into_a_folder(client, tmp_path, capsys):
     relations = pd.read_parquet(tmp_path / "relations.parquet")
     assert np.array_equal(vectors.relations["next"], relations["vector"][0])
     assert (tmp_path / "ids.json").exists()
+
+
+def test_layouts_of_a_graph_and_of_text(client, read):
+    assert client.embed(networkx(), "largevis", epochs=5).to_numpy().shape == (4, 2)
+    words = client.embed(["to be or not to be"] * 5, "largevis", kind="text", epochs=5)
+    again = read(words, "vectors")
+    assert again.ids.to_pylist() == ["to", "be", "or", "not"]
+    assert np.array_equal(again.values, words)
 
 
 def test_ctrl_c_says_that_the_job_runs_on(client, monkeypatch, capsys):

@@ -1,7 +1,8 @@
-"""Graphs in memory, written as files that the service reads."""
+"""Data in memory, written as files that the service reads."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from scipy import sparse
 
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadOptions
+from graphkiln.client.embeddings import Embeddings
 
 _COLUMNS: dict[str, list[tuple[str, ...]]] = {
     "graph": [("source", "target"), ("source", "target", "weight")],
@@ -21,10 +23,19 @@ _COLUMNS: dict[str, list[tuple[str, ...]]] = {
 }
 
 
+def is_graph(data: Any) -> bool:
+    """Whatever else the model could take."""
+    return hasattr(data, "is_multigraph") or (sparse.issparse(data) and len(set(data.shape)) == 1)
+
+
 def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str, ReadOptions]:
     """A path or the id of a dataset, and the options with what the data says about itself."""
     if isinstance(data, str | PathLike):
         return fspath(data), options
+    if kind == "vectors":
+        return _save_vectors(data, options, stem)
+    if kind == "text":
+        return _save_text(data, stem), options
     if sparse.issparse(data):
         matrix, directed = _oriented(sparse.csr_array(data), options.directed)
         sparse.save_npz(path := stem.with_suffix(".npz"), matrix, compressed=False)
@@ -38,6 +49,54 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
         table = _table(data, kind)
     pq.write_table(table, path := stem.with_suffix(".parquet"))
     return str(path), options
+
+
+def _save_vectors(data: Any, options: ReadOptions, stem: Path) -> tuple[str, ReadOptions]:
+    if isinstance(data, Embeddings):
+        values = data.to_numpy()
+        vectors = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+        table = pa.table({"id": data.ids, "vector": vectors})
+    elif hasattr(data, "iloc") and data.ndim == 2:
+        table = pa.table(
+            [_vector_column(values) for _, values in data.items()], list(map(str, data))
+        )
+        if data.index.name is not None or not np.array_equal(data.index, range(len(data))):
+            table = table.append_column("__index_level_0__", _column(data.index))
+            if data.index.name is not None and options.id is None:
+                options = options.model_copy(update={"id": str(table.num_columns)})
+    elif hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
+        table = pa.table(data)
+    else:
+        np.save(path := stem.with_suffix(".npy"), _matrix(data), allow_pickle=False)
+        return str(path), options
+    pq.write_table(table, path := stem.with_suffix(".parquet"), use_dictionary=False)
+    return str(path), options
+
+
+def _vector_column(values: Any) -> pa.Array:
+    holds_lists = len(values) and isinstance(values.iloc[0], list | tuple | np.ndarray)
+    return pa.array(values) if holds_lists else _column(values)
+
+
+def _matrix(data: Any) -> np.ndarray:
+    with suppress(ValueError):  # rows of different lengths
+        if not (matrix := np.asarray(data)).dtype.hasobject:
+            return matrix
+    raise InputError(
+        f"This {type(data).__name__} cannot be read as vectors. Give a dense array of numbers "
+        "with rows of one length, or a table. If it is a graph, set `kind` to `graph`."
+    )
+
+
+def _save_text(sentences: Any, stem: Path) -> str:
+    with (path := stem.with_suffix(".txt")).open("w", encoding="utf-8") as file:
+        for sentence in sentences:
+            if not isinstance(sentence, Iterable):
+                raise InputError(f"{sentence!r} is no sentence. Give strings, or lists of words.")
+            print(
+                sentence if isinstance(sentence, str) else " ".join(map(str, sentence)), file=file
+            )
+    return str(path)
 
 
 def _oriented(matrix: sparse.csr_array, directed: bool | None) -> tuple[sparse.csr_array, bool]:
@@ -56,6 +115,8 @@ def _table(data: Any, kind: str) -> pa.Table:
         return _from_rows(_label_rows(data), kind)
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
         return pa.table(data)
+    if kind == "labels" and _is_flat(data):
+        return _from_columns([np.arange(len(data)), data], kind)
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data), kind)
     if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
@@ -64,6 +125,12 @@ def _table(data: Any, kind: str) -> pa.Table:
         f"A {type(data).__name__} cannot be read as a dataset of kind {kind}. Give a path, a "
         "pandas or Arrow table, a NetworkX graph, a SciPy matrix or an array of edges."
     )
+
+
+def _is_flat(data: Any) -> bool:
+    if isinstance(data, list):
+        return bool(data) and not isinstance(data[0], tuple | list)
+    return isinstance(data, np.ndarray) and data.ndim == 1
 
 
 def _from_array(array: np.ndarray, kind: str) -> pa.Table:
