@@ -1,18 +1,20 @@
 """The pages in headless Chromium. With SCREENSHOTS=folder, each view is also saved there."""
 
 import hashlib
+import io
 import math
 import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness.browser import chromium
 from benchmarks.harness.calls import Calls, community_graph
 from jobstore.keys import create_key
-from tests.service.support import EDGES, ENDLESS, LABELS, QUICK, required
+from tests.service.support import CLUSTERS, EDGES, ENDLESS, LABELS, QUICK, required, vectors_of
 
 MARKUP = "<img src=x id=injected>"
 
@@ -196,9 +198,14 @@ def test_a_misread_file_is_read_again_and_triples_are_completed(service, visit):
     shows(page, "`encoding`", "unreadable")
     page.get_by_label("Encoding").fill("cp1252")
     page.keyboard.press("Enter")
+    shows(page, "It will train")
+    for number, split in enumerate(("Validation", "Test")):
+        page.get_by_label(f"{split} triples").set_input_files(file(f"{number}.csv", triples))
+        shows(page, f"{number}.csv", "splits")
     page.get_by_text("More settings").click()
     page.get_by_label("Epochs").fill("2")
     page.keyboard.press("Enter")
+    shows(page, "Hits@10")
 
     page.get_by_label("Node", exact=True).fill("n3")
     page.get_by_label("Relation").fill("näher")
@@ -208,6 +215,51 @@ def test_a_misread_file_is_read_again_and_triples_are_completed(service, visit):
     answer = service.post(f"/v1/jobs/{page.url.rpartition('/')[2]}/predict", json=asked).json()
     expected = [each["id"] for each in answer["items"][0]["items"]]
     expect(page.locator(".side td button")).to_have_text(expected)
+
+
+def submitted_job(service, page):
+    page.get_by_role("button", name="Submit").press("Enter")
+    page.wait_for_url("**/jobs/job_*")
+    return service.finished(page.url.rpartition("/")[2])
+
+
+def test_an_array_is_laid_out_at_its_own_coordinates(service, visit):
+    page = visit(service, "/#/new")
+    np.save(array := io.BytesIO(), CLUSTERS)
+    page.get_by_label("Drop a file here").set_input_files(file("images.npy", array.getvalue()))
+    shows(page, "200 x 2 x 3")
+    page.get_by_label("Labels (").set_input_files(file("labels.csv", LABELS))
+    shows(page, "node: 1, label: 2")
+    shows(page, "vectors of 2 numbers", "new-layout")
+    job = submitted_job(service, page)
+    shows(page, "All 200 nodes. The places are the job's layout.")
+    node, *place = loneliest_point(page)
+    page.mouse.move(*place)
+    expect(page.locator(".tip")).to_have_text(node)
+    page.mouse.click(*place, delay=100)
+    shows(page, "Distance", "layout")
+    drawn = page.get_by_role("application").evaluate("({ data: [it] }) => [it.customdata, it.x]")
+    places = vectors_of(service, job["id"])
+    assert drawn[1] == pytest.approx([places[id_][0] for id_ in drawn[0]], abs=1e-5)
+
+
+def test_text_starts_from_an_earlier_job_and_is_then_laid_out(service, job, visit):
+    page = visit(service, "/#/new")
+    page.get_by_label("The file holds").select_option("text")
+    page.get_by_label("Drop a file here").set_input_files(file("words.txt", b"1 2 new 3\n" * 5))
+    page.get_by_label("Start from").select_option(job["id"])
+    page.get_by_label("Keep its vectors").check()
+    page.get_by_text("More settings").click()
+    page.get_by_label("Repeat exactly").check()
+    shows(page, "vectors of 16 numbers", "warm-start")
+    warm = submitted_job(service, page)
+    assert warm["spec"]["init_from"] == {"job": job["id"], "freeze": True}
+    assert warm["spec"]["deterministic"]
+    shows(page, "New nodes", "warm-started")
+    page.get_by_role("link", name="Lay out").press("Enter")
+    shows(page, "vectors of 2 numbers", "lay-out")
+    layout = submitted_job(service, page)
+    assert (layout["status"], layout["spec"]["dataset"]) == ("succeeded", warm["id"])
 
 
 def test_the_api_page_lists_the_routes(service, visit):

@@ -26,3 +26,7 @@ export const duration = unlessMissing((seconds) => {
 
 export const moment = (text) =>
   new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** Several jobs often share a name. */
+export const jobTitle = (job) =>
+  `${job.name || job.id} (${job.spec.model}, ${moment(job.created_at)})`;

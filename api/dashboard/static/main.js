@@ -19,9 +19,9 @@ function show(view) {
 }
 
 function showAddress() {
-  const jobId = location.hash.match(/^#\/jobs\/(\w+)$/)?.[1];
-  if (jobId) show((signal) => jobView(jobId, signal));
-  else show(location.hash === "#/new" ? newJobView : overview);
+  const [, page, jobId] = location.hash.match(/^#\/(jobs|new)(?:\/(\w+))?$/) ?? [];
+  if (page === "new") show((signal) => newJobView(jobId, signal));
+  else show(jobId ? (signal) => jobView(jobId, signal) : overview);
 }
 
 function keyView(wasRefused) {

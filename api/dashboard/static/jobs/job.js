@@ -21,7 +21,8 @@ export function jobView(id, signal) {
     if (!confirm("Delete this job and its vectors?")) return;
     attempt(refusals, () => remove(route(["jobs", id])).then(() => (location.hash = "#/")));
   });
-  cancel.hidden = erase.hidden = true;
+  const layOut = el("a", { class: "button", href: `#/new/${id}` }, "Lay out");
+  cancel.hidden = erase.hidden = layOut.hidden = true;
 
   poll(errors, signal, async () => {
     const job = await get(route(["jobs", id]), signal).catch((error) => {
@@ -50,6 +51,7 @@ export function jobView(id, signal) {
       fill(details, card("Loss", lossChart(id, signal)), card("Time and memory", figures));
     }
     if (job.status === "succeeded") {
+      layOut.hidden = job.spec.dim <= 3;
       fill(
         results,
         card("Quality", metricList(job.metrics)),
@@ -61,7 +63,7 @@ export function jobView(id, signal) {
   });
 
   return [
-    el("div", { class: "title" }, heading, cancel, erase),
+    el("div", { class: "title" }, heading, layOut, cancel, erase),
     errors,
     refusals,
     state,

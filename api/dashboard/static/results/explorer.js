@@ -16,16 +16,18 @@ export function explorer(job, signal) {
   });
   const nodeButton = (id) =>
     el("button", { class: "link", type: "button", onclick: () => select(id) }, id);
-  let chosen;
+  const unlinkedPart = checkbox("Only nodes not linked to it", unlinked);
+  let chosen, isLayout;
 
   async function show(id, title, items, signal) {
     const hadFocus = found.contains(document.activeElement);
-    const rows = items.map((item) => [nodeButton(item.id), item.score.toFixed(3)]);
+    const [measure, sign] = isLayout ? ["Distance", -1] : ["Score", 1];
+    const rows = items.map((item) => [nodeButton(item.id), (sign * item.score).toFixed(3)]);
     const heading = el("h3", { tabindex: -1 }, title);
     fill(
       found,
       heading,
-      rows.length ? table(["Node", "Score"], rows) : note("No node is left to list."),
+      rows.length ? table(["Node", measure], rows) : note("No node is left to list."),
     );
     if (hadFocus) heading.focus();
     await map.highlight([id, ...items.map((item) => item.id)], signal);
@@ -87,12 +89,15 @@ export function explorer(job, signal) {
   attempt(errors, async () => {
     const model = (await all(["models"], {}, signal)).find(({ name }) => name === job.spec.model);
     prediction.hidden = !model.dataset_kinds.includes("triples");
+    isLayout = model.dataset_kinds.includes("vectors");
+    // Only vectors have their neighbours searched for, and they have no links.
+    unlinkedPart.hidden = isLayout && job.spec.params.neighbors != null;
   });
   const side = el(
     "div",
     { class: "side" },
     form(search, { class: "row" }, field("Node", text), el("button", {}, "Find")),
-    checkbox("Only nodes not linked to it", unlinked),
+    unlinkedPart,
     prediction,
     errors,
     found,

@@ -42,7 +42,8 @@ export function nodeMap(job, onSelect, pageSignal) {
       dragmode: "pan",
       hovermode: "closest",
       xaxis: axis(view?.slice(0, 2)),
-      yaxis: axis(view?.slice(2)),
+      // Distances are what a layout shows, so both of its axes have one scale.
+      yaxis: { ...axis(view?.slice(2)), ...(whole?.method === "layout" && { scaleanchor: "x" }) },
     });
   };
 
@@ -61,7 +62,7 @@ export function nodeMap(job, onSelect, pageSignal) {
     const drawn = redraw();
     if (isFirst) listen();
     await drawn;
-    fill(caption, describe(map, whole.total));
+    fill(caption, describe(map, whole.total, job.spec.dim));
     fill(colours, legend(map));
   });
   const loadSoon = debounce(load);
@@ -173,12 +174,14 @@ function traces(map) {
     });
 }
 
-function describe(map, nodes) {
+function describe(map, nodes, dim) {
   const isSample = map.total > map.ids.length;
   const where = map.total < nodes ? ` in view, of ${count(nodes)}` : "";
   const shown = isSample
     ? `A random sample of ${count(map.ids.length)} of the ${count(map.total)} nodes${where}. Zoom in for more; search finds any node.`
     : `All ${count(map.total)} nodes${where}.`;
-  if (map.method === "layout") return `${shown} The places are the job's layout.`;
+  if (map.method === "layout") {
+    return `${shown} The places are the job's layout${dim > 2 ? ", without its third axis" : ""}.`;
+  }
   return `${shown} This is a PCA of the vectors, scaled to length 1. Its two axes hold ${percent(map.variance_share)} of the variance, so nodes that are close here may not be neighbours.`;
 }

@@ -2,22 +2,32 @@
 
 import { remove, route } from "../api.js";
 import { el, field, fill, form, options } from "../dom.js";
+import { jobTitle } from "../format.js";
 import { uploader, reading } from "./upload.js";
 
 const KINDS = {
   graph: "Edges: source, target",
   triples: "Triples: head, relation, tail",
   text: "Text: a sentence on each line",
+  vectors: "Vectors: one on each row, to lay out",
 };
-const COLUMNS = { graph: ["source", "target", "weight"], triples: ["head", "relation", "tail"] };
+const COLUMNS = {
+  graph: ["source", "target", "weight"],
+  triples: ["head", "relation", "tail"],
+  vectors: ["id", "vector"],
+};
+const VECTORS_FILE = /\.(npy|vec)(\.\w+)?$/i;
 const YES_OR_NO = [
   ["true", "yes"],
   ["false", "no"],
 ];
 const DELIMITERS = ["tab", "comma", "semicolon", "bar", "space"].map((name) => [name, name]);
 
-/** `onChoice` is given a dataset that is ready, or null. */
-export function dataPicker(kinds, datasets, signal, onChoice) {
+/**
+ * `onChoice` is given a dataset that is ready, or null. One that was uploaded here has its `options`.
+ * `first` is the id of a job to begin with.
+ */
+export function dataPicker({ kinds, datasets, jobs, first }, signal, onChoice) {
   const uploads = uploader(signal);
   const settings = el("div", { class: "row" });
   let file, draft;
@@ -28,8 +38,9 @@ export function dataPicker(kinds, datasets, signal, onChoice) {
     earlier.value = "";
     again.hidden = false;
     const given = [...new FormData(again.lastChild)].filter(([, value]) => value);
-    draft = await uploads.send(file, { kind: kind.value, ...Object.fromEntries(given) });
-    if (draft?.status === "ready") onChoice(draft);
+    const options = Object.fromEntries(given);
+    draft = await uploads.send(file, { kind: kind.value, ...options });
+    if (draft?.status === "ready") onChoice({ ...draft, options });
     else again.open = true;
   }
 
@@ -42,7 +53,12 @@ export function dataPicker(kinds, datasets, signal, onChoice) {
 
   function take(chosen) {
     file = chosen ?? file;
-    if (chosen) read();
+    if (!chosen) return;
+    if (VECTORS_FILE.test(chosen.name) && kind.value !== "vectors") {
+      kind.value = "vectors";
+      fill(settings, readingFields(kind.value));
+    }
+    read();
   }
 
   const kind = el("select", {}, options(kinds.map((name) => [name, KINDS[name] ?? name])));
@@ -59,24 +75,40 @@ export function dataPicker(kinds, datasets, signal, onChoice) {
   );
 
   const usable = datasets.filter((dataset) => kinds.includes(dataset.kind));
+  const group = (label, pairs) => pairs.length > 0 && el("optgroup", { label }, options(pairs));
   const earlier = el(
     "select",
-    {},
-    options([["", "None"], ...usable.map(({ id, name }) => [id, name])]),
+    { onchange: takeEarlier },
+    options([["", "None"]]),
+    group(
+      "Uploads",
+      usable.map(({ id, name }) => [id, name]),
+    ),
+    group(
+      "Jobs, to lay out their vectors",
+      jobs.map((job) => [job.id, jobTitle(job)]),
+    ),
   );
-  earlier.addEventListener("change", () => {
-    const dataset = usable.find(({ id }) => id === earlier.value) ?? null;
+
+  function takeEarlier() {
+    const [dataset, job] = [usable, jobs].map((all) => all.find(({ id }) => id === earlier.value));
     [file, draft, again.hidden] = [null, null, true];
     uploads.replaceWith(dataset && reading(dataset));
-    onChoice(dataset);
-  });
+    const vectors = job && { id: job.id, kind: "vectors", name: `Layout of ${job.name || job.id}` };
+    onChoice(dataset ?? vectors ?? null);
+  }
+
+  if (first) {
+    earlier.value = first;
+    takeEarlier();
+  }
 
   return [
     el(
       "div",
       { class: "row" },
       field("The file holds", kind),
-      usable.length > 0 && field("Or an earlier upload", earlier),
+      earlier.length > 1 && field("Or an earlier upload or job", earlier),
     ),
     dropZone(take),
     uploads.node,
@@ -127,7 +159,7 @@ function dropZone(onFile) {
     el(
       "span",
       { class: "note" },
-      "CSV, TSV, Parquet, Matrix Market, N-Triples and more; compressed too",
+      "CSV, TSV, Parquet, NumPy, Matrix Market, N-Triples and more; compressed too",
     ),
     input,
   );

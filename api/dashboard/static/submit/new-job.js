@@ -1,22 +1,30 @@
 // From a file to a queued job.
 
-import { all, post, route } from "../api.js";
+import { all, get, post, route } from "../api.js";
 import { card, el, facts, fill, form, note, notice } from "../dom.js";
 import { bytes, decimal } from "../format.js";
 import { alerts, attempt, debounce, latest } from "../tasks.js";
 import { dataPicker } from "./data.js";
 import { specFields } from "./spec.js";
 
-export function newJobView(signal) {
+/** `first` is the id of a job to lay out. */
+export function newJobView(first, signal) {
   const [errors, page] = [alerts(), el("div")];
   attempt(errors, async () => {
-    const models = await all(["models"], {}, signal);
-    fill(page, steps(models, await all(["datasets"], { status: "ready" }, signal), signal));
+    const [models, datasets, { items: jobs }] = await Promise.all([
+      all(["models"], {}, signal),
+      all(["datasets"], { status: "ready" }, signal),
+      get(route(["jobs"], { status: "succeeded" }), signal),
+    ]);
+    if (first && !jobs.some(({ id }) => id === first)) {
+      jobs.push(await get(route(["jobs", first]), signal));
+    }
+    fill(page, steps(models, { datasets, jobs, first }, signal));
   });
   return [el("h1", {}, "New job"), errors, page];
 }
 
-function steps(models, datasets, signal) {
+function steps(models, earlier, signal) {
   const [errors, plan] = [alerts(), el("div", { "aria-live": "polite" })];
   const submit = el("button", { class: "primary" }, "Submit");
   const estimate = latest(errors, signal, async (signal) => {
@@ -28,7 +36,7 @@ function steps(models, datasets, signal) {
       throw error;
     }
   });
-  const spec = specFields(models, debounce(estimate), signal);
+  const spec = specFields(models, earlier.jobs, debounce(estimate), signal);
 
   async function send() {
     submit.disabled = true;
@@ -45,8 +53,8 @@ function steps(models, datasets, signal) {
     card("2. Model", spec.node),
     card("3. Memory", plan, errors, submit),
   );
-  const kinds = new Set(models.flatMap((model) => model.dataset_kinds));
-  const data = dataPicker([...kinds], datasets, signal, (dataset) => {
+  const kinds = [...new Set(models.flatMap((model) => model.dataset_kinds))];
+  const data = dataPicker({ kinds, ...earlier }, signal, (dataset) => {
     training.hidden = !dataset;
     if (dataset) spec.use(dataset);
   });

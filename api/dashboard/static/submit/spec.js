@@ -1,7 +1,8 @@
 // The fields of a job. One that is left empty is chosen by the service.
 
 import { checkbox, el, field, fill, note, options } from "../dom.js";
-import { uploader } from "./upload.js";
+import { evaluationFile } from "./evaluation.js";
+import { warmStart } from "./warm-start.js";
 
 const HOLDOUT = 0.05;
 
@@ -10,7 +11,7 @@ const choice = (names, attributes) =>
 const number = (attributes) =>
   el("input", { type: "number", placeholder: "auto", step: "any", ...attributes });
 
-export function specFields(models, onChange, signal) {
+export function specFields(models, jobs, onChange, signal) {
   const [model, preset, summary, params] = [
     el("select"),
     el("select"),
@@ -22,26 +23,25 @@ export function specFields(models, onChange, signal) {
     choice(["auto", "cuda", "cpu"]),
     el("input", { placeholder: "such as 8GiB" }),
   ];
-  const holdout = el("input", { type: "checkbox" });
-  const labelUploads = uploader(signal);
-  const labelFile = el("input", { type: "file", onchange: sendLabels });
-  const labelPart = el(
-    "div",
-    {},
-    field("Labels (node, label), to score and colour by", labelFile),
-    labelUploads.node,
+  const [holdout, deterministic] = [0, 1].map(() => el("input", { type: "checkbox" }));
+  const holdoutPart = checkbox(
+    `Hold out ${100 * HOLDOUT}% of the links, to score link prediction`,
+    holdout,
   );
-  let dataset, labels;
-
-  async function sendLabels() {
-    const [file] = labelFile.files;
-    labels = null;
-    labelFile.setCustomValidity(file ? "The labels have not been read." : "");
-    if (file) labels = await labelUploads.send(file, { kind: "labels" });
-    else labelUploads.replaceWith();
-    if (labels?.status === "ready") labelFile.setCustomValidity("");
-    onChange();
-  }
+  const seed = number({ step: 1, min: 0, placeholder: "1" });
+  const upload = (title, query) => evaluationFile(title, query, onChange, signal);
+  // These are splits of the same data, so they are read the same way.
+  const split = () => ({ ...dataset.options, kind: "triples" });
+  const labels = upload("Labels (node, label), to score and colour by", () => ({ kind: "labels" }));
+  const valid = upload("Validation triples, to stop early and keep the best", split);
+  const test = upload("Test triples, to rank after training", split);
+  const start = warmStart((job) => {
+    if (model.value === job.spec.model) return;
+    model.value = job.spec.model;
+    showModel();
+  });
+  const kindsOf = (modelName) => models.find(({ name }) => name === modelName)?.dataset_kinds ?? [];
+  let dataset;
 
   function showModel() {
     const chosen = models.find(({ name }) => name === model.value);
@@ -54,6 +54,13 @@ export function specFields(models, onChange, signal) {
     );
     const earlier = preset.value || "default";
     fill(preset, options(chosen.presets.map((name) => [name, name]))).value = earlier;
+
+    const [usualKind] = chosen.dataset_kinds;
+    const isLayout = usualKind === "vectors";
+    holdoutPart.hidden = isLayout;
+    labels.offer(usualKind !== "triples");
+    for (const part of [valid, test]) part.offer(usualKind === "triples");
+    start.offer(isLayout ? [] : jobs.filter((job) => kindsOf(job.spec.model)[0] === usualKind));
   }
   model.addEventListener("change", showModel);
 
@@ -65,7 +72,6 @@ export function specFields(models, onChange, signal) {
     }
     dataset = chosen;
     name.placeholder = dataset.name;
-    labelPart.hidden = labelFile.disabled = dataset.kind !== "graph";
     onChange();
   }
 
@@ -77,6 +83,9 @@ export function specFields(models, onChange, signal) {
     preset: preset.value,
     dim: numberIn(dim),
     epochs: numberIn(epochs),
+    seed: numberIn(seed) ?? undefined,
+    deterministic: deterministic.checked,
+    init_from: start.value(),
     params: Object.fromEntries(
       [...params.querySelectorAll("[name]")]
         .filter((control) => control.value)
@@ -86,8 +95,10 @@ export function specFields(models, onChange, signal) {
         ]),
     ),
     evaluate: {
-      labels: !labelPart.hidden && labels?.status === "ready" ? labels.id : null,
-      holdout: holdout.checked ? HOLDOUT : null,
+      labels: labels.value(),
+      valid: valid.value(),
+      test: test.value(),
+      holdout: holdout.checked && !holdoutPart.hidden ? HOLDOUT : null,
     },
     resources: { device: device.value, memory_limit: limit.value || null },
   });
@@ -104,8 +115,9 @@ export function specFields(models, onChange, signal) {
       field("Name", name),
     ),
     summary,
-    checkbox(`Hold out ${100 * HOLDOUT}% of the links, to score link prediction`, holdout),
-    labelPart,
+    start.node,
+    holdoutPart,
+    [labels, valid, test].map((part) => part.node),
     el(
       "details",
       {},
@@ -114,10 +126,12 @@ export function specFields(models, onChange, signal) {
         "div",
         { class: "row" },
         field("Epochs", epochs),
+        field("Seed", seed),
         field("Device", device),
         field("Memory limit", limit),
       ),
       params,
+      checkbox("Repeat exactly: the same settings give identical bytes, but slower", deterministic),
     ),
   );
   return { node, use, value };

@@ -6,6 +6,13 @@ import { count } from "../format.js";
 import { alerts, latest } from "../tasks.js";
 
 const DELIMITERS = { "\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space" };
+const NOUNS = {
+  graph: ["Nodes", "Edges"],
+  triples: ["Nodes", "Triples"],
+  labels: ["Nodes", "Labels"],
+  text: ["Words", "Edges"],
+  vectors: ["Vectors", "Numbers in each"],
+};
 
 /** `send` resolves to the dataset, ready or failed, or to nothing if the upload was refused. */
 export function uploader(pageSignal) {
@@ -33,14 +40,15 @@ export function uploader(pageSignal) {
 export function reading(dataset) {
   if (dataset.error) return notice("error", `${dataset.name}: ${dataset.error.detail}`);
   const isGraph = dataset.kind === "graph";
+  const [nodes, edges] = NOUNS[dataset.kind];
   const pairs = [
     ["File", dataset.name],
-    ["Nodes", count(dataset.num_nodes)],
-    [isGraph ? "Edges" : dataset.kind, count(dataset.num_edges)],
+    [nodes, count(dataset.num_nodes)],
+    [edges, count(dataset.num_features || dataset.num_edges)],
     ["Relations", count(dataset.num_relations || null)],
     ["Directed", isGraph ? spell(dataset.directed) : null],
     ["Weighted", isGraph ? spell(dataset.weighted) : null],
-    ...Object.entries(dataset.read_as).map(([name, value]) => [name, spell(value)]),
+    ...Object.entries(dataset.read_as).map(([name, value]) => [name.replace("_", " "), spell(value)]),
   ];
   return [facts(pairs), dataset.warnings.map((text) => notice("warning", text))];
 }
