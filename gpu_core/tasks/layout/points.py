@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpu_core.backends.cpu import random
 from gpu_core.backends.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.memory import row_width
 
@@ -37,6 +38,15 @@ class Points:
         common = (positions, self._values, self._scale, self.center, np.ascontiguousarray(axes.T))
         in_parallel(lambda *span: _project(*common, *span), len(self))
         return positions
+
+    def earlier_copies(self) -> np.ndarray:
+        """For each point, how many before it have the very same numbers."""
+        hashes = np.empty(len(self), np.uint64)
+        in_parallel(lambda *span: _hash(hashes, self._values.view(np.uint32), *span), len(self))
+        order = np.argsort(hashes, kind="stable")
+        copies, hashes = np.empty(len(self), np.int32), hashes[order]
+        copies[order] = np.arange(len(self)) - np.searchsorted(hashes, hashes)
+        return copies
 
 
 def _scale_for(sample: np.ndarray) -> float:
@@ -85,3 +95,14 @@ def _project(
             for i in range(len(vector)):
                 total += (vector[i] - center[i]) * axes[axis, i]
             positions[row, axis] = total
+
+
+@kernel
+def _hash(hashes: np.ndarray, words: np.ndarray, a: int, b: int) -> None:
+    stream = np.empty(1, np.uint64)
+    for row in range(a, b):
+        total = np.uint64(0)
+        for i in range(words.shape[1]):
+            random.start(stream, words[row, i], i)
+            total += stream[0]
+        hashes[row] = total

@@ -33,6 +33,8 @@ class Searcher:
         rows = min(len(points), CHUNK_BYTES // (4 * points.width))
         self._pinned = device.host_zeros(Buffer("pinned", (rows, points.width)))
         self._pinned_is_free = device.compute.mark()
+        self._earlier_copies = points.earlier_copies()
+        self._most_copies = self._earlier_copies.max()
         # There is room for every point and for some centres, or else for just one chunk.
         self._resident = len(buffers["vectors"]) > len(points)
         if self._resident:
@@ -47,8 +49,12 @@ class Searcher:
         """
         result = Nearest.empty(len(queries), wanted)
         for part in self._parts(len(queries)):
+            rest = np.concatenate([queries[part.stop :], queries[: part.start], others])
+            if self._most_copies > wanted:
+                # Products cannot rule out a tie, and no list has room for more copies than these.
+                rest = rest[self._earlier_copies[rest] <= wanted]
             # Its own chunk comes first, so that duplicates do not all choose the same few.
-            rows = np.concatenate([queries[part.start :], queries[: part.start], others])
+            rows = np.concatenate([queries[part], rest])
             found, result.distances[part] = self._search(queries[part], rows, wanted, center)
             result.rows[part] = rows[found]
         return result

@@ -56,6 +56,15 @@ def test_rounding_does_not_change_the_neighbours(device, name):
     assert_nearest(rows, true)
 
 
+def test_copies_that_are_everyones_neighbours(device):
+    values = np.random.default_rng(0).normal(size=(200, 40))
+    values[::2] = 0
+    copies = Points(vectors_of(values).values, cosine=False).earlier_copies()
+    assert copies.tolist() == [0 if row % 2 else row // 2 for row in range(200)]
+    rows, _, true = search(device, values, 6, limit=200_000)
+    assert_nearest(rows, true)
+
+
 def test_cosine_ignores_lengths(device):
     lengths = 10 ** np.random.default_rng(0).uniform(-30, 30, (90, 1))
     rows, _, true = search(device, blobs(90) * lengths, 6, cosine=True)
