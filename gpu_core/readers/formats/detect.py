@@ -124,7 +124,7 @@ def _check_suits(source: Source, name: str) -> None:
         if name == "npz" and source.kind == "vectors":
             remedy = "Save the one array of vectors with `numpy.save`."
         elif name == "npy":
-            remedy = f"Choose that kind. For edges or triples: {_EXPORT}"
+            remedy = "Lay vectors out with largevis, or save edges and triples as a CSV table."
         raise InputError(
             f"The file's format is `{name}`, which holds {' or '.join(kinds)} and not "
             f"{source.kind}. {remedy}"

@@ -73,8 +73,8 @@ def choose_columns(
     }
     if unused := sorted(set(spare) - set(values)):
         source.warn(
-            f"Left out columns {table.describe(unused)}, which seem to hold names, labels or other "
-            "things than the vectors. The `id` option picks the column of ids."
+            f"Left out columns that seem to be no part of the vectors: {table.describe(unused)}. "
+            "The `id` option picks the column of ids."
         )
     return Columns(id_, values)
 

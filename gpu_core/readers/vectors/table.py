@@ -24,8 +24,8 @@ from gpu_core.readers.vectors.header import is_header
 def read_table_vectors(source: Source, head: list[Block]) -> Vectors:
     delimiter, start, table = read_table_head(source, head, is_header)
     holds = [content_of(values) for values in table.values]
-    for index in table.headings:
-        if holds[index] is Holds.NOTHING:
+    for index, name in enumerate(table.names or ()):
+        if name and holds[index] is Holds.NOTHING:
             holds[index] = Holds.NUMBERS  # how pandas writes a column of NaN
     columns = choose_columns(source, table, holds)
     comments = partial(_comments, start, delimiter, columns)
