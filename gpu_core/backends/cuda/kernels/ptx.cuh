@@ -82,10 +82,6 @@ __device__ inline unsigned load_acquiring(const unsigned* address) {
   return word;
 }
 
-__device__ inline void prefetch(const float* address) {
-  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
-}
-
 __device__ inline void atomic_add4_if(bool wanted, float* address, float4 change) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"

@@ -26,6 +26,5 @@ __device__ inline void update(Tile& tile) {
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
     train_tiles(const int* tiles, int count, Rows heads, Rows tails, Objective objective,
                 float rate, double* totals) {
-  for_own_tiles(tiles, count, heads, tails, objective, rate, totals,
-                [](Tile& tile, const int*) { update(tile); });
+  for_own_tiles(tiles, count, heads, tails, objective, rate, totals, [](Tile& tile) { update(tile); });
 }

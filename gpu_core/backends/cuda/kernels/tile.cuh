@@ -223,7 +223,7 @@ struct Tile {
   }
 };
 
-// Scores a block's share of the tiles, and has `finish(tile, following words)` do the rest.
+// Scores a block's share of the tiles, and has `finish(tile)` do the rest.
 // `totals` gathers the pairs, the loss, and the pairs that the loss was measured on.
 template <class Finish>
 __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& heads,
@@ -246,7 +246,7 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
     loss += tile.score(rate);
     if (threadIdx.x < TILE_WORDS) shared.tiles[turn ^ 1][threadIdx.x] = next_word;
     __syncthreads();
-    finish(tile, shared.tiles[turn ^ 1]);
+    finish(tile);
   }
 
   loss = warp_sum(loss);

@@ -135,24 +135,13 @@ class Member {
   }
 };
 
-// The rows of the next wave come into the cache while this one waits.
-__device__ inline void prefetch_rows(const Tile& tile, const int* words) {
-  constexpr int LINES = CHUNK / 32;
-  for (unsigned line = threadIdx.x; line < TILE_ROWS * LINES; line += THREADS) {
-    const unsigned row = line / LINES, column = line % LINES * 32;
-    if (words[row] >= 0 && Tile::exists(column))
-      prefetch(tile.side_of(row).values + (long long)words[row] * WIDTH + column);
-  }
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
     train_tiles(const int* tiles, int count, Rows heads, Rows tails, Objective objective,
                 float rate, double* totals, Wave wave) {
   __shared__ int owners[TILE_ROWS];
   __shared__ float factors[TILE_ROWS];
-  for_own_tiles(tiles, count, heads, tails, objective, 1, totals, [&](Tile& tile, const int* next) {
+  for_own_tiles(tiles, count, heads, tails, objective, 1, totals, [&](Tile& tile) {
     Member member(tile, wave, owners, factors);
-    prefetch_rows(tile, next);
     member.contribute();
     member.set_rates(rate);
     wait_for_all_blocks(wave.arrivals);
