@@ -34,8 +34,9 @@ def test_a_bad_spec_names_its_field(fields, path):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_resolved_spec_is_complete_and_can_be_submitted_again(model):
-    resolved = resolve(JobSpec(dataset="ds", model=model.upper(), dim=24), COUNTS)
-    assert resolved.dim == 24
+    dim = 3 if model == "largevis" else 24
+    resolved = resolve(JobSpec(dataset="ds", model=model.upper(), dim=dim), COUNTS)
+    assert resolved.dim == dim
     assert None not in (resolved.epochs, *resolved.params.model_dump().values())
     assert None not in resolved.optimizer.model_dump().values()
     assert resolve(JobSpec.model_validate_json(resolved.model_dump_json()), COUNTS) == resolved
@@ -64,7 +65,8 @@ def test_the_plan_has_the_fewest_partitions_that_fit(kind, model, share):
     chosen = plan(limited(limit, model), COUNTS, kind)
     assert chosen.fits
     assert sum(chosen.buffers.values()) == chosen.device_bytes <= limit
-    assert (chosen.partitions == 1) == (share > 1)
+    # Most of a layout's plan is its graph, which moves to the host before the table is divided.
+    assert (chosen.partitions == 1) == (share > (0.4 if model == "largevis" else 1))
     for partitions in range(1, chosen.partitions):
         fewer = plan(limited(limit, model, partitions=partitions), COUNTS, kind)
         assert not fewer.fits or len(fewer.host_buffers) > len(chosen.host_buffers)

@@ -36,7 +36,7 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
         "dim": 2,
         "epochs": math.ceil(_EPOCHS * PRESET_LENGTHS[spec.preset]),
         "params": {
-            **(_neighborhood(spec.params) if counts.features else {}),
+            **_neighborhood(spec.params),
             "repulsion": repulsion,
             "negatives": negatives,
         },
