@@ -74,13 +74,14 @@ class Narrator(Observer):
             self._due = elapsed + 5
 
 
-def train_only(name: str, dataset: Dataset, fields: dict[str, Any]) -> Row:
+def train_only(name: str, dataset: Dataset, fields: dict[str, Any], rehearsing: bool = True) -> Row:
     """On the first GPU, with evaluation but no export."""
     spec = resolve(TrainingSpec(**fields), dataset.counts)
     planned = plan(spec, dataset.counts, "cuda")
     footprint = declare(spec, dataset.counts, "cuda", planned.partitions, planned.limit_bytes)
     task = TASKS[MODELS[spec.model].task](spec, dataset, {})
-    rehearse(spec, task.toy(), planned.partitions, "cuda:0")
+    if rehearsing:
+        rehearse(spec, task.toy(), planned.partitions, "cuda:0")
     with closing(open_device("cuda:0", planned.device_bytes)) as device:
         started = time.perf_counter()
         trained = train(task, spec, footprint, planned.host_buffers, [device], Narrator())

@@ -15,7 +15,7 @@ from gpu_core.partition.assignment import Assignment
 from gpu_core.solver import Solver
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Site, Task
+from gpu_core.tasks.base import Course, Site, Task
 from gpu_core.warm_start import WarmStart
 from gpu_core.workspace import Workspace
 
@@ -39,31 +39,45 @@ def train(
     warm_start: WarmStart | None = None,
 ) -> Trained:
     assignment = Assignment(task.degrees, footprint.sizing.partitions)
-    workspace = Workspace(footprint, devices, assignment)
-    # Pinning the host's tables takes as long as preparing, so the two run side by side.
     with ThreadPoolExecutor(1) as background:
-        allocating = background.submit(workspace.allocate_tables)
+        workspace = Workspace(footprint, devices, assignment, background)
         site = Site(footprint, assignment, devices[0], workspace.buffers[0], warm_start)
         course = task.prepare(site)
-        allocating.result()
-    workspace.furnish(course, on_host)
-    referee = course.referee
-    remembered = {**workspace.tables, **(referee.memory(workspace.tables) if referee else {})}
-    done = checkpoint.restore(resume_from, remembered)
-    if done is None:
-        workspace.initialize(spec.seed, course.start)
-    else:
-        workspace.upload()
+        workspace.furnish(course, on_host)
+        done = checkpoint.restore(resume_from, _state(workspace, course)) if resume_from else None
+        if done is None:
+            workspace.initialize(spec.seed, course.start)
+        else:
+            workspace.upload()
+        samples = _run(workspace, course, spec, observer, checkpoints, done or 0)
+    return Trained(workspace, samples, course.sweeps)
+
+
+def _state(workspace: Workspace, course: Course) -> Mapping[str, HostTable]:
+    """What a checkpoint holds."""
+    tables = workspace.tables
+    return {**tables, **(course.referee.memory(tables) if course.referee else {})}
+
+
+def _run(
+    workspace: Workspace,
+    course: Course,
+    spec: TrainingSpec,
+    observer: Observer,
+    checkpoints: Path | None,
+    done: float,
+) -> int:
+    """Returns the samples that it trained."""
     solver = Solver(workspace, course, spec)
-    monitor = Monitor(observer, solver.tally, spec.optimizer, done or 0)
+    monitor = Monitor(observer, solver.tally, spec.optimizer, done)
 
     def look() -> Mapping[str, HostTable]:
         workspace.download()
         check_finite(workspace.tables.values(), spec.optimizer)
         return workspace.tables
 
-    saved = time.monotonic()
-    for fraction in solver.run(done or 0):
+    saved, referee = time.monotonic(), course.referee
+    for fraction in solver.run(done):
         monitor.note(fraction)
         if referee and referee.is_due(fraction) and referee.review(look(), fraction):
             break
@@ -71,11 +85,12 @@ def train(
         due = fraction < 1 and time.monotonic() - saved >= spec.checkpoint_seconds
         if checkpoints is not None and (suspend or due):
             look()
-            observer.checkpointed(checkpoint.save(checkpoints, remembered, fraction), fraction)
+            folder = checkpoint.save(checkpoints, _state(workspace, course), fraction)
+            observer.checkpointed(folder, fraction)
             saved = time.monotonic()
         if suspend:
             raise Suspended
     else:
         workspace.download()
     monitor.finish(course.hopeless_loss)
-    return Trained(workspace, monitor.samples, course.sweeps)
+    return monitor.samples

@@ -1,6 +1,7 @@
 """A footprint, allocated: the tables on the host and the buffers on each device."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Executor, Future
 
 import numpy as np
 
@@ -17,17 +18,38 @@ class Workspace:
     cache: PartitionCache
 
     def __init__(
-        self, footprint: Footprint, devices: Sequence[Device], assignment: Assignment
+        self,
+        footprint: Footprint,
+        devices: Sequence[Device],
+        assignment: Assignment,
+        background: Executor,
     ) -> None:
         self.footprint, self.devices, self.assignment = footprint, devices, assignment
         self.buffers: list[Arrays] = [
             {buffer.name: device.allocate(buffer) for buffer in footprint.device_buffers()}
             for device in devices
         ]
-        self.tables: dict[str, HostTable] = {}
+        self._tables = {table.name: self._host_table(table) for table in footprint.tables}
+        self._background = background
+        self._pinning: Future[None] | None = None
+        self._swaps = assignment.partitions > 1 or len(devices) > 1
+        if self._swaps:
+            self._begin_pinning()
 
-    def allocate_tables(self) -> None:
-        self.tables.update((table.name, self._host_table(table)) for table in self.footprint.tables)
+    @property
+    def tables(self) -> dict[str, HostTable]:
+        """Pinning them takes a while, so it runs beside preparing or, if resident, training."""
+        self._begin_pinning().result()
+        return self._tables
+
+    def _begin_pinning(self) -> Future[None]:
+        def pin() -> None:
+            for table in self._tables.values():
+                for array in table.columns.values():
+                    self.devices[0].pin(array)
+
+        self._pinning = self._pinning or self._background.submit(pin)
+        return self._pinning
 
     def furnish(self, course: Course, on_host: Collection[str]) -> None:
         """Add what the task has prepared. Inputs named in `on_host` stay in pinned host memory."""
@@ -46,9 +68,8 @@ class Workspace:
             for name, array in fixed.pop(table.name, {}).items():
                 for device, own in zip(self.devices, self.buffers, strict=True):
                     device.compute.copy(own[f"{table.name}.{name}"], array)
-        host = {
-            name: {**self.tables[name].columns, **own} for name, own in self._pinned(fixed).items()
-        }
+        tables = self.tables if self._swaps else self._tables
+        host = {name: {**tables[name].columns, **own} for name, own in self._pinned(fixed).items()}
         trained = [column.name for column in columns if column.trained]
         self.cache = PartitionCache(slots, host, trained, self.assignment)
 
@@ -65,6 +86,7 @@ class Workspace:
 
     def _pin(self, array: np.ndarray) -> np.ndarray:
         pinned = self.devices[0].host_zeros(Buffer("pinned", array.shape, array.dtype.name))
+        self.devices[0].pin(pinned)
         pinned[...] = array
         return pinned
 
@@ -111,13 +133,14 @@ class Workspace:
                 (slot,) = self.cache.acquire(0, [Key(table.name, partition)], blank=True)
                 _initialize(table, slot.device, slot.columns, random_key(seed, number, partition))
                 self.cache.release([slot])
+        self._begin_pinning()
         if start:
             self.download()
             start(self.tables)
             self.upload()
 
     def _replicas(self, table: Table) -> list[tuple[Device, Arrays]]:
-        names = self.tables[table.name].columns
+        names = self._tables[table.name].columns
         return [
             (device, {name: own[f"{table.name}.{name}"] for name in names})
             for device, own in zip(self.devices, self.buffers, strict=True)
@@ -125,17 +148,19 @@ class Workspace:
 
     def upload(self) -> None:
         """Start from what the host's tables hold. Partitions follow when they are needed."""
+        tables = self.tables
         self.cache.empty()
         for table in self.footprint.globals:
             for device, columns in self._replicas(table):
-                for name, array in self.tables[table.name].columns.items():
+                for name, array in tables[table.name].columns.items():
                     device.compute.copy(columns[name], array)
 
     def download(self) -> None:
         """Finish all queued work, and bring the host's tables up to date."""
+        tables = self.tables
         for table in self.footprint.globals:
             device, columns = self._replicas(table)[0]
-            for name, array in self.tables[table.name].columns.items():
+            for name, array in tables[table.name].columns.items():
                 device.compute.copy(array, columns[name])
         self.cache.flush()
         for device in self.devices:

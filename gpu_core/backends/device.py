@@ -57,10 +57,13 @@ class Device(Protocol):
         """Zeros."""
 
     def host_zeros(self, buffer: Buffer) -> np.ndarray:
-        """Host memory that is pinned until `close`, so that its copies overlap other work."""
+        """Aligned for `pin`. It costs nothing until it is used."""
+
+    def pin(self, zeros: np.ndarray) -> None:
+        """Until `close`, so that its copies are quick and overlap other work. Call before use."""
 
     def view(self, array: np.ndarray) -> Array:
-        """An array from `host_zeros`, in a form that kernels read in place."""
+        """A pinned array, in a form that kernels read in place."""
 
     def read(self, array: Array) -> np.ndarray:
         """A copy on the host, once `compute` has caught up."""

@@ -57,6 +57,9 @@ class CpuDevice:
         raw = np.zeros(size + _CACHE_LINE, np.uint8)
         return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(buffer.dtype).reshape(buffer.shape)
 
+    def pin(self, zeros: np.ndarray) -> None:
+        pass
+
     def view(self, array: np.ndarray) -> np.ndarray:
         return array
 

@@ -109,19 +109,20 @@ class CudaDevice:
             runtime.memsetAsync(_address(array), 0, array.nbytes, self._streams[0].stream.ptr)
 
     def host_zeros(self, buffer: Buffer) -> np.ndarray:
-        # Touching huge pages from all cores, then registering them, is faster than cudaHostAlloc.
         memory = mmap.mmap(-1, max(buffer.nbytes, 1), mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         with suppress(OSError):  # a kernel without huge pages
             memory.madvise(mmap.MADV_HUGEPAGE)
-        raw = np.frombuffer(memory, np.uint8)
-        pages = raw[:: mmap.PAGESIZE]
+        return np.frombuffer(memory, buffer.dtype, math.prod(buffer.shape)).reshape(buffer.shape)
+
+    def pin(self, zeros: np.ndarray) -> None:
+        # Touching huge pages from all cores, then registering them, is faster than cudaHostAlloc.
+        pages = zeros.ravel()[:: mmap.PAGESIZE // zeros.itemsize]
         in_parallel(
             lambda a, b: np.copyto(pages[a:b], 0), len(pages), min(len(pages) // 512, THREADS)
         )
         with cp.cuda.Device(self._index):
-            runtime.hostRegister(_address(raw), raw.nbytes, _PORTABLE_AND_MAPPED)
-        self._pinned.append(raw)
-        return np.frombuffer(memory, buffer.dtype, math.prod(buffer.shape)).reshape(buffer.shape)
+            runtime.hostRegister(_address(zeros), max(zeros.nbytes, 1), _PORTABLE_AND_MAPPED)
+        self._pinned.append(zeros)
 
     def view(self, array: np.ndarray) -> Array:
         memory = cp.cuda.UnownedMemory(_address(array), array.nbytes, array, self._index)

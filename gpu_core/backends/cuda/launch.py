@@ -28,7 +28,7 @@ class Kernel:
 
     def __init__(self, file: str, name: str, threads: int, **constants: float | str) -> None:
         self._function = _module(file, **constants).get_function(name)
-        self._threads = threads
+        self.name, self._threads = name, threads
 
     def __call__(self, blocks: int | tuple[int, ...], *arguments: Any) -> None:
         grid = blocks if isinstance(blocks, tuple) else (blocks,)

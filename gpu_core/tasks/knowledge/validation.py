@@ -24,12 +24,15 @@ class Validation:
         return float(self._record["fraction"][0])
 
     def memory(self, tables: Tables) -> Tables:
-        self._best = {name: np.zeros_like(t.columns["values"]) for name, t in tables.items()}
         one_row = replace(tables["relation"].declared, rows=1)
         return {"validation": HostTable(one_row, {"values": self._record})} | {
-            f"best_{name}": replace(table, columns={"values": self._best[name]})
+            f"best_{name}": replace(table, columns={"values": self._best_of(table)})
             for name, table in tables.items()
         }
+
+    def _best_of(self, table: HostTable) -> np.ndarray:
+        name, values = table.declared.name, table.columns["values"]
+        return self._best.setdefault(name, np.zeros(values.shape, values.dtype))
 
     def is_due(self, fraction: float) -> bool:
         return bool(int(fraction * CHECKS) > self._record["checks"][0])
@@ -42,9 +45,9 @@ class Validation:
         finished = bool(fraction == 1 or record["failures"] >= self._patience)
         if is_best:
             record["score"], record["fraction"] = score, fraction
-        for name, table in tables.items():
+        for table in tables.values():
             if finished and not is_best:
-                np.copyto(table.columns["values"], self._best[name])
+                np.copyto(table.columns["values"], self._best_of(table))
             elif is_best and not finished:
-                np.copyto(self._best[name], table.columns["values"])
+                np.copyto(self._best_of(table), table.columns["values"])
         return finished

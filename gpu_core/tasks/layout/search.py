@@ -32,6 +32,7 @@ class Searcher:
         self._most_queries, self._most_candidates = buffers["products"].shape
         rows = min(len(points), CHUNK_BYTES // (4 * points.width))
         self._pinned = device.host_zeros(Buffer("pinned", (rows, points.width)))
+        device.pin(self._pinned)
         self._pinned_is_free = device.compute.mark()
         self._earlier_copies = points.earlier_copies()
         self._most_copies = self._earlier_copies.max()

@@ -1,0 +1,143 @@
+"""The share of the GPU's limit that each kernel reaches, in real runs.
+
+python -m benchmarks.kernels
+"""
+
+import argparse
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import cupy as cp
+
+from benchmarks import direct
+from benchmarks.graphs import skewed_graph, skewed_triples
+from benchmarks.limits import limits
+from benchmarks.report import Row, report
+from benchmarks.vectors import clusters, numbered
+from gpu_core.backends.cuda import knowledge, layout
+from gpu_core.backends.cuda.launch import Kernel
+from gpu_core.backends.cuda.products import multiply
+from gpu_core.datasets import Dataset
+from gpu_core.tasks.nodes.tiles import NEGATIVE_COUNT, SIDE, TILE_ROWS
+
+NODES, EDGES = 10_000_000, 43_000_000
+ENTITIES, RELATIONS, TRIPLES, DIM, BATCH = 14_505, 237, 272_115, 2000, 1000  # as FB15k-237
+POINTS, NEGATIVES = 500_000, 512
+REPEATS = 5
+_LAUNCH = Kernel.__call__
+
+
+class Demand(NamedTuple):
+    """The least that a launch must do, of the work that bounds it."""
+
+    limit: str
+    amount: Callable[[tuple[Any, ...]], float]
+    """Is given the launch's blocks and arguments."""
+
+
+PRODUCTS = {"products": Demand("bfloat16 operations", lambda a: 2 * math.prod(a[3]))}
+NODE_DEMANDS = {
+    "train_tiles": Demand("random rows", lambda a: a[2] * TILE_ROWS),
+    # A step reads a node's offsets, and then one of its neighbours.
+    "sample_walks": Demand("random words", lambda a: a[2] * (2 * SIDE - 1 + NEGATIVE_COUNT)),
+}
+KNOWLEDGE_DEMANDS = PRODUCTS | {
+    # A gradient is read, values and state are read and written, and an operand is written.
+    "update": Demand("bytes", lambda a: (a[2] - BATCH) * DIM * (4 + 8 + 8 + 2)),
+    "judge": Demand("bytes", lambda a: BATCH * (ENTITIES + 2 * RELATIONS) / 2 * (4 + 2)),
+    "make_queries": Demand("bytes", lambda a: BATCH * DIM * (3 * 4 + 2 * 2)),
+    "differentiate": Demand("bytes", lambda a: BATCH * DIM * (5 + 2 + 2) * 4),
+    "merge": Demand("bytes", lambda a: BATCH * DIM * 3 * 4),
+}
+LAYOUT_DEMANDS = PRODUCTS | {
+    "select_nearest": Demand("bytes", lambda a: a[0] * 4 * a[5] * 4),  # four queries a block
+    "pull_points": Demand("float32 operations", lambda a: POINTS * NEGATIVES * 19),
+}
+
+
+class Launch(NamedTuple):
+    start: cp.cuda.Event
+    end: cp.cuda.Event
+    amount: float
+
+
+def timed_run(
+    dataset: Dataset, fields: dict[str, Any], demands: Mapping[str, Demand]
+) -> dict[str, tuple[float, float]]:
+    """For each kernel: its seconds and its amount of work."""
+    launches: dict[str, list[Launch]] = defaultdict(list)
+
+    def timed(name: str, function: Callable[..., None], *arguments: Any) -> None:
+        start, end = cp.cuda.Event(), cp.cuda.Event()
+        start.record()
+        function(*arguments)
+        end.record()
+        amount = demands[name].amount(arguments) if name in demands else 0
+        launches[name].append(Launch(start, end, amount))
+
+    def launch(kernel: Kernel, *arguments: Any) -> None:
+        timed(kernel.name, partial(_LAUNCH, kernel), *arguments)
+
+    product = partial(timed, "products", multiply)
+    with (
+        patch.object(Kernel, "__call__", launch),
+        patch.object(knowledge, "multiply", product),
+        patch.object(layout, "multiply", product),
+    ):
+        direct.train_only("", dataset, fields, rehearsing=False)
+    return {
+        name: (
+            sum(cp.cuda.get_elapsed_time(one.start, one.end) for one in own) / 1000,
+            sum(one.amount for one in own),
+        )
+        for name, own in launches.items()
+    }
+
+
+def shares(
+    best: Mapping[str, float], dataset: Dataset, fields: dict[str, Any], demands: dict[str, Demand]
+) -> Iterator[Row]:
+    runs = [timed_run(dataset, fields, demands) for _ in range(REPEATS)]
+    seconds = {name: median(run[name][0] for run in runs) for name in runs[0]}
+    for name in sorted(seconds, key=seconds.__getitem__, reverse=True):
+        row = {"model": fields["model"], "kernel": name, "seconds": seconds[name]}
+        row["share of time"] = seconds[name] / sum(seconds.values())
+        if name in demands:
+            limit, rate = demands[name].limit, runs[0][name][1] / seconds[name]
+            row |= {"limit": limit, "a second": rate, "share of limit": rate / best[limit]}
+        yield row
+
+
+def measure(models: list[str]) -> Iterator[Row]:
+    best = limits(table_rows=2 * NODES, graph_words=2 * NODES + 2 * EDGES)
+    cp.get_default_memory_pool().free_all_blocks()
+    yield from ({"limit": name, "a second": rate} for name, rate in best.items())
+    if "deepwalk" in models:
+        fields = {"model": "deepwalk", "epochs": 50, "params": {"window": 5}}
+        yield from shares(best, skewed_graph(NODES, EDGES), fields, NODE_DEMANDS)
+    if "complex" in models:
+        params = {"loss": "softmax", "batch_size": BATCH, "n3": 0.05, "relation_weight": 4}
+        fields = {"model": "complex", "dim": DIM, "epochs": 1, "params": params}
+        triples = skewed_triples(ENTITIES, RELATIONS, TRIPLES)
+        yield from shares(best, triples, fields, KNOWLEDGE_DEMANDS)
+    if "largevis" in models:
+        fields = {"model": "largevis", "params": {"negatives": NEGATIVES}}
+        yield from shares(best, numbered(clusters(POINTS, 128, 100)), fields, LAYOUT_DEMANDS)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=["deepwalk", "complex", "largevis"])
+    parser.add_argument("--json", type=Path)
+    options = parser.parse_args()
+    report(measure(options.only), options.json)
+
+
+if __name__ == "__main__":
+    main()
