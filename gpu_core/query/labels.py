@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.datasets import Labels
+from gpu_core.query.chunks import chunks
 from gpu_core.query.names import Names
-from gpu_core.query.ranking import chunks
 
 
 def commonest_labels(labels: Labels, ids: list[str], count: int) -> tuple[list[str], np.ndarray]:

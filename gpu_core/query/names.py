@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import GraphkilnError
-from gpu_core.query.ranking import Best, chunks
+from gpu_core.query.chunks import chunks
+from gpu_core.query.ranking import Best
 from gpu_core.query.schemas import Candidate, UnknownName
 from gpu_core.query.scratch import on_disk
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from gpu_core.query.chunks import chunks
 from gpu_core.query.comparisons import compare_pairs
-from gpu_core.query.known import linked_to
-from gpu_core.query.ranking import NO_ROWS, Best, chunks
+from gpu_core.query.known_links import linked_to
+from gpu_core.query.ranking import NO_ROWS, Best
 from gpu_core.query.results import Results
 from gpu_core.query.schemas import Candidate, NeighborsRequest
 from gpu_core.tasks.knowledge.model import Comparison

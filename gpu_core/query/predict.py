@@ -3,17 +3,18 @@
 import numpy as np
 
 from gpu_core.datasets import Triples
-from gpu_core.query.knowledge import Scorer
-from gpu_core.query.known import known_answers
-from gpu_core.query.ranking import NO_ROWS, Best, chunks
+from gpu_core.query.chunks import chunks
+from gpu_core.query.known_links import known_answers
+from gpu_core.query.ranking import NO_ROWS, Best
 from gpu_core.query.results import Results
 from gpu_core.query.schemas import Prediction, PredictRequest
+from gpu_core.query.triple_scorer import TripleScorer
 
 _QUERIES_AT_ONCE = 128
 
 
 def predict(results: Results, request: PredictRequest) -> list[Prediction]:
-    scorer, queries = Scorer(results), request.queries
+    scorer, queries = TripleScorer(results), request.queries
     entities, unknown_entities = results.ids.look_up([query.entity for query in queries])
     relations, unknown_relations = results.relations.look_up([query.relation for query in queries])
     predictions = [
@@ -37,7 +38,7 @@ def predict(results: Results, request: PredictRequest) -> list[Prediction]:
 
 
 def _rank(
-    results: Results, scorer: Scorer, asked: np.ndarray, request: PredictRequest
+    results: Results, scorer: TripleScorer, asked: np.ndarray, request: PredictRequest
 ) -> list[Best]:
     excluded = [NO_ROWS] * len(asked)
     if request.filter_known and isinstance(results.dataset, Triples):

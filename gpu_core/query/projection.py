@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.principal import principal_axes
-from gpu_core.query.ranking import Best, chunks
+from gpu_core.query.chunks import chunks
+from gpu_core.query.ranking import Best
 from gpu_core.query.results import Results
 from gpu_core.query.scratch import on_disk
 

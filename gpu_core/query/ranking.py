@@ -1,18 +1,9 @@
 """The best rows of a table, found a chunk at a time."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-CHUNK_NUMBERS = 2**22
 NO_ROWS = np.empty(0, np.int64)
 _SORTED_OUTRIGHT = 50
-
-
-def chunks(count: int, width: int) -> Iterator[slice]:
-    """Ranges of `count` rows, each small enough to hold `width` numbers a row."""
-    size = max(1, CHUNK_NUMBERS // width)
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 class Best:

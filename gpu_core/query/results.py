@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 from gpu_core.catalog import MODELS
 from gpu_core.datasets import Dataset, Triples
 from gpu_core.errors import GraphkilnError, InputError
+from gpu_core.query.chunks import chunks
 from gpu_core.query.names import Names
-from gpu_core.query.ranking import chunks
 from gpu_core.query.scratch import on_disk
 
 

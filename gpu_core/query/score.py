@@ -3,17 +3,17 @@
 import numpy as np
 
 from gpu_core.datasets import Graph
-from gpu_core.query.knowledge import Scorer
-from gpu_core.query.ranking import chunks
+from gpu_core.query.chunks import chunks
 from gpu_core.query.results import Results, UnsuitableQueryError
 from gpu_core.query.schemas import ScoredLink, ScoreRequest
+from gpu_core.query.triple_scorer import TripleScorer
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 
 def score(results: Results, request: ScoreRequest) -> list[ScoredLink]:
     links = request.links
     named = [link.relation for link in links if link.relation is not None]
-    scorer = Scorer(results) if named else None
+    scorer = TripleScorer(results) if named else None
     if results.model in KNOWLEDGE_MODELS and len(named) < len(links):
         raise UnsuitableQueryError(f"{results.model} scores triples. Give each link a relation.")
     nodes, unknown = results.ids.look_up([end for link in links for end in (link.head, link.tail)])

@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from gpu_core.query.ranking import chunks
+from gpu_core.query.chunks import chunks
 
 
 def on_disk(count: int, width: int, dtype: type[np.generic], folder: Path | None) -> np.ndarray:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.query.ranking import chunks
+from gpu_core.query.chunks import chunks
 from gpu_core.query.results import Results
 
 NAME = "embeddings.txt"

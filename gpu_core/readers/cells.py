@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.readers.text import Block, Lines, lengths, matches, split_lines
+from gpu_core.readers.lines import Lines, lengths, matches
+from gpu_core.readers.text import Block, split_lines
 
 BLANKS = " "
 """As a delimiter: any run of spaces and tabs."""

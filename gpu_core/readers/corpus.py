@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from gpu_core.datasets import Graph
 from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph
+from gpu_core.readers.lines import Lines, lengths
 from gpu_core.readers.rows import check_name_lengths
 from gpu_core.readers.source import Source
-from gpu_core.readers.text import Lines, lengths, read_blocks, split_lines
+from gpu_core.readers.text import read_blocks, split_lines
 from gpu_core.readers.vocabulary import Vocabulary
 
 WINDOW, MIN_COUNT = 5, 5

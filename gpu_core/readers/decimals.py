@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import InputError
+from gpu_core.readers.lines import Lines, matches
 from gpu_core.readers.source import Source, excerpt
-from gpu_core.readers.text import Lines, matches
 
 NUMBER = r"^[-+]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?$"
 

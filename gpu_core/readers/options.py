@@ -27,14 +27,6 @@ Column = Annotated[str, Field(min_length=1, max_length=200)]
 
 FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
-SIGNATURES = {
-    "gzip": (b"\x1f\x8b",),
-    "bz2": tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)),
-    "zstd": (b"\x28\xb5\x2f\xfd",),
-    "parquet": (b"PAR1\x15",),
-    "zip": (b"PK\x03\x04",),
-}
-SIGNATURE_BYTES = 16
 
 
 class ReadOptions(Section):
@@ -99,6 +91,11 @@ class ReadOptions(Section):
     def _usual_name(cls, value: object) -> object:
         return FORMAT_ALIASES.get(value.lower(), value.lower()) if isinstance(value, str) else value
 
+    @field_validator("weight", "id")
+    @classmethod
+    def _none_in_any_case(cls, value: str | None) -> str | None:
+        return "none" if value and value.lower() == "none" else value
+
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, value: str | None) -> str | None:
@@ -130,19 +127,3 @@ class ReadLimits(Section):
     id_bytes: ByteSize = Field(ByteSize(16 * 2**10), gt=0)
     matrix_rows: int = Field(250_000_000, gt=0, le=MAX_NODES)
     """Each row that a matrix declares becomes a node, however short the file."""
-
-
-def container_of(first_bytes: bytes) -> str | None:
-    """The key in `SIGNATURES` of a file that begins so, or None for plain text."""
-    return next((name for name, marks in SIGNATURES.items() if first_bytes.startswith(marks)), None)
-
-
-def host_bytes_to_read(file_bytes: int, first_bytes: bytes | None = None) -> int:
-    """The memory to reserve for reading a file, given its first `SIGNATURE_BYTES` if known.
-
-    Reading takes at most 80 bytes an edge. An edge takes at least four bytes of plain text, and
-    at least one of a compressed file unless the graph is as regular as a ring. Vectors take
-    far less: four bytes a number.
-    """
-    is_plain = first_bytes is not None and container_of(first_bytes) is None
-    return 512 * 2**20 + file_bytes * (20 if is_plain else 80)

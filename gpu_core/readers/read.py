@@ -7,10 +7,11 @@ from typing import Any, get_args
 from gpu_core.datasets import Dataset
 from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph, build_labels, build_triples
+from gpu_core.readers.containers import SIGNATURE_BYTES, container_of
 from gpu_core.readers.corpus import read_corpus
+from gpu_core.readers.detect import read_any_format, read_any_vectors
 from gpu_core.readers.doubts import raise_doubts
-from gpu_core.readers.formats.detect import read_any_format, read_any_vectors
-from gpu_core.readers.options import SIGNATURE_BYTES, Kind, ReadLimits, ReadOptions, container_of
+from gpu_core.readers.options import Kind, ReadLimits, ReadOptions
 from gpu_core.readers.rows import Numbered
 from gpu_core.readers.source import Source
 

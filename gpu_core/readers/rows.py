@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.readers.lines import Lines, lengths
 from gpu_core.readers.source import Source, past_limit
-from gpu_core.readers.text import Lines, lengths
 from gpu_core.readers.vocabulary import Vocabulary
 
 NODE_ROLES = {"graph": ("source", "target"), "triples": ("head", "tail"), "labels": ("node",)}

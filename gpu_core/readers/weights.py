@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.readers.decimals import NumberParser
+from gpu_core.readers.lines import Lines
 from gpu_core.readers.source import Source
-from gpu_core.readers.text import Lines
 
 _HEAVIEST = float(np.finfo(np.float32).max)
 _REMEDY = "Correct it, or set the `weight` option to another column or to `none`."

@@ -187,7 +187,7 @@ def _from_networkx(graph: Any, kind: str, options: ReadOptions) -> pa.Table:
                 "the relation with the `relation` option."
             )
         return _from_rows(rows, kind).rename_columns(["head", attribute, "tail"])
-    ignores_weights = (options.weight or "").lower() == "none"
+    ignores_weights = options.weight == "none"
     attribute = options.weight or "weight"
     rows = list(graph.edges(data=attribute))
     is_weighted = not ignores_weights and any(weight is not None for *_, weight in rows)

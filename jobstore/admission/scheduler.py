@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from gpu_core.counts import Counts
 from gpu_core.errors import DeviceUnavailableError, DoesNotFitError
 from gpu_core.memory import Plan
-from gpu_core.readers.options import host_bytes_to_read
+from gpu_core.readers.containers import host_bytes_to_read
 from gpu_core.spec import JobSpec
 from jobstore.admission.ledger import Ledger, Reservation, rank_of
 from jobstore.admission.machine import Demand, Device, Limits, Machine, exceeded

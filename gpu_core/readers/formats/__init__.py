@@ -1,1 +1,1 @@
-"""One reader for each format, and `detect` to choose among them."""
+"""One reader for each format of file."""

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpu_core.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.readers.lines import Lines, lengths, matches
 from gpu_core.readers.rows import Numbered, Rows, check_name_lengths, interleave, number_rows
 from gpu_core.readers.source import Source
 from gpu_core.readers.tables.sample import REMARK, all_numbers, sample_rows, surely_rows
-from gpu_core.readers.text import Block, Lines, lengths, matches, read_blocks
+from gpu_core.readers.text import Block, read_blocks
 
 NETWORKX_BANNER = re.compile(rb"#.*\n# GMT .*\n#.*\n")
 

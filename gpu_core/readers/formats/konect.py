@@ -29,7 +29,7 @@ def read_konect(source: Source, head: list[Block]) -> Numbered:
             "The graph is bipartite, and each side is numbered from 1. To keep the sides apart, "
             "their ids start with `left:` and `right:`."
         )
-    weight = (source.options.weight or ("none" if weighting == b"unweighted" else "3")).lower()
+    weight = source.options.weight or ("none" if weighting == b"unweighted" else "3")
     if weight not in ("3", "4", "none"):
         raise InputError("In a KONECT file, the `weight` option is 3, 4 or `none`.")
     source.read_as.update(delimiter=BLANKS, header=False, columns={"source": 1, "target": 2})

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from gpu_core.errors import InputError
 from gpu_core.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.readers.lines import Lines, matches
 from gpu_core.readers.rows import EdgeWeights, Numbered
 from gpu_core.readers.source import Source, excerpt, past_limit, unreadable
-from gpu_core.readers.text import Block, Lines, matches, read_blocks
+from gpu_core.readers.text import Block, read_blocks
 from gpu_core.readers.weights import WeightParser, check_weights
 
 BANNER = re.compile(rb"(?i)\s*%+ ?MatrixMarket\b([^\n]*)")
@@ -48,7 +49,7 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
     for cells in chain([first.select(np.arange(len(first)) > 0)], blocks):
         cells.lines.refuse(cells.widths != width, f"a {form[1]} entry has {width} numbers.")
         parts.append(_positions(cells, rows, columns))
-        weighted = width == 3 and not _ignores_weights(source)
+        weighted = width == 3 and source.options.weight != "none"
         values = parser.parse(cells.column(2), cells.lines) if weighted else None
         weights.add(source, cells.lines, values)
     if (found := sum(map(len, parts))) != count:
@@ -84,7 +85,7 @@ def read_npz(source: Source, _: list[Block]) -> Numbered:
 
     weights = EdgeWeights()
     step = 2**20
-    weighted = not _ignores_weights(source) and bool((values != 1).any())
+    weighted = source.options.weight != "none" and bool((values != 1).any())
     for start in range(0, len(values), step):
         part = slice(start, start + step)
         lines = _MatrixEntries(pa.array(values[part]), matrix.row[part], "row")
@@ -105,10 +106,6 @@ def _other_archive(members: list[str]) -> InputError:
         f"The file is an archive of {excerpt(', '.join(members))}. Upload one unpacked file, or "
         "a matrix from scipy.sparse.save_npz."
     )
-
-
-def _ignores_weights(source: Source) -> bool:
-    return (source.options.weight or "").lower() == "none"
 
 
 def _entries(source: Source) -> Iterator[Cells]:

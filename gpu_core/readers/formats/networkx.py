@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from gpu_core.errors import InputError
 from gpu_core.readers.cells import split_cells
+from gpu_core.readers.lines import matches
 from gpu_core.readers.rows import Numbered, Rows, number_rows
 from gpu_core.readers.source import Source, excerpt
-from gpu_core.readers.text import Block, matches, read_blocks, split_lines
+from gpu_core.readers.text import Block, read_blocks, split_lines
 from gpu_core.readers.weights import WeightParser
 
 FIRST_EDGE = re.compile(rb"(?:[ \t]*+(?:#[^\n{]*+)?\n)*+[^\n{]*([ \t,;|])\{(?:'[^\n]*)?\}[ \t]*\n")
@@ -21,10 +22,10 @@ def read_networkx(source: Source, head: list[Block]) -> Numbered:
     delimiter = source.options.delimiter or (first[1].decode() if first else " ")
     source.read_as.update(delimiter=delimiter, header=False, columns={"source": 1, "target": 2})
     key = source.options.weight or "weight"
-    numbered = number_rows(source, _rows(source, delimiter, None if key.lower() == "none" else key))
+    numbered = number_rows(source, _rows(source, delimiter, None if key == "none" else key))
     if numbered.edge_weights.in_file:
         source.read_as["columns"]["weight"] = key
-    elif key.lower() != "none" and source.options.weight:
+    elif key != "none" and source.options.weight:
         raise InputError(f"No edge has the attribute {excerpt(key)}. Check the `weight` option.")
     return numbered
 

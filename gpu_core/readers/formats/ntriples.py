@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.readers.lines import matches
 from gpu_core.readers.rows import Numbered, Rows, interleave, number_rows
 from gpu_core.readers.source import Source
-from gpu_core.readers.text import Block, matches, read_blocks, split_lines
+from gpu_core.readers.text import Block, read_blocks, split_lines
 
 FIRST_STATEMENT = re.compile(
     rb"(?:[ \t]*+(?:#[^\n]*+)?\n)*+[ \t]*(?:<[^>\n]*>|_:\S+)[ \t]*<[^>\n]*>[^\n]*\.[ \t]*(?:#|\n)"

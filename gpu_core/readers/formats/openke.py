@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpu_core.readers.cells import BLANKS, read_cells
+from gpu_core.readers.lines import Lines
 from gpu_core.readers.rows import Numbered, Rows, number_rows
 from gpu_core.readers.source import Source
-from gpu_core.readers.text import Block, Lines, read_blocks
+from gpu_core.readers.text import Block, read_blocks
 
 START = re.compile(rb"\s*\d+[ \t,;]*\n\s*\d+([ \t,;])\s*\d+[ \t,;]+\d+[ \t]*\n")
 

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.errors import InputError
+from gpu_core.readers.lines import Lines
 from gpu_core.readers.rows import NODE_ROLES, TAG_ROLES, Numbered, Rows, interleave, number_rows
 from gpu_core.readers.source import Source, excerpt
 from gpu_core.readers.tables.columns import choose_columns
 from gpu_core.readers.tables.sample import SAMPLE_ROWS, Table
-from gpu_core.readers.text import Block, Lines
+from gpu_core.readers.text import Block
 from gpu_core.readers.weights import WeightParser, check_weights
 
 _BATCH_ROWS = 2**16

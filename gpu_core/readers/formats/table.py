@@ -8,22 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.readers.cells import Cells
+from gpu_core.readers.lines import lengths, matches
 from gpu_core.readers.rows import NODE_ROLES, TAG_ROLES, Numbered, Rows, interleave, number_rows
 from gpu_core.readers.source import Source, excerpt
 from gpu_core.readers.tables import names
 from gpu_core.readers.tables.body import read_body
 from gpu_core.readers.tables.columns import choose_columns
-from gpu_core.readers.tables.head import read_table_head
 from gpu_core.readers.tables.header import is_header
 from gpu_core.readers.tables.sample import Table
-from gpu_core.readers.text import Block, lengths, matches
+from gpu_core.readers.tables.start import read_table_start
+from gpu_core.readers.text import Block
 from gpu_core.readers.weights import WeightParser
 
 _INTERACTION = r"^(?P<source>.+?) \((?P<relation>[^()]+)\) (?P<target>.+)$"
 
 
 def read_table(source: Source, head: list[Block]) -> Numbered:
-    delimiter, start, table = read_table_head(source, head, is_header)
+    delimiter, start, table = read_table_start(source, head, is_header)
     if (index := _interaction_column(source, table)) is not None:
         source.read_as["columns"] = {"interaction": table.title(index)}
         columns = _weight_beside_interaction(source, table)

@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from gpu_core.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.readers.decimals import NUMBER
+from gpu_core.readers.lines import lengths, matches
 from gpu_core.readers.source import Source
-from gpu_core.readers.tables.header import Start
 from gpu_core.readers.tables.sample import REMARK, all_numbers, column
-from gpu_core.readers.text import lengths, matches, read_blocks
+from gpu_core.readers.tables.start import Start
+from gpu_core.readers.text import read_blocks
 
 
 def read_body(

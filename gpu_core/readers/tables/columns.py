@@ -60,7 +60,7 @@ def _picked(source: Source, table: Table) -> dict[str, int]:
     chosen: dict[str, int] = {}
     for role in (*names.ROLES[source.kind], "weight"):
         pick = getattr(source.options, role) or getattr(source.options, _ALIASES.get(role, role))
-        if pick is None or (role == "weight" and pick.lower() == "none"):
+        if pick is None or (role == "weight" and pick == "none"):
             continue
         index = picked_column(table, role, pick)
         if index in chosen.values():

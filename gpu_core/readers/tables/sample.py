@@ -120,6 +120,12 @@ def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
     return bool(set(first) & set(second) - {""})
 
 
+def recurs(row: Row, later: list[Row]) -> bool:
+    """Some cell of it occurs in a different row too."""
+    cells = set(row.filled)
+    return any(other.cells != row.cells and not cells.isdisjoint(other.cells) for other in later)
+
+
 def counts_rows(values: Sequence[str]) -> bool:
     start = 1 if values[:1] == ["1"] else 0
     return len(values) > 1 and list(values) == [str(start + row) for row in range(len(values))]

@@ -1,1 +1,1 @@
-"""The formats of the kind `vectors`."""
+"""Tables, Parquet and word2vec text as the kind `vectors`."""

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from gpu_core.counts import MAX_FEATURES
 from gpu_core.datasets import Vectors
 from gpu_core.errors import InputError
+from gpu_core.readers.lines import Lines, lengths
 from gpu_core.readers.rows import check_name_lengths
 from gpu_core.readers.source import Source, excerpt, past_limit
 from gpu_core.readers.tables.sample import most_common
-from gpu_core.readers.text import Lines, lengths
 
 NUMBERS_AT_ONCE = 2**20
 REMEDY = "Put a number there, or remove the row."

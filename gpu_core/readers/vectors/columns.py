@@ -57,7 +57,7 @@ def choose_columns(
         if (id_ := _named_id(table, holds)) is None:
             id_ = indexes[0] if indexes else _unnamed_id(source, table, holds, filled)
     else:
-        id_ = None if pick.lower() == "none" else picked_column(table, "id", pick)
+        id_ = None if pick == "none" else picked_column(table, "id", pick)
     spare = [index for index in filled if index != id_ and index not in indexes]
     values = _lists(source, table, [index for index in spare if holds[index] is Holds.LISTS]) or [
         index for index in spare if holds[index] is Holds.NUMBERS and not _is_tag(table, index)

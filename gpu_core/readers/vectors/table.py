@@ -10,19 +10,19 @@ import pyarrow.compute as pc
 from gpu_core.datasets import Vectors
 from gpu_core.readers.cells import BLANKS, Cells
 from gpu_core.readers.decimals import NUMBER, NumberParser
+from gpu_core.readers.lines import Lines, lengths, matches
 from gpu_core.readers.source import Source
 from gpu_core.readers.tables.body import rows_below
-from gpu_core.readers.tables.head import read_table_head
-from gpu_core.readers.tables.header import Start
 from gpu_core.readers.tables.sample import REMARK
-from gpu_core.readers.text import Block, Lines, lengths, matches
+from gpu_core.readers.tables.start import Start, read_table_start
+from gpu_core.readers.text import Block
 from gpu_core.readers.vectors.collect import REMEDY, VectorRows, check_lengths, collect
 from gpu_core.readers.vectors.columns import Columns, Holds, choose_columns, content_of
 from gpu_core.readers.vectors.header import is_header
 
 
 def read_table_vectors(source: Source, head: list[Block]) -> Vectors:
-    delimiter, start, table = read_table_head(source, head, is_header)
+    delimiter, start, table = read_table_start(source, head, is_header)
     holds = [content_of(values) for values in table.values]
     for index, name in enumerate(table.names or ()):
         if name and holds[index] is Holds.NOTHING:

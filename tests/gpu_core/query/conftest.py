@@ -13,7 +13,7 @@ from gpu_core.tasks.base import Export
 @pytest.fixture
 def small_chunks(monkeypatch):
     """So that a few hundred rows cross many boundaries of chunks and row groups."""
-    monkeypatch.setattr("gpu_core.query.ranking.CHUNK_NUMBERS", 1000)
+    monkeypatch.setattr("gpu_core.query.chunks.CHUNK_NUMBERS", 1000)
     monkeypatch.setattr("gpu_core.tables.CHUNK_BYTES", 100)
 
 

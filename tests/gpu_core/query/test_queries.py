@@ -147,7 +147,7 @@ def test_a_file_that_the_vectors_were_not_trained_on_is_refused(results_of, rand
 
 
 def test_memory_does_not_grow_with_the_table(results_of, random, monkeypatch):
-    monkeypatch.setattr("gpu_core.query.ranking.CHUNK_NUMBERS", 2**15)
+    monkeypatch.setattr("gpu_core.query.chunks.CHUNK_NUMBERS", 2**15)
     count = 400_000
     relations = (["r"], dict.fromkeys(["vector", "inverse_vector"], np.ones((1, 4))))
     ids = pa.array(np.arange(count)).cast(pa.string())

@@ -7,7 +7,7 @@ from gpu_core.query.results import Results, UnsuitableQueryError
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 
-class Scorer:
+class TripleScorer:
     def __init__(self, results: Results) -> None:
         if results.model not in KNOWLEDGE_MODELS:
             raise UnsuitableQueryError(

@@ -1,11 +1,11 @@
 """Which format a file has: by its content, and by its name where the content cannot say."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from gpu_core.datasets import Vectors
 from gpu_core.errors import InputError
+from gpu_core.readers.foreign import refuse_foreign_bytes, refuse_foreign_text
 from gpu_core.readers.formats import (
     adjacency,
     konect,
@@ -54,25 +54,6 @@ VECTOR_READERS: dict[str, Callable[[Source, list[Block]], Vectors]] = {
 _BY_CONTAINER = {"parquet": "parquet", "zip": "npz"}
 _BY_SUFFIX = {"adjlist": "adjlist", "sif": "sif", "nt": "ntriples", "nq": "ntriples"}
 _BINARY = ("parquet", "npz", "npy")
-_EXPORT = "Export it as an edge list or a CSV table."
-_FOREIGN_BYTES = {
-    rb"\xfd7zXZ\0|7z\xbc\xaf|Rar!\x1a": "compressed in a way that is not read. Use gzip or zstd.",
-    rb"\xd0\xcf\x11\xe0": "a spreadsheet workbook. Save the sheet as CSV.",
-    rb"\x80[\x02-\x05]": f"a pickle, which is never loaded. {_EXPORT}",
-    rb"\x89HDF|ARROW1|MATLAB \d": f"an HDF5, Arrow or MATLAB file. {_EXPORT}",
-    rb"(?s).{257}ustar[\0 ]": "a tar archive. Upload the one file that holds the data.",
-}
-_FOREIGN_TEXT = {
-    rb"(?i)<(?:\?xml|!doctype|html|graphml|gexf)\b": f"XML or a web page. {_EXPORT}",
-    rb'\{\s*"[^"\n]*"\s*:|\[\s*[\[{]': f"JSON. {_EXPORT}",
-    rb"(?:(?:Creator|Version) .*\s+)*graph\s*\[": f"GML. {_EXPORT}",
-    rb"(?:strict )?(?:di)?graph\b[^\n{,]*\s*\{(?![}'])": f"Graphviz DOT. {_EXPORT}",
-    rb"(?i)(?:[%*].*\n)*\*vertices\s": f"a Pajek network. {_EXPORT}",
-    rb"(?:c\b.*\n)*p (?:sp|edge|col|max) \d+ \d+": f"a DIMACS graph. {_EXPORT}",
-    rb"nodedef>": f"GDF. {_EXPORT}",
-    rb"(?:#.*\s+)*(?:@prefix|@base|PREFIX) \S*\s*<": "Turtle. Convert it to N-Triples.",
-    rb"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`.",
-}
 
 
 def read_any_format(source: Source) -> Numbered:
@@ -94,7 +75,7 @@ def _find_format(source: Source) -> tuple[str, list[Block]]:
         if not (head := read_head(source)):
             raise source.empty()
         if source.options.format is None:
-            _refuse_foreign(_FOREIGN_TEXT, head[0].data[:4096].lstrip())
+            refuse_foreign_text(head[0].data)
         name = source.options.format or _text_format(source, head)
     if (source.options.format or name) != name or bool(head) == (name in _BINARY):
         raise InputError(f"The file is not {source.options.format}. Leave out the `format` option.")
@@ -112,7 +93,7 @@ def _binary_format(source: Source) -> str | None:
         start = stream.read(512)
     if start.startswith(npy.MAGIC):
         return "npy"
-    _refuse_foreign(_FOREIGN_BYTES, start)
+    refuse_foreign_bytes(start)
     return None
 
 
@@ -135,12 +116,6 @@ def _check_suits(source: Source, name: str) -> None:
             f"The `{picks[0]}` option picks a column, but `{name}` files have a fixed "
             "order. Leave it out, or set the `format` option to `table`."
         )
-
-
-def _refuse_foreign(formats: dict[bytes, str], start: bytes) -> None:
-    for pattern, what in formats.items():
-        if re.match(pattern, start):
-            raise InputError(f"The file is {what}")
 
 
 def _text_format(source: Source, head: list[Block]) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpu_core.datasets import Dataset, Graph, Triples
-from gpu_core.query.ranking import NO_ROWS, chunks
+from gpu_core.query.chunks import chunks
+from gpu_core.query.ranking import NO_ROWS
 
 _HEAD, _RELATION, _TAIL = range(3)
 
