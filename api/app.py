@@ -8,13 +8,13 @@ from fastapi.security import HTTPBearer
 
 from api.access import Access
 from api.artifacts.routes import router as artifacts
-from api.dashboard.routes import add_pages
+from api.dashboard.routes import add_dashboard
 from api.datasets.routes import router as datasets
 from api.jobs.routes import router as jobs
 from api.models.routes import router as models
 from api.operations.routes import router as operations
 from api.problems import Problem, handle_errors, problem_responses
-from api.queries.opened import OpenJobs
+from api.queries.open_jobs import OpenJobs
 from api.queries.routes import router as queries
 from api.workers.routes import router as workers
 from gpu_core import __version__
@@ -43,7 +43,7 @@ class App(FastAPI):
                 dependencies=[Depends(HTTPBearer(auto_error=False))],  # only for the OpenAPI page
             )
         self.include_router(operations)
-        add_pages(self)
+        add_dashboard(self)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()

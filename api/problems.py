@@ -13,6 +13,7 @@ from sqlalchemy import exc as sql_errors
 from starlette.exceptions import HTTPException
 
 from gpu_core.errors import GraphkilnError, SpecError
+from gpu_core.fields import explain
 from jobstore.errors import describe
 
 MEDIA_TYPE = "application/problem+json"
@@ -116,12 +117,7 @@ def _unavailable(part: str, error: Exception) -> ApiError:
 
 def _invalid(error: RequestValidationError) -> ApiError:
     errors = [
-        {
-            "field": ".".join(map(str, each["loc"][1:])) or "body",
-            "message": "There is no such field; check its spelling"
-            if each["type"] == "extra_forbidden"
-            else each["msg"].removeprefix("Value error, "),
-        }
+        {"field": ".".join(map(str, each["loc"][1:])) or "body", "message": explain(each)}
         for each in error.errors()[:20]
     ]
     detail = " ".join(f"{each['field']}: {each['message']}." for each in errors)

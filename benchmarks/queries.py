@@ -19,7 +19,7 @@ from benchmarks.harness.installation import Graphkiln
 from gpu_core.query.neighbors import neighbors
 from gpu_core.query.results import Results
 from gpu_core.query.schemas import NeighborsRequest
-from graphkiln.client import Client
+from graphkiln import Client
 
 K = 10
 

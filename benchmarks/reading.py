@@ -28,7 +28,7 @@ from benchmarks.report import Row, report
 from gpu_core.datasets import save_dataset
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from gpu_core.readers.read import read_dataset
-from graphkiln.client import Client
+from graphkiln import Client
 
 Figures = dict[str, float]
 

@@ -1,13 +1,40 @@
-"""Graphs to embeddings: `embed` needs no server, and `Client` talks to one."""
+"""Graphs to embeddings: `embed` needs no server, and `Client` talks to one.
+
+The names in `__all__` are the whole public interface. The modules below this one, and the packages
+beside it, may change in any release.
+"""
 
 from typing import TYPE_CHECKING, Any
 
-from graphkiln.client import Client
+from gpu_core import __version__
+from gpu_core.errors import GraphkilnError, InputError
+from gpu_core.query.schemas import Candidate, Prediction, ScoredLink
+from graphkiln.client.client import Client
+from graphkiln.client.errors import DownloadError, ServiceError, UnreachableError
+from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job
 
 if TYPE_CHECKING:
-    from graphkiln.client.embeddings import Embeddings
+    from graphkiln.in_memory.embeddings import Embeddings
 
-__all__ = ["Client", "embed"]
+__all__ = [
+    "Artifact",
+    "Candidate",
+    "Client",
+    "Dataset",
+    "DownloadError",
+    "Embeddings",
+    "Estimate",
+    "Event",
+    "GraphkilnError",
+    "InputError",
+    "Job",
+    "Prediction",
+    "ScoredLink",
+    "ServiceError",
+    "UnreachableError",
+    "__version__",
+    "embed",
+]
 
 
 def embed(graph: object, model: str = "deepwalk", **arguments: Any) -> "Embeddings":
@@ -16,3 +43,16 @@ def embed(graph: object, model: str = "deepwalk", **arguments: Any) -> "Embeddin
 
     with private_client() as client:
         return client.embed(graph, model, **arguments)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def __getattr__(name: str) -> "type[Embeddings]":
+    """`Embeddings` needs NumPy and Arrow, which would slow the start of every command."""
+    if name != "Embeddings":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from graphkiln.in_memory.embeddings import Embeddings
+
+    return Embeddings

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from api.server import Server
-from graphkiln.client import Client
-from graphkiln.client.terminal import complain
+from graphkiln.client.client import Client, PrivateClient
+from graphkiln.workflow.terminal import complain
 from jobstore.daemon import Daemon
 from jobstore.settings import Settings
 from worker.service import Worker
@@ -35,10 +35,6 @@ def private_service() -> Iterator[str]:
         settings = Settings.embedded(Path(folder), shutdown_seconds=0)
         with EmbeddedService(settings) as service:
             yield service.url
-
-
-class PrivateClient(Client):
-    is_private = True
 
 
 @contextmanager

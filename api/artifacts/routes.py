@@ -11,7 +11,7 @@ from api.artifacts.ranges import requested_range
 from api.dependencies import TheJob, TheStore
 from api.pages import Page, ThePager
 from api.problems import problem_responses
-from api.queries.opened import OpenJobs, TheOpenJobs
+from api.queries.open_jobs import OpenJobs, TheOpenJobs
 from gpu_core.query import word2vec
 from jobstore.errors import NoArtifactsError, NotFoundError
 from jobstore.store import Store

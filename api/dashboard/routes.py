@@ -42,7 +42,7 @@ class Assets(StaticFiles):
         return response
 
 
-def add_pages(app: FastAPI) -> None:
+def add_dashboard(app: FastAPI) -> None:
     app.include_router(router)
     app.mount("/static", Assets(directory=FOLDER / "static"))
     app.mount("/plotly", Assets(packages=[("plotly", "package_data")]))

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from api.queries.opened import OpenJob
+from api.queries.open_jobs import OpenJob
 from gpu_core.datasets import Labels
 from gpu_core.errors import SpecError
 from gpu_core.fields import Section

@@ -7,7 +7,7 @@ from api.bodies import JsonRoute
 from api.dependencies import TheOwner, TheStore
 from api.problems import problem_responses
 from api.queries.map import Map, MapRequest, draw_map
-from api.queries.opened import TheOpenJob
+from api.queries.open_jobs import TheOpenJob
 from gpu_core.query.neighbors import neighbors
 from gpu_core.query.predict import predict
 from gpu_core.query.schemas import (

@@ -1,13 +1,16 @@
 """The `graphkiln` command. Each subcommand imports the service or NumPy only if it needs them."""
 
 import sys
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
 from gpu_core.errors import GraphkilnError
+from gpu_core.fields import explain
+from graphkiln import __version__
 from graphkiln.cli import datasets, demo, estimate, jobs, keys, queries, run, service
-from graphkiln.client.terminal import complain
+from graphkiln.workflow.terminal import complain, say
 
 app = typer.Typer(
     help="Turn graphs into embeddings. Start with `graphkiln run FILE`.",
@@ -24,6 +27,21 @@ for command in (
     app.command()(command)
 for group in (jobs.app, datasets.app, keys.app):
     app.add_typer(group)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"graphkiln {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -45,8 +63,5 @@ def _describe(error: Exception) -> str:
         field = ".".join(path)
         if error.title == "Settings":
             field = "GRAPHKILN_" + "__".join(path).upper()
-        message = each["msg"].removeprefix("Value error, ")
-        if each["type"] == "extra_forbidden":
-            message = "There is no such field; check its spelling"
-        problems.append(f"{field}: {message}.")
+        problems.append(f"{field}: {explain(each)}.")
     return " ".join(problems)

@@ -8,10 +8,11 @@ import typer
 from typer import Argument, Option
 
 from gpu_core.readers.options import Kind, ReadOptions
-from graphkiln.cli.flags import AsJson, Limit, Service, with_flag_groups
+from graphkiln.cli.flag_groups import with_flag_groups
+from graphkiln.cli.flags import AsJson, Limit, ServiceFlags
 from graphkiln.cli.output import print_json, print_table
-from graphkiln.client.steps import Steps
-from graphkiln.client.terminal import say
+from graphkiln.workflow.steps import Steps
+from graphkiln.workflow.terminal import say
 
 app = typer.Typer(name="datasets", help="Upload and manage datasets.", no_args_is_help=True)
 
@@ -22,7 +23,7 @@ DatasetId = Annotated[str, Argument(metavar="DATASET")]
 @with_flag_groups
 def upload(
     file: Annotated[Path, Argument(exists=True, dir_okay=False)],
-    service: Service,
+    service: ServiceFlags,
     options: ReadOptions,
     kind: Annotated[str, Option(help=f"{', '.join(get_args(Kind))}.")] = "graph",
     name: Annotated[str | None, Option(help="Left out, the file's name.")] = None,
@@ -40,7 +41,7 @@ def upload(
 @app.command("list")
 @with_flag_groups
 def list_datasets(
-    service: Service,
+    service: ServiceFlags,
     kind: str | None = None,
     status: str | None = None,
     limit: Limit = 50,
@@ -58,7 +59,7 @@ def list_datasets(
 
 @app.command()
 @with_flag_groups
-def show(dataset_id: DatasetId, service: Service) -> None:
+def show(dataset_id: DatasetId, service: ServiceFlags) -> None:
     """Print a dataset as JSON."""
     with service.client() as client:
         print_json(client.dataset(dataset_id))
@@ -66,7 +67,7 @@ def show(dataset_id: DatasetId, service: Service) -> None:
 
 @app.command()
 @with_flag_groups
-def delete(dataset_id: DatasetId, service: Service) -> None:
+def delete(dataset_id: DatasetId, service: ServiceFlags) -> None:
     """Remove a dataset that no unfinished job uses."""
     with service.client() as client:
         client.delete_dataset(dataset_id)

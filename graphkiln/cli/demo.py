@@ -9,10 +9,12 @@ from typer import Argument
 
 from gpu_core.query.schemas import NeighborsRequest
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli.flags import Out, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.flag_groups import with_flag_groups
+from graphkiln.cli.flags import Out, ServiceFlags
 from graphkiln.cli.run import run_order
-from graphkiln.client.order import Order
-from graphkiln.client.terminal import say
+from graphkiln.cli.spec_flags import SpecFlags
+from graphkiln.workflow.order import Order
+from graphkiln.workflow.terminal import say
 
 CLUBS = ("chess", "choir", "cycling", "drama", "garden", "hiking", "pottery", "rowing")
 MEMBERS = 40
@@ -30,7 +32,7 @@ def demo(
     if file is None:
         file = str(write_friendships(out / "friends.csv"))
         say(f"Made {file}: members of {len(CLUBS)} clubs, most of whose friends are in their own.")
-    run_order(Order(file, flags.values(), options, out, kind), Service())
+    run_order(Order(file, flags.values(), options, out, kind), ServiceFlags())
     print_neighbours(out)
 
 

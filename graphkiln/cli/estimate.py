@@ -5,19 +5,21 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli.flags import AsJson, KindFlag, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.flag_groups import with_flag_groups
+from graphkiln.cli.flags import AsJson, KindFlag, ServiceFlags
 from graphkiln.cli.output import print_json, print_table
 from graphkiln.cli.private import private_client
-from graphkiln.client import Estimate
-from graphkiln.client.order import check_file_or_id, check_kind, check_spec
-from graphkiln.client.steps import Steps
-from graphkiln.client.terminal import say, size
+from graphkiln.cli.spec_flags import SpecFlags
+from graphkiln.client.resources import Estimate
+from graphkiln.workflow.order import check_file_or_id, check_kind, check_spec
+from graphkiln.workflow.steps import Steps
+from graphkiln.workflow.terminal import say, size
 
 
 @with_flag_groups
 def estimate(
     flags: SpecFlags,
-    service: Service,
+    service: ServiceFlags,
     options: ReadOptions,
     data: Annotated[str | None, Argument(help="A file, or the id of a dataset or job.")] = None,
     dataset: Annotated[str | None, Option(help="The same as the argument.")] = None,

@@ -1,21 +1,14 @@
 """Flags that several commands take."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated
 
-import yaml
 from typer import BadParameter, Option
 
-from gpu_core.catalog import MODELS
-from gpu_core.readers.options import Format, ReadOptions
-from graphkiln.client import Client
+from graphkiln.client.client import Client
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-DEFAULT_MODEL = "deepwalk"
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int, Option(min=1, help="The most to list.")]
@@ -36,84 +29,12 @@ DEFAULT_DATA_DIR = Path("graphkiln-data")
 
 
 @dataclass(frozen=True)
-class Service:
+class ServiceFlags:
     url: Annotated[str | None, Option(envvar="GRAPHKILN_URL", help="The service to use.")] = None
     key: Annotated[str | None, Option(envvar="GRAPHKILN_API_KEY", help="Its API key.")] = None
 
     def client(self) -> Client:
         return Client(self.url or DEFAULT_URL, self.key)
-
-
-@dataclass(frozen=True)
-class SpecFlags:
-    spec: Annotated[
-        Path | None, Option(dir_okay=False, help="A job spec in YAML or JSON. Flags override it.")
-    ] = None
-    model: Annotated[
-        str | None,
-        Option("--model", "-m", help=f"{', '.join(MODELS)}.  [default: {DEFAULT_MODEL}]"),
-    ] = None
-    preset: Annotated[str | None, Option(help="fast, default or best.")] = None
-    dim: Annotated[int | None, Option(help="Numbers in each vector.")] = None
-    epochs: Annotated[float | None, Option(help="Length of training.")] = None
-    seed: Annotated[int | None, Option(help="Seed of the random numbers.")] = None
-    deterministic: Annotated[
-        bool | None, Option(help="The same spec gives identical bytes. It takes longer.")
-    ] = None
-    init_from: Annotated[
-        str | None, Option(metavar="JOB", help="Start from the vectors of this job.")
-    ] = None
-    freeze: Annotated[
-        bool | None, Option(help="With --init-from: train only the new nodes' vectors.")
-    ] = None
-    name: Annotated[str | None, Option(help="A name for the job.")] = None
-    device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
-    memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
-    valid: Annotated[
-        str | None, Option(help="A file or dataset of triples, to stop early and keep the best.")
-    ] = None
-    test: Annotated[str | None, Option(help="A file or dataset of triples to rank.")] = None
-    labels: Annotated[
-        str | None, Option(help="A file or dataset of labels, to score and to colour by.")
-    ] = None
-    holdout: Annotated[
-        float | None, Option(help="Share of the edges to score link prediction on.")
-    ] = None
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="FIELD=VALUE", help="Any field, such as params.window=5."),
-    ] = None
-
-    def values(self) -> dict[str, Any]:
-        spec = {"model": DEFAULT_MODEL} | self._from_file()
-        fields = {
-            **{name: name for name in ("model", "preset", "dim", "epochs", "seed", "name")},
-            **{name: f"resources.{name}" for name in ("device", "memory_limit")},
-            **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
-            "deterministic": "deterministic",
-            "init_from": "init_from.job",
-            "freeze": "init_from.freeze",
-        }
-        for flag, field in fields.items():
-            if (value := getattr(self, flag)) is not None:
-                _put(spec, field, value)
-        for field, text in assignments(self.settings, "--set").items():
-            _put(spec, field, _parse_yaml(text, "--set"))
-        if self.freeze is not None and "job" not in (spec["init_from"] or {}):
-            raise BadParameter("add --init-from JOB, whose vectors it keeps", param_hint="--freeze")
-        return spec
-
-    def _from_file(self) -> dict[str, Any]:
-        if self.spec is None:
-            return {}
-        spec = _parse_yaml(self.spec.read_bytes(), "--spec") or {}
-        if not isinstance(spec, dict):
-            raise BadParameter("it should hold fields, such as `dim: 64`", param_hint="--spec")
-        evaluate = spec.get("evaluate")
-        for field, value in evaluate.items() if isinstance(evaluate, dict) else ():
-            if isinstance(value, str) and (self.spec.parent / value).is_file():
-                spec["evaluate"][field] = str(self.spec.parent / value)
-        return spec
 
 
 def assignments(texts: list[str] | None, flag: str) -> dict[str, str]:
@@ -122,62 +43,3 @@ def assignments(texts: list[str] | None, flag: str) -> dict[str, str]:
         if not sign:
             raise BadParameter(f"{name!r} is not NAME=VALUE", param_hint=flag)
     return {name: value for name, _, value in pairs}
-
-
-class _SpecLoader(yaml.SafeLoader):
-    """JSON has no dates, so `name: 2026-01-31` stays text."""
-
-
-_SpecLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
-def _parse_yaml(text: str | bytes, flag: str) -> Any:
-    try:
-        return yaml.load(text, _SpecLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise BadParameter(f"it is not YAML: {error}", param_hint=flag) from None
-
-
-def _put(spec: dict[str, Any], field: str, value: object) -> None:
-    *sections, last = field.split(".")
-    for section in sections:
-        if not isinstance(spec.get(section), dict):
-            spec[section] = {}
-        spec = spec[section]
-    spec[last] = value
-
-
-def _read_option_flags() -> list[inspect.Parameter]:
-    parameters = []
-    for name, field in ReadOptions.model_fields.items():
-        kind = bool if bool in get_args(field.annotation) else str
-        text = f"{', '.join(get_args(Format))}." if name == "format" else field.description
-        flag = Annotated[kind | None, Option(help=text)]  # type: ignore[valid-type]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters.append(inspect.Parameter(name, keyword, default=None, annotation=flag))
-    return parameters
-
-
-_GROUPS: dict[type, list[inspect.Parameter]] = {
-    ReadOptions: _read_option_flags(),
-    **{group: list(inspect.signature(group).parameters.values()) for group in (Service, SpecFlags)},
-}
-
-
-def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the flags of each parameter that is a `Service`, `SpecFlags` or `ReadOptions`."""
-    declared = inspect.signature(command).parameters.values()
-    groups = {each.name: each.annotation for each in declared if each.annotation in _GROUPS}
-    flags = [each for each in declared if each.name not in groups]
-    flags += [flag for group in groups.values() for flag in _GROUPS[group]]
-
-    @functools.wraps(command)
-    def call(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{flag.name: values.pop(flag.name) for flag in _GROUPS[group]})
-        command(**values)
-
-    keywords = [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
-    call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    call.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    return call

@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from graphkiln.cli.flags import AsJson, Limit, Out, Service, SpecFlags, with_flag_groups
+from graphkiln.cli.flag_groups import with_flag_groups
+from graphkiln.cli.flags import AsJson, Limit, Out, ServiceFlags
 from graphkiln.cli.output import print_json, print_table
-from graphkiln.client.order import check_spec
-from graphkiln.client.steps import Steps
-from graphkiln.client.terminal import say, size
+from graphkiln.cli.spec_flags import SpecFlags
+from graphkiln.workflow.order import check_spec
+from graphkiln.workflow.steps import Steps
+from graphkiln.workflow.terminal import say, size
 
 app = typer.Typer(name="jobs", help="Submit, follow and fetch jobs.", no_args_is_help=True)
 
@@ -22,7 +24,7 @@ JobId = Annotated[str, Argument(metavar="JOB")]
 @with_flag_groups
 def submit(
     flags: SpecFlags,
-    service: Service,
+    service: ServiceFlags,
     dataset: Annotated[
         str | None, Argument(help="Its id, or for a layout a job's. Left out, the spec's.")
     ] = None,
@@ -40,7 +42,7 @@ def submit(
 @app.command("list")
 @with_flag_groups
 def list_jobs(
-    service: Service,
+    service: ServiceFlags,
     status: str | None = None,
     dataset: str | None = None,
     name: str | None = None,
@@ -71,7 +73,7 @@ def list_jobs(
 
 @app.command()
 @with_flag_groups
-def show(job_id: JobId, service: Service) -> None:
+def show(job_id: JobId, service: ServiceFlags) -> None:
     """Print a job as JSON."""
     with service.client() as client:
         print_json(client.job(job_id))
@@ -79,7 +81,7 @@ def show(job_id: JobId, service: Service) -> None:
 
 @app.command()
 @with_flag_groups
-def watch(job_id: JobId, service: Service) -> None:
+def watch(job_id: JobId, service: ServiceFlags) -> None:
     """Show progress until the job ends. Fails unless the job succeeds."""
     with service.client() as client:
         client.job(job_id)
@@ -89,7 +91,7 @@ def watch(job_id: JobId, service: Service) -> None:
 
 @app.command()
 @with_flag_groups
-def events(job_id: JobId, service: Service) -> None:
+def events(job_id: JobId, service: ServiceFlags) -> None:
     """Print the job's events as lines of JSON, until it ends."""
     with service.client() as client:
         client.follow_events(job_id, lambda event: print_json(event, indent=None))
@@ -97,7 +99,7 @@ def events(job_id: JobId, service: Service) -> None:
 
 @app.command()
 @with_flag_groups
-def cancel(job_id: JobId, service: Service) -> None:
+def cancel(job_id: JobId, service: ServiceFlags) -> None:
     """Stop a job."""
     with service.client() as client:
         job = client.cancel(job_id)
@@ -106,7 +108,7 @@ def cancel(job_id: JobId, service: Service) -> None:
 
 @app.command()
 @with_flag_groups
-def delete(job_id: JobId, service: Service) -> None:
+def delete(job_id: JobId, service: ServiceFlags) -> None:
     """Remove a finished job and its artifacts."""
     with service.client() as client:
         client.delete_job(job_id)
@@ -115,7 +117,7 @@ def delete(job_id: JobId, service: Service) -> None:
 
 @app.command()
 @with_flag_groups
-def artifacts(job_id: JobId, service: Service) -> None:
+def artifacts(job_id: JobId, service: ServiceFlags) -> None:
     """List a job's files."""
     with service.client() as client:
         rows = [(each.name, size(each.size), each.sha256) for each in client.artifacts(job_id)]
@@ -126,7 +128,7 @@ def artifacts(job_id: JobId, service: Service) -> None:
 @with_flag_groups
 def download(
     job_id: JobId,
-    service: Service,
+    service: ServiceFlags,
     names: Annotated[list[str] | None, Argument(help="Left out, all of them.")] = None,
     out: Out = Path("embeddings"),
 ) -> None:

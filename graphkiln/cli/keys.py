@@ -11,7 +11,7 @@ from typer import Argument, Option
 from graphkiln.cli.flags import DEFAULT_DATA_DIR, DataDir
 from graphkiln.cli.output import print_table
 from graphkiln.cli.service import settings_from_environment
-from graphkiln.client.terminal import complain, say, size
+from graphkiln.workflow.terminal import complain, say, size
 
 if TYPE_CHECKING:
     from jobstore.settings import Settings

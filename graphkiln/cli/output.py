@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pydantic import BaseModel
 from rich.cells import cell_len
 
-from graphkiln.client.terminal import plain, say
+from graphkiln.workflow.terminal import plain, say
 
 
 def print_json(value: BaseModel | Sequence[BaseModel], indent: int | None = 2) -> None:

@@ -18,10 +18,11 @@ from gpu_core.query.schemas import (
     ScoreRequest,
 )
 from gpu_core.readers.options import ReadLimits, ReadOptions
-from graphkiln.cli.flags import AsJson, Service, assignments, with_flag_groups
+from graphkiln.cli.flag_groups import with_flag_groups
+from graphkiln.cli.flags import AsJson, ServiceFlags, assignments
 from graphkiln.cli.output import print_json, print_table
-from graphkiln.client.order import check_kind
-from graphkiln.client.terminal import complain
+from graphkiln.workflow.order import check_kind
+from graphkiln.workflow.terminal import complain
 
 if TYPE_CHECKING:
     from gpu_core.query.results import Results
@@ -48,7 +49,7 @@ class Neighbor(Candidate):
 def neighbors(
     source: Source,
     ids: Annotated[list[str], Argument(help="The nodes to start from.")],
-    service: Service,
+    service: ServiceFlags,
     k: Count = 10,
     exclude_linked: Annotated[
         bool, Option("--exclude-linked", help="Leave out nodes that are linked to it already.")
@@ -83,7 +84,7 @@ def neighbors(
 def predict(
     source: Source,
     relation: Annotated[str, Option(help="The relation.")],
-    service: Service,
+    service: ServiceFlags,
     head: Annotated[list[str] | None, Option(help="Predict its tails. May be repeated.")] = None,
     tail: Annotated[list[str] | None, Option(help="Predict its heads. May be repeated.")] = None,
     k: Count = 10,
@@ -125,7 +126,7 @@ def score(
     source: Source,
     head: Annotated[str, Option(help="Where the links start.")],
     tail: Annotated[list[str], Option(help="Where one ends. May be repeated.")],
-    service: Service,
+    service: ServiceFlags,
     relation: Annotated[str | None, Option(help="For triples.")] = None,
     known: Known = None,
     known_option: KnownOptions = None,
@@ -151,7 +152,7 @@ def score(
 
 
 def _neighbors(
-    results: "Results | None", service: Service, job_id: str, request: NeighborsRequest
+    results: "Results | None", service: ServiceFlags, job_id: str, request: NeighborsRequest
 ) -> list[Candidate]:
     if results is None:
         with service.client() as client:

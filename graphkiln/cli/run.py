@@ -6,17 +6,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gpu_core.readers.options import ReadOptions
-from graphkiln.cli.flags import KindFlag, Out, Service, SpecFlags, assignments, with_flag_groups
+from graphkiln.cli.flag_groups import with_flag_groups
+from graphkiln.cli.flags import KindFlag, Out, ServiceFlags, assignments
 from graphkiln.cli.private import private_client
-from graphkiln.client.order import Order
-from graphkiln.client.steps import Steps
+from graphkiln.cli.spec_flags import SpecFlags
+from graphkiln.workflow.order import Order
+from graphkiln.workflow.steps import Steps
 
 
 @with_flag_groups
 def run(
     file: Annotated[str, Argument(help="The data, or with --url the id of a dataset or job.")],
     flags: SpecFlags,
-    service: Service,
+    service: ServiceFlags,
     options: ReadOptions,
     out: Out = Path("embeddings"),
     kind: KindFlag = None,
@@ -30,6 +32,6 @@ def run(
     run_order(Order(file, flags.values(), options, out, kind, evaluation_options), service)
 
 
-def run_order(order: Order, service: Service) -> None:
+def run_order(order: Order, service: ServiceFlags) -> None:
     with service.client() if service.url else private_client() as client:
         Steps(client).run(order)

@@ -1,4 +1,4 @@
-"""One method for each route."""
+"""Datasets, jobs, downloads and queries, as methods."""
 
 import json
 import uuid
@@ -17,7 +17,7 @@ from graphkiln.client.download import describe, download
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work
 
 if TYPE_CHECKING:
-    from graphkiln.client.embeddings import Embeddings
+    from graphkiln.in_memory.embeddings import Embeddings
 
 Finishing = TypeVar("Finishing", bound=Work)
 OnBytes = Callable[[int, int | None], None]
@@ -39,13 +39,11 @@ def _route(*parts: str) -> str:
 class Client:
     """`patience` is the seconds of outage to sit through, once the service has answered."""
 
-    is_private = False
-    """The service stops with this client, and takes its jobs along."""
-
     def __init__(
         self,
         url: str,
         key: str | None = None,
+        *,
         patience: float = 60,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
@@ -83,7 +81,7 @@ class Client:
         A layout takes vectors: also an array, earlier `Embeddings` or the id of a job. `kind`
         says that the input is something else than the model usually takes, such as `text`.
         """
-        from graphkiln.client.embed import embed  # commands start faster without Arrow
+        from graphkiln.in_memory.embed import embed  # commands start faster without Arrow
 
         read_options = ReadOptions.model_validate(options or {})
         spec["model"] = model
@@ -91,16 +89,17 @@ class Client:
 
     def upload(
         self,
-        path: Path,
+        path: str | Path,
         kind: str = "graph",
-        options: ReadOptions | None = None,
+        options: ReadOptions | Mapping[str, Any] | None = None,
         name: str | None = None,
         on_bytes: OnBytes = _ignore,
     ) -> Dataset:
         """Returns once the file is stored. `wait_for_dataset` tells how it was read."""
+        path = Path(path)
         size = path.stat().st_size if path.is_file() else None  # a pipe has none
         name = (name or path.name).encode(errors="replace").decode()
-        query = (options or ReadOptions()).model_dump(exclude_none=True)
+        query = ReadOptions.model_validate(options or {}).model_dump(exclude_none=True)
         with path.open("rb") as file:
 
             def chunks() -> Iterator[bytes]:
@@ -184,7 +183,11 @@ class Client:
         return list(map(Artifact.model_validate, self._items(["jobs", job_id, "artifacts"])))
 
     def download(
-        self, job_id: str, folder: Path, names: Sequence[str] = (), on_bytes: OnBytes = _ignore
+        self,
+        job_id: str,
+        folder: str | Path,
+        names: Sequence[str] = (),
+        on_bytes: OnBytes = _ignore,
     ) -> list[Path]:
         """The named artifacts, or all stored ones. Files that are already right are left alone."""
         offered = {artifact.name: artifact for artifact in self.artifacts(job_id)}
@@ -193,6 +196,7 @@ class Client:
             or describe(self._connection, _route("jobs", job_id, "artifacts", name), name)
             for name in names or offered
         ]
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         paths: list[Path] = []
 
@@ -244,6 +248,10 @@ class Client:
             if page["next"] is None:
                 return
             query["cursor"] = page["next"]
+
+
+class PrivateClient(Client):
+    """Its service stops with it, and takes its jobs along."""
 
 
 def _batches(items: Iterable[BaseModel], most: int) -> Iterator[list[dict[str, Any]]]:

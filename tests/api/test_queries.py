@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
 
-from api.queries import opened
+from api.queries import open_jobs
 from gpu_core.catalog import MODELS
-from graphkiln.client import Client, ServiceError
+from graphkiln import Client, ServiceError
 from tests.gpu_core.query.brute_force import assert_best, completions, cosines
 from tests.service.support import EDGES, LABELS, QUICK, problem
 
@@ -95,11 +95,13 @@ def test_a_map_says_how_many_nodes_its_sample_is_of(service, job):
 
 
 def test_only_recent_jobs_stay_open(monkeypatch):
-    rows = [opened.JobRow(id=str(number), outcome={}) for number in range(opened.MOST_JOBS + 1)]
-    jobs = opened.OpenJobs(store=None)
+    rows = [
+        open_jobs.JobRow(id=str(number), outcome={}) for number in range(open_jobs.MOST_JOBS + 1)
+    ]
+    jobs = open_jobs.OpenJobs(store=None)
     first = [jobs.get(row) for row in rows]
     assert jobs.get(rows[1]) is first[1]
     assert jobs.get(rows[0]) is not first[0]
-    monkeypatch.setattr(opened, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(open_jobs, "IDLE_SECONDS", 0)
     jobs.close_idle()
     assert jobs.get(rows[1]) is not first[1]

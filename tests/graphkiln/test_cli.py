@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from graphkiln import Client
 from graphkiln.cli import main
 from graphkiln.cli.demo import write_friendships
-from graphkiln.client import Client
 from graphkiln.embedded import private_service
 from tests.service.support import CLUSTERS
 

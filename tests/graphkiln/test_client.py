@@ -6,8 +6,7 @@ import json
 import httpx
 import pytest
 
-from graphkiln.client import Client, ServiceError, UnreachableError
-from graphkiln.client.errors import DownloadError
+from graphkiln import Client, DownloadError, ServiceError, UnreachableError
 
 CONTENT = bytes(range(200))
 JOB = {

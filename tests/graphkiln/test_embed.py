@@ -11,8 +11,8 @@ import graphkiln
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from gpu_core.readers.read import read_dataset
-from graphkiln.client.in_memory import as_file
-from graphkiln.client.terminal import Bar
+from graphkiln.in_memory.inputs import as_file
+from graphkiln.workflow.terminal import Bar
 
 EDGES = [(0, 1, 2.0), (1, 2, 0.5), (2, 3, 1.0), (3, 1, 4.0)]
 ARRAY = np.array(EDGES)

@@ -42,6 +42,8 @@ export const post = async (url, body, signal) =>
 
 export const remove = (url) => send(url, { method: "DELETE" });
 
+export const isFinished = (job) => !["queued", "running"].includes(job.status);
+
 export async function all(parts, query, signal) {
   const items = [];
   for (let cursor = ""; cursor !== null;) {

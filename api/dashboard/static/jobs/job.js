@@ -1,6 +1,6 @@
 // One job: live while it runs, and with its results once it has succeeded.
 
-import { get, post, remove, route } from "../api.js";
+import { get, isFinished, post, remove, route } from "../api.js";
 import { badge, button, card, el, facts, fill, note, notice, refresh } from "../dom.js";
 import { bytes, decimal, duration, percent, short } from "../format.js";
 import { downloads } from "../results/downloads.js";
@@ -8,7 +8,6 @@ import { explorer } from "../results/explorer.js";
 import { alerts, attempt, poll } from "../tasks.js";
 import { lossChart } from "./loss.js";
 import { metricList } from "./metrics.js";
-import { isFinished } from "./overview.js";
 
 export function jobView(id, signal) {
   const [errors, refusals] = [alerts(), alerts()];

@@ -1,10 +1,9 @@
 // The loss over the course of training, from the job's events.
 
-import { events } from "../api.js";
+import { events, isFinished } from "../api.js";
 import { el, note } from "../dom.js";
 import { ACCENT, GRID, plotter } from "../plot.js";
 import { alerts, poll } from "../tasks.js";
-import { isFinished } from "./overview.js";
 
 export function lossChart(jobId, signal) {
   const errors = alerts();

@@ -1,6 +1,6 @@
 // The devices, the queue and the finished jobs.
 
-import { all, get, route } from "../api.js";
+import { all, get, isFinished, route } from "../api.js";
 import { badge, button, card, el, note, notice, refresh, table } from "../dom.js";
 import { bytes, duration, moment, percent } from "../format.js";
 import { alerts, poll } from "../tasks.js";
@@ -8,8 +8,6 @@ import { headline } from "./metrics.js";
 
 const PAGE = 25;
 const LONGEST_PAGE = 1000;
-
-export const isFinished = (job) => !["queued", "running"].includes(job.status);
 
 export function overview(signal) {
   const [errors, devices, queue, finished] = [alerts(), el("div"), el("div"), el("div")];

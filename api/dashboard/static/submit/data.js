@@ -3,6 +3,7 @@
 import { remove, route } from "../api.js";
 import { el, field, fill, form, options } from "../dom.js";
 import { jobTitle } from "../format.js";
+import { readingFields } from "./read-options.js";
 import { uploader, reading } from "./upload.js";
 
 const KINDS = {
@@ -11,17 +12,7 @@ const KINDS = {
   text: "Text: a sentence on each line",
   vectors: "Vectors: one on each row, to lay out",
 };
-const COLUMNS = {
-  graph: ["source", "target", "weight"],
-  triples: ["head", "relation", "tail"],
-  vectors: ["id", "vector"],
-};
 const VECTORS_FILE = /\.(npy|vec)(\.\w+)?$/i;
-const YES_OR_NO = [
-  ["true", "yes"],
-  ["false", "no"],
-];
-const DELIMITERS = ["tab", "comma", "semicolon", "bar", "space"].map((name) => [name, name]);
 
 /**
  * `onChoice` is given a dataset that is ready, or null. One that was uploaded here has its `options`.
@@ -113,31 +104,6 @@ export function dataPicker({ kinds, datasets, jobs, first }, signal, onChoice) {
     dropZone(take),
     uploads.node,
     again,
-  ];
-}
-
-function readingFields(kind) {
-  const choice = (name, pairs) => el("select", { name }, options([["", "detect"], ...pairs]));
-  const encoding = field("Encoding", el("input", { name: "encoding", placeholder: "UTF-8" }));
-  const count = (name) => el("input", { name, type: "number", min: 1, placeholder: "5" });
-  if (kind === "text") {
-    return [field("Window", count("window")), field("Minimum count", count("min_count")), encoding];
-  }
-  return [
-    kind === "graph" && field("Directed", choice("directed", YES_OR_NO)),
-    field("Header", choice("header", YES_OR_NO)),
-    field("Delimiter", choice("delimiter", DELIMITERS)),
-    field(
-      "Decimal mark",
-      choice("decimal", [
-        ["point", "point"],
-        ["comma", "comma"],
-      ]),
-    ),
-    encoding,
-    (COLUMNS[kind] ?? []).map((name) =>
-      field(`Column of the ${name}`, el("input", { name, placeholder: "name or 1, 2…" })),
-    ),
   ];
 }
 

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadOptions
-from graphkiln.client.embeddings import Embeddings
+from graphkiln.in_memory.embeddings import Embeddings
 
 _COLUMNS: dict[str, list[tuple[str, ...]]] = {
     "graph": [("source", "target"), ("source", "target", "weight")],

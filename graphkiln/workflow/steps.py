@@ -1,31 +1,29 @@
-"""The steps of a job as a person watches them, shared by `embed` and the commands."""
+"""The steps of a job as a person watches them."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpu_core.errors import InputError
 from gpu_core.readers.options import DELIMITERS, ReadOptions
+from graphkiln.client.client import Client, PrivateClient
 from graphkiln.client.errors import ServiceError, UnreachableError
-from graphkiln.client.order import Order, check_file_or_id
 from graphkiln.client.resources import Dataset, Job
-from graphkiln.client.terminal import complain, progress_bar, say
-
-if TYPE_CHECKING:
-    from graphkiln.client.client import Client
+from graphkiln.workflow.order import Order, check_file_or_id
+from graphkiln.workflow.terminal import complain, progress_bar, say
 
 
 class Steps:
-    def __init__(self, client: "Client", quiet: bool = False) -> None:
+    def __init__(self, client: Client, quiet: bool = False) -> None:
         self._client = client
+        self._is_private = isinstance(client, PrivateClient)
         self._quiet = quiet
 
     def run(self, order: Order, borrowed: Sequence[str] = ()) -> Job:
         """Upload, train, and download everything; or only `borrowed`, which the user won't keep."""
         for job_id in order.earlier_jobs:  # a mistake here should not cost a long upload
-            if self._client.is_private:
+            if self._is_private:
                 raise InputError(
                     f"{job_id} can only be used on the service that ran it. Name that service "
                     "with --url, or in Python use `Client(url).embed`."
@@ -118,7 +116,7 @@ class Steps:
         try:
             yield
         except (KeyboardInterrupt, UnreachableError):
-            if self._client.is_private:
+            if self._is_private:
                 raise
             complain(f"{job_id} stays on the service, and runs on if it has not finished.")
             for command in ("watch", "download", "cancel"):

@@ -9,10 +9,10 @@ from gpu_core.catalog import MODELS
 from gpu_core.readers.options import ReadOptions
 from gpu_core.spec import TrainingSpec
 from graphkiln.client.client import Client
-from graphkiln.client.embeddings import Embeddings
-from graphkiln.client.in_memory import as_file, is_graph
-from graphkiln.client.order import Order, check_kind
-from graphkiln.client.steps import Steps
+from graphkiln.in_memory.embeddings import Embeddings
+from graphkiln.in_memory.inputs import as_file, is_graph
+from graphkiln.workflow.order import Order, check_kind
+from graphkiln.workflow.steps import Steps
 
 _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
 

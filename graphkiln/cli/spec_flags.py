@@ -1,0 +1,108 @@
+"""A job's spec, from a file and from flags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from typer import BadParameter, Option
+
+from gpu_core.catalog import MODELS
+from graphkiln.cli.flags import assignments
+
+DEFAULT_MODEL = "deepwalk"
+
+
+@dataclass(frozen=True)
+class SpecFlags:
+    spec: Annotated[
+        Path | None, Option(dir_okay=False, help="A job spec in YAML or JSON. Flags override it.")
+    ] = None
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", help=f"{', '.join(MODELS)}.  [default: {DEFAULT_MODEL}]"),
+    ] = None
+    preset: Annotated[str | None, Option(help="fast, default or best.")] = None
+    dim: Annotated[int | None, Option(help="Numbers in each vector.")] = None
+    epochs: Annotated[float | None, Option(help="Length of training.")] = None
+    seed: Annotated[int | None, Option(help="Seed of the random numbers.")] = None
+    deterministic: Annotated[
+        bool | None, Option(help="The same spec gives identical bytes. It takes longer.")
+    ] = None
+    init_from: Annotated[
+        str | None, Option(metavar="JOB", help="Start from the vectors of this job.")
+    ] = None
+    freeze: Annotated[
+        bool | None, Option(help="With --init-from: train only the new nodes' vectors.")
+    ] = None
+    name: Annotated[str | None, Option(help="A name for the job.")] = None
+    device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
+    memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
+    valid: Annotated[
+        str | None, Option(help="A file or dataset of triples, to stop early and keep the best.")
+    ] = None
+    test: Annotated[str | None, Option(help="A file or dataset of triples to rank.")] = None
+    labels: Annotated[
+        str | None, Option(help="A file or dataset of labels, to score and to colour by.")
+    ] = None
+    holdout: Annotated[
+        float | None, Option(help="Share of the edges to score link prediction on.")
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="FIELD=VALUE", help="Any field, such as params.window=5."),
+    ] = None
+
+    def values(self) -> dict[str, Any]:
+        spec = {"model": DEFAULT_MODEL} | self._from_file()
+        fields = {
+            **{name: name for name in ("model", "preset", "dim", "epochs", "seed", "name")},
+            **{name: f"resources.{name}" for name in ("device", "memory_limit")},
+            **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
+            "deterministic": "deterministic",
+            "init_from": "init_from.job",
+            "freeze": "init_from.freeze",
+        }
+        for flag, field in fields.items():
+            if (value := getattr(self, flag)) is not None:
+                _put(spec, field, value)
+        for field, text in assignments(self.settings, "--set").items():
+            _put(spec, field, _parse_yaml(text, "--set"))
+        if self.freeze is not None and "job" not in (spec["init_from"] or {}):
+            raise BadParameter("add --init-from JOB, whose vectors it keeps", param_hint="--freeze")
+        return spec
+
+    def _from_file(self) -> dict[str, Any]:
+        if self.spec is None:
+            return {}
+        spec = _parse_yaml(self.spec.read_bytes(), "--spec") or {}
+        if not isinstance(spec, dict):
+            raise BadParameter("it should hold fields, such as `dim: 64`", param_hint="--spec")
+        evaluate = spec.get("evaluate")
+        for field, value in evaluate.items() if isinstance(evaluate, dict) else ():
+            if isinstance(value, str) and (self.spec.parent / value).is_file():
+                spec["evaluate"][field] = str(self.spec.parent / value)
+        return spec
+
+
+class _SpecLoader(yaml.SafeLoader):
+    """JSON has no dates, so `name: 2026-01-31` stays text."""
+
+
+_SpecLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+def _parse_yaml(text: str | bytes, flag: str) -> Any:
+    try:
+        return yaml.load(text, _SpecLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BadParameter(f"it is not YAML: {error}", param_hint=flag) from None
+
+
+def _put(spec: dict[str, Any], field: str, value: object) -> None:
+    *sections, last = field.split(".")
+    for section in sections:
+        if not isinstance(spec.get(section), dict):
+            spec[section] = {}
+        spec = spec[section]
+    spec[last] = value

@@ -1,0 +1,1 @@
+"""What `embed` adds to the workflow: Python objects in, and vectors out."""
