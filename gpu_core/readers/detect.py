@@ -57,16 +57,16 @@ _BINARY = ("parquet", "npz", "npy")
 
 
 def read_any_format(source: Source) -> Numbered:
-    name, head = _find_format(source)
+    name, head = find_format(source)
     return READERS[name].read(source, head)
 
 
 def read_any_vectors(source: Source) -> Vectors:
-    name, head = _find_format(source)
+    name, head = find_format(source)
     return VECTOR_READERS[name](source, head)
 
 
-def _find_format(source: Source) -> tuple[str, list[Block]]:
+def find_format(source: Source) -> tuple[str, list[Block]]:
     """Its name, and the first blocks if it is text."""
     head: list[Block] = []
     name = _BY_CONTAINER.get(source.container or "") or _binary_format(source)

@@ -7,7 +7,6 @@ from typing import Any, get_args
 from gpu_core.datasets import Dataset
 from gpu_core.errors import InputError
 from gpu_core.readers.build import build_graph, build_labels, build_triples
-from gpu_core.readers.containers import SIGNATURE_BYTES, container_of
 from gpu_core.readers.corpus import read_corpus
 from gpu_core.readers.detect import read_any_format, read_any_vectors
 from gpu_core.readers.doubts import raise_doubts
@@ -41,9 +40,7 @@ def read_dataset(
 ) -> Reading:
     """`name` is what the user calls the file. Raises InputError."""
     _check_options(kind, options)
-    with path.open("rb") as file:
-        container = container_of(file.read(SIGNATURE_BYTES))
-    source = Source(path, kind, name, options, limits, container)
+    source = Source(path, kind, name, options, limits)
     if kind == "text":
         graph, pairs = read_corpus(source)
         return Reading(graph, source.read_as, source.warnings, True, pairs)

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from gpu_core.errors import InputError
+from gpu_core.readers.containers import SIGNATURE_BYTES, container_of
 from gpu_core.readers.options import ReadLimits, ReadOptions
 
 NOUNS = {"graph": "edges", "text": "words"}
@@ -39,12 +41,16 @@ class Source:
     name: str
     options: ReadOptions
     limits: ReadLimits
-    container: str | None
 
     read_as: dict[str, Any] = field(default_factory=dict)
     declares_directed: bool = False
     _notes: list[str] = field(default_factory=list)
     _tallies: dict[str, tuple[int, str]] = field(default_factory=dict)
+
+    @cached_property
+    def container(self) -> str | None:
+        with self.path.open("rb") as file:
+            return container_of(file.read(SIGNATURE_BYTES))
 
     @property
     def directed(self) -> bool:

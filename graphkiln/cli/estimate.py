@@ -11,9 +11,15 @@ from graphkiln.cli.output import print_json, print_table
 from graphkiln.cli.private import private_client
 from graphkiln.cli.spec_flags import SpecFlags
 from graphkiln.client.resources import Estimate
-from graphkiln.workflow.order import check_file_or_id, check_kind, check_spec
+from graphkiln.workflow.order import (
+    GUESSED_GRAPH,
+    check_file_or_id,
+    check_kind,
+    check_spec,
+    is_graph_to_lay_out,
+)
 from graphkiln.workflow.steps import Steps
-from graphkiln.workflow.terminal import say, size
+from graphkiln.workflow.terminal import complain, say, size
 
 
 @with_flag_groups
@@ -35,12 +41,16 @@ def estimate(
 ) -> None:
     """Show a job's memory plan without running it. Without --url, for this machine."""
     spec = flags.values()
-    kind = check_kind(check_spec(spec).model, kind)
+    model = check_spec(spec).model
     reference = data or dataset or (spec.get("dataset") if nodes is None else None)
     spec.pop("dataset", None)
     if (nodes is None, edges is None and features is None) != (reference is not None,) * 2:
         raise BadParameter("give a file, an id, or both --nodes and --edges (or --features)")
     path = check_file_or_id(reference) if reference else None
+    if kind is None and is_graph_to_lay_out(model, path, options):
+        complain(GUESSED_GRAPH)
+        kind = "graph"
+    kind = check_kind(model, kind)
     needs_service = service.url or (reference and not path) or spec.get("init_from")
     with service.client() if needs_service else private_client() as client:
         if path:

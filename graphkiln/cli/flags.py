@@ -15,7 +15,7 @@ Limit = Annotated[int, Option(min=1, help="The most to list.")]
 Out = Annotated[Path, Option("--out", "-o", file_okay=False, help="Folder for the results.")]
 KindFlag = Annotated[
     str | None,
-    Option(help="What the file holds, such as text. Left out, what the model usually takes."),
+    Option(help="What the file holds, such as text. Left out, what suits the model and the file."),
 ]
 DataDir = Annotated[
     Path | None,

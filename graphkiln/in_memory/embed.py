@@ -35,16 +35,16 @@ def embed(
     checked = TrainingSpec.model_validate(spec | {"evaluate": stand_ins})
     if kind is None and is_graph(graph) and "graph" in MODELS[checked.model].dataset_kinds:
         kind = "graph"
-    kind = check_kind(checked.model, kind)
+    saved_as = check_kind(checked.model, kind)
     with TemporaryDirectory(prefix="graphkiln-") as name:
         scratch = Path(name)
         for field, (_, its_kind) in checked.evaluate.datasets().items():
             evaluate[field], _ = as_file(evaluate[field], its_kind, options, scratch / field)
-        file, options = as_file(graph, kind, options, scratch / kind)
+        file, options = as_file(graph, saved_as, options, scratch / saved_as)
         folder = Path(out or scratch)
         order = Order(
             file, spec | {"evaluate": evaluate}, options, folder, kind, evaluation_options
         )
-        needed = [*_NEEDED, "relations.parquet"] if kind == "triples" else _NEEDED
+        needed = [*_NEEDED, "relations.parquet"] if order.kind == "triples" else _NEEDED
         job = Steps(client, quiet=not progress).run(order, needed if out is None else ())
         return Embeddings(job, folder)

@@ -11,6 +11,11 @@ from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadOptions
 from gpu_core.spec import TrainingSpec
 
+GUESSED_GRAPH = (
+    "The input looks like a graph, so it is laid out as one. If its rows are vectors, choose the "
+    "kind `vectors`."
+)
+
 
 class Order:
     """The file, and those in the spec's `evaluate`, are each a path or an id."""
@@ -25,12 +30,13 @@ class Order:
         evaluation_options: Mapping[str, Any] | None = None,
     ) -> None:
         checked = check_spec(spec)
-        check_file_or_id(file)
+        path = check_file_or_id(file)
         _check_writable(out)
         self.file, self.spec, self.options, self.out = file, spec, options, out
-        self.kind = check_kind(checked.model, kind)
+        self.is_guessed_graph = kind is None and is_graph_to_lay_out(checked.model, path, options)
+        self.kind = "graph" if self.is_guessed_graph else check_kind(checked.model, kind)
         self.earlier_jobs = [checked.init_from.job] if checked.init_from else []
-        if file.startswith("job_") and not Path(file).exists():
+        if path is None and file.startswith("job_"):
             self.earlier_jobs.append(file)
         own_options = ReadOptions.model_validate(evaluation_options or {})
         self.evaluation: dict[str, tuple[str, str, ReadOptions]] = {}
@@ -60,6 +66,15 @@ def check_kind(model: str, kind: str | None) -> str:
         remedy = f"Choose one of the models {', '.join(takers)}." if takers else "Choose that."
         raise InputError(f"{model} takes the kind {' or '.join(kinds)}, not {kind!r}. {remedy}")
     return kind or kinds[0]
+
+
+def is_graph_to_lay_out(model: str, path: Path | None, options: ReadOptions) -> bool:
+    """A pipe is not looked into, because it can be read only once."""
+    if MODELS[model].task != "layout" or path is None or not path.is_file():
+        return False
+    from gpu_core.readers.kind import holds_edges  # commands start faster without Arrow
+
+    return holds_edges(path, options)
 
 
 def check_spec(spec: dict[str, Any]) -> TrainingSpec:

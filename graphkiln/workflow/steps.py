@@ -10,7 +10,7 @@ from gpu_core.readers.options import DELIMITERS, ReadOptions
 from graphkiln.client.client import Client, PrivateClient
 from graphkiln.client.errors import ServiceError, UnreachableError
 from graphkiln.client.resources import Dataset, Job
-from graphkiln.workflow.order import Order, check_file_or_id
+from graphkiln.workflow.order import GUESSED_GRAPH, Order, check_file_or_id
 from graphkiln.workflow.terminal import complain, progress_bar, say
 
 
@@ -29,6 +29,8 @@ class Steps:
                     "with --url, or in Python use `Client(url).embed`."
                 )
             self._client.job(job_id)
+        if order.is_guessed_graph:
+            self._say(GUESSED_GRAPH)
         try:
             spec = dict(order.spec)
             spec["dataset"] = self._dataset_id(order.file, order.kind, order.options)

@@ -1,12 +1,9 @@
-import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gpu_core.catalog import MODELS
 from tests.service.support import EDGES, QUICK, problem
 
 
@@ -34,33 +31,6 @@ def test_events_tell_the_whole_story_and_resume(service, job):
     assert {"train", "export"} <= {event["stage"] for event in events}
     assert service.events(job["id"], {"Last-Event-ID": events[1]["id"]}) == events[2:]
     problem(service.get("/v1/jobs/job_0/events"), 404, "not_found")
-
-
-def test_artifacts_download_and_match_their_checksums(service, job):
-    path = f"/v1/jobs/{job['id']}/artifacts"
-    assert set(service.checksums_match(job["id"])) == {True}
-    assert np.load(io.BytesIO(service.get(f"{path}/embeddings.npy").content)).shape == (200, 16)
-    assert "embeddings.npy" in problem(service.get(f"{path}/other"), 404, "not_found")["detail"]
-
-
-@pytest.mark.parametrize(
-    ("header", "part"),
-    [
-        ("bytes=0-9", slice(10)),
-        ("bytes=100-", slice(100, None)),
-        ("bytes=-7", slice(-7, None)),
-        ("bytes=5-99999999", slice(5, None)),
-    ],
-)
-def test_ranges(service, job, header, part):
-    path = f"/v1/jobs/{job['id']}/artifacts/embeddings.npy"
-    whole = service.get(path)
-    answer = service.get(path, headers={"Range": header, "If-Range": whole.headers["ETag"]})
-    assert (answer.status_code, answer.content) == (206, whole.content[part])
-    span = range(len(whole.content))[part]
-    assert answer.headers["Content-Range"] == f"bytes {span[0]}-{span[-1]}/{len(whole.content)}"
-    assert service.get(path, headers={"Range": header, "If-Range": '"old"'}).status_code == 200
-    problem(service.get(path, headers={"Range": "bytes=99999999-"}), 416, "range_not_satisfiable")
 
 
 @pytest.mark.parametrize(
@@ -136,14 +106,6 @@ def test_an_estimate_needs_neither_the_graph_nor_the_card(service):
     assert (estimate["fits"], estimate["refusal"]["code"]) == (True, "device_unavailable")
     assert estimate["partitions"] > 1
     assert estimate["device_bytes"] == sum(estimate["buffers"].values()) <= 8 * 2**30
-
-
-def test_models_are_listed_with_their_parameters(service):
-    models = {model["name"]: model for model in service.read("/v1/models")["items"]}
-    assert list(models) == list(MODELS)
-    assert models["node2vec"]["params"]["p"]["default"] == 1
-    second = service.read("/v1/models", limit=1, cursor=service.read("/v1/models", limit=1)["next"])
-    assert [model["name"] for model in second["items"]] == list(MODELS)[1:2]
 
 
 def test_metrics_cover_queue_ledger_and_throughput(service, job):

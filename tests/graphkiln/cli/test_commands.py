@@ -115,6 +115,15 @@ def test_an_array_and_its_labels_become_a_picture(cli, url, tmp_path):
     assert "largevis, dim 2" in cli(*counted).out
 
 
+def test_a_bare_edge_list_is_laid_out_as_a_graph_unless_the_kind_is_given(cli, url, tmp_path):
+    (tmp_path / "edges.tsv").write_text("1\t2\n1\t3\n2\t3\n3\t4\n4\t1\n")
+    arguments = ("edges.tsv", "--model", "largevis", "--epochs", 5, "--url", url)
+    assert "looks like a graph" in cli("run", *arguments).out
+    assert json.loads((tmp_path / "embeddings/ids.json").read_bytes()) == list("1234")
+    assert "looks like a graph" in cli("estimate", *arguments).err
+    assert "5 vectors of 2 numbers" in cli("run", *arguments, "--kind", "vectors").out
+
+
 def test_words_are_trained_continued_and_laid_out(cli, url, tmp_path):
     def run(*arguments):
         return re.search(r"job_\w+", cli("run", *arguments, "--url", url).out)[0]
