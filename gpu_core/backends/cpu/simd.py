@@ -133,8 +133,8 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def count_equal(_: Any, words: Any, first: Any, count: Any, word: Any) -> Any:
-    """How many of a constant `count` of int32, from `words[first]` on, equal `word`."""
+def places_of(_: Any, words: Any, first: Any, count: Any, word: Any) -> Any:
+    """A bit for each of a constant `count` of int32, from `words[first]` on, that equals `word`."""
     vector = ir.VectorType(_INT, count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -143,7 +143,6 @@ def count_equal(_: Any, words: Any, first: Any, count: Any, word: Any) -> Any:
         )
         loaded = builder.load(builder.bitcast(start, vector.as_pointer()), align=4)
         equal = builder.icmp_signed("==", loaded, _splat(builder, values[3], vector))
-        bits = builder.ctpop(builder.bitcast(equal, ir.IntType(vector.count)))
-        return builder.zext(bits, ir.IntType(64))
+        return builder.zext(builder.bitcast(equal, ir.IntType(vector.count)), ir.IntType(64))
 
     return types.int64(words, first, count, word), generate

@@ -50,6 +50,12 @@ class Scratch(NamedTuple):
     totals: np.ndarray
     """As in a `Tally`."""
 
+    firsts: np.ndarray
+    """Of each row's repeats among the heads, the tails or the negatives."""
+
+    places: np.ndarray
+    """For such a first one: a bit for each of them. Otherwise 0."""
+
 
 @kernel
 def make_scratch(width: int) -> Scratch:
@@ -64,6 +70,8 @@ def make_scratch(width: int) -> Scratch:
         np.zeros(TILE_ROWS, np.float32),
         np.zeros(TILE_ROWS, np.float32),
         np.zeros(3),
+        np.zeros(TILE_ROWS, np.uint32),
+        np.zeros(TILE_ROWS, np.uint32),
     )
 
 
@@ -71,8 +79,9 @@ def make_scratch(width: int) -> Scratch:
 def differentiate(
     tile: np.ndarray, index: int, sides: tuple[Rows, Rows], objective: Objective, scratch: Scratch
 ) -> None:
+    _find_repeats(tile, scratch)
     pairs = _list_terms(tile, objective, scratch)
-    _copy_rows(tile, sides, scratch.copies)
+    _copy_rows(tile, sides, scratch)
     _score(scratch)
     scratch.totals[0] += pairs
     if index % _LOSS_EVERY == 0:
@@ -82,25 +91,46 @@ def differentiate(
 
 
 @inlined
+def _find_repeats(tile: np.ndarray, scratch: Scratch) -> None:
+    for row in range(TILE_ROWS):
+        first = row // SIDE * SIDE
+        if row < NEGATIVES:
+            places = simd.places_of(tile, first, SIDE, tile[row])
+        else:
+            places = simd.places_of(tile, first, NEGATIVE_COUNT, tile[row])
+        scratch.firsts[row] = first + simd.lowest_bit(places)
+        scratch.places[row] = places if scratch.firsts[row] == row and tile[row] >= 0 else 0
+
+
+@inlined
 def _list_terms(tile: np.ndarray, objective: Objective, scratch: Scratch) -> int:
+    """The first of a row's repeats takes over all their terms."""
     group = NEGATIVE_COUNT // objective.negative_groups
-    negative_weight = np.float32(objective.negatives / group)
+    negative_weight, sums = np.float32(objective.negatives / group), scratch.row_weights
     term = pairs = 0
+    for row in range(TILE_ROWS):
+        sums[row] = 0
     for head in range(SIDE):
         scratch.begin[head] = term
-        mask = np.int64(tile[MASKS + head]) & 0xFFFFFFFF
-        own_pairs = simd.count_bits(mask)
-        pairs += own_pairs
-        negative = NEGATIVES + head * group % NEGATIVE_COUNT
-        last_negative = negative + group if own_pairs else negative
-        while mask or negative < last_negative:
-            if mask:
-                partner, weight = TAILS + simd.lowest_bit(mask), _ONE
-                mask &= mask - 1
-            else:
-                partner, weight = negative, np.float32(own_pairs) * negative_weight
-                negative += 1
-            scratch.partners[_at(term)], scratch.weights[_at(term)] = partner, weight
+        places, met = np.int64(scratch.places[head]), 0
+        while places:
+            place, places = simd.lowest_bit(places), places & places - 1
+            mask = np.int64(tile[_at(MASKS + place)]) & 0xFFFFFFFF
+            own_pairs = simd.count_bits(mask)
+            pairs += own_pairs
+            negative = NEGATIVES + place * group % NEGATIVE_COUNT
+            for row in range(negative, negative + group if mask else negative):
+                partner = scratch.firsts[_at(row)]
+                sums[partner] += np.float32(own_pairs) * negative_weight
+                met |= 1 << partner - TAILS
+            while mask:
+                partner, mask = scratch.firsts[_at(TAILS + simd.lowest_bit(mask))], mask & mask - 1
+                sums[partner] += _ONE
+                met |= 1 << partner - TAILS
+        while met:
+            other, met = _at(TAILS + simd.lowest_bit(met)), met & met - 1
+            scratch.partners[_at(term)], scratch.weights[_at(term)] = other, sums[other]
+            sums[other] = 0
             term += 1
         scratch.end[head] = term
         while term % _LANES:
@@ -110,12 +140,12 @@ def _list_terms(tile: np.ndarray, objective: Objective, scratch: Scratch) -> int
 
 
 @inlined
-def _copy_rows(tile: np.ndarray, sides: tuple[Rows, Rows], copies: np.ndarray) -> None:
-    width = copies.shape[1]
+def _copy_rows(tile: np.ndarray, sides: tuple[Rows, Rows], scratch: Scratch) -> None:
+    copies, width = scratch.copies, scratch.copies.shape[1]
     whole = width - width % _BLOCK
     for row in range(TILE_ROWS):
         values, at = sides[0].values if row < TAILS else sides[1].values, tile[row]
-        if at >= 0:
+        if scratch.places[row]:
             for column in range(0, whole, _BLOCK):
                 simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_BLOCK)))
             for column in range(whole, width, _LANES):
@@ -166,7 +196,7 @@ def _sigmoid(score: np.float32) -> np.float32:
 @inlined
 def _make_slopes(scratch: Scratch) -> None:
     """Turn scores into slopes, and list each term under its tail or negative as well."""
-    _, _, begin, end, partners, weights, slopes, row_weights, pulls, _ = scratch
+    _, _, begin, end, partners, weights, slopes, row_weights, pulls = scratch[:9]
     for term in range(_at(end[SIDE - 1])):
         label = _ONE if partners[term] < NEGATIVES else _ZERO
         slopes[0, term] = weights[term] * (_sigmoid(slopes[0, term]) - label)
@@ -218,21 +248,13 @@ def add_gradient(
 
 
 @inlined
-def _repeats(tile: np.ndarray, row: int) -> np.float32:
-    """How often a row is among the tile's heads, its tails or its negatives."""
-    if row >= NEGATIVES:
-        return np.float32(simd.count_equal(tile, NEGATIVES, NEGATIVE_COUNT, tile[row]))
-    return np.float32(simd.count_equal(tile, row // SIDE * SIDE, SIDE, tile[row]))
-
-
-@inlined
 def factor_of(
     tile: np.ndarray, row: int, rows: Rows, objective: Objective, scratch: Scratch
 ) -> np.float32:
     """On a row's gradient: its damping and the limit to its pull, or 0 if it has no terms."""
     if scratch.begin[row] == scratch.end[row]:
         return _ZERO
-    pull, most = scratch.pulls[row] * _repeats(tile, row), np.float32(objective.max_pull)
+    pull, most = scratch.pulls[row], np.float32(objective.max_pull)
     return rows.damping[_at(tile[row])] * most / max(pull, most)
 
 

@@ -12,6 +12,7 @@ Graph = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _COIN = np.float32(2.0**-24)
 _PATIENCE = 16
+_ABREAST = 16  # walks that step in turn, so that their cache misses overlap
 
 
 @inlined
@@ -112,23 +113,31 @@ def sample_walks(
     end_tile: int,
 ) -> None:
     """A tile is one walk, as heads and as tails. At a dead end a new walk begins."""
-    stream = np.empty(1, np.uint64)
-    for index in range(first_tile, end_tile):
-        tile = tiles[index]
-        random.start(stream, key, index)
-        _draw_negatives(tile, negatives, stream)
-        end = 0
-        while end < SIDE:
-            begin, previous, node = end, -1, _draw_node(starts, stream)
-            while node >= 0:
-                tile[HEADS + end] = tile[TAILS + end] = node
-                end += 1
-                if end == SIDE:
-                    break
-                previous, node = node, _step(graph, walk, previous, node, stream)
-            for place in range(begin, end):
-                low, high = max(begin, place - walk.window), min(end, place + walk.window + 1)
-                tile[MASKS + place] = (1 << high) - (1 << low) - (1 << place)
+    streams, begins = np.empty((_ABREAST, 1), np.uint64), np.empty(_ABREAST, np.int64)
+    for first in range(first_tile, end_tile, _ABREAST):
+        group = tiles[first : min(first + _ABREAST, end_tile)]
+        for own in range(len(group)):
+            random.start(streams[own], key, first + own)
+            _draw_negatives(group[own], negatives, streams[own])
+            group[own, HEADS], begins[own] = _draw_node(starts, streams[own]), 0
+        for place in range(1, SIDE):
+            for own in range(len(group)):
+                previous = group[own, HEADS + place - 2] if place - begins[own] > 1 else -1
+                node = _step(graph, walk, previous, group[own, HEADS + place - 1], streams[own])
+                if node < 0:
+                    _finish_walk(group[own], begins[own], place, walk.window)
+                    node, begins[own] = _draw_node(starts, streams[own]), place
+                group[own, HEADS + place] = node
+        for own in range(len(group)):
+            _finish_walk(group[own], begins[own], SIDE, walk.window)
+
+
+@inlined
+def _finish_walk(tile: np.ndarray, begin: int, end: int, window: int) -> None:
+    for place in range(begin, end):
+        low, high = max(begin, place - window), min(end, place + window + 1)
+        tile[TAILS + place] = tile[HEADS + place]
+        tile[MASKS + place] = (1 << high) - (1 << low) - (1 << place)
 
 
 @kernel

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gpu_core.datasets import Dataset, Graph, Labels
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export, Site, random_key
+from gpu_core.tasks.base import Course, Evaluation, Export, Site, Toy, random_key
 from gpu_core.tasks.nodes import newcomers
 from gpu_core.tasks.nodes.adjacency import Adjacency
 from gpu_core.tasks.nodes.classification import classify
@@ -32,8 +32,8 @@ class NodeTask:
             self._training, self._held = split
         self.degrees = np.diff(self._training.offsets)
 
-    def toy(self) -> Graph:
-        return toy_graph(self._graph.directed, self._graph.weights is not None)
+    def toy(self) -> Toy:
+        return Toy(toy_graph(self._graph.directed, self._graph.weights is not None))
 
     def prepare(self, site: Site) -> Course:
         graph, directed = self._training, self._graph.directed

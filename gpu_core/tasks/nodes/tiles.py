@@ -2,7 +2,8 @@
 
 A tile is a row of int32. It names up to 32 head rows and 32 tail rows (-1 where unused), and 16
 negative rows of the tail table. Bit t of mask h says that head h and tail t are a positive pair.
-Rows are numbered within their partition.
+Rows are numbered within their partition. A row that repeats among the heads, the tails or the
+negatives takes one step there, for all its terms.
 """
 
 from typing import NamedTuple
@@ -64,7 +65,7 @@ class Objective(NamedTuple):
 
     weight_decay: float
     max_pull: float
-    """A row's step shrinks once its slopes in a tile, times its repeats there, add up to more.
+    """A row's step shrinks once its slopes in a tile add up to more.
 
     Without it a walk that is caught in a small component takes one step 16 times over.
     """

@@ -28,7 +28,7 @@ WAVE = 9
 
 
 def reference_gradients(tile, heads, tails, objective):
-    """The loss, and for each occurrence of a row: (table, row, gradient, factor on it)."""
+    """The loss, and for each distinct head, tail and negative: (table, row, gradient, factor)."""
     pairs = (tile[MASKS:, None] >> np.arange(SIDE) & 1).astype(float)
     groups = objective.negative_groups
     in_group = np.arange(NEGATIVE_COUNT) * groups // NEGATIVE_COUNT == np.c_[:SIDE] % groups
@@ -42,15 +42,15 @@ def reference_gradients(tile, heads, tails, objective):
     occurrences = []
     for table, rows, own, partners, side_slopes, side_weights in (
         (heads, tile[:TAILS], left, right, slopes, weights),
-        (tails, tile[TAILS:MASKS], right, left, slopes.T, weights.T),
+        (tails, tile[TAILS:NEGATIVES], right[:SIDE], left, slopes.T[:SIDE], weights.T[:SIDE]),
+        (tails, tile[NEGATIVES:MASKS], right[SIDE:], left, slopes.T[SIDE:], weights.T[SIDE:]),
     ):
-        for place, row in enumerate(rows):
-            if (weight := side_weights[place].sum()) and table["damping"][row]:
-                gradient = (
-                    side_slopes[place] @ partners + objective.weight_decay * weight * own[place]
-                )
-                repeats = ((rows[:SIDE] if place < SIDE else rows[SIDE:]) == row).sum()
-                limit = min(1, objective.max_pull / (repeats * abs(side_slopes[place]).sum()))
+        for row in set(rows):
+            places = rows == row
+            if (weight := side_weights[places].sum()) and table["damping"][row]:
+                gradient = side_slopes[places].sum(axis=0) @ partners
+                gradient += objective.weight_decay * weight * own[places][0]
+                limit = min(1, objective.max_pull / abs(side_slopes[places]).sum())
                 occurrences.append((table, row, gradient, table["damping"][row] * limit))
     return (weights * np.logaddexp(0, np.where(labels, -scores, scores))).sum(), occurrences
 
@@ -147,7 +147,7 @@ def test_every_optimizer(device, dim, optimizer):
 
 @pytest.mark.parametrize("groups", [2, 4])
 def test_negative_groups(device, groups):
-    check(device, 24, "sgd", groups=groups)
+    check(device, 24, "sgd", groups=groups, repeats=True)
 
 
 def test_one_table_as_head_and_tail(device):

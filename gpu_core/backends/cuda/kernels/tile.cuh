@@ -3,6 +3,9 @@
 // The tile's 80 rows are in shared memory as halves. One tensor-core product gives all 32x48 scores,
 // and two more give every row's gradient, which replaces the row. Rows wider than CHUNK are read
 // twice, a chunk at a time. WIDTH, OPTIMIZER and NEGATIVE_GROUPS are fixed at compilation.
+//
+// Moving rows is what takes the time, and a walk on a sparse graph returns to a quarter of its nodes.
+// So the first of a row's repeats takes over all their terms, and the others are left out.
 #pragma once
 #include "matrix.cuh"
 #include "optimizers.cuh"
@@ -24,30 +27,47 @@ struct Objective {
   float negatives, weight_decay, max_pull;
 };
 
+// A row's `places` are bits for itself and its repeats among the heads, tails or negatives.
+struct Words {
+  alignas(16) int words[TILE_WORDS];
+  alignas(16) unsigned places[TILE_ROWS];
+
+  // Called by all threads, each with the word of its index.
+  __device__ void store(int word) {
+    const unsigned index = threadIdx.x;
+    if (index >= (TILE_WORDS + 31) / 32 * 32) return;
+    const unsigned same = __match_any_sync(WHOLE_WARP, index < TILE_ROWS ? word : -1);
+    const bool left_out = index < TILE_ROWS && (word < 0 || __ffs(same) - 1 != lane());
+    if (index < TILE_ROWS) places[index] = left_out ? 0 : same;
+    if (index < TILE_WORDS) words[index] = left_out ? -1 : word;
+  }
+};
+
 struct Shared {
   alignas(16) Half rows[TILE_ROWS][CHUNK + PADDING];
   alignas(16) Half slopes[SIDE][OTHERS + PADDING];
-  alignas(16) int tiles[2][TILE_WORDS];  // this one and the next
-  unsigned decay[TILE_ROWS];             // twice, as halves
-  float repeats[TILE_ROWS], rate[TILE_ROWS], squares[TILE_ROWS];
+  Words words[2];             // of this tile and the next
+  unsigned decay[TILE_ROWS];  // twice, as halves
+  float rate[TILE_ROWS], squares[TILE_ROWS];
 };
 
 struct Tile {
   Shared& shared;
   const int* words;
+  const unsigned* places;
   const Rows heads, tails;
   const Objective objective;
   const unsigned warp = threadIdx.x / 32;
 
   __device__ Rows side_of(unsigned row) const { return row < TAILS ? heads : tails; }
 
-  // The weight of the term between a head and one of the other rows.
-  __device__ float weight(unsigned head, unsigned other) const {
+  // The weight of the terms between one place among the heads and the places `partners` of a row.
+  __device__ float weight(unsigned head, bool is_tail, unsigned partners) const {
     constexpr unsigned GROUP = NEGATIVE_COUNT / NEGATIVE_GROUPS;
     const unsigned mask = words[MASKS + head];
-    if (other < SIDE) return mask >> other & 1;
-    const bool in_group = other % NEGATIVE_COUNT / GROUP == head % NEGATIVE_GROUPS;
-    return in_group ? __popc(mask) * (objective.negatives / GROUP) : 0;
+    if (is_tail) return __popc(mask & partners);
+    const unsigned group = ((1u << GROUP) - 1) << head % NEGATIVE_GROUPS * GROUP;
+    return __popc(mask) * __popc(group & partners) * (objective.negatives / GROUP);
   }
 
   // Calls `visit(pass, row, column)` for this thread's numbers in a chunk. Gather and scatter have
@@ -110,38 +130,42 @@ struct Tile {
 
   // Returns this thread's part of the loss.
   __device__ float store_slopes(const Product& scores) {
+    const bool is_tail = warp / 2 * 16 < SIDE;
+    const float sign = is_tail ? -1 : 1;
+    const auto other = [&](int i) { return warp / 2 * 16 + Product::column(i / 2 * 2) + i % 2; };
     float loss = 0;
 #pragma unroll
-    for (int pair = 0; pair < 4; ++pair) {
-      const int head = warp % 2 * 16 + Product::row(pair);
-      const int other = warp / 2 * 16 + Product::column(pair);
-      const float sign = other < SIDE ? -1 : 1;
-      float slopes[2];
+    for (int half = 0; half < 2; ++half) {
+      const int head = warp % 2 * 16 + Product::row(half);
+      float weights[4] = {}, slopes[4];
+      for (unsigned left = places[head]; left; left &= left - 1)
 #pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        const float wrongness = sign * scores.sums[2 * pair + i], own = weight(head, other + i);
+        for (int i = 0; i < 4; ++i)
+          weights[i] += weight(__ffs(left) - 1, is_tail, places[SIDE + other(i)]);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float wrongness = sign * scores.sums[i / 2 * 4 + 2 * half + i % 2];
         const float small = __expf(-fabsf(wrongness));
-        slopes[i] = sign * own * __fdividef(wrongness > 0 ? 1 : small, 1 + small);
-        loss += own * (fmaxf(wrongness, 0) + __logf(1 + small));
+        slopes[i] = sign * weights[i] * __fdividef(wrongness > 0 ? 1 : small, 1 + small);
+        loss += weights[i] * (fmaxf(wrongness, 0) + __logf(1 + small));
+        if (i % 2)
+          *(unsigned*)&shared.slopes[head][other(i - 1)] = pack_halves(slopes[i - 1], slopes[i]);
       }
-      *(unsigned*)&shared.slopes[head][other] = pack_halves(slopes[0], slopes[1]);
     }
     return loss;
   }
 
-  // What a row needs besides its gradient. One whole warp does 32 rows.
+  // What a row needs besides its gradient.
   __device__ void describe_row(int row, float rate, float damping) {
-    const int repeats = __popc(__match_any_sync(WHOLE_WARP, row < TILE_ROWS ? words[row] : -1));
-    if (row >= TILE_ROWS) return;
     float total = 0;
     if (row < TAILS)
-      total = __popc(words[MASKS + row]) * (1 + objective.negatives);
+      for (unsigned left = places[row]; left; left &= left - 1)
+        total += __popc(words[MASKS + __ffs(left) - 1]) * (1 + objective.negatives);
     else
 #pragma unroll 4
-      for (int head = 0; head < SIDE; ++head) total += weight(head, row - SIDE);
+      for (int head = 0; head < SIDE; ++head) total += weight(head, row < NEGATIVES, places[row]);
     const float decay = total * objective.weight_decay;
     shared.decay[row] = pack_halves(decay, decay);
-    shared.repeats[row] = repeats;
     shared.rate[row] = total > 0 ? rate * damping : 0;
     shared.squares[row] = 0;
   }
@@ -166,7 +190,7 @@ struct Tile {
     }
     if (lane() % 4 >= 2) return;
     const int row = rows + Product::row(lane() % 2);
-    const float pull = (lane() % 2 ? pulls[2] : pulls[0]) * shared.repeats[row];
+    const float pull = lane() % 2 ? pulls[2] : pulls[0];
     shared.rate[row] *= __fdividef(objective.max_pull, fmaxf(pull, objective.max_pull));
   }
 
@@ -207,10 +231,8 @@ struct Tile {
   __device__ float score(float rate) {
     // The last three warps describe the rows. The two with no scores get the costlier ones.
     const int row = threadIdx.x - (THREADS - 96);
-    const bool describes = row >= 0;
-    float damping = 0;
-    if (describes && row < TILE_ROWS && words[row] >= 0)
-      damping = side_of(row).damping[words[row]];
+    const bool describes = row >= 0 && row < TILE_ROWS;
+    const float damping = describes && words[row] >= 0 ? side_of(row).damping[words[row]] : 0;
 
     Product scores;
     for (int start = 0; start < WIDTH; start += CHUNK) {
@@ -234,17 +256,17 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
     const bool exists = threadIdx.x < TILE_WORDS && index < count;
     return exists ? __ldcs(tiles + (long long)index * TILE_WORDS + threadIdx.x) : -1;
   };
-  if (threadIdx.x < TILE_WORDS) shared.tiles[0][threadIdx.x] = word_of(blockIdx.x);
+  shared.words[0].store(word_of(blockIdx.x));
   __syncthreads();
 
   float loss = 0;
   int pairs = 0;
   for (int index = blockIdx.x, turn = 0; index < count; index += gridDim.x, turn ^= 1) {
     const int next_word = word_of(index + gridDim.x);
-    Tile tile{shared, shared.tiles[turn], heads, tails, objective};
-    if (threadIdx.x < SIDE) pairs += __popc(shared.tiles[turn][MASKS + threadIdx.x]);
+    Tile tile{shared, shared.words[turn].words, shared.words[turn].places, heads, tails, objective};
+    if (threadIdx.x < SIDE) pairs += __popc(tile.words[MASKS + threadIdx.x]);
     loss += tile.score(rate);
-    if (threadIdx.x < TILE_WORDS) shared.tiles[turn ^ 1][threadIdx.x] = next_word;
+    shared.words[turn ^ 1].store(next_word);
     __syncthreads();
     finish(tile);
   }
