@@ -1,23 +1,30 @@
 """Writing a job's results, in chunks and side by side."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpu_core.sink import Sink
 from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Export
 
 FORMAT_VERSION = 1
-_IDS_AT_ONCE = 2**16
+_IDS_AT_ONCE = 2**12  # few, since the other files' threads wait for the interpreter meanwhile
+_PARQUET_OPTIONS = {
+    # Trained numbers neither repeat nor compress, and trying would take most of the time.
+    "compression": "none",
+    "use_dictionary": False,
+    "write_statistics": ["id"],
+    "write_batch_size": 2**16,
+}
 
 
 @dataclass(frozen=True)
@@ -47,20 +54,16 @@ def write_artifacts(
 
 
 def _write(folder: Path, name: str, writer: Callable[[BinaryIO], object]) -> Artifact:
-    with (folder / name).open("w+b") as file:
-        writer(file)
-        size = file.tell()
-        file.seek(0)
-        return Artifact(name, size, hashlib.file_digest(file, "sha256").hexdigest())
+    with Sink(folder / name) as sink:
+        writer(cast(BinaryIO, sink))
+    return Artifact(name, sink.tell(), sink.sha256.hexdigest())
 
 
 def _parquet(export: Export, file: BinaryIO) -> None:
     dims = {name: table.declared.dim for name, table in export.columns.items()}
     vector_fields = [(name, pa.list_(pa.float32(), dim)) for name, dim in dims.items()]
     schema = pa.schema([("id", pa.string()), *vector_fields])
-    # Trained numbers neither repeat nor compress, and trying would take most of the time.
-    options = {"compression": "none", "use_dictionary": False, "write_statistics": ["id"]}
-    with pq.ParquetWriter(file, schema, **options) as writer:
+    with pq.ParquetWriter(file, schema, **_PARQUET_OPTIONS) as writer:
         for rows in export.columns["vector"].chunks():
             vectors = [
                 pa.FixedSizeListArray.from_arrays(table.vectors(rows).ravel(), dims[name])

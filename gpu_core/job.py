@@ -22,7 +22,7 @@ from gpu_core.monitor import check_finite
 from gpu_core.observer import Observer, Stage
 from gpu_core.planning import declare, resolve
 from gpu_core.spec import EvaluateSpec, ResourcesSpec, TrainingSpec
-from gpu_core.tasks.base import Evaluation, Task
+from gpu_core.tasks.base import Evaluation, Task, Toy
 from gpu_core.tasks.knowledge.task import KnowledgeTask
 from gpu_core.tasks.layout.task import LayoutTask
 from gpu_core.tasks.nodes.task import NodeTask, toy_graph
@@ -78,8 +78,11 @@ class Outcome:
     warnings: list[str]
 
 
-def run_job(job: Job, observer: Observer | None = None) -> Outcome:
-    """Raises a GraphkilnError, or Suspended once it has written the checkpoint it was asked for."""
+def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None = None) -> Outcome:
+    """Raises a GraphkilnError, or Suspended once it has written the checkpoint it was asked for.
+
+    After a success, the devices stay open until `keep` is closed, if it is given.
+    """
     watcher = observer or Observer()
     timings: dict[str, float] = {}
     warnings: list[str] = []
@@ -137,6 +140,8 @@ def run_job(job: Job, observer: Observer | None = None) -> Outcome:
             }
             artifacts = write_artifacts(job.output, task.exports(tables), manifest)
         peak = max(device.peak_bytes for device in devices)
+        if keep is not None:
+            keep.push(stack.pop_all())
     return Outcome(artifacts, metrics, timings, peak, trained.samples, warnings)
 
 
@@ -154,25 +159,23 @@ def _evaluate(
 
 
 def warm_up(device: str) -> str:
-    """Fill the on-disk caches of compiled kernels, and return a description of the device.
+    """Load the usual kernels, compiling them if need be, and return a description of the device.
 
     Raises DeviceUnavailableError, with the remedy, if the device cannot run them.
     """
-    toy = toy_graph(directed=False, weighted=False)
+    toy = Toy(toy_graph(directed=False, weighted=False))
     return rehearse(TrainingSpec(model="deepwalk"), toy, 1, device)
 
 
-def rehearse(spec: TrainingSpec, toy: Dataset, partitions: int, device_name: str) -> str:
+def rehearse(spec: TrainingSpec, toy: Toy, partitions: int, device_name: str) -> str:
     """Train on a few nodes, which compiles or loads exactly the kernels that the real run needs."""
     short: dict[str, Any] = {"epochs": 1, "evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
-    if hasattr(spec.params, "batch_size"):
-        short["params"] = spec.params.model_copy(update={"batch_size": 2, "negatives": 2})
-    spec = resolve(spec.model_copy(update=short), toy.counts)
-    task = TASKS[MODELS[spec.model].task](spec, toy, {})
+    short["params"] = spec.params.model_copy(update=toy.params)
+    counts = toy.dataset.counts
+    spec = resolve(spec.model_copy(update=short), counts)
+    task = TASKS[MODELS[spec.model].task](spec, toy.dataset, {})
     with closing(open_device(device_name, _REHEARSAL_LIMIT)) as device:
-        footprint = declare(
-            spec, toy.counts, device.kind, min(partitions, 2), _REHEARSAL_LIMIT // 8
-        )
+        footprint = declare(spec, counts, device.kind, min(partitions, 2), _REHEARSAL_LIMIT // 8)
         with suppress(DivergedError):
             train(task, spec, footprint, (), [device], Observer())
         return device.description

@@ -21,7 +21,7 @@ Spec = TypeVar("Spec", bound=TrainingSpec)
 
 MIB = 2**20
 OVERHEAD_BYTES: dict[DeviceKind, int] = {"cuda": 768 * MIB, "cpu": 256 * MIB}
-_PROCESS_HOST_BYTES: dict[DeviceKind, int] = {"cuda": 1024 * MIB, "cpu": 256 * MIB}
+PROCESS_HOST_BYTES: dict[DeviceKind, int] = {"cuda": 1024 * MIB, "cpu": 256 * MIB}
 _MEANING = {"order", "norm", "reciprocal"}  # parameters without which vectors cannot be read
 _CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
 
@@ -140,7 +140,7 @@ def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Pl
         footprint.host_bytes + footprint.host_table_bytes() + sum(b.nbytes for b in on_host)
     )
     host_bytes += (
-        counts.bytes_of_ids + _PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+        counts.bytes_of_ids + PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
     )
     return Plan(
         partitions=sizing.partitions,

@@ -132,12 +132,19 @@ Evaluation = Callable[[Callable[[str], None]], dict[str, float]]
 """Is given a function that records a warning, and returns metrics."""
 
 
+class Toy(NamedTuple):
+    """A tiny job that needs the same kernels as the real one."""
+
+    dataset: Dataset
+    params: Mapping[str, object] = {}
+    """Those that it changes."""
+
+
 class Task(Protocol):
     degrees: np.ndarray
     """Of each node, for balancing partitions."""
 
-    def toy(self) -> Dataset:
-        """A tiny dataset that needs the same kernels as the real one."""
+    def toy(self) -> Toy: ...
 
     def prepare(self, site: Site) -> Course: ...
 

@@ -12,7 +12,7 @@ from gpu_core.datasets import Dataset, Triples
 from gpu_core.errors import EvaluationError
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export, Site
+from gpu_core.tasks.base import Course, Evaluation, Export, Site, Toy
 from gpu_core.tasks.knowledge import newcomers
 from gpu_core.tasks.knowledge.buckets import Buckets
 from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
@@ -45,9 +45,10 @@ class KnowledgeTask:
         self._validation: Validation | None = None
         self._ranker: Ranker | None = None
 
-    def toy(self) -> Triples:
+    def toy(self) -> Toy:
         ids = pa.nulls(2, pa.large_string())
-        return Triples(ids, ids[:1], np.array([[0, 0, 1]], np.int32))
+        triples = Triples(ids, ids[:1], np.array([[0, 0, 1]], np.int32))
+        return Toy(triples, {"batch_size": 2, "negatives": 2})
 
     def prepare(self, site: Site) -> Course:
         spec, sizing, assignment, device = (

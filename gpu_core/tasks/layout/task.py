@@ -11,7 +11,7 @@ import pyarrow as pa
 from gpu_core.datasets import Dataset, Graph, Labels, Vectors
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export, Site, random_key
+from gpu_core.tasks.base import Course, Evaluation, Export, Site, Toy, random_key
 from gpu_core.tasks.layout import affinities, start
 from gpu_core.tasks.layout.cells import Cells
 from gpu_core.tasks.layout.classes import Classes, classes_of, knn_accuracy
@@ -40,12 +40,12 @@ class LayoutTask:
             else np.ones(len(dataset.ids), np.int32)
         )
 
-    def toy(self) -> Dataset:
+    def toy(self) -> Toy:
         if isinstance(self._dataset, Graph):
-            return toy_graph(directed=False, weighted=False)
+            return Toy(toy_graph(directed=False, weighted=False))
         shape = (_TOY_POINTS, min(self._dataset.values.shape[1], _TOY_FEATURES))
         values = np.random.default_rng(0).random(shape, np.float32)
-        return Vectors(pa.nulls(_TOY_POINTS, pa.large_string()), values)
+        return Toy(Vectors(pa.nulls(_TOY_POINTS, pa.large_string()), values))
 
     def prepare(self, site: Site) -> Course:
         spec, dataset, assignment = self._spec, self._dataset, site.assignment
