@@ -44,7 +44,7 @@ class Reader:
     async def pause(self, at_most: float = 0.25) -> bool:
         """Sleep a small share of the time waited so far. False if the server is stopping."""
         waited = time.monotonic() - self._began
-        await asyncio.sleep(min(0.01 + waited / 50, 0.25, at_most))
+        await asyncio.sleep(min(0.005 + waited / 50, 0.25, at_most))
         return not self._request.app.state.stopping.is_set()
 
 

@@ -8,10 +8,13 @@ DATA has the folders blogcatalog, cora and com-dblp that docs/benchmarks.md desc
 import argparse
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
+from typing import TypeVar
 
 from benchmarks import direct
 from benchmarks.graphs import synthetic_file
@@ -20,6 +23,8 @@ from benchmarks.harness.installation import Graphkiln
 from benchmarks.public import BLOGCATALOG, CORA, DBLP, GRAPHVITE_ON_H100, Labelled
 from benchmarks.report import Row, report
 
+Result = TypeVar("Result")
+
 WORK = [
     (BLOGCATALOG, "deepwalk"),
     (BLOGCATALOG, "node2vec"),
@@ -27,42 +32,57 @@ WORK = [
     (CORA, "deepwalk"),
     (DBLP, "deepwalk"),
 ]
+STAGES = ("queue", "load", "train", "evaluate", "export")
+POLL_SECONDS = 0.02
 
 
-def finish(calls: Calls, dataset: str, **spec: object) -> Json:
-    job = calls.finished(calls.submit(dataset, **spec))
+def timed(action: Callable[[], Result], pause: float) -> tuple[Result, float]:
+    time.sleep(pause)
+    started = time.perf_counter()
+    return action(), time.perf_counter() - started
+
+
+def finish(calls: Calls, dataset: str, options: argparse.Namespace, **spec: object) -> Json:
+    job_id = calls.submit(dataset, resources={"device": options.device}, **spec)
+    while (job := (calls.job if options.poll else calls.finished)(job_id))["finished_at"] is None:
+        time.sleep(POLL_SECONDS)
     if job["status"] != "succeeded":
         raise SystemExit(f"{spec} ended as {job['status']}: {job['error']}")
     return job
 
 
 def speed(calls: Calls, dataset: str, options: argparse.Namespace, **spec: object) -> Row:
-    """Medians of jobs that do not evaluate, each submitted to an idle worker."""
-    jobs, waits = [], []
+    """Medians of jobs that do not evaluate, each submitted to an idle worker.
+
+    `other` is the rest of the time that the service records: syncing the files, and starting a
+    process if no standby was ready. `answer` is what the client waits beyond that.
+    """
+    runs = []
     for _ in range(options.repeats):
-        time.sleep(options.pause)
-        started = time.perf_counter()
-        jobs.append(finish(calls, dataset, resources={"device": options.device}, **spec))
-        waits.append(time.perf_counter() - started)
-    train = median(job["timings"]["train"] for job in jobs)
-    pairs = jobs[0]["spec"]["epochs"] * calls.read(f"/v1/datasets/{dataset}")["num_edges"]
-    return {"train s": train, "whole job s": median(waits), "G pairs/s": pairs / train / 1e9}
+        job, whole = timed(lambda: finish(calls, dataset, options, **spec), options.pause)
+        created, ended = (datetime.fromisoformat(job[f"{at}_at"]) for at in ("created", "finished"))
+        inside, stages = (ended - created).total_seconds(), job["timings"]
+        rest = {"other": inside - sum(stages.values()), "answer": whole - inside}
+        runs.append({"whole job": whole, **{name: stages[name] for name in STAGES}, **rest})
+        calls.delete(f"/v1/jobs/{job['id']}").raise_for_status()
+    seconds = {f"{name} s": median(run[name] for run in runs) for name in runs[0]}
+    pairs = job["spec"]["epochs"] * calls.read(f"/v1/datasets/{dataset}")["num_edges"]
+    return {**seconds, "G pairs/s": pairs / seconds["train s"] / 1e9}
 
 
 def quality(
     calls: Calls, dataset: str, options: argparse.Namespace, graph: Labelled, model: str
 ) -> Row:
     labels = calls.upload(graph.labels(options.data).read_bytes(), kind="labels")
-    evaluate = {"labels": labels, "train_share": graph.train_share}
-    job = finish(
-        calls, dataset, model=model, evaluate=evaluate, resources={"device": options.device}
-    )
+    spec = {"model": model, "evaluate": {"labels": labels, "train_share": graph.train_share}}
+    job, whole = timed(lambda: finish(calls, dataset, options, **spec), options.pause)
+    path = f"/v1/jobs/{job['id']}/artifacts/embeddings.parquet"
+    vectors, download = timed(lambda: calls.get(path).raise_for_status().content, 0)
     if options.keep:
         folder = options.keep / f"{graph.name}-{model}"
         folder.mkdir(parents=True, exist_ok=True)
-        answer = calls.get(f"/v1/jobs/{job['id']}/artifacts/embeddings.parquet").raise_for_status()
-        (folder / "embeddings.parquet").write_bytes(answer.content)
-    return job["metrics"]
+        (folder / "embeddings.parquet").write_bytes(vectors)
+    return {**job["metrics"], "with labels s": whole, "download s": download}
 
 
 def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
@@ -74,8 +94,9 @@ def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterato
 
     for graph, model in WORK:
         if graph is not DBLP or options.device == "cuda":
-            dataset = calls.upload(graph.edges(options.data).read_bytes())
-            scores = quality(calls, dataset, options, graph, model)
+            content = graph.edges(options.data).read_bytes()
+            dataset, upload = timed(partial(calls.upload, content), options.pause)
+            scores = {**quality(calls, dataset, options, graph, model), "upload s": upload}
             yield row(graph.name, model, speed(calls, dataset, options, model=model), scores)
     if options.device == "cuda":
         dataset = calls.upload(synthetic_file())
@@ -91,8 +112,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--pause", type=float, default=2, help="idle seconds before a timed job")
+    parser.add_argument("--poll", action="store_true", help="poll for the end, without `wait`")
     parser.add_argument("--json", type=Path, default=Path("benchmarks.json"))
     parser.add_argument("--keep", type=Path, help="a folder for the downloaded vectors")
     options = parser.parse_args()

@@ -64,7 +64,7 @@ def run(
 ) -> Figures:
     """`workers` starts the workers, given the settings that they are to change."""
     with Server(settings, port=0) as server, Calls(server.url) as calls:
-        with Worker(settings.model_copy(update={"devices": "cpu", "spare_processes": False})):
+        with Worker(settings.model_copy(update={"devices": "cpu", "standby_processes": 0})):
             datasets = [calls.upload(community_graph(nodes)[0]) for nodes in NODES[device]]
         specs = [_spec(index, datasets, device) for index in range(JOBS)]
         plans = [calls.post("/v1/jobs/estimate", json=spec).json() for spec in specs]

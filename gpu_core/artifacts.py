@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.sink import Sink
@@ -17,13 +18,16 @@ from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Export
 
 FORMAT_VERSION = 1
-_IDS_AT_ONCE = 2**12  # few, since the other files' threads wait for the interpreter meanwhile
+_IDS_AT_ONCE = 2**14
+_NEEDS_ESCAPE = r'[^ -~]|["\\]'
+_ROWS_ENCODED_AT_ONCE = 2**9  # so that the encoder's working arrays stay in the cache
 _PARQUET_OPTIONS = {
     # Trained numbers neither repeat nor compress, and trying would take most of the time.
     "compression": "none",
     "use_dictionary": False,
     "write_statistics": ["id"],
     "write_batch_size": 2**16,
+    "data_page_size": 2**18,
 }
 
 
@@ -70,7 +74,8 @@ def _parquet(export: Export, file: BinaryIO) -> None:
                 for name, table in export.columns.items()
             ]
             ids = pa.concat_arrays([export.ids[rows]]).cast(pa.string())  # offsets from 0 again
-            writer.write_batch(pa.record_batch([ids, *vectors], schema))
+            pieces = pa.table([ids, *vectors], schema=schema).to_batches(_ROWS_ENCODED_AT_ONCE)
+            writer.write_table(pa.Table.from_batches(pieces))
 
 
 def _npy(table: HostTable, file: BinaryIO) -> None:
@@ -83,6 +88,15 @@ def _npy(table: HostTable, file: BinaryIO) -> None:
 
 def _json_list(ids: pa.Array, file: BinaryIO) -> None:
     for start in range(0, len(ids), _IDS_AT_ONCE):
-        items = json.dumps(ids[start : start + _IDS_AT_ONCE].to_pylist())[1:-1]
+        items = _json_items(ids[start : start + _IDS_AT_ONCE])
         file.write(f"{', ' if start else '['}{items}".encode())
     file.write(b"]")
+
+
+def _json_items(ids: pa.Array) -> str:
+    if pc.any(pc.match_substring_regex(ids, _NEEDS_ESCAPE)).as_py():
+        return json.dumps(ids.to_pylist())[1:-1]
+    # Unlike Python's encoder, this leaves the interpreter to the other files' threads.
+    whole = pa.ListArray.from_arrays([0, len(ids)], ids)
+    joined = pc.binary_join(whole, pa.scalar('", "', ids.type))[0].as_py()
+    return f'"{joined}"'

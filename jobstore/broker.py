@@ -1,22 +1,54 @@
 """Celery's part: a message wakes a worker, which then asks the database what to run."""
 
 import logging
+import sqlite3
+import threading
+from typing import Any
 
 from celery import Celery
 from kombu.exceptions import KombuError
 from kombu.transport import sqlalchemy as sql_transport
-from sqlalchemy import delete
+from sqlalchemy import Engine, delete, event
 from sqlalchemy.exc import SQLAlchemyError
 
 from jobstore.settings import Settings
 
 ADMIT_TASK = "graphkiln.admit"
+SQL_POLL_SECONDS = 0.03
 
 log = logging.getLogger(__name__)
+_sent_here = threading.Event()
+
+
+class SqlChannel(sql_transport.Channel):
+    def _engine_from_config(self) -> Engine:
+        engine = super()._engine_from_config()
+
+        @event.listens_for(engine, "connect")
+        def skip_syncs(connection: sqlite3.Connection, _: object) -> None:
+            """A power cut may then lose the last messages, which nothing depends on."""
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = NORMAL")
+
+        return engine
+
+    def _put(self, *arguments: Any, **options: Any) -> None:
+        super()._put(*arguments, **options)
+        _sent_here.set()
 
 
 class SqlTransport(sql_transport.Transport):
-    polling_interval = 0.03  # as a transport option it would be passed on to SQLAlchemy
+    """Polls for the messages of other processes, and sees those of its own at once."""
+
+    Channel = SqlChannel
+
+    def drain_events(self, connection: object, **_: Any) -> None:
+        _sent_here.clear()
+        try:
+            super().drain_events(connection, timeout=0)
+        except TimeoutError:
+            _sent_here.wait(SQL_POLL_SECONDS)
+            raise
 
 
 class Broker:

@@ -7,7 +7,7 @@ from jobstore import cleanup, leases
 from jobstore.database import now
 from jobstore.leases import Ending
 from jobstore.store import Store
-from jobstore.tables import JobRow, LeaseRow, WorkerRow, unfinished_users
+from jobstore.tables import IdleRow, JobRow, LeaseRow, WorkerRow, unfinished_users
 from jobstore.workers import NO_WORKER, live_workers
 
 
@@ -18,6 +18,7 @@ def sweep(store: Store) -> None:
             ending = Ending.lost("Its worker died, froze or was cut off from the database.")
             leases.end(session, lease, ending, store.settings)
         session.execute(delete(WorkerRow).where(WorkerRow.expires_at <= now(session)))
+        session.execute(delete(IdleRow).where(IdleRow.worker_id.not_in(select(WorkerRow.id))))
         if not live_workers(session):
             waiting = update(JobRow).filter_by(status="queued").where(JobRow.counts.is_not(None))
             session.execute(

@@ -145,7 +145,7 @@ class EventRow(Base):
 
 
 class LeaseRow(Base):
-    """A running attempt and what it has reserved. Together these rows are the ledger."""
+    """A running attempt and what it has reserved. With `IdleRow`, these are the ledger."""
 
     __tablename__ = "leases"
 
@@ -164,6 +164,26 @@ class LeaseRow(Base):
     cancelled: Mapped[bool] = mapped_column(default=False)
     started_at: Mapped[float]
     expires_at: Mapped[float]
+
+
+class IdleRow(Base):
+    """A worker's process that holds memory and has no lease: a standby, or one that is exiting."""
+
+    __tablename__ = "idle_processes"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    worker_id: Mapped[str]
+    purpose: Mapped[str | None]
+    """What a standby is for: `parse`, or a physical device."""
+
+    reserved: Mapped[Json]
+    exiting: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[float]
+
+    @property
+    def allocated(self) -> bool:
+        """A standby may still be growing."""
+        return self.exiting
 
 
 class WorkerRow(Base):

@@ -50,7 +50,7 @@ def compiled_kernels():
 def settings(tmp_path):
     from jobstore.settings import Settings
 
-    return Settings.embedded(tmp_path / "data", devices="cpu", spare_processes=False)
+    return Settings.embedded(tmp_path / "data", devices="cpu", standby_processes=0)
 
 
 @pytest.fixture

@@ -10,24 +10,22 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import psutil
 
 from jobstore.leases import Ending
 from worker.attempt.channel import ORPHANED, Message
 
-Role = Literal["parse", "train", "warm_up"]
-
 
 class AttemptProcess:
     """Never a fork: a crash, a cancel or a poisoned CUDA context ends one attempt and no other."""
 
-    def __init__(self, role: Role, environment: Mapping[str, str]) -> None:
+    def __init__(self, purpose: str, environment: Mapping[str, str]) -> None:
         paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
         self._process = subprocess.Popen(
             # -P keeps folders such as ./api in the user's directory from shadowing our packages.
-            [sys.executable, "-P", "-m", "worker.attempt", role],
+            [sys.executable, "-P", "-m", "worker.attempt", purpose],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), **environment},
@@ -41,18 +39,20 @@ class AttemptProcess:
 
     def send(self, type_: str, **fields: Any) -> None:
         assert self._process.stdin
-        with suppress(BrokenPipeError):  # its end will arrive as a message
+        with suppress(BrokenPipeError, ValueError):  # its end will arrive as a message
             self._process.stdin.write(json.dumps({"type": type_, **fields}).encode() + b"\n")
             self._process.stdin.flush()
 
-    def receive(self, timeout: float) -> list[Message]:
-        """All messages so far, waiting for the first. An `end` comes however the process ends."""
-        messages = []
+    def next_message(self, timeout: float) -> Message | None:
+        """An `end` comes however the process ends."""
         with suppress(queue.Empty):
-            messages.append(self._messages.get(timeout=timeout))
-            while True:
-                messages.append(self._messages.get_nowait())
-        return messages
+            return self._messages.get(timeout=timeout)
+        return None
+
+    def receive(self, timeout: float) -> list[Message]:
+        """All messages so far, waiting for the first."""
+        first = self.next_message(timeout)
+        return [first, *iter(lambda: self.next_message(0), None)] if first else []
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
@@ -90,29 +90,3 @@ def _cause(status: int) -> str:
     if status < 0:
         return f"Its process died of signal {-status} ({signal.strsignal(-status)})."
     return f"Its process exited with status {status}."
-
-
-class Launcher:
-    """Keeps a process of each role started, so that work does not wait for imports."""
-
-    def __init__(self, environment: Mapping[str, str], keep_spares: bool) -> None:
-        self._environment = environment
-        self._keep_spares = keep_spares
-        self._spares: dict[Role, AttemptProcess] = {}
-        self._lock = threading.Lock()
-
-    def take(self, role: Role) -> AttemptProcess:
-        with self._lock:
-            spare = self._spares.pop(role, None)
-        return spare if spare and spare.is_alive() else AttemptProcess(role, self._environment)
-
-    def prepare(self, role: Role) -> None:
-        with self._lock:
-            if self._keep_spares and role not in self._spares:
-                self._spares[role] = AttemptProcess(role, self._environment)
-
-    def close(self) -> None:
-        with self._lock:
-            self._keep_spares = False
-            while self._spares:
-                self._spares.popitem()[1].kill()

@@ -13,17 +13,19 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from jobstore import cleanup, recovery
 from jobstore.admission.claims import claim_work
+from jobstore.admission.machine import PARSE
 from jobstore.admission.scheduler import Scheduler
 from jobstore.daemon import Daemon, repeating
 from jobstore.database import now
 from jobstore.store import Store
-from jobstore.tables import JobRow, WorkerRow
+from jobstore.tables import WorkerRow
 from jobstore.workers import live_workers
 from worker.consumer import consuming
 from worker.hardware.host import pid_namespace
 from worker.hardware.survey import Hardware
-from worker.processes import Launcher, Role
-from worker.supervisor import Supervisor
+from worker.launcher import Launcher
+from worker.processes import AttemptProcess
+from worker.supervisor import TICK_SECONDS, Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -36,46 +38,60 @@ class Worker(Daemon):
         self._running: dict[Supervisor, threading.Thread] = {}
         self._store = Store(settings)
         stack.callback(self._store.close)
+        self._store.database.migrate()
+        # Started first, so that it is ready by the time that the cards have been tried.
+        started = {PARSE: AttemptProcess(PARSE, {})} if settings.standby_processes else {}
+        stack.callback(_kill, started)
         hardware = Hardware(settings, self.id)
+        started |= hardware.probes
         self._machine = hardware.machine
         self._scheduler = Scheduler(hardware.machine, hardware.free_memory, settings)
-        self._launcher = Launcher(hardware.attempt_environment, settings.spare_processes)
-        stack.callback(self._launcher.close)
-        self._launcher.prepare("parse")
-        self._launcher.prepare("train")
-        self._store.database.migrate()
+        self._launcher = Launcher(self._store, hardware, self.id)
 
         self._heartbeat()
         stack.callback(self._sign_off)
+        stack.callback(self._launcher.close)
+        self._launcher.replenish(started)
+        _kill(started)
         stack.enter_context(consuming(self._store.broker, self.id, self._wake.set))
         stack.enter_context(repeating(self._heartbeat, settings.lease_seconds / 5))
         stack.enter_context(repeating(self._keep_house, settings.lease_seconds / 5))
         stack.callback(self._hand_back)
+        stack.enter_context(repeating(self._tend, TICK_SECONDS, self._launcher.wake))
         stack.enter_context(repeating(self._admit, settings.poll_seconds, self._wake))
         devices = ", ".join(device.name for device in self._machine.devices)
         log.info("worker ready", extra={"worker": self.id, "device": devices})
 
     def _admit(self) -> None:
         deadline = time.monotonic() + self.settings.lease_seconds
-        for claim in claim_work(self._store, self._scheduler, self.id):
-            role: Role = "train" if isinstance(claim.start.work, JobRow) else "parse"
-            supervisor = Supervisor(self._store, claim, self._launcher.take(role), deadline)
-            arguments = (supervisor, role, claim.lease.work_id)
-            thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
-            self._running[supervisor] = thread
-            thread.start()
+        with self._launcher.claiming() as process_for:
+            for claim in claim_work(self._store, self._scheduler, self.id):
+                process = process_for(claim)
+                supervisor = Supervisor(self._store, self._machine, claim, process, deadline)
+                arguments = (supervisor, process, claim.lease.work_id)
+                thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
+                self._running[supervisor] = thread
+                thread.start()
 
-    def _supervise(self, supervisor: Supervisor, role: Role, work_id: str) -> None:
+    def _supervise(self, supervisor: Supervisor, process: AttemptProcess, work_id: str) -> None:
         try:
             supervisor.run()
             self._wake.set()
-            # Not sooner: its imports would take a core from the attempt.
-            self._launcher.prepare(role)
             cleanup.tidy(self._store, work_id)
         except Exception:  # the sweep makes up for whatever was left undone
             log.exception("supervision of %s broke off", work_id)
         finally:
             del self._running[supervisor]
+            self._launcher.dismiss(process)
+            self._launcher.wake.set()
+
+    def _tend(self) -> None:
+        if self._launcher.tend():
+            self._wake.set()
+            self._store.broker.wake_worker()  # the memory may be awaited by another
+        # Warming up would take a core and the driver's locks from a job.
+        if not any(supervisor.is_young_job() for supervisor in self._running.copy()):
+            self._launcher.replenish()
 
     def _heartbeat(self) -> None:
         with self._store.database.write() as session:
@@ -100,7 +116,7 @@ class Worker(Daemon):
         self._store.broker.forget_delivered()
 
     def _hand_back(self) -> None:
-        self._launcher.close()
+        self._launcher.dismiss_standbys()
         running = self._running.copy()
         for supervisor in running:
             supervisor.hand_back()
@@ -111,3 +127,8 @@ class Worker(Daemon):
         with suppress(SQLAlchemyError), self._store.database.write() as session:
             recovery.declare_dead(session, self.id)
         log.info("worker stopped", extra={"worker": self.id})
+
+
+def _kill(processes: dict[str, AttemptProcess]) -> None:
+    while processes:
+        processes.popitem()[1].kill()

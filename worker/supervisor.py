@@ -12,6 +12,8 @@ from sqlalchemy.orm import Session
 from gpu_core.errors import OutOfMemoryError
 from jobstore import events, leases
 from jobstore.admission.claims import Claim
+from jobstore.admission.idle import keep_until_exit
+from jobstore.admission.machine import Machine
 from jobstore.database import now
 from jobstore.errors import describe
 from jobstore.leases import Ending
@@ -23,6 +25,7 @@ from worker.attempt.channel import Message
 from worker.processes import AttemptProcess
 
 TICK_SECONDS = 0.2
+YOUNG_SECONDS = 30  # after this, a few seconds of one core no longer matter to a job
 EVENT_SPACING = 0.005  # of the time run so far, so that a long job has thousands, not millions
 
 
@@ -30,9 +33,10 @@ class Supervisor:
     """`deadline` is when the lease ends at the earliest, on this host's monotonic clock."""
 
     def __init__(
-        self, store: Store, claim: Claim, process: AttemptProcess, deadline: float
+        self, store: Store, machine: Machine, claim: Claim, process: AttemptProcess, deadline: float
     ) -> None:
         self._store = store
+        self._machine = machine
         self._claim = claim
         self._work = claim.start.work
         self._process = process
@@ -50,14 +54,20 @@ class Supervisor:
     def hand_back(self) -> None:
         self._stopping.set()
 
+    def is_young_job(self) -> bool:
+        return isinstance(self._work, JobRow) and time.monotonic() - self._started < YOUNG_SECONDS
+
     def run(self) -> None:
+        """After a success the process may still be exiting, and its memory stays in the ledger."""
+        ending = None
         self._log.info("attempt started in process %d", self._process.pid)
         try:
             self._process.send("lease", deadline=self._deadline)
             self._process.send("order", **self._order())
             ending = self._watch()
         finally:
-            self._process.kill()
+            if ending is None or ending.how != "succeeded":
+                self._process.kill()
             # Before the database is written: it may share a full disk with these files.
             scratch = scratch_name(self._work.id, self._work.attempt)
             shutil.rmtree(self._store.storage.scratch / scratch, ignore_errors=True)
@@ -90,7 +100,7 @@ class Supervisor:
                     return Ending(message["how"], message["details"])
                 if message["type"] == "log":
                     self._log.log(message["level"], "%s", message["text"])
-                else:
+                elif message["type"] != "ready":
                     self._stage = message.get("stage", self._stage)
                     self._unrecorded.append(message)
             if ending := self._overrun() or self._shutdown() or self._keep_in_touch():
@@ -178,6 +188,8 @@ class Supervisor:
                 with self._store.database.write() as session:
                     if lease := leases.held(session, self._work.id, self._work.attempt):
                         self._record(session, lease)
+                        if ending.how == "succeeded":
+                            keep_until_exit(session, lease, self._machine)
                         leases.end(session, lease, ending, self._store.settings)
                         return
                 break

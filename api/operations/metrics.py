@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 
 from api.datasets.schemas import DatasetStatus
 from api.jobs.schemas import JobStatus
-from jobstore.admission.ledger import reserved_by
+from jobstore.admission.idle import memory_in_use
 from jobstore.database import now
-from jobstore.tables import CounterRow, DatasetRow, JobRow, LeaseRow
+from jobstore.tables import CounterRow, DatasetRow, JobRow
 from jobstore.workers import live_machines
 
 COUNTERS = {  # label and help
@@ -20,6 +20,11 @@ COUNTERS = {  # label and help
     "job_failures": ("code", "Jobs that have failed."),
     "attempts_ended": ("how", "Attempts to train or parse that have ended."),
     "samples_trained": ("model", "Positive samples trained by successful attempts."),
+}
+MEMORY_HELP = {
+    "reserved_bytes": "Memory reserved for running work.",
+    "standby_bytes": "Memory of processes that wait for work.",
+    "exiting_bytes": "Memory of processes that are exiting.",
 }
 
 
@@ -56,7 +61,6 @@ class Metrics(Collector):
     def _ledger(self) -> Iterator[Metric]:
         machines = live_machines(self._session)
         yield GaugeMetricFamily("graphkiln_workers", "Live workers.", len(machines))
-        reserved = reserved_by(self._session.scalars(select(LeaseRow)))
         capacities = {
             name: pool.capacity
             for machine in machines
@@ -64,8 +68,9 @@ class Metrics(Collector):
             if pool.unit == "bytes"
         }
         yield _gauges("capacity_bytes", "Memory on offer.", "pool", capacities)
-        in_use = {name: reserved[name] for name in capacities}
-        yield _gauges("reserved_bytes", "Memory reserved in the ledger.", "pool", in_use)
+        for name, amounts in memory_in_use(self._session).items():
+            by_pool = {pool: amounts[pool] for pool in capacities}
+            yield _gauges(name, MEMORY_HELP[name], "pool", by_pool)
 
 
 def _gauges(name: str, help_: str, label: str, values: dict[str, int]) -> Metric:

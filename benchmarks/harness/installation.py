@@ -37,7 +37,7 @@ class Graphkiln(Program):
         super().start()
 
     def attempts(self) -> list[psutil.Process]:
-        """Its children that have been given work, and are not merely spares."""
+        """Its children that have been given work, and are not merely standing by."""
         given = set(map(int, re.findall(r"attempt started in process (\d+)", self.log.read_text())))
         children = psutil.Process(self.process.pid).children()
         return [child for child in children if child.pid in given]

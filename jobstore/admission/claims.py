@@ -6,7 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from jobstore import events, jobs
-from jobstore.admission.scheduler import Decision, Refuse, Scheduler, Start, Wait
+from jobstore.admission.decisions import Decision, Evict, Refuse, Start, Wait
+from jobstore.admission.scheduler import Scheduler
 from jobstore.database import now
 from jobstore.store import Store
 from jobstore.tables import DatasetRow, InputRow, JobRow, LeaseRow
@@ -40,13 +41,15 @@ def claim_work(store: Store, scheduler: Scheduler, worker_id: str) -> list[Claim
                         work.plan = plan.model_dump()
                 case Refuse(job, error):
                     jobs.finish(session, job, "failed", error)
+                case Evict(standby):
+                    standby.exiting = True
     return claims
 
 
 def _decide(session: Session, scheduler: Scheduler, worker_id: str) -> list[Decision]:
     workers = live_workers(session)
     is_registered = any(worker.id == worker_id for worker in workers)
-    return scheduler.decide(session, workers) if is_registered else []
+    return scheduler.decide(session, workers, worker_id) if is_registered else []
 
 
 def _start(session: Session, start: Start, worker_id: str, lease_seconds: float) -> Claim:
@@ -65,6 +68,8 @@ def _start(session: Session, start: Start, worker_id: str, lease_seconds: float)
         expires_at=time + lease_seconds,
     )
     session.add(lease)
+    if start.standby:
+        session.delete(start.standby)
     if isinstance(work, DatasetRow) or start.plan is None:
         return Claim(start, lease, {})
     work.status, work.stage = "running", "load"

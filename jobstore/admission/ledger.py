@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from jobstore.admission.machine import Demand, Limits, Machine
-from jobstore.tables import LeaseRow
+from jobstore.tables import IdleRow, LeaseRow
 
 Rank = tuple[int, float]
 """Lower goes first."""
@@ -14,8 +14,22 @@ def rank_of(priority: int, submitted_at: float) -> Rank:
     return -priority, submitted_at
 
 
-def reserved_by(leases: Iterable[LeaseRow]) -> Demand:
-    return sum((Demand(lease.reserved) for lease in leases), Demand())
+def reserved_by(holders: Iterable[LeaseRow | IdleRow]) -> Demand:
+    return sum((Demand(holder.reserved) for holder in holders), Demand())
+
+
+def room(machine: Machine, holders: Sequence[LeaseRow | IdleRow], free: Limits) -> dict[str, int]:
+    """What is neither reserved nor in use.
+
+    `free` is the live free memory of physical pools. It must be read after `holders`, or memory
+    allocated in between would be counted nowhere.
+    """
+    reserved = reserved_by(holders)
+    promised = reserved_by(holder for holder in holders if not holder.allocated)
+    return {
+        pool: min(capacity - reserved[pool], free.get(pool, capacity) - promised[pool])
+        for pool, capacity in machine.capacities.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -25,33 +39,25 @@ class Reservation:
 
 
 class Ledger:
-    """One worker's view, for one pass over the queue.
+    """One worker's view, for one pass over the queue, as if the idle processes had gone."""
 
-    `free` is the live free memory of physical pools. It must be read after `leases`, or memory
-    allocated in between would be counted nowhere.
-    """
-
-    def __init__(self, machine: Machine, leases: Sequence[LeaseRow], free: Limits) -> None:
-        reserved = reserved_by(leases)
-        allocated = reserved_by(lease for lease in leases if lease.allocated)
-        self.ceiling: dict[str, int] = {}
+    def __init__(
+        self, machine: Machine, leases: Sequence[LeaseRow], idle: Sequence[IdleRow], free: Limits
+    ) -> None:
+        reserved, reclaimable = reserved_by(leases), reserved_by(idle)
+        free = {pool: size + reclaimable[pool] for pool, size in free.items()}
+        self.ceiling = {
+            pool: min(capacity, free.get(pool, capacity) + reserved[pool])
+            for pool, capacity in machine.capacities.items()
+        }
         """The most that each pool could give once our own work has ended."""
 
-        self._unreserved: dict[str, int] = {}
-        self._unused: dict[str, int] = {}
-        for pool, capacity in machine.capacities.items():
-            live = free.get(pool, capacity + reserved[pool])
-            self.ceiling[pool] = min(capacity, live + reserved[pool])
-            self._unreserved[pool] = capacity - reserved[pool]
-            self._unused[pool] = live - (reserved[pool] - allocated[pool])
+        self.available = room(machine, leases, free)
         self._running = [
             Reservation(rank_of(lease.priority, lease.submitted_at), Demand(lease.reserved))
             for lease in leases
         ]
         self._held: list[Reservation] = []
-
-    def available(self) -> Limits:
-        return {pool: min(left, self._unused[pool]) for pool, left in self._unreserved.items()}
 
     def open_to_later_work(self) -> Limits:
         """What is available without delaying any held work.
@@ -59,7 +65,7 @@ class Ledger:
         All that has passed a held job must together fit beside it. It can then start, at the
         latest, when the work that was running before it was held has ended.
         """
-        limits = dict(self.available())
+        limits = dict(self.available)
         for held in self._held:
             for pool, amount in held.demand.items():
                 passed = sum(each.demand[pool] for each in self._running if each.rank > held.rank)
@@ -69,8 +75,7 @@ class Ledger:
     def reserve(self, reservation: Reservation) -> None:
         self._running.append(reservation)
         for pool, amount in reservation.demand.items():
-            self._unreserved[pool] -= amount
-            self._unused[pool] -= amount
+            self.available[pool] -= amount
 
     def hold(self, reservation: Reservation) -> None:
         self._held.append(reservation)

@@ -7,12 +7,17 @@ from typing import Literal
 from pydantic import BaseModel
 
 from gpu_core.memory import Plan
+from gpu_core.planning import OVERHEAD_BYTES, PROCESS_HOST_BYTES
+from gpu_core.readers.containers import host_bytes_to_read
 from gpu_core.spec import DeviceKind
 
 Demand = Counter[str]
 """An amount from each of several pools."""
 
 Limits = Mapping[str, int]
+
+PARSE = "parse"
+"""The purpose of a process that reads uploads. That of any other is its physical device."""
 
 
 class Pool(BaseModel, frozen=True):
@@ -59,15 +64,24 @@ class Machine(BaseModel, frozen=True):
         return min(limits[pool] for pool in self.host_pools)
 
     def job_demand(self, plan: Plan, devices: Sequence[Device]) -> Demand:
-        demand = Demand(dict.fromkeys(self.host_pools, plan.host_bytes))
-        for device in devices:
-            for pool in (device.pool, *device.within):
-                demand[pool] += plan.device_bytes + plan.overhead_bytes
-            demand[device.slots] += 1
-        return demand
+        memory = self._memory(plan.host_bytes, plan.device_bytes + plan.overhead_bytes, devices)
+        return memory + Demand(device.slots for device in devices)
 
     def parse_demand(self, size: int) -> Demand:
-        return Demand({self.parse_slots: 1, **dict.fromkeys(self.host_pools, size)})
+        return self._memory(size) + Demand([self.parse_slots])
+
+    def standby_demand(self, purpose: str) -> Demand:
+        """No more than any work that takes the process over."""
+        if purpose == PARSE:
+            return self._memory(host_bytes_to_read(0))
+        device = next(device for device in self.devices if device.physical_name == purpose)
+        return self._memory(PROCESS_HOST_BYTES[device.kind], OVERHEAD_BYTES[device.kind], [device])
+
+    def _memory(self, on_host: int, on_device: int = 0, devices: Sequence[Device] = ()) -> Demand:
+        demand = Demand(dict.fromkeys(self.host_pools, on_host))
+        for device in devices:
+            demand.update(dict.fromkeys((device.pool, *device.within), on_device))
+        return demand
 
 
 def exceeded(demand: Demand, limits: Limits) -> str | None:

@@ -1,7 +1,6 @@
 """One worker's pass over the queue: what starts now, and what everything else waits for."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from sqlalchemy import select
@@ -9,10 +8,11 @@ from sqlalchemy.orm import Session
 
 from gpu_core.counts import Counts
 from gpu_core.errors import DeviceUnavailableError, DoesNotFitError
-from gpu_core.memory import Plan
 from gpu_core.readers.containers import host_bytes_to_read
 from gpu_core.spec import JobSpec
-from jobstore.admission.ledger import Ledger, Reservation, rank_of
+from jobstore.admission.decisions import Decision, Refuse, Start, Wait
+from jobstore.admission.idle import idle_processes, make_way
+from jobstore.admission.ledger import Ledger, Reservation, rank_of, room
 from jobstore.admission.machine import Demand, Device, Limits, Machine, exceeded
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Fit, Sizing
@@ -20,36 +20,11 @@ from jobstore.database import now
 from jobstore.errors import describe_planning_failure
 from jobstore.settings import Settings
 from jobstore.sizes import readable
-from jobstore.tables import DatasetRow, JobRow, Json, LeaseRow, WorkerRow
+from jobstore.tables import DatasetRow, JobRow, LeaseRow, WorkerRow
 
 PARSE_PRIORITY = 10_000  # above any job: parsing is short, and a user is waiting for it
 PARSE_GROWTH = 4
 MAX_WEIGHED_JOBS = 200
-
-
-@dataclass(frozen=True)
-class Start:
-    work: DatasetRow | JobRow
-    priority: int
-    demand: Demand
-    devices: Sequence[Device] = ()
-    plan: Plan | None = None
-
-
-@dataclass(frozen=True)
-class Wait:
-    work: DatasetRow | JobRow
-    reason: str
-    plan: Plan | None = None
-
-
-@dataclass(frozen=True)
-class Refuse:
-    work: JobRow
-    error: Json
-
-
-Decision = Start | Wait | Refuse
 
 
 class Scheduler:
@@ -61,10 +36,13 @@ class Scheduler:
         self._settings = settings
         self._sizings: dict[tuple[str, int], Sizing] = {}
 
-    def decide(self, session: Session, workers: Sequence[WorkerRow]) -> list[Decision]:
+    def decide(
+        self, session: Session, workers: Sequence[WorkerRow], worker_id: str
+    ) -> list[Decision]:
         """The changes to make, given the live workers. Changes nothing itself."""
-        leases = list(session.scalars(select(LeaseRow)))
-        ledger = Ledger(self._machine, leases, self._free_memory())
+        leases, idle = list(session.scalars(select(LeaseRow))), idle_processes(session)
+        free = self._free_memory()
+        ledger = Ledger(self._machine, leases, idle, free)
         parsing = select(DatasetRow).filter_by(status="parsing", deleted=False)
         parsing = parsing.where(DatasetRow.id.not_in(select(LeaseRow.work_id)))
         decisions = [
@@ -72,9 +50,10 @@ class Scheduler:
             for dataset in session.scalars(parsing.order_by(DatasetRow.created_at))
         ]
         decisions += islice(self._weigh_jobs(session, workers, ledger), MAX_WEIGHED_JOBS)
+        left = room(self._machine, [*leases, *idle], free)
         return [
             decision
-            for decision in decisions
+            for decision in make_way(decisions, idle, left, worker_id)
             if not isinstance(decision, Wait) or decision.reason != decision.work.waiting_for
         ]
 
@@ -163,7 +142,7 @@ class Scheduler:
             return f"{self._amount(demand, pool)}, which other programs are using"
         if self._has_waited(work, time):
             ledger.hold(reservation)
-        if pool := exceeded(demand, ledger.available()):
+        if pool := exceeded(demand, ledger.available):
             return self._amount(demand, pool)
         return "its turn: memory is being kept for work that is ahead in the queue"
 

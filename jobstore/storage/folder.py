@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -56,12 +57,16 @@ class FolderStorage(Storage):
     def _sync(self, folder: Path) -> None:
         """Without this, a power cut could leave a committed row that points at empty files."""
         parents = [parent for parent in folder.parents if parent.is_relative_to(self._root)]
-        for path in [*folder.rglob("*"), folder, *parents]:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        with ThreadPoolExecutor() as threads:  # side by side, they share the journal's commits
+            list(threads.map(_sync, [*folder.rglob("*"), folder, *parents]))
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _chunks(file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:

@@ -29,7 +29,7 @@ class Bench:
         self.store = store
         self.host = SimpleNamespace(total=200 * GIB, available=200 * GIB)
         self._monkeypatch = monkeypatch
-        self.schedulers = {}
+        self.hardware, self.schedulers = {}, {}
         monkeypatch.setattr(psutil, "virtual_memory", lambda: self.host)
         monkeypatch.setattr(survey, "find_container", lambda: None)
         monkeypatch.setattr(survey.Hardware, "_warm_up", lambda self, device: "a simulated card")
@@ -43,7 +43,7 @@ class Bench:
     def add_worker(self, name="a", **changes):
         changes = {"devices": "auto", "jobs_per_device": 100, **changes}
         settings = self.store.settings.model_copy(update=changes)
-        hardware = survey.Hardware(settings, name)
+        hardware = self.hardware[name] = survey.Hardware(settings, name)
         self.schedulers[name] = Scheduler(hardware.machine, hardware.free_memory, settings)
         with self.store.database.write() as session:
             place = {"hostname": "host", "pid": 1, "pid_namespace": "elsewhere"}

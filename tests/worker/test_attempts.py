@@ -94,7 +94,9 @@ def test_a_stopping_worker_hands_its_job_on_to_a_smaller_one(start_api, start_wo
     assert [event["reason"] for event in events if "reason" in event] == ["handed_back"]
 
 
-def test_a_job_whose_memory_is_taken_away_is_retried_smaller(service, pid_of):
+def test_a_job_whose_memory_is_taken_away_is_retried_smaller(start_api, start_worker, pid_of):
+    service = start_api()
+    start_worker()  # with no standby, which would have its tables before the limit is set
     dataset = service.upload(community_graph(100_000, degree=2)[0])
     job = service.submit(dataset, dim=2048, epochs=1e6)
     # Its two tables take 1.6 GB, which it now cannot get.

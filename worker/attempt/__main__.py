@@ -1,5 +1,6 @@
-"""`python -m worker.attempt ROLE` imports what the role needs, then waits for its one order."""
+"""`python -m worker.attempt parse|cpu|cuda:N` warms up until its one order comes, and does it."""
 
+import gc
 import importlib
 import logging
 import os
@@ -10,17 +11,17 @@ import sys
 from gpu_core.errors import GraphkilnError, OutOfMemoryError
 from gpu_core.observer import Suspended
 from jobstore.errors import describe
-from worker.attempt.channel import Channel, LogForwarder
+from worker.attempt.channel import Channel, LogForwarder, Message
+from worker.attempt.context import start_context
 
 
-def main(role: str) -> None:
+def main(purpose: str) -> None:
     # A service manager may signal every process. Stopping is the supervisor's to arrange.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     channel = Channel()
     logging.root.addHandler(LogForwarder(channel))
     try:
-        run = importlib.import_module(f"{__package__}.{role}").run
-        how, details = "succeeded", run(channel.order(), channel)
+        how, details = "succeeded", _work(purpose, channel)
     except Suspended:
         how, details = "handed_back", {}
     except OutOfMemoryError as error:
@@ -35,6 +36,18 @@ def main(role: str) -> None:
         how, details = "lost", {"code": "crashed", "detail": cause}
     channel.send("end", how=how, details=details)
     os._exit(0)  # the reservation is held until this process has gone, so skip the teardown
+
+
+def _work(purpose: str, channel: Channel) -> Message:
+    if purpose.startswith("cuda:"):
+        start_context(int(purpose.removeprefix("cuda:")))
+    gc.disable()  # what is loaded stays for good, and searching it for garbage takes a while
+    role = importlib.import_module(f"{__package__}.{'parse' if purpose == 'parse' else 'train'}")
+    if not channel.ordered.is_set():
+        role.stand_by(purpose, channel)
+    gc.freeze()
+    gc.enable()
+    return role.run(channel.order(), channel)
 
 
 def _without_locations(message: str) -> str:

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import queue
 import select
 import threading
 import time
@@ -19,13 +18,14 @@ ORPHANED = 75  # exit status
 class Channel:
     def __init__(self) -> None:
         self.suspend = threading.Event()
-        self._orders: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self.ordered = threading.Event()
         self._out = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # what libraries print must not be taken for a message
         threading.Thread(target=self._listen, daemon=True).start()
 
     def order(self) -> Message:
-        return self._orders.get()
+        self.ordered.wait()
+        return self._order
 
     def send(self, type_: str, **fields: Any) -> None:
         self._out.write(to_json({"type": type_, **fields}, inf_nan_mode="null") + b"\n")
@@ -46,7 +46,8 @@ class Channel:
                     case "suspend":
                         self.suspend.set()
                     case "order":
-                        self._orders.put(message)
+                        self._order: Message = message
+                        self.ordered.set()
 
 
 class LogForwarder(logging.Handler):

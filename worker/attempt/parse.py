@@ -1,11 +1,18 @@
 """Turn an upload into a dataset."""
 
+import pyarrow as pa
+
 from gpu_core.datasets import save_dataset
 from gpu_core.readers.options import ReadLimits, ReadOptions
 from gpu_core.readers.read import read_dataset
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from worker.attempt.channel import Channel, Message
 from worker.attempt.workspace import Workspace
+
+
+def stand_by(purpose: str, channel: Channel) -> None:
+    pa.array([])  # Arrow's first array imports pandas, where that is installed
+    channel.send("ready")
 
 
 def run(order: Message, channel: Channel) -> Message:

@@ -1,14 +1,27 @@
 """Run a job, from its latest checkpoint if it has one."""
 
+import importlib
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from gpu_core.job import Job, run_job
+import pyarrow as pa
+
+from gpu_core.job import Job, run_job, warm_up
 from gpu_core.memory import Plan
 from gpu_core.observer import Observer, Progress, Stage
 from gpu_core.spec import JobSpec
 from worker.attempt.channel import Channel, Message
 from worker.attempt.workspace import Workspace
+
+# What `evaluate.labels` imports. A job must wait for the piece under way, so they are loaded one
+# by one, and only in a lull.
+_LULL_SECONDS = 5
+_CLASSIFIER_MODULES = (
+    *(f"scipy.{name}" for name in ("sparse", "special", "optimize", "interpolate", "stats")),
+    *(f"sklearn.{name}" for name in ("base", "metrics", "linear_model")),
+)
+_UNTIL_EXIT = ExitStack()  # never closed: the result need not wait for memory to be unpinned
 
 
 class Reporter(Observer):
@@ -30,6 +43,16 @@ class Reporter(Observer):
         return self._channel.suspend.is_set()
 
 
+def stand_by(device: str, channel: Channel) -> None:
+    description = warm_up(device)
+    pa.array([])  # Arrow's first array imports pandas, where that is installed
+    channel.send("ready", description=description)
+    channel.ordered.wait(_LULL_SECONDS)
+    for name in _CLASSIFIER_MODULES:
+        if not channel.ordered.is_set():
+            importlib.import_module(name)
+
+
 def run(order: Message, channel: Channel) -> Message:
     workspace = Workspace(order)
     with workspace.producing_result():
@@ -47,5 +70,5 @@ def run(order: Message, channel: Channel) -> Message:
             checkpoints=checkpoints,
             resume_from=[workspace.fetch(key) for key in order["checkpoints"]],
         )
-        outcome = run_job(job, Reporter(channel, workspace))
+        outcome = run_job(job, Reporter(channel, workspace), _UNTIL_EXIT)
     return asdict(outcome)

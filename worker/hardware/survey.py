@@ -28,6 +28,8 @@ class Hardware:
         self._gauges: dict[str, Callable[[], int]] = {}
         self._devices: list[Device] = []
         self.attempt_environment = {"CUDA_VISIBLE_DEVICES": ""}
+        self.probes: dict[str, AttemptProcess] = {}
+        """The process that has tried each card. They are the caller's, to keep or to kill."""
 
         host_pools = self._add_host()
         cuda_problem = self._add_cards()
@@ -88,19 +90,15 @@ class Hardware:
         return problem
 
     def _warm_up(self, device: str) -> str:
-        process = AttemptProcess("warm_up", self.attempt_environment)
-        try:
-            process.send("order", device=device)
-            while messages := process.receive(WARM_UP_SECONDS):
-                for message in messages:
-                    if message.get("how") == "succeeded":
-                        return message["details"]["description"]
-                    if message["type"] == "end":
-                        raise DeviceUnavailableError(message["details"]["detail"])
-                    log.log(message["level"], "%s", message["text"])
-        finally:
-            process.kill()
-        raise DeviceUnavailableError(f"The card did not answer in {WARM_UP_SECONDS} s.")
+        process = AttemptProcess(device, self.attempt_environment)
+        problem = f"The card did not answer in {WARM_UP_SECONDS} s."
+        while (message := process.next_message(WARM_UP_SECONDS)) and message["type"] == "log":
+            log.log(message["level"], "%s", message["text"])
+        if message and message["type"] == "ready":
+            self.probes[device] = process
+            return message["description"]
+        process.kill()
+        raise DeviceUnavailableError(message["details"]["detail"] if message else problem)
 
     def _add_device(
         self, name: str, kind: DeviceKind, description: str, within: tuple[str, ...]

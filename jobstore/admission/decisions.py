@@ -1,0 +1,44 @@
+"""What a pass over the queue can decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpu_core.memory import Plan
+from jobstore.admission.machine import PARSE, Demand, Device
+from jobstore.tables import DatasetRow, IdleRow, JobRow, Json
+
+
+@dataclass(frozen=True)
+class Start:
+    work: DatasetRow | JobRow
+    priority: int
+    demand: Demand
+    devices: Sequence[Device] = ()
+    plan: Plan | None = None
+    standby: IdleRow | None = None
+    """The process that the work takes over."""
+
+    @property
+    def purpose(self) -> str:
+        return self.devices[0].physical_name if self.devices else PARSE
+
+
+@dataclass(frozen=True)
+class Wait:
+    work: DatasetRow | JobRow
+    reason: str
+    plan: Plan | None = None
+
+
+@dataclass(frozen=True)
+class Refuse:
+    work: JobRow
+    error: Json
+
+
+@dataclass(frozen=True)
+class Evict:
+    standby: IdleRow
+
+
+Decision = Start | Wait | Refuse | Evict
