@@ -37,7 +37,7 @@ __all__ = [
 ]
 
 
-def embed(graph: object, model: str = "deepwalk", **arguments: Any) -> "Embeddings":
+def embed(graph: object, model: str | None = None, **arguments: Any) -> "Embeddings":
     """`Client.embed`, on a private service that lasts for this call."""
     from graphkiln.embedded import private_client
 

@@ -40,7 +40,7 @@ def estimate(
     as_json: AsJson = False,
 ) -> None:
     """Show a job's memory plan without running it. Without --url, for this machine."""
-    spec = flags.values()
+    spec = flags.values(service)
     model = check_spec(spec).model
     reference = data or dataset or (spec.get("dataset") if nodes is None else None)
     spec.pop("dataset", None)

@@ -33,7 +33,7 @@ def submit(
     ] = None,
 ) -> None:
     """Queue a job and print its id."""
-    spec = flags.values() | ({"dataset": dataset} if dataset else {})
+    spec = flags.values(service) | ({"dataset": dataset} if dataset else {})
     check_spec(spec)
     with service.client() as client:
         say(client.submit(spec, idempotency_key).id)

@@ -29,7 +29,8 @@ def run(
 ) -> None:
     """Upload a file, train, and download the vectors. Needs no running service."""
     evaluation_options = assignments(eval_option, "--eval-option")
-    run_order(Order(file, flags.values(), options, out, kind, evaluation_options), service)
+    spec = flags.values(service if service.url else None)
+    run_order(Order(file, spec, options, out, kind, evaluation_options), service)
 
 
 def run_order(order: Order, service: ServiceFlags) -> None:

@@ -1,5 +1,6 @@
 """A job's spec, from a file and from flags."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,9 +9,8 @@ import yaml
 from typer import BadParameter, Option
 
 from gpu_core.catalog import MODELS
-from graphkiln.cli.flags import assignments
-
-DEFAULT_MODEL = "deepwalk"
+from graphkiln.cli.flags import ServiceFlags, assignments
+from graphkiln.workflow.order import DEFAULT_MODEL, default_model
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,11 @@ class SpecFlags:
     ] = None
     model: Annotated[
         str | None,
-        Option("--model", "-m", help=f"{', '.join(MODELS)}.  [default: {DEFAULT_MODEL}]"),
+        Option(
+            "--model",
+            "-m",
+            help=f"{', '.join(MODELS)}. Left out, that of --init-from, or {DEFAULT_MODEL}.",
+        ),
     ] = None
     preset: Annotated[str | None, Option(help="fast, default or best.")] = None
     dim: Annotated[int | None, Option(help="Numbers in each vector.")] = None
@@ -53,8 +57,9 @@ class SpecFlags:
         Option("--set", metavar="FIELD=VALUE", help="Any field, such as params.window=5."),
     ] = None
 
-    def values(self) -> dict[str, Any]:
-        spec = {"model": DEFAULT_MODEL} | self._from_file()
+    def values(self, service: ServiceFlags | None = None) -> dict[str, Any]:
+        """`service` has the job that `--init-from` names."""
+        spec = self._from_file()
         fields = {
             **{name: name for name in ("model", "preset", "dim", "epochs", "seed", "name")},
             **{name: f"resources.{name}" for name in ("device", "memory_limit")},
@@ -70,6 +75,9 @@ class SpecFlags:
             _put(spec, field, _parse_yaml(text, "--set"))
         if self.freeze is not None and "job" not in (spec["init_from"] or {}):
             raise BadParameter("add --init-from JOB, whose vectors it keeps", param_hint="--freeze")
+        if "model" not in spec:
+            with service.client() if service else nullcontext() as client:
+                spec["model"] = default_model(spec, client)
         return spec
 
     def _from_file(self) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class Client:
     def embed(
         self,
         graph: object,
-        model: str = "deepwalk",
+        model: str | None = None,
         *,
         kind: str | None = None,
         options: ReadOptions | Mapping[str, Any] | None = None,
@@ -78,14 +78,17 @@ class Client:
         matrix or an array of edges; so is each dataset in `evaluate`. `options` say how to read
         it. With `out`, all the artifacts are kept in that folder.
 
+        `model` is `deepwalk` if left out, or with `init_from` that job's model.
+
         A layout takes vectors: also an array, earlier `Embeddings` or the id of a job. `kind`
         says that the input is something else than the model usually takes, such as `text`.
         """
         from graphkiln.in_memory.embed import embed  # commands start faster without Arrow
 
         read_options = ReadOptions.model_validate(options or {})
-        spec["model"] = model
-        return embed(self, graph, kind, spec, read_options, evaluation_options, out, progress)
+        return embed(
+            self, graph, model, kind, spec, read_options, evaluation_options, out, progress
+        )
 
     def upload(
         self,

@@ -8,10 +8,10 @@ from typing import Any
 from gpu_core.catalog import MODELS
 from gpu_core.readers.options import ReadOptions
 from gpu_core.spec import TrainingSpec
-from graphkiln.client.client import Client
+from graphkiln.client.client import Client, PrivateClient
 from graphkiln.in_memory.embeddings import Embeddings
 from graphkiln.in_memory.inputs import as_file, is_graph
-from graphkiln.workflow.order import Order, check_kind
+from graphkiln.workflow.order import Order, check_kind, default_model
 from graphkiln.workflow.steps import Steps
 
 _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
@@ -20,6 +20,7 @@ _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
 def embed(
     client: Client,
     graph: object,
+    model: str | None,
     kind: str | None,
     spec: dict[str, Any],
     options: ReadOptions,
@@ -27,6 +28,8 @@ def embed(
     out: str | Path | None,
     progress: bool,
 ) -> Embeddings:
+    lasting = None if isinstance(client, PrivateClient) else client
+    spec["model"] = model or default_model(spec, lasting)
     evaluate = dict(spec.get("evaluate") or {})
     stand_ins = {
         field: value if isinstance(value, int | float | None) else field

@@ -10,7 +10,9 @@ from gpu_core.catalog import MODELS
 from gpu_core.errors import InputError
 from gpu_core.readers.options import ReadOptions
 from gpu_core.spec import TrainingSpec
+from graphkiln.client.client import Client
 
+DEFAULT_MODEL = "deepwalk"
 GUESSED_GRAPH = (
     "The input looks like a graph, so it is laid out as one. If its rows are vectors, choose the "
     "kind `vectors`."
@@ -56,6 +58,14 @@ def check_file_or_id(reference: str) -> Path | None:
     if not re.fullmatch(r"(?:ds|job)_[^\W_]+", reference):
         raise InputError(f"There is no file {reference}. Check the path.")
     return None
+
+
+def default_model(spec: Mapping[str, Any], client: Client | None) -> str:
+    """A warm start continues with its job's model, if there is a service to ask."""
+    match spec.get("init_from"):
+        case {"job": str(job_id)} if client:
+            return client.job(job_id).spec["model"]
+    return DEFAULT_MODEL
 
 
 def check_kind(model: str, kind: str | None) -> str:

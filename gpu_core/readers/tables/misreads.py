@@ -72,11 +72,14 @@ def _graph_problem(first: list[str], second: list[str], *rest: list[str]) -> str
         return f"the first column looks like row numbers. {_PICK_ENDS}."
     only_words = not overlap(first, second) and not has_numbers(second)
     if all_match(r"[-<=>:]+", second) or (only_words and overlap(first, third)):
-        return f"the second column looks like relations. {_PICK_ENDS}."
+        return (
+            f"the second column looks like relations. {_PICK_ENDS}, or choose the kind `triples` "
+            "and a knowledge-graph model."
+        )
     if not all_numbers(third) and (overlap(third, first) or overlap(third, second)):
         return (
             f"the third column names nodes too. {_PICK_ENDS}, or `format` to `adjlist` if each row "
-            "lists a node's neighbours."
+            "lists a node's neighbours. For sentences, choose the kind `text`."
         )
     return None
 

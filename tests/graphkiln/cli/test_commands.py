@@ -130,9 +130,12 @@ def test_words_are_trained_continued_and_laid_out(cli, url, tmp_path):
 
     (tmp_path / "old.txt").write_text("a b c\nc d\n" * 5)
     (tmp_path / "new.txt").write_text("a b c\nc d e\n" * 5)
-    first = run("old.txt", "--kind", "text", "--dim", 8, "--deterministic", "--out", "old")
+    first = run(
+        "old.txt", "--kind", "text", "-m", "line", "--dim", 8, "--deterministic", "-o", "old"
+    )
     second = run("new.txt", "--kind", "text", "--init-from", first, "--freeze", "--out", "new")
     assert json.loads((tmp_path / "old/manifest.json").read_bytes())["spec"]["deterministic"]
+    assert json.loads((tmp_path / "new/manifest.json").read_bytes())["spec"]["model"] == "line"
     assert np.array_equal(np.load("new/embeddings.npy")[:4], np.load("old/embeddings.npy"))
     known = ("--exclude-linked", "--known", "new.txt", "--known-option", "kind=text", "--json")
     assert {it["id"] for it in json.loads(cli("neighbors", "new", "a", *known).out)} == {"d", "e"}
