@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 import yaml
 
@@ -54,14 +55,19 @@ def epoch(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     from benchmarks.torch_peer import BATCH, torch_epoch_seconds
 
     train = parse(options.data, "fb15k-237", "train", scratch)
-    dim, epochs = (2000, 5) if options.device == "cuda" else (256, 1)
+    data, on_gpu = load_dataset(train), options.device == "cuda"
+    assert isinstance(data, Triples)
+    dim, epochs = (2000, 2) if on_gpu else (256, 0.1)
     params = {"loss": "softmax", "batch_size": BATCH, "n3": 0.05, "relation_weight": 4}
     fields = {"model": "complex", "dim": dim, "epochs": epochs, "params": params}
-    ours = direct.run(train, options.device, fields)[1].timings["train"] / epochs
-    yield {"trainer": "graphkiln", "epoch s": ours}
-    data = load_dataset(train)
-    assert isinstance(data, Triples)
-    yield {"trainer": "PyTorch", "epoch s": torch_epoch_seconds(data, dim, options.device)}
+    peer = torch_epoch_seconds(data, dim, options.device, min(epochs, 1))
+    next(peer)  # to warm up
+    turns = [
+        (direct.run(train, options.device, fields)[1].timings["train"] / epochs, next(peer))
+        for _ in range(5)
+    ]
+    for trainer, seconds in zip(("graphkiln", "PyTorch"), zip(*turns, strict=True), strict=True):
+        yield {"trainer": trainer, "epoch s": median(seconds)}
 
 
 def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:

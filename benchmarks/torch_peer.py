@@ -1,6 +1,7 @@
 """ComplEx with N3 and a softmax over relations, as one would write it in PyTorch."""
 
 import time
+from collections.abc import Iterator
 
 import torch
 from torch.nn.functional import cross_entropy
@@ -11,8 +12,8 @@ from gpu_core.tasks.knowledge.ranking import both_ways
 BATCH = 1000
 
 
-def torch_epoch_seconds(data: Triples, dim: int, device: str) -> float:
-    """The second epoch, in bfloat16 on a GPU."""
+def torch_epoch_seconds(data: Triples, dim: int, device: str, share: float) -> Iterator[float]:
+    """Again and again, from timing `share` of an epoch. In bfloat16 on a GPU."""
     relation_count = len(data.relation_ids)
     samples = torch.from_numpy(both_ways(data.triples, relation_count)).long().to(device)
     entities, relations = (
@@ -20,9 +21,10 @@ def torch_epoch_seconds(data: Triples, dim: int, device: str) -> float:
         for rows in (len(data.ids), 2 * relation_count)
     )
     optimizer = torch.optim.Adagrad([entities, relations], lr=0.1)
-    for _ in range(2):
+    while True:
         started = time.perf_counter()
-        for batch in samples[torch.randperm(len(samples), device=device)].split(BATCH):
+        order = torch.randperm(len(samples), device=device)[: round(share * len(samples))]
+        for batch in samples[order].split(BATCH):
             source, relation, target = batch.T
             rows = (entities[source], relations[relation], entities[target])
             (a, b), (x, y), (c, d) = halves = [row.chunk(2, dim=1) for row in rows]
@@ -35,4 +37,4 @@ def torch_epoch_seconds(data: Triples, dim: int, device: str) -> float:
             (loss + 0.05 * n3).backward()
             optimizer.step()
         loss.item()  # waits for the device
-    return time.perf_counter() - started
+        yield (time.perf_counter() - started) / share

@@ -36,6 +36,14 @@ class CpuKnowledgeKernels:
         self._entity, self._relation = self._sides["entity"], self._sides["relation"]
         self._part = recipe.dim // recipe.model.parts
 
+    def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
+        for number in range(count):
+            train(first._replace(first=first.first + number * first.size, key=first.key + number))
+
+    def beside(self, one: Callable[[], None], other: Callable[[], None]) -> None:
+        one()
+        other()
+
     def draw(self, batch: Batch, frequency: Array) -> None:
         recipe, entity, relation = self._recipe, self._entity, self._relation
         samples, width = self._buffers["samples"][: batch.size], recipe.entity_contest.candidates

@@ -12,6 +12,7 @@ from cupy.cuda import runtime
 
 from gpu_core.backends.cpu.threads import THREADS, in_parallel
 from gpu_core.backends.cuda.launch import Kernel
+from gpu_core.backends.cuda.streams import mark
 from gpu_core.backends.device import Array, Mark, Queue
 from gpu_core.errors import DeviceUnavailableError, OutOfMemoryError
 from gpu_core.memory import Buffer
@@ -40,7 +41,7 @@ class _Stream:
 
     def mark(self) -> Mark:
         with cp.cuda.Device(self._index):
-            return self.stream.record(cp.cuda.Event(disable_timing=True))
+            return mark(self.stream)
 
     def wait(self, mark: Mark | None) -> None:
         if mark is not None:

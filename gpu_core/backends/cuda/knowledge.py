@@ -1,10 +1,13 @@
 """The knowledge-graph models' kernels on a GPU."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpu_core.backends.cuda.formula import formula
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
 from gpu_core.backends.cuda.products import multiply
+from gpu_core.backends.cuda.streams import SideStream, repeat
 from gpu_core.backends.device import Array, Arrays, Device, part_of
 from gpu_core.memory import row_width
 from gpu_core.tasks.knowledge.kernels import Batch
@@ -50,6 +53,8 @@ class CudaKnowledgeKernels:
         self._entity = self._sides["entity"]
         self._both = (self._entity.struct, self._sides["relation"].struct)
         self._draw = Kernel("triples", "draw", 128)
+        self._count_batch = Kernel("triples", "count_batch", 1)
+        self._batches_done, self._side = buffers["batches_done"], SideStream()
         model = recipe.model
         shape = {"WIDTH": recipe.width, "DIM": recipe.dim, "PARTS": model.parts}
         self._make_queries, self._differentiate = (
@@ -70,10 +75,30 @@ class CudaKnowledgeKernels:
             self._score_moduli = Kernel("moduli", "score", 256, **shape)
             self._pull_back_moduli = Kernel("moduli", "pull_back", 256, **shape)
 
+    def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
+        # Launches that are replayed keep their arguments, so the kernels count for themselves.
+        def train_next() -> None:
+            train(first)
+            self._count_batch(1, self._batches_done)
+
+        repeat(train_next, count)
+        self._device.clear(self._batches_done)
+
+    def beside(self, one: Callable[[], None], other: Callable[[], None]) -> None:
+        if self._recipe.deterministic:  # cuBLAS promises to repeat itself only on one stream
+            one()
+            other()
+            return
+        with self._side.beside():
+            other()
+        one()
+        self._side.join()
+
     def draw(self, batch: Batch, frequency: Array) -> None:
         recipe, buffers = self._recipe, self._buffers
         block = structure(
             *(buffers["triples"], buffers["buckets"], frequency, buffers["samples"]),
+            self._batches_done,
             *(recipe.relations, recipe.reciprocal, recipe.partitions, recipe.slot_rows),
             recipe.sampled,
         )
@@ -94,7 +119,13 @@ class CudaKnowledgeKernels:
         self._entity.take_rows.for_each(32 * count, *arguments)
 
     def _sample_arguments(self, batch: Batch, heads: Array, tails: Array) -> tuple[object, ...]:
-        tables = structure(self._buffers["samples"], heads, tails, self._buffers["relation.values"])
+        tables = structure(
+            self._buffers["samples"],
+            heads,
+            tails,
+            self._buffers["relation.values"],
+            self._batches_done,
+        )
         return tables, *self._both, self._recipe.dropout, np.uint64(batch.key)
 
     def make_queries(self, batch: Batch, heads: Array, tails: Array) -> None:

@@ -4,14 +4,11 @@ import cupy as cp
 import numpy as np
 
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
+from gpu_core.backends.cuda.streams import SideStream, mark
 from gpu_core.backends.device import Array, Arrays, part_of
 from gpu_core.memory import row_width
 from gpu_core.tasks.base import Tally
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
-
-
-def _mark(stream: cp.cuda.Stream) -> cp.cuda.Event:
-    return stream.record(cp.cuda.Event(disable_timing=True))
 
 
 class CudaNodeKernels:
@@ -26,7 +23,7 @@ class CudaNodeKernels:
         variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
         self._sample_walks = Kernel("walks", "sample_walks", 64, **variant)
         self._sample_fans = Kernel("walks", "sample_fans", 32, **variant)
-        self._walking = cp.cuda.Stream(non_blocking=True)
+        self._walking = SideStream()
         self._before_training: cp.cuda.Event | None = None
         self._wave = part_of(buffers, "wave")
         self._train = Kernel(
@@ -47,16 +44,14 @@ class CudaNodeKernels:
             self._sample_fans(-(-len(tiles) // FAN_RUN), *common, structure(*fans), np.uint64(key))
             return
         # Walks read nothing that changes, so they are taken while the previous tiles train.
-        training = cp.cuda.get_current_stream()
-        with self._walking:
-            self._walking.wait_event(self._before_training or _mark(training))
+        with self._walking.beside(self._before_training):
             self._sample_walks.for_each(len(tiles), *common, np.uint64(key))
-        training.wait_event(_mark(self._walking))
+        self._walking.join()
 
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
-        self._before_training = _mark(cp.cuda.get_current_stream())
+        self._before_training = mark()
         sides = [structure(*rows_of(side)) for side in (heads, tails)]
         blocks = min(concurrency, len(tiles))
         arguments = (tiles, len(tiles), *sides, self._objective, rate, self._totals)

@@ -51,6 +51,7 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
             "relation", recipe.relation_contest, relation_width, operand, recipe.relation_rows
         ),
         Buffer("buckets", (MAX_BUCKETS, BUCKET_WORDS), "int64"),
+        Buffer("batches_done", (1,), "int32"),
         Buffer("samples", (batch, 4), "int32"),
         Buffer("ranking.exclusions", (EXCLUSIONS_AT_ONCE,), "int64"),
         Buffer("ranking.right_scores", (batch,)),

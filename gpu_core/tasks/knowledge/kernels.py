@@ -1,5 +1,6 @@
 """What the knowledge-graph models need from a back end. `recipe.py` explains the terms."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -28,6 +29,12 @@ class Batch(NamedTuple):
 
 
 class KnowledgeKernels(Protocol):
+    def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
+        """Train consecutive batches: each begins where the last ended, and has the next key."""
+
+    def beside(self, one: Callable[[], None], other: Callable[[], None]) -> None:
+        """Do two pieces of work that are independent of each other."""
+
     def draw(self, batch: Batch, frequency: Array) -> None:
         """Fill in samples, labels, biases and occurrences."""
 

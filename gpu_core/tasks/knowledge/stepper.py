@@ -1,6 +1,7 @@
 """A knowledge-graph model's step: a run of batches from one block."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from gpu_core.backends.device import Arrays, Device, part_of
 from gpu_core.optimizers import learning_rate
@@ -47,15 +48,19 @@ class KnowledgeStepper:
         refresh_candidates(self._kernels, lesson.recipe, step.tails, self._relations)
         order_key = random_key(lesson.seed, step.sweep, *step.block, 0)
         rate = learning_rate(lesson.optimizer, sum(step.span) / 2)
-        for number in range(first, end):
-            position, key = number * chunks * queries, step.key + number
-            batch = Batch(
-                chunks, queries, position, block_size, order_key, key, step.heads is step.tails
-            )
-            train_batch(
-                self._kernels, lesson.recipe, batch, step.heads, step.tails, self._relations, rate
-            )
-            self._samples += batch.size
+        position, key, one_partition = (
+            first * chunks * queries,
+            step.key + first,
+            step.heads is step.tails,
+        )
+        batch = Batch(chunks, queries, position, block_size, order_key, key, one_partition)
+        tables = (step.heads, step.tails, self._relations)
+        self._kernels.run_batches(
+            lambda own: train_batch(self._kernels, lesson.recipe, own, *tables, rate),
+            batch,
+            end - first,
+        )
+        self._samples += batch.size * (end - first)
 
     def tally(self) -> Tally:
         return Tally(
@@ -87,15 +92,18 @@ def train_batch(
         count = batch.chunks * recipe.entity_contest.candidates
         kernels.take_candidates("entity", tails["values"], count, gather=True)
     kernels.make_queries(batch, heads["values"], tails["values"])
-    contests: list[tuple[Side, Batch]] = [("entity", batch)]
-    if recipe.relation_weight:
-        contests.append(("relation", Batch(1, batch.size)))
-    for side, shape in contests:
-        kernels.compare(side, shape)
-        kernels.judge(side, shape)
-        kernels.pull_back(side, shape)
+    unchunked = Batch(1, batch.size)
+
+    def contest(side: Side, shape: Batch) -> None:
+        if recipe.rules[side].weight:
+            kernels.compare(side, shape)
+            kernels.judge(side, shape)
+            kernels.pull_back(side, shape)
+
+    kernels.beside(partial(contest, "entity", batch), partial(contest, "relation", unchunked))
     kernels.differentiate(batch, heads["values"], tails["values"])
-    kernels.update("entity", batch, heads, tails, rate)
-    kernels.update(
-        "relation", Batch(1, batch.size), relations, relations, rate * recipe.relation_rate
+    relation_rate = rate * recipe.relation_rate
+    kernels.beside(
+        partial(kernels.update, "entity", batch, heads, tails, rate),
+        partial(kernels.update, "relation", unchunked, relations, relations, relation_rate),
     )

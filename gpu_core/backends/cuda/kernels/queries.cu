@@ -10,6 +10,7 @@ constexpr int PART = DIM / PARTS;
 struct Tables {
   const int4* samples;
   const float *heads, *tails, *relations;
+  const int* batches_done;  // since the one whose key is given
 };
 
 struct Sample {
@@ -55,6 +56,7 @@ __device__ inline float kept(long long at, float dropout, Bits key) {
 extern "C" __global__ void make_queries(Tables tables, Contest entity, Contest relation,
                                         float dropout, Bits key) {
   const Sample sample(tables);
+  key += *tables.batches_done;
   const long long start = (long long)blockIdx.x * WIDTH;
   float squares = 0;
   for (int place = threadIdx.x; place < PART; place += blockDim.x) {
@@ -87,6 +89,7 @@ extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest 
                                          float dropout, Bits key, int queries, float n3,
                                          float relation_n3, double* loss) {
   const Sample sample(tables);
+  key += *tables.batches_done;
   const long long index = blockIdx.x, start = index * WIDTH;
   const long long right = index / queries * entity.width + entity.labels[index];
   const long long candidates = gridDim.x / queries * entity.width;

@@ -15,6 +15,7 @@ constexpr int CHUNK = WIDTH > 64 ? 128 : WIDTH > 32 ? 64 : 32;
 constexpr bool ONE_CHUNK = WIDTH <= CHUNK;
 constexpr int OTHERS = TILE_ROWS - SIDE;  // tails and negatives
 constexpr int SCORING_WARPS = SIDE / 16 * (OTHERS / 16);
+constexpr unsigned LOSS_EVERY = 8;
 constexpr int PADDING = 8;  // spreads a column over the memory banks
 
 // A thread moves four numbers at a time, and always in the same column.
@@ -32,9 +33,12 @@ struct Words {
   alignas(16) int words[TILE_WORDS];
   alignas(16) unsigned places[TILE_ROWS];
 
+  // The heads and tails, whose repeats take longest to find, go to the warps that have no scores.
+  __device__ static unsigned word_index() { return (threadIdx.x + 2 * SIDE) % THREADS; }
+
   // Called by all threads, each with the word of its index.
   __device__ void store(int word) {
-    const unsigned index = threadIdx.x;
+    const unsigned index = word_index();
     if (index >= (TILE_WORDS + 31) / 32 * 32) return;
     const unsigned same = __match_any_sync(WHOLE_WARP, index < TILE_ROWS ? word : -1);
     const bool left_out = index < TILE_ROWS && (word < 0 || __ffs(same) - 1 != lane());
@@ -43,9 +47,11 @@ struct Words {
   }
 };
 
+using Terms = Half[SIDE][OTHERS + PADDING];  // between each head and each of the other rows
+
 struct Shared {
   alignas(16) Half rows[TILE_ROWS][CHUNK + PADDING];
-  alignas(16) Half slopes[SIDE][OTHERS + PADDING];
+  alignas(16) Terms weights, slopes;
   Words words[2];             // of this tile and the next
   unsigned decay[TILE_ROWS];  // twice, as halves
   float rate[TILE_ROWS], squares[TILE_ROWS];
@@ -61,15 +67,6 @@ struct Tile {
 
   __device__ Rows side_of(unsigned row) const { return row < TAILS ? heads : tails; }
 
-  // The weight of the terms between one place among the heads and the places `partners` of a row.
-  __device__ float weight(unsigned head, bool is_tail, unsigned partners) const {
-    constexpr unsigned GROUP = NEGATIVE_COUNT / NEGATIVE_GROUPS;
-    const unsigned mask = words[MASKS + head];
-    if (is_tail) return __popc(mask & partners);
-    const unsigned group = ((1u << GROUP) - 1) << head % NEGATIVE_GROUPS * GROUP;
-    return __popc(mask) * __popc(group & partners) * (objective.negatives / GROUP);
-  }
-
   // Calls `visit(pass, row, column)` for this thread's numbers in a chunk. Gather and scatter have
   // the same owners, so no barrier is needed between one scatter and the next gather.
   template <class Visit>
@@ -84,19 +81,25 @@ struct Tile {
 
   __device__ static bool exists(unsigned column) { return WIDTH % CHUNK == 0 || column < WIDTH; }
 
-  __device__ void gather(int start) {
+  template <class Work>
+  __device__ void gather(int start, Work meanwhile) {
     float4 loaded[PASSES];
     for_own_numbers([&](int pass, unsigned row, unsigned column) {
       const float* first = side_of(pass * ROWS_PER_PASS).values + start + column;
       const int at = words[row];
       loaded[pass] = load4_if(at >= 0 && exists(start + column), first + (long long)at * WIDTH);
     });
+    meanwhile();
     for_own_numbers([&](int pass, unsigned row, unsigned column) {
       const float4 four = loaded[pass];
       *(uint2*)&shared.rows[row][column] = {pack_halves(four.x, four.y),
                                             pack_halves(four.z, four.w)};
     });
     __syncthreads();
+  }
+
+  __device__ void gather(int start) {
+    gather(start, [] {});
   }
 
   __device__ float4 gradient(unsigned row, unsigned column) const {
@@ -128,70 +131,92 @@ struct Tile {
                  load_block<RIGHT, true>(shared.rows, SIDE + warp / 2 * 16, column));
   }
 
-  // Returns this thread's part of the loss.
-  __device__ float store_slopes(const Product& scores) {
-    const bool is_tail = warp / 2 * 16 < SIDE;
-    const float sign = is_tail ? -1 : 1;
-    const auto other = [&](int i) { return warp / 2 * 16 + Product::column(i / 2 * 2) + i % 2; };
-    float loss = 0;
+  // Where a scoring thread's pairs of terms are.
+  __device__ unsigned head_of(int pair) const { return warp % 2 * 16 + Product::row(pair); }
+  __device__ unsigned other_of(int pair) const { return warp / 2 * 16 + Product::column(pair); }
+  __device__ bool scores_tails() const { return warp / 2 * 16 < SIDE; }
+
+  __device__ void store_weights() {
+    constexpr unsigned GROUP = NEGATIVE_COUNT / NEGATIVE_GROUPS;
+    const uint2 near = *(uint2*)&places[SIDE + other_of(0)], far = *(uint2*)&places[SIDE + other_of(2)];
+    const unsigned partners[4] = {near.x, near.y, far.x, far.y};
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const int head = warp % 2 * 16 + Product::row(half);
-      float weights[4] = {}, slopes[4];
-      for (unsigned left = places[head]; left; left &= left - 1)
-#pragma unroll
-        for (int i = 0; i < 4; ++i)
-          weights[i] += weight(__ffs(left) - 1, is_tail, places[SIDE + other(i)]);
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const float wrongness = sign * scores.sums[i / 2 * 4 + 2 * half + i % 2];
-        const float small = __expf(-fabsf(wrongness));
-        slopes[i] = sign * weights[i] * __fdividef(wrongness > 0 ? 1 : small, 1 + small);
-        loss += weights[i] * (fmaxf(wrongness, 0) + __logf(1 + small));
-        if (i % 2)
-          *(unsigned*)&shared.slopes[head][other(i - 1)] = pack_halves(slopes[i - 1], slopes[i]);
+      int counts[4] = {};
+      for (unsigned left = places[head_of(half)]; left;) {
+        const unsigned head = 31 - __clz(left), mask = words[MASKS + head];
+        const unsigned group = ((1u << GROUP) - 1) << head % NEGATIVE_GROUPS * GROUP;
+        left ^= 1u << head;
+        if (scores_tails())
+          for (int i = 0; i < 4; ++i) counts[i] += __popc(mask & partners[i]);
+        else
+          for (int i = 0; i < 4; ++i) counts[i] += __popc(mask) * __popc(group & partners[i]);
       }
+      const float each = scores_tails() ? 1 : objective.negatives / GROUP;
+      for (int i = 0; i < 4; i += 2)
+        *(unsigned*)&shared.weights[head_of(half)][other_of(i)] =
+            pack_halves(each * counts[i], each * counts[i + 1]);
+    }
+  }
+
+  // Returns this thread's part of the loss, if it `measures`.
+  __device__ float store_slopes(const Product& scores, bool measures) {
+    const float sign = scores_tails() ? -1 : 1;
+    float loss = 0;
+#pragma unroll
+    for (int pair = 0; pair < 4; ++pair) {
+      const float2 weights = unpack_halves(*(unsigned*)&shared.weights[head_of(pair)][other_of(pair)]);
+      float slopes[2];
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        const float wrongness = sign * scores.sums[2 * pair + i], own = i ? weights.y : weights.x;
+        const float small = __expf(-fabsf(wrongness));
+        slopes[i] = sign * own * __fdividef(wrongness > 0 ? 1 : small, 1 + small);
+        if (measures) loss += own * (fmaxf(wrongness, 0) + __logf(1 + small));
+      }
+      *(unsigned*)&shared.slopes[head_of(pair)][other_of(pair)] = pack_halves(slopes[0], slopes[1]);
     }
     return loss;
   }
 
-  // What a row needs besides its gradient.
-  __device__ void describe_row(int row, float rate, float damping) {
-    float total = 0;
-    if (row < TAILS)
-      for (unsigned left = places[row]; left; left &= left - 1)
-        total += __popc(words[MASKS + __ffs(left) - 1]) * (1 + objective.negatives);
-    else
-#pragma unroll 4
-      for (int head = 0; head < SIDE; ++head) total += weight(head, row < NEGATIVES, places[row]);
-    const float decay = total * objective.weight_decay;
+  // The terms that 16 rows have with the 16 `partners`, both counted among the tile's rows.
+  __device__ static Fragment between(const Terms& terms, int rows, int partners) {
+    return rows < SIDE ? load_block<LEFT, false>(terms, rows, partners - SIDE)
+                       : load_block<LEFT, true>(terms, partners, rows - SIDE);
+  }
+
+  // A warp sums the magnitudes of the terms of 16 rows, as a product with ones.
+  // A thread gets those of row `summed_row()`.
+  __device__ static float sum_terms(const Terms& terms, int rows) {
+    constexpr unsigned ONES = 0x3c003c00, MAGNITUDES = 0x7fff7fff;
+    float sums[4] = {};
+    const int end = rows < SIDE ? TILE_ROWS : SIDE;
+    for (int partners = rows < SIDE ? SIDE : 0; partners < end; partners += 16) {
+      Fragment own = between(terms, rows, partners);
+      for (unsigned& part : own.part) part &= MAGNITUDES;
+      multiply_16x8(sums, own, ONES, ONES);
+    }
+    return lane() % 2 ? sums[2] : sums[0];
+  }
+
+  __device__ static int summed_row() { return Product::row(lane() % 2); }
+
+  // What a row needs besides its gradient. A warp does the 32 rows from `first` on.
+  __device__ void describe_row(int first, int row, float rate) {
+    const float low = sum_terms(shared.weights, first);
+    const float high = first + 16 < TILE_ROWS ? sum_terms(shared.weights, first + 16) : 0;
+    if (row >= TILE_ROWS) return;
+    const float total = row < first + 16 ? low : high, decay = total * objective.weight_decay;
     shared.decay[row] = pack_halves(decay, decay);
-    shared.rate[row] = total > 0 ? rate * damping : 0;
+    shared.rate[row] = total > 0 ? rate : 0;
     shared.squares[row] = 0;
   }
 
-  // The slopes that 16 rows have with the 16 `partners`, both counted among the tile's rows.
-  __device__ Fragment slopes_between(int rows, int partners) const {
-    return rows < SIDE ? load_block<LEFT, false>(shared.slopes, rows, partners - SIDE)
-                       : load_block<LEFT, true>(shared.slopes, partners, rows - SIDE);
-  }
-
-  // Shrinks the rows' rates by their pull, a product of |slopes| with ones. A warp does 16 rows.
+  // Shrinks the rate of each row by its pull.
   __device__ void limit_pulls() {
-    constexpr unsigned ONES = 0x3c003c00, MAGNITUDES = 0x7fff7fff;
-    const int rows = warp * 16;
-    if (rows >= TILE_ROWS) return;
-    float pulls[4] = {};
-    const int end = rows < SIDE ? TILE_ROWS : SIDE;
-    for (int partners = rows < SIDE ? SIDE : 0; partners < end; partners += 16) {
-      Fragment slopes = slopes_between(rows, partners);
-      for (unsigned& part : slopes.part) part &= MAGNITUDES;
-      multiply_16x8(pulls, slopes, ONES, ONES);
-    }
-    if (lane() % 4 >= 2) return;
-    const int row = rows + Product::row(lane() % 2);
-    const float pull = lane() % 2 ? pulls[2] : pulls[0];
-    shared.rate[row] *= __fdividef(objective.max_pull, fmaxf(pull, objective.max_pull));
+    if (warp >= TILE_ROWS / 16) return;
+    const float pull = sum_terms(shared.slopes, warp * 16), most = objective.max_pull;
+    if (lane() % 4 < 2) shared.rate[warp * 16 + summed_row()] *= __fdividef(most, fmaxf(pull, most));
   }
 
   // A warp owns 16 columns of all rows, so it can overwrite them once it has loaded them.
@@ -210,7 +235,7 @@ struct Tile {
 #pragma unroll
         for (int partners = 0; partners < TILE_ROWS; partners += 16)
           if ((rows < SIDE) != (partners < SIDE))
-            gradient.add(slopes_between(rows, partners), old[partners / 16]);
+            gradient.add(between(shared.slopes, rows, partners), old[partners / 16]);
 #pragma unroll
         for (int pair = 0; pair < 4; ++pair) {
           const int row = rows + Product::row(pair);
@@ -228,20 +253,23 @@ struct Tile {
   }
 
   // Fills `shared.slopes` and the rows' rates. Returns this thread's part of the loss.
-  __device__ float score(float rate) {
-    // The last three warps describe the rows. The two with no scores get the costlier ones.
-    const int row = threadIdx.x - (THREADS - 96);
-    const bool describes = row >= 0 && row < TILE_ROWS;
-    const float damping = describes && words[row] >= 0 ? side_of(row).damping[words[row]] : 0;
+  __device__ float score(float rate, bool measures) {
+    // The last three warps describe the rows. Two of them have no scores.
+    const int first = (int(warp) - (THREADS / 32 - 3)) * 32;
+    const int row = first + lane() % 4 / 2 * 16 + summed_row();
+    const bool has_row = first >= 0 && row < TILE_ROWS && words[row] >= 0;
+    const float damping = has_row ? side_of(row).damping[words[row]] : 0;
 
     Product scores;
     for (int start = 0; start < WIDTH; start += CHUNK) {
-      gather(start);
+      gather(start, [&] {
+        if (start == 0 && warp < SCORING_WARPS) store_weights();
+      });
       if (warp < SCORING_WARPS) add_scores(scores);
       if (start + CHUNK < WIDTH) __syncthreads();
     }
-    if (describes) describe_row(row, rate, damping);
-    return warp < SCORING_WARPS ? store_slopes(scores) : 0;
+    if (first >= 0) describe_row(first, row, rate * damping);
+    return warp < SCORING_WARPS ? store_slopes(scores, measures) : 0;
   }
 };
 
@@ -253,28 +281,30 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
                                      double* totals, Finish finish) {
   __shared__ Shared shared;
   const auto word_of = [&](int index) {
-    const bool exists = threadIdx.x < TILE_WORDS && index < count;
-    return exists ? __ldcs(tiles + (long long)index * TILE_WORDS + threadIdx.x) : -1;
+    const bool exists = Words::word_index() < TILE_WORDS && index < count;
+    return exists ? __ldcs(tiles + (long long)index * TILE_WORDS + Words::word_index()) : -1;
   };
   shared.words[0].store(word_of(blockIdx.x));
   __syncthreads();
 
   float loss = 0;
-  int pairs = 0;
-  for (int index = blockIdx.x, turn = 0; index < count; index += gridDim.x, turn ^= 1) {
+  int pairs = 0, measured_pairs = 0;
+  for (int index = blockIdx.x, turn = 0; index < count; index += gridDim.x, ++turn) {
     const int next_word = word_of(index + gridDim.x);
-    Tile tile{shared, shared.words[turn].words, shared.words[turn].places, heads, tails, objective};
-    if (threadIdx.x < SIDE) pairs += __popc(tile.words[MASKS + threadIdx.x]);
-    loss += tile.score(rate);
-    shared.words[turn ^ 1].store(next_word);
+    const Words& own = shared.words[turn % 2u];
+    Tile tile{shared, own.words, own.places, heads, tails, objective};
+    const bool measures = turn % LOSS_EVERY == 0;
+    if (threadIdx.x < SIDE) {
+      const int more = __popc(own.words[MASKS + threadIdx.x]);
+      pairs += more, measured_pairs += measures ? more : 0;
+    }
+    loss += tile.score(rate, measures);
+    shared.words[(turn + 1) % 2u].store(next_word);
     __syncthreads();
     finish(tile);
   }
 
-  loss = warp_sum(loss);
-  if (lane() == 0) atomicAdd(totals + 1, (double)loss);
-  if (threadIdx.x < SIDE) {
-    const double block_pairs = warp_sum(pairs);
-    if (lane() == 0) atomicAdd(totals, block_pairs), atomicAdd(totals + 2, block_pairs);
-  }
+  const float sums[3] = {warp_sum(pairs), warp_sum(loss), warp_sum(measured_pairs)};
+  for (int i = 0; i < 3 && lane() == 0; ++i)
+    if (sums[i] != 0) atomicAdd(totals + i, double(sums[i]));
 }

@@ -7,6 +7,7 @@ struct Block {
   const long long* buckets;
   const float* frequency;
   int* samples;
+  const int* batches_done;  // since the one that the arguments describe
   int relations, reciprocal, partitions, slot_rows, sampled;
 };
 
@@ -48,6 +49,7 @@ extern "C" __global__ void draw(Block block, Contest entity, Contest relation, i
                                 Bits key, int one_partition) {
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
   const int size = chunks * queries, candidates = chunks * entity.width;
+  first += (long long)*block.batches_done * size, key += *block.batches_done;
   const auto sample_of = [&](int number) {
     return sample_at(block, shuffle((first + number) % block_size, block_size, order_key));
   };
@@ -78,3 +80,5 @@ extern "C" __global__ void draw(Block block, Contest entity, Contest relation, i
     occur(entity, index, candidates + size, frequency < 0 ? -1 : row);
   }
 }
+
+extern "C" __global__ void count_batch(int* batches_done) { ++*batches_done; }

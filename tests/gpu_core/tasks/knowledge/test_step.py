@@ -236,3 +236,23 @@ def test_biases_undo_how_often_a_candidate_is_drawn(device, loss):
         np.testing.assert_array_equal(case.rows[:, :7].ravel(), case.samples[:, 2])
         expected = 7 * case.frequency[case.rows[real]] + 9 / (2 * case.recipe.slot_rows)
     np.testing.assert_allclose(np.exp(-case.biases[real]), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES[:2])
+def test_a_run_of_batches_equals_the_same_batches_one_by_one(device, loss):
+    params = {"loss": loss, "dropout": 0.25, "relation_weight": 0.7}
+    single, run = (set_up(device, "complex", params, deterministic=True) for _ in range(2))
+
+    def train_in(case, batch):
+        tables = (case.tables["slot0"], case.tables["slot0"], case.tables["relation"])
+        train_batch(case.kernels, case.recipe, batch, *tables, 0.02)
+
+    for case in (single, run):
+        refresh_candidates(case.kernels, case.recipe, case.tables["slot0"], case.tables["relation"])
+    batches = [single.batch._replace(first=3 + n * 14, key=6 + n) for n in range(8)]
+    for batch in batches:
+        train_in(single, batch)
+    for first, count in ((0, 6), (6, 2)):
+        run.kernels.run_batches(lambda batch: train_in(run, batch), batches[first], count)
+    for owner, values in values_of(run).items():
+        np.testing.assert_allclose(values, values_of(single)[owner], atol=1e-5)
