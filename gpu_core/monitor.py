@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import in_parallel
+from gpu_core.backends.cpu.threads import THREADS, in_parallel
 from gpu_core.errors import DivergedError
 from gpu_core.observer import Observer, Progress
 from gpu_core.spec import OptimizerSpec
@@ -15,6 +15,7 @@ from gpu_core.tables import HostTable
 from gpu_core.tasks.base import Tally
 
 _REPORT_SECONDS = 0.25
+_BYTES_WORTH_A_THREAD = 2**23
 
 
 class Monitor:
@@ -57,7 +58,8 @@ class Monitor:
 def check_finite(tables: Iterable[HostTable], optimizer: OptimizerSpec) -> None:
     for table in tables:
         values = table.columns["values"]
-        if not np.isfinite(in_parallel(partial(_extremes, values), len(values))).all():
+        pieces = min(values.nbytes // _BYTES_WORTH_A_THREAD, THREADS)
+        if not np.isfinite(in_parallel(partial(_extremes, values), len(values), pieces)).all():
             raise _diverged("some vectors are no longer finite", optimizer)
 
 

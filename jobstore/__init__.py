@@ -1,0 +1,1 @@
+"""What the API and workers share: settings, SQL rows, the memory ledger and stored files."""

@@ -42,7 +42,7 @@ class SqlTransport(sql_transport.Transport):
 
     Channel = SqlChannel
 
-    def drain_events(self, connection: object, **_: Any) -> None:
+    def drain_events(self, connection: object, timeout: float | None = None, **_: Any) -> None:
         _sent_here.clear()
         try:
             super().drain_events(connection, timeout=0)

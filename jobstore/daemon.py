@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
-from sqlalchemy.exc import InternalError, OperationalError
-
+from jobstore.database import OUTAGES
 from jobstore.logs import configure_logging
 from jobstore.settings import Settings
 
@@ -66,8 +65,8 @@ def repeating(
         while not stopped.is_set():
             try:
                 action()
-            except (OperationalError, InternalError) as error:
-                log.warning("could not reach the database: %s", error.orig)
+            except OUTAGES as error:
+                log.warning("could not reach the database: %s", getattr(error, "orig", error))
             except Exception:
                 log.exception("will try again")
             wake.wait(seconds)

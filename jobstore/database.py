@@ -11,13 +11,16 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Engine, create_engine, event, make_url, text
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
 from jobstore.errors import UnusableDatabaseError
 from jobstore.settings import Settings
 
 WRITE_LOCK = int.from_bytes(b"kiln")
+OUTAGES = (OperationalError, InternalError, InterfaceError, PoolTimeoutError)
+"""Errors that are worth another try. Any other is a bug."""
 
 
 class Database:

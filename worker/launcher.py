@@ -129,7 +129,7 @@ class Launcher:
     def _is_well(self, standby: Standby) -> bool:
         """Also renews its lease, without which a frozen worker's standby would keep its memory."""
         process, fields = standby.process, {"worker": self._worker_id, "device": standby.purpose}
-        process.send("lease", deadline=time.monotonic() + self._store.settings.lease_seconds)
+        process.renew(time.monotonic() + self._store.settings.lease_seconds)
         for message in process.receive(0):
             match message["type"]:
                 case "log":

@@ -1,8 +1,9 @@
-"""The supervisor's handle on attempt processes."""
+"""The worker's handle on an attempt's process."""
 
 import json
 import os
 import queue
+import select
 import signal
 import subprocess
 import sys
@@ -16,6 +17,8 @@ import psutil
 
 from jobstore.leases import Ending
 from worker.attempt.channel import ORPHANED, Message
+
+CUT_OFF = "Its worker froze or was cut off from the database."
 
 
 class AttemptProcess:
@@ -42,6 +45,13 @@ class AttemptProcess:
         with suppress(BrokenPipeError, ValueError):  # its end will arrive as a message
             self._process.stdin.write(json.dumps({"type": type_, **fields}).encode() + b"\n")
             self._process.stdin.flush()
+
+    def renew(self, deadline: float) -> None:
+        """Put off the moment at which it exits by itself. Does not wait for a frozen process."""
+        assert self._process.stdin
+        with suppress(ValueError):  # it has been killed
+            if select.select([], [self._process.stdin], [], 0)[1]:
+                self.send("lease", deadline=deadline)
 
     def next_message(self, timeout: float) -> Message | None:
         """An `end` comes however the process ends."""
@@ -84,7 +94,7 @@ class AttemptProcess:
 
 def _cause(status: int) -> str:
     if status == ORPHANED:
-        return "Its worker froze or was cut off from the database."
+        return CUT_OFF
     if status == -signal.SIGKILL:
         return "Its process was killed (SIGKILL), by an operator or for lack of host memory."
     if status < 0:

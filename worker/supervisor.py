@@ -4,29 +4,25 @@ import logging
 import shutil
 import threading
 import time
-from dataclasses import asdict
-
-from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.orm import Session
 
 from gpu_core.errors import OutOfMemoryError
-from jobstore import events, leases
+from jobstore import leases
 from jobstore.admission.claims import Claim
 from jobstore.admission.idle import keep_until_exit
 from jobstore.admission.machine import Machine
-from jobstore.database import now
+from jobstore.database import OUTAGES, now
 from jobstore.errors import describe
 from jobstore.leases import Ending
 from jobstore.sizes import readable
 from jobstore.storage.layout import scratch_name
 from jobstore.store import Store
-from jobstore.tables import JobRow, LeaseRow
-from worker.attempt.channel import Message
-from worker.processes import AttemptProcess
+from jobstore.tables import JobRow
+from worker.orders import order_for
+from worker.processes import CUT_OFF, AttemptProcess
+from worker.reports import Reports
 
 TICK_SECONDS = 0.2
 YOUNG_SECONDS = 30  # after this, a few seconds of one core no longer matter to a job
-EVENT_SPACING = 0.005  # of the time run so far, so that a long job has thousands, not millions
 
 
 class Supervisor:
@@ -45,9 +41,7 @@ class Supervisor:
             logging.getLogger(__name__), leases.log_fields(claim.lease)
         )
         self._started = self._last_check = time.monotonic()
-        self._next_progress_event = 0.0
-        self._stage = "load"
-        self._unrecorded: list[Message] = []
+        self._reports = Reports()
         self._stopping = threading.Event()
         self._hand_back_by: float | None = None
 
@@ -62,8 +56,8 @@ class Supervisor:
         ending = None
         self._log.info("attempt started in process %d", self._process.pid)
         try:
-            self._process.send("lease", deadline=self._deadline)
-            self._process.send("order", **self._order())
+            self._process.renew(self._deadline)
+            self._process.send("order", **order_for(self._claim, self._store))
             ending = self._watch()
         finally:
             if ending is None or ending.how != "succeeded":
@@ -73,26 +67,6 @@ class Supervisor:
             shutil.rmtree(self._store.storage.scratch / scratch, ignore_errors=True)
         self._publish(ending)
 
-    def _order(self) -> Message:
-        work, start = self._work, self._claim.start
-        order = {"work_id": work.id, "attempt": work.attempt}
-        order["location"] = asdict(self._store.location)
-        if isinstance(work, JobRow):
-            return order | {
-                "spec": work.spec,
-                "plan": work.plan,
-                "devices": [device.physical_name for device in start.devices],
-                "inputs": self._claim.inputs,
-                "checkpoints": [checkpoint["folder"] for checkpoint in work.checkpoints],
-            }
-        limits = self._store.settings.read_limits.model_dump()
-        return order | {
-            "kind": work.kind,
-            "name": work.name,
-            "options": work.options,
-            "limits": limits,
-        }
-
     def _watch(self) -> Ending:
         while True:
             for message in self._process.receive(TICK_SECONDS):
@@ -101,15 +75,14 @@ class Supervisor:
                 if message["type"] == "log":
                     self._log.log(message["level"], "%s", message["text"])
                 elif message["type"] != "ready":
-                    self._stage = message.get("stage", self._stage)
-                    self._unrecorded.append(message)
+                    self._reports.add(message)
             if ending := self._overrun() or self._shutdown() or self._keep_in_touch():
                 return ending
 
     def _overrun(self) -> Ending | None:
         work = self._work
         if time.monotonic() > self._deadline:
-            return Ending.lost("Its worker froze or was cut off from the database.")
+            return Ending.lost(CUT_OFF)
         if isinstance(work, JobRow):
             limit = work.spec["max_seconds"]
             if limit and work.run_seconds + time.monotonic() - self._started > limit:
@@ -126,7 +99,7 @@ class Supervisor:
         if self._hand_back_by is None:
             self._hand_back_by = time.monotonic() + self._store.settings.shutdown_seconds
             self._process.send("suspend")
-        has_nothing_to_save = self._stage == "load"
+        has_nothing_to_save = self._reports.stage == "load"
         is_late = time.monotonic() > self._hand_back_by
         return Ending("handed_back") if has_nothing_to_save or is_late else None
 
@@ -135,7 +108,7 @@ class Supervisor:
         if moment - self._last_check < TICK_SECONDS:
             return None
         self._last_check = moment
-        must_write = bool(self._unrecorded) or self._deadline - moment < lease_seconds * 0.8
+        must_write = bool(self._reports.unrecorded) or self._deadline - moment < lease_seconds * 0.8
         database = self._store.database
         obsolete: set[str] = set()
         try:
@@ -148,38 +121,16 @@ class Supervisor:
                 if not must_write:
                     return None
                 lease.expires_at = now(session) + lease_seconds
-                obsolete = self._record(session, lease)
-        except SQLAlchemyError as error:
+                obsolete = self._reports.record(session, lease)
+        except OUTAGES as error:
             self._log.warning("could not reach the database: %s", error)
             return None
-        self._unrecorded.clear()
+        self._reports.unrecorded.clear()
         self._deadline = moment + lease_seconds
-        self._process.send("lease", deadline=self._deadline)
+        self._process.renew(self._deadline)
         for folder in obsolete:  # apart, because slow storage must not delay the next renewal
             threading.Thread(target=self._store.storage.delete, args=[folder], daemon=True).start()
         return None
-
-    def _record(self, session: Session, lease: LeaseRow) -> set[str]:
-        """Write what the attempt has reported. Returns the checkpoints that this replaces."""
-        if not self._unrecorded:
-            return set()
-        job = session.get_one(JobRow, self._work.id)
-        checkpoints = {checkpoint["folder"] for checkpoint in job.checkpoints}
-        for message in self._unrecorded:
-            if message["type"] == "stage" and message["stage"] != job.stage:
-                job.stage = message["stage"]
-                events.record(session, job, "stage")
-            elif message["type"] == "checkpoint":
-                checkpoints.add(message["folder"])
-                leases.record_checkpoint(session, job, message["folder"], message["fraction"])
-            elif message["type"] == "progress":
-                lease.allocated = job.progress is not None  # pages are touched by the second report
-                job.progress = message["progress"]
-                elapsed = time.monotonic() - self._started
-                if elapsed >= self._next_progress_event:
-                    self._next_progress_event = elapsed + max(0.5, elapsed * EVENT_SPACING)
-                    events.record(session, job, "progress")
-        return checkpoints - {checkpoint["folder"] for checkpoint in job.checkpoints}
 
     def _publish(self, ending: Ending) -> None:
         """Keep trying while the lease lasts. After that, a sweep queues the work again."""
@@ -187,13 +138,13 @@ class Supervisor:
             try:
                 with self._store.database.write() as session:
                     if lease := leases.held(session, self._work.id, self._work.attempt):
-                        self._record(session, lease)
+                        self._reports.record(session, lease)
                         if ending.how == "succeeded":
                             keep_until_exit(session, lease, self._machine)
                         leases.end(session, lease, ending, self._store.settings)
                         return
                 break
-            except SQLAlchemyError as error:
+            except OUTAGES as error:
                 self._log.warning("could not reach the database: %s", error)
                 time.sleep(TICK_SECONDS)
         self._log.warning("attempt lost its lease, and publishes nothing")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_core import tables
+from gpu_core import artifacts, tables
 from gpu_core.errors import DeviceUnavailableError, DivergedError
 from gpu_core.job import run_job, warm_up
 from gpu_core.observer import Suspended
@@ -21,6 +21,8 @@ from tests.gpu_core.recorder import Recorder
 @pytest.mark.parametrize("partitions", [1, 3])
 def test_artifacts_agree(tmp_path, device_name, partitions, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_BYTES", 5000)
+    monkeypatch.setattr(artifacts, "_IDS_AT_ONCE", 150)  # with and without escapes
+    monkeypatch.setattr(artifacts, "_ROWS_ENCODED_AT_ONCE", 30)
     graph = communities()
     ids = ['"quoted", ü\n', *graph.ids.to_pylist()[1:]]
     graph = replace(graph, ids=pa.array(ids, pa.large_string()))

@@ -1,6 +1,9 @@
+import os
+import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from worker.attempt.channel import ORPHANED
 from worker.processes import AttemptProcess
@@ -13,11 +16,22 @@ def test_an_attempt_exits_when_its_supervisor_has_gone():
 
 def test_an_attempt_exits_when_its_lease_runs_out():
     process = AttemptProcess("parse", {})
-    process.send("lease", deadline=time.monotonic() + 0.2)
+    process.renew(time.monotonic() + 0.2)
     (end,) = process.receive(60)
     assert (end["how"], process.is_alive()) == ("lost", False)
     assert "froze" in end["details"]["detail"]
     process.kill()
+
+
+def test_renewing_never_waits_for_a_frozen_process():
+    process = AttemptProcess("parse", {})
+    os.kill(process.pid, signal.SIGSTOP)
+    with ThreadPoolExecutor(1) as thread:
+        renewals = thread.map(process.renew, [time.monotonic()] * 5000, timeout=60)
+        try:
+            list(renewals)
+        finally:
+            process.kill()
 
 
 def test_a_crash_is_reported_without_the_servers_paths(tmp_path):

@@ -1,0 +1,23 @@
+"""What an attempt's process is told to do. It has no database in which to look anything up."""
+
+from dataclasses import asdict
+
+from jobstore.admission.claims import Claim
+from jobstore.store import Store
+from jobstore.tables import JobRow
+from worker.attempt.channel import Message
+
+
+def order_for(claim: Claim, store: Store) -> Message:
+    work = claim.start.work
+    order = {"work_id": work.id, "attempt": work.attempt, "location": asdict(store.location)}
+    if isinstance(work, JobRow):
+        return order | {
+            "spec": work.spec,
+            "plan": work.plan,
+            "devices": [device.physical_name for device in claim.start.devices],
+            "inputs": claim.inputs,
+            "checkpoints": [checkpoint["folder"] for checkpoint in work.checkpoints],
+        }
+    limits = store.settings.read_limits.model_dump()
+    return order | {"kind": work.kind, "name": work.name, "options": work.options, "limits": limits}
