@@ -24,7 +24,7 @@ from benchmarks.vectors import clusters, numbered
 from gpu_core.backends.cuda import knowledge, layout
 from gpu_core.backends.cuda.launch import Kernel
 from gpu_core.backends.cuda.products import multiply
-from gpu_core.backends.cuda.streams import SideStream
+from gpu_core.backends.cuda.streams import Repeater, SideStream
 from gpu_core.datasets import Dataset
 from gpu_core.tasks.nodes.tiles import NEGATIVE_COUNT, SIDE, TILE_ROWS
 
@@ -91,7 +91,7 @@ def timed_run(
         patch.object(Kernel, "__call__", launch),
         patch.object(knowledge, "multiply", product),
         # Launches are timed one by one, so they are neither replayed nor run side by side.
-        patch.object(knowledge, "repeat", lambda work, count: [work() for _ in range(count)]),
+        patch.object(Repeater, "repeat", lambda _, work, count: [work() for _ in range(count)]),
         patch.object(SideStream, "beside", lambda *_: nullcontext()),
         patch.object(layout, "multiply", product),
     ):

@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.backends.cuda.formula import formula
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
 from gpu_core.backends.cuda.products import multiply
-from gpu_core.backends.cuda.streams import SideStream, repeat
+from gpu_core.backends.cuda.streams import Repeater, SideStream
 from gpu_core.backends.device import Array, Arrays, Device, part_of
 from gpu_core.memory import row_width
 from gpu_core.tasks.knowledge.kernels import Batch
@@ -20,6 +20,7 @@ _MEMBERS = (  # of `Contest` in contest.cuh
 )
 _ROWS_PER_BLOCK = 4
 _MODULI_TILE = 64
+_MOST_JUDGES = 512
 
 
 class _Contest:
@@ -36,7 +37,7 @@ class _Contest:
             for name in ("take_rows", "merge", "settle", "update")
         )
         loss = {"SAMPLED": rules.sampled, "ADVERSARIAL": rules.adversarial}
-        threads = 512 if self.candidates > 4096 else 64
+        threads = _MOST_JUDGES if self.candidates > 4096 else 64
         self.judge, self.note_right_scores, self.exclude, self.count_better = (
             Kernel("losses", name, threads, COMPARISON=rules.comparison, **loss)
             for name in ("judge", "note_right_scores", "exclude", "count_better")
@@ -55,6 +56,7 @@ class CudaKnowledgeKernels:
         self._draw = Kernel("triples", "draw", 128)
         self._count_batch = Kernel("triples", "count_batch", 1)
         self._batches_done, self._side = buffers["batches_done"], SideStream()
+        self._repeater = Repeater()
         model = recipe.model
         shape = {"WIDTH": recipe.width, "DIM": recipe.dim, "PARTS": model.parts}
         self._make_queries, self._differentiate = (
@@ -81,7 +83,7 @@ class CudaKnowledgeKernels:
             train(first)
             self._count_batch(1, self._batches_done)
 
-        repeat(train_next, count)
+        self._repeater.repeat(train_next, count)
         self._device.clear(self._batches_done)
 
     def beside(self, one: Callable[[], None], other: Callable[[], None]) -> None:

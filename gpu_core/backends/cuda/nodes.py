@@ -1,14 +1,15 @@
 """The node models' kernels on a GPU."""
 
-import cupy as cp
 import numpy as np
 
 from gpu_core.backends.cuda.launch import Kernel, rows_of, structure
-from gpu_core.backends.cuda.streams import SideStream, mark
 from gpu_core.backends.device import Array, Arrays, part_of
 from gpu_core.memory import row_width
 from gpu_core.tasks.base import Tally
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
+
+_CACHED_BYTES = 2**24  # a table up to this size stays in the L2 cache
+_SHARERS = 4  # tiles of a larger one that have the same negatives
 
 
 class CudaNodeKernels:
@@ -16,6 +17,7 @@ class CudaNodeKernels:
         aliases = buffers.get("edge_aliases")
         self._graph = structure(buffers["offsets"], buffers["neighbors"], aliases)
         self._totals = buffers["totals"]
+        self._row_bytes = 4 * row_width(objective.dim)
         self._walk = structure(*walk)
         self._objective = structure(
             objective.dim, objective.negatives, objective.weight_decay, objective.max_pull
@@ -23,8 +25,6 @@ class CudaNodeKernels:
         variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
         self._sample_walks = Kernel("walks", "sample_walks", 64, **variant)
         self._sample_fans = Kernel("walks", "sample_fans", 32, **variant)
-        self._walking = SideStream()
-        self._before_training: cp.cuda.Event | None = None
         self._wave = part_of(buffers, "wave")
         self._train = Kernel(
             "waves" if self._wave else "skipgram",
@@ -40,18 +40,15 @@ class CudaNodeKernels:
     ) -> None:
         nodes = structure(starts, negatives, len(starts))
         common = (tiles, len(tiles), self._graph, nodes, self._walk)
-        if fans is not None:
+        if fans is None:
+            sharers = _SHARERS if len(starts) * self._row_bytes > _CACHED_BYTES else 1
+            self._sample_walks.for_each(len(tiles), *common, sharers, np.uint64(key))
+        else:
             self._sample_fans(-(-len(tiles) // FAN_RUN), *common, structure(*fans), np.uint64(key))
-            return
-        # Walks read nothing that changes, so they are taken while the previous tiles train.
-        with self._walking.beside(self._before_training):
-            self._sample_walks.for_each(len(tiles), *common, np.uint64(key))
-        self._walking.join()
 
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
-        self._before_training = mark()
         sides = [structure(*rows_of(side)) for side in (heads, tails)]
         blocks = min(concurrency, len(tiles))
         arguments = (tiles, len(tiles), *sides, self._objective, rate, self._totals)

@@ -21,7 +21,8 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(f"libcublas.so.{runtime.runtimeGetVersion() // 1000}")
     library.cublasSetStream_v2.argtypes = (c_void_p, c_void_p)
     matrix: list[Any] = [c_void_p, c_int, c_int, c_longlong]  # its address, type and two strides
-    arguments = [c_void_p, *5 * [c_int], c_void_p, *2 * matrix, c_void_p, *matrix, *3 * [c_int]]
+    ints: list[Any] = 5 * [c_int]
+    arguments: list[Any] = [c_void_p, *ints, c_void_p, *2 * matrix, c_void_p, *matrix, *ints[:3]]
     library.cublasGemmStridedBatchedEx.argtypes = arguments
     return library
 

@@ -59,7 +59,7 @@ def plan_course(
         visits = np.maximum(visits, seen, dtype=np.float32)
 
     tiles = np.sum([source.tiles for source in sources], axis=0)
-    capacity = site.buffers["tiles"].shape[1]
+    capacity = len(site.buffers["tiles"])
     sweeps, steps = _divide(tiles, assignment.partition_rows, capacity)
     concurrency = tiles_under_way(tiles.sum(), site)
     damping = dampings(footprint, visits, negatives, params.negatives, concurrency * tile_pairs)

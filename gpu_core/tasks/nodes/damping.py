@@ -18,7 +18,7 @@ _SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes fu
 
 def tiles_under_way(tiles: float, site: Site) -> int:
     """A deterministic run trains exactly this many at a time, as a wave."""
-    device, most = site.device, site.buffers["tiles"].shape[1]
+    device, most = site.device, len(site.buffers["tiles"])
     sums = site.buffers.get("wave.sums")
     if sums is not None:
         most = min(most, len(sums) // TILE_ROWS)

@@ -17,7 +17,6 @@ from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.nodes.tiles import TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
-_LAUNCHES_UNDER_WAY = {"cuda": 2, "cpu": 1}  # one is sampled while the other trains
 _FEWEST_TILES = 16
 _TILES_PER_WAVE = {"cuda": 400, "cpu": 128}
 
@@ -52,10 +51,9 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
     if counts.weighted:
         inputs.append(Buffer("edge_aliases", (arcs, 2), "int32"))
 
-    launches = _LAUNCHES_UNDER_WAY[sizing.kind] if sizing.partitions == 1 else 1
-    tiles = _affordable(_TILES_PER_LAUNCH[sizing.kind], launches * 4 * TILE_WORDS, sizing, 1 / 16)
+    tiles = _affordable(_TILES_PER_LAUNCH[sizing.kind], 4 * TILE_WORDS, sizing, share=1 / 16)
     work = [
-        Buffer("tiles", (launches, max(_FEWEST_TILES, tiles), TILE_WORDS), "int32"),
+        Buffer("tiles", (max(_FEWEST_TILES, tiles), TILE_WORDS), "int32"),
         Buffer("totals", (3,), "float64"),
     ]
     if spec.deterministic:

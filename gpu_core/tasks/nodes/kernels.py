@@ -11,10 +11,7 @@ class NodeKernels(Protocol):
     def sample(
         self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
     ) -> None:
-        """Fill `tiles` with walks, or with `fans`. `starts` and `negatives` are alias tables.
-
-        A GPU takes walks during the latest `train`, so they need other tiles than that.
-        """
+        """Fill `tiles` with walks, or with `fans`. `starts` and `negatives` are alias tables."""
 
     def train(
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int

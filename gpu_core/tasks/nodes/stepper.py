@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import cycle
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Lesson:
 class NodeStepper:
     def __init__(self, lesson: Lesson, device: Device, buffers: Arrays) -> None:
         self._lesson = lesson
-        self._capacity, self._rooms = buffers["tiles"].shape[1], cycle(list(buffers["tiles"]))
+        self._tiles = buffers["tiles"]
         self._kernels = open_kernels(device, buffers, lesson.walk, lesson.objective)
 
     def train(self, step: Step) -> None:
@@ -54,10 +53,10 @@ class NodeStepper:
         for source in lesson.sources:
             total = math.ceil(source.tiles[step.block])
             count = total * (position + 1) // steps - total * position // steps
-            launches = -(-count // self._capacity)
+            launches = -(-count // len(self._tiles))
             starts = (step.tails if source.backward else step.heads)["starts"]
             for launch in range(launches):
-                tiles = next(self._rooms)[: (count + launch) // launches]
+                tiles = self._tiles[: (count + launch) // launches]
                 fans = self._fans(source, step)
                 self._kernels.sample(tiles, starts, step.tails["negatives"], fans, key)
                 self._kernels.train(tiles, step.heads, step.tails, rate, lesson.concurrency)

@@ -84,6 +84,15 @@ def test_starts_first_steps_and_negatives_follow_their_weights(device):
     assert_drawn_from(drawn, normalized(negatives))
 
 
+def test_tiles_of_a_large_table_share_negatives_with_few_others(device):
+    nodes = 2**20
+    ring = adjacency(graph_of(np.stack([np.arange(nodes), np.roll(np.arange(nodes), 1)], axis=1)))
+    tiles = sample(device, ring, Walk(3), np.ones(nodes), np.arange(nodes) % 3)
+    sets, sharers = np.unique(tiles[:, NEGATIVES:MASKS], axis=0, return_counts=True)
+    assert sharers.max() == (4 if device.kind == "cuda" else 1)
+    assert_drawn_from(np.bincount(sets.ravel() % 3), normalized(np.arange(3.0)))
+
+
 @pytest.mark.parametrize("window", [1, 3, 16])
 def test_pairs_never_span_a_dead_end(device, window):
     path = adjacency(graph_of([(node, node + 1) for node in range(6)], directed=True))

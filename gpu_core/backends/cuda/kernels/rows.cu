@@ -4,6 +4,8 @@
 #include "optimizers.cuh"
 #include "warp.cuh"
 
+constexpr int LOADS_AT_ONCE = 8;
+
 __device__ inline long long own_index() { return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32; }
 
 // Returns the four numbers' part of the operand's squared length.
@@ -47,8 +49,15 @@ extern "C" __global__ void merge(Contest contest, int count) {
     for (int column = lane(); column < WIDTH; column += 32)
       add_exactly(contest, first * WIDTH + column, own[column]);
   else
-    for (int column = lane() * 4; column < WIDTH; column += 128)
-      atomic_add4_if(true, contest.gradients + first * WIDTH + column, *(float4*)(own + column));
+    for (int start = lane() * 4; start < WIDTH; start += 128 * LOADS_AT_ONCE) {
+      float4 loaded[LOADS_AT_ONCE];
+#pragma unroll
+      for (int i = 0; i < LOADS_AT_ONCE; ++i)
+        loaded[i] = load4_if(start + 128 * i < WIDTH, own + start + 128 * i);
+#pragma unroll
+      for (int i = 0, column = start; i < LOADS_AT_ONCE; ++i, column += 128)
+        atomic_add4_if(column < WIDTH, contest.gradients + first * WIDTH + column, loaded[i]);
+    }
 }
 
 // Moves the exact sums into the gradients. A thread owns one number.

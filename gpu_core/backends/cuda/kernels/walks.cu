@@ -33,6 +33,10 @@ struct Edges {
 
 constexpr int PATIENCE = 16;
 
+// Tiles that share their negatives are this far apart, which is about as many as are under way.
+// Each then finds those rows in the L2 cache, as the one before has left them.
+constexpr int APART = 256;
+
 __device__ inline int draw_node(const int2* aliases, int count, Random& random) {
   const int row = random.below(count);
   const int2 entry = aliases[row];
@@ -153,12 +157,12 @@ __device__ inline int mask_at(int place, unsigned begins, int window) {
 
 // A tile is one walk, as heads and as tails. At a dead end a new walk begins.
 extern "C" __global__ void sample_walks(int* tiles, int count, Graph graph, Nodes nodes, Walk walk,
-                                        Bits key) {
+                                        int sharers, Bits key) {
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= count) return;
   int* tile = tiles + (long long)index * TILE_WORDS;
-  Random random(key, index);
-  draw_negatives(tile + NEGATIVES, nodes, random);
+  Random random(key, index), shared(~key, index / (sharers * APART) * APART + index % APART);
+  draw_negatives(tile + NEGATIVES, nodes, shared);
 
   Walker walker(graph, walk, random);
   unsigned begins = 0;
