@@ -28,7 +28,7 @@ class EmbeddedService(Daemon):
 
 
 @contextmanager
-def private_service() -> Iterator[str]:
+def _private_service() -> Iterator[str]:
     """The URL of a service on loopback, whose files are removed when it stops."""
     with TemporaryDirectory(prefix="graphkiln-") as folder:
         # Nothing would resume an unfinished job, so stopping does not wait for a checkpoint.
@@ -41,7 +41,7 @@ def private_service() -> Iterator[str]:
 def private_client() -> Iterator[Client]:
     """A client of a service that lasts as long as the block."""
     try:
-        with private_service() as url, PrivateClient(url) as client:
+        with _private_service() as url, PrivateClient(url) as client:
             yield client
     except KeyboardInterrupt:
         complain("Interrupted. The private service has stopped, and its job is cancelled.")

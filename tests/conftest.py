@@ -75,13 +75,7 @@ def start_worker(stack, settings, compiled_kernels):
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, compiled_kernels):
-    """A client of an embedded service, with the service's `settings`."""
-    from api.server import Server
-    from benchmarks.harness.calls import Calls
-    from jobstore.settings import Settings
-    from worker.service import Worker
+    from tests.service.support import running_service
 
-    settings = Settings.embedded(tmp_path_factory.mktemp("service"), devices="cpu")
-    with Server(settings, port=0) as server, Worker(settings), Calls(server.url) as calls:
-        calls.settings = settings
+    with running_service(tmp_path_factory.mktemp("service")) as calls:
         yield calls

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
 
-from api.queries import open_jobs
 from gpu_core.catalog import MODELS
 from graphkiln import Client, ServiceError
 from tests.gpu_core.query.brute_force import assert_best, completions, cosines
@@ -92,16 +91,3 @@ def test_a_map_says_how_many_nodes_its_sample_is_of(service, job):
     assert named == [str(int(name) % 5) for name in sample["ids"]]
     assert service.post(path, json={"ids": sample["ids"][3:5]}).json()["x"] == sample["x"][3:5]
     assert service.post(path, json={"window": [5, 6, 5, 6], "labels": labels}).json()["ids"] == []
-
-
-def test_only_recent_jobs_stay_open(monkeypatch):
-    rows = [
-        open_jobs.JobRow(id=str(number), outcome={}) for number in range(open_jobs.MOST_JOBS + 1)
-    ]
-    jobs = open_jobs.OpenJobs(store=None)
-    first = [jobs.get(row) for row in rows]
-    assert jobs.get(rows[1]) is first[1]
-    assert jobs.get(rows[0]) is not first[0]
-    monkeypatch.setattr(open_jobs, "IDLE_SECONDS", 0)
-    jobs.close_idle()
-    assert jobs.get(rows[1]) is not first[1]

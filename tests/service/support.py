@@ -10,8 +10,10 @@ import numpy as np
 import pynvml
 import pytest
 
-from benchmarks.harness.calls import community_graph
+from benchmarks.harness.calls import Calls, community_graph
 from benchmarks.harness.programs import MissingProgramError, eventually
+from graphkiln.embedded import EmbeddedService
+from jobstore.settings import Settings
 
 GIB = 2**30
 EDGES, LABELS = community_graph(200)
@@ -29,6 +31,15 @@ def required(in_ci=True):
         yield
     except MissingProgramError as error:
         (pytest.fail if in_ci and os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+@contextmanager
+def running_service(folder):
+    """A client of an embedded service, with the service's `settings`."""
+    settings = Settings.embedded(folder, devices="cpu")
+    with EmbeddedService(settings) as service, Calls(service.url) as calls:
+        calls.settings = settings
+        yield calls
 
 
 def problem(response, status, code):

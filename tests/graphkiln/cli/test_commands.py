@@ -9,26 +9,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from graphkiln import Client
+from graphkiln import Client, embedded
 from graphkiln.cli import main
 from graphkiln.cli.demo import write_friendships
-from graphkiln.embedded import private_service
 from tests.service.support import CLUSTERS
 
 FOR_EVER = ("--epochs", "1e9", "--dim", "8")
 
 
-@pytest.fixture(scope="module")
-def url(compiled_kernels):
-    with private_service() as url:
-        yield url
+@pytest.fixture
+def url(service):
+    return str(service.base_url)
 
 
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    for name in ("URL", "API_KEY", "DATA_DIR", "DATABASE_URL"):
-        monkeypatch.delenv(f"GRAPHKILN_{name}", raising=False)
     write_friendships(tmp_path / "friends.csv")
 
     def run(*arguments, status=0):
@@ -178,7 +174,7 @@ def test_failures_of_the_file_and_of_the_job_fail_the_command(cli, url, tmp_path
     ],
 )
 def test_mistakes_are_found_before_a_service_starts(cli, monkeypatch, arguments, mentions):
-    monkeypatch.delattr("graphkiln.embedded.private_service")
+    monkeypatch.delattr(embedded, "private_client")
     assert mentions in cli(*arguments.split(), status=1).err
 
 
