@@ -18,7 +18,7 @@ from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.base import Course, Step, Tally, random_key
 from gpu_core.workspace import Workspace
 
-_STEPS_AHEAD = 2  # queued before the host waits, so that a device never runs dry
+_STEPS_AHEAD = 4  # queued before the host waits, so that a device never runs dry
 
 
 class Solver:

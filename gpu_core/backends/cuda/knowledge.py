@@ -20,7 +20,6 @@ _MEMBERS = (  # of `Contest` in contest.cuh
 )
 _ROWS_PER_BLOCK = 4
 _MODULI_TILE = 64
-_MOST_JUDGES = 512
 
 
 class _Contest:
@@ -37,7 +36,7 @@ class _Contest:
             for name in ("take_rows", "merge", "settle", "update")
         )
         loss = {"SAMPLED": rules.sampled, "ADVERSARIAL": rules.adversarial}
-        threads = _MOST_JUDGES if self.candidates > 4096 else 64
+        threads = 512 if self.candidates > 4096 else 64
         self.judge, self.note_right_scores, self.exclude, self.count_better = (
             Kernel("losses", name, threads, COMPARISON=rules.comparison, **loss)
             for name in ("judge", "note_right_scores", "exclude", "count_better")

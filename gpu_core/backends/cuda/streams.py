@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import cupy as cp
 
 _FEWEST_REPLAYS = 3  # recording costs about as much as two launches of the same work
-_GRAPHS_KEPT = 4  # more than can be queued, so that none is destroyed while it runs
+_GRAPHS_KEPT = 8  # more than can be queued, so that none is destroyed while it runs
 
 
 def mark(stream: cp.cuda.Stream) -> cp.cuda.Event:

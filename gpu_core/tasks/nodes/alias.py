@@ -31,41 +31,37 @@ def _tables(weights: np.ndarray, bounds: np.ndarray, names: np.ndarray) -> np.nd
 def _fill(
     table: np.ndarray, weights: np.ndarray, bounds: np.ndarray, names: np.ndarray, a: int, b: int
 ) -> None:
+    order = np.empty(np.diff(bounds[a : b + 1]).max(), np.int32)
     for segment in range(a, b):
         start, stop = bounds[segment], bounds[segment + 1]
-        _sweep(table[start:stop], weights[start:stop])
+        _sweep(table[start:stop], weights[start:stop], order)
         if len(names):
             for entry in range(start, stop):
                 table[entry, 1] = names[start + table[entry, 1]]
 
 
 @inlined
-def _following(weights: np.ndarray, after: int, mean: float, heavy: bool) -> int:
-    index = after + 1
-    while index < len(weights) and (weights[index] > mean) != heavy:
-        index += 1
-    return index
-
-
-@inlined
-def _sweep(table: np.ndarray, weights: np.ndarray) -> None:
+def _sweep(table: np.ndarray, weights: np.ndarray, order: np.ndarray) -> None:
     """Top up each light entry from a heavy one, which in turn becomes light."""
     count, mean = len(weights), 0.0
     for index in range(count):
         table[index, 0], table[index, 1] = _CERTAIN, index
         mean += weights[index]
     mean /= max(count, 1)
-    light, heavy = _following(weights, -1, mean, False), _following(weights, -1, mean, True)
-    left = weights[heavy] / mean if heavy < count else 0.0
-    while heavy < count:
-        if left > 1 and light < count:
-            share = weights[light] / mean
-            table[light, 0], table[light, 1] = round(share * _CERTAIN), heavy
+    # Light entries are listed from the front and heavy ones from the back, without a branch.
+    lights = heavies = 0
+    for index in range(count):
+        order[lights] = order[count - 1 - heavies] = index
+        lights += weights[index] <= mean
+        heavies += weights[index] > mean
+    light, left = 0, 1.0
+    for place in range(count - 1, lights - 1, -1):
+        heavy = order[place]
+        left += weights[heavy] / mean - 1
+        while left > 1 and light < lights:
+            share = weights[order[light]] / mean
+            table[order[light], 0], table[order[light], 1] = int(share * _CERTAIN + 0.5), heavy
             left -= 1 - share
-            light = _following(weights, light, mean, False)
-        else:
-            donor = _following(weights, heavy, mean, True)
-            if donor < count:
-                table[heavy, 0], table[heavy, 1] = round(left * _CERTAIN), donor
-                left += weights[donor] / mean - 1
-            heavy = donor
+            light += 1
+        if place > lights:
+            table[heavy, 0], table[heavy, 1] = int(left * _CERTAIN + 0.5), order[place - 1]
