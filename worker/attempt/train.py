@@ -14,13 +14,6 @@ from gpu_core.spec import JobSpec
 from worker.attempt.channel import Channel, Message
 from worker.attempt.workspace import Workspace
 
-# What `evaluate.labels` imports. A job must wait for the piece under way, so they are loaded one
-# by one, and only in a lull.
-_LULL_SECONDS = 5
-_CLASSIFIER_MODULES = (
-    *(f"scipy.{name}" for name in ("sparse", "special", "optimize", "interpolate", "stats")),
-    *(f"sklearn.{name}" for name in ("base", "metrics", "linear_model")),
-)
 _UNTIL_EXIT = ExitStack()  # never closed: the result need not wait for memory to be unpinned
 
 
@@ -47,10 +40,7 @@ def stand_by(device: str, channel: Channel) -> None:
     description = warm_up(device)
     pa.array([])  # Arrow's first array imports pandas, where that is installed
     channel.send("ready", description=description)
-    channel.ordered.wait(_LULL_SECONDS)
-    for name in _CLASSIFIER_MODULES:
-        if not channel.ordered.is_set():
-            importlib.import_module(name)
+    importlib.import_module("scipy.sparse")  # for `evaluate.labels`
 
 
 def run(order: Message, channel: Channel) -> Message:

@@ -11,14 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.backends.cpu.products import confine_blas
 from gpu_core.backends.cpu.threads import THREADS, in_parallel
 from gpu_core.datasets import Labels
 from gpu_core.errors import EvaluationError
 from gpu_core.tables import HostTable
-from gpu_core.tasks.nodes.footprint import CLASSIFIER_THREADS, MAX_LABELLED_NODES
+from gpu_core.tasks.nodes.footprint import MAX_LABELLED_NODES
+from gpu_core.tasks.nodes.logistic import fit_logistic
 
 _SPLITS = 2
+_STRENGTH = 10
 _SCORES_AT_ONCE = 2**22
+_MOST_THREADS, _SCORES_OF_A_THREAD = 8, 2**18
 
 
 def classify(
@@ -28,8 +32,7 @@ def classify(
     train_share: float,
     warn: Callable[[str], None],
 ) -> dict[str, float]:
-    # SciPy and scikit-learn take a second to import, which jobs without labels are spared.
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array  # slow to import, which jobs without labels are spared
 
     nodes = pc.index_in(labels.ids, ids).fill_null(-1).to_numpy()
     chosen = pc.sort_indices(labels.ids).to_numpy()
@@ -69,21 +72,20 @@ def classify(
 
 def _fit(features: np.ndarray, truth: Any) -> np.ndarray:
     """A column of weights for each label, with the intercept last."""
-    from sklearn.linear_model import LogisticRegression
-
-    model = np.zeros((features.shape[1] + 1, truth.shape[1]), np.float32)
+    confine_blas()
+    features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)
+    weights = np.empty((truth.shape[1], features.shape[1]), np.float32)
+    at_once = max(1, _SCORES_OF_A_THREAD // len(features))
 
     def fit_labels(first: int, end: int) -> None:
-        for label in range(first, end):
-            has = truth[:, [label]].toarray().ravel()
-            if has.all() or not has.any():
-                model[-1, label] = np.inf if has[0] else -np.inf
-            else:
-                fitted = LogisticRegression(C=10, solver="liblinear").fit(features, has)
-                model[:, label] = np.append(fitted.coef_, fitted.intercept_)
+        for start in range(first, end, at_once):
+            labels = slice(start, min(start + at_once, end))
+            has = truth[:, labels].toarray().T
+            weights[labels] = fit_logistic(features, has, _STRENGTH)
+            weights[labels][~has.any(axis=1), -1] = -np.inf
 
-    in_parallel(fit_labels, truth.shape[1], min(THREADS, CLASSIFIER_THREADS))
-    return model
+    in_parallel(fit_labels, len(weights), min(THREADS, _MOST_THREADS))
+    return weights.T
 
 
 def _count(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

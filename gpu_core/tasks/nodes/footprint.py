@@ -20,7 +20,6 @@ _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
 _FEWEST_TILES = 16
 _TILES_PER_WAVE = {"cuda": 400, "cpu": 128}
 
-CLASSIFIER_THREADS = 8
 MAX_LABELLED_NODES = 200_000
 MAX_JUDGED_EDGES = 500_000
 
@@ -84,7 +83,6 @@ def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, arcs: int) -
         total += arcs + int(8 * spec.evaluate.holdout * counts.edges)
         total += 64 * min(counts.edges, MAX_JUDGED_EDGES)
     if spec.evaluate.labels:
-        # The vectors twice, and each classifier's copies of its share, partly with indices.
-        per_number = 8 + 24 * CLASSIFIER_THREADS * spec.evaluate.train_share
+        per_number = 8 + 8 * spec.evaluate.train_share  # the vectors twice, and so their share
         total += int(min(counts.nodes, MAX_LABELLED_NODES) * spec.dim * per_number) + 2**27
     return total
