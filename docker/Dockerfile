@@ -2,7 +2,8 @@
 FROM python:3.11-slim-bookworm
 
 ARG EXTRA=""
-RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source${EXTRA:+[$EXTRA]}"
+RUN --mount=type=bind,target=/source \
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source${EXTRA:+[$EXTRA]}"
 
 # New volumes take their owner from these folders.
 RUN useradd --uid 10001 --create-home graphkiln \
