@@ -6,6 +6,7 @@ DATA has the folders blogcatalog, cora and com-dblp that docs/benchmarks.md desc
 """
 
 import argparse
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -76,13 +77,18 @@ def quality(
     labels = calls.upload(graph.labels(options.data).read_bytes(), kind="labels")
     spec = {"model": model, "evaluate": {"labels": labels, "train_share": graph.train_share}}
     job, whole = timed(lambda: finish(calls, dataset, options, **spec), options.pause)
-    path = f"/v1/jobs/{job['id']}/artifacts/embeddings.parquet"
-    vectors, download = timed(lambda: calls.get(path).raise_for_status().content, 0)
+    target = Path(os.devnull)
     if options.keep:
-        folder = options.keep / f"{graph.name}-{model}"
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "embeddings.parquet").write_bytes(vectors)
-    return {**job["metrics"], "with labels s": whole, "download s": download}
+        target = options.keep / f"{graph.name}-{model}" / "embeddings.parquet"
+        target.parent.mkdir(parents=True, exist_ok=True)
+    _, fetching = timed(lambda: download(calls, job["id"], target), 0)
+    return {**job["metrics"], "with labels s": whole, "download s": fetching}
+
+
+def download(calls: Calls, job_id: str, target: Path) -> None:
+    path = f"/v1/jobs/{job_id}/artifacts/embeddings.parquet"
+    with calls.stream("GET", path) as answer, target.open("wb") as file:
+        file.writelines(answer.raise_for_status().iter_raw())
 
 
 def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
