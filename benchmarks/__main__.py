@@ -110,7 +110,8 @@ def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterato
     elif find_spec("gensim"):
         from benchmarks.gensim_peer import gensim_seconds
 
-        seconds = gensim_seconds(direct.parse(BLOGCATALOG.edges(options.data), "graph", scratch))
+        folder = direct.parse(BLOGCATALOG.edges(options.data), "graph", scratch)
+        seconds = median(gensim_seconds(folder) for _ in range(options.repeats))
         yield row(BLOGCATALOG.name, "gensim", {"train s": seconds})
 
 

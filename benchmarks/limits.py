@@ -41,5 +41,7 @@ def limits(table_rows: int, graph_words: int) -> dict[str, float]:
         "random words": words,
         "bytes": 2 * one.nbytes / _seconds(lambda: one.data.copy_from(other.data, one.nbytes)),
         "bfloat16 operations": 2 * _SIDE**3 / _seconds(lambda: multiply(*product)),
-        "float32 operations": 2 * _SIDE**3 / _seconds(lambda: cp.matmul(floats, floats, out=result)),
+        "float32 operations": 2
+        * _SIDE**3
+        / _seconds(lambda: cp.matmul(floats, floats, out=result)),
     }

@@ -23,7 +23,7 @@ def graph_of(arrays: Mapping[str, np.ndarray]) -> walks.Graph:
 class CpuNodeKernels:
     def __init__(self, buffers: Arrays, walk: Walk, objective: Objective) -> None:
         self._graph = graph_of(buffers)
-        self._totals = buffers["totals"]
+        self._totals, self._turns = buffers["totals"], buffers["turns"]
         self._wave = part_of(buffers, "wave")
         self._walk = walk
         self._objective = objective
@@ -51,7 +51,7 @@ class CpuNodeKernels:
         self._totals += np.sum(parts, axis=0)
 
     def _start_wave(self, size: int, tail_shift: int) -> waves.Wave:
-        turns, sums, claims = (self._wave[name] for name in ("turns", "sums", "claims"))
+        turns, sums, claims = self._turns, self._wave["sums"], self._wave["claims"]
         turns.fill(0)
         pieces = min(THREADS, -(-size // _FEWEST_TILES_OF_A_PIECE))
         occurrences = np.empty(len(sums), np.int64)

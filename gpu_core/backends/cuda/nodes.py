@@ -16,7 +16,7 @@ class CudaNodeKernels:
     def __init__(self, buffers: Arrays, walk: Walk, objective: Objective) -> None:
         aliases = buffers.get("edge_aliases")
         self._graph = structure(buffers["offsets"], buffers["neighbors"], aliases)
-        self._totals = buffers["totals"]
+        self._totals, self._turns = buffers["totals"], buffers["turns"]
         self._row_bytes = 4 * row_width(objective.dim)
         self._walk = structure(*walk)
         self._objective = structure(
@@ -53,10 +53,10 @@ class CudaNodeKernels:
         blocks = min(concurrency, len(tiles))
         arguments = (tiles, len(tiles), *sides, self._objective, rate, self._totals)
         if not self._wave:
-            self._train(blocks, *arguments)
+            self._train(blocks, *arguments, self._turns)
             return
         claims = self._wave["claims"]
-        wave = (self._wave["turns"], claims[0], claims[int(heads is not tails)], self._wave["sums"])
+        wave = (self._turns, claims[0], claims[int(heads is not tails)], self._wave["sums"])
         self._train.together(blocks, *arguments, structure(*wave))
 
     def tally(self) -> Tally:

@@ -11,19 +11,22 @@ from gpu_core.tasks.base import Site
 from gpu_core.tasks.nodes.tiles import TILE_ROWS
 
 # With more, a GPU's L2 cache drops a row between its being read and its being updated.
-_TILES_PER_CORE = {"cuda": 2, "cpu": 1}
+_TILES_PER_CORE = {"cuda": 3, "cpu": 1}
+_WAVE_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
 _FEWEST_WAVES = 2000
 _SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes full steps
 
 
 def tiles_under_way(tiles: float, site: Site) -> int:
     """A deterministic run trains exactly this many at a time, as a wave."""
-    device, most = site.device, len(site.buffers["tiles"])
-    sums = site.buffers.get("wave.sums")
-    if sums is not None:
-        most = min(most, len(sums) // TILE_ROWS)
-    if sums is None or device.kind == "cuda":  # a CPU's waves ignore its number of threads
-        most = min(most, device.cores * _TILES_PER_CORE[device.kind])
+    device, sums = site.device, site.buffers.get("wave.sums")
+    if sums is None:
+        most = device.cores * _TILES_PER_CORE[device.kind]
+    else:
+        most = len(sums) // TILE_ROWS
+        if device.kind == "cuda":  # a CPU's waves ignore its number of threads
+            most = min(most, device.cores * _WAVE_TILES_PER_MULTIPROCESSOR)
+    most = min(most, len(site.buffers["tiles"]))
     return int(np.clip(tiles // _FEWEST_WAVES, 1, most))
 
 

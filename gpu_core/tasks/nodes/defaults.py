@@ -15,7 +15,7 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
     "rmsprop": 0.01,
     "adam": 0.01,
 }
-_PAIRS_PER_NODE = 10_000
+_PAIRS_PER_NODE = 9000
 _FEWEST_EPOCHS = 50
 _REACH = 8000
 _WEIGHT_DECAY = 0.01

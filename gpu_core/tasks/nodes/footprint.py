@@ -18,7 +18,7 @@ from gpu_core.tasks.nodes.tiles import TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
 _FEWEST_TILES = 16
-_TILES_PER_WAVE = {"cuda": 400, "cpu": 128}
+_TILES_PER_WAVE = {"cuda": 320, "cpu": 128}
 
 MAX_LABELLED_NODES = 200_000
 MAX_JUDGED_EDGES = 500_000
@@ -54,6 +54,7 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
     work = [
         Buffer("tiles", (max(_FEWEST_TILES, tiles), TILE_WORDS), "int32"),
         Buffer("totals", (3,), "float64"),
+        Buffer("turns", (2,), "int32"),  # by which a kernel's threads share out the tiles
     ]
     if spec.deterministic:
         width = row_width(spec.dim)
@@ -61,7 +62,6 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
         work += [
             Buffer("wave.sums", (max(1, wave) * TILE_ROWS, width)),
             Buffer("wave.claims", (2, padded // sizing.partitions), "int32"),
-            Buffer("wave.turns", (2,), "int32"),
         ]
     host_bytes = _host_bytes(spec, counts, sizing, arcs)
     return Footprint(sizing, tables, tuple(inputs), tuple(work), host_bytes)

@@ -101,20 +101,24 @@ def make_tiles(rng, count, repeats):
     return tiles
 
 
+def common_buffers():
+    graph = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4")}
+    return graph | {"totals": np.zeros(3), "turns": np.zeros(2, "i4")}
+
+
 def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES, wave=None):
     rng = np.random.default_rng(dim)
     objective = Objective(dim, optimizers.NAMES.index(optimizer), 3.0, 0.02, 12.0, groups)
     before = [make_table(rng, dim, optimizer) for _ in range(1 if shared else 2)]
     tiles = make_tiles(rng, count, repeats)
     expected = [{name: array.astype(float) for name, array in t.items()} for t in before]
-    arrays = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4"), "totals": np.zeros(3)}
+    arrays = common_buffers()
     sides, loss = (expected[0], expected[-1]), None
     if wave:
         for first in range(0, count, wave):
             reference_wave(tiles[first : first + wave], *sides, objective)
         arrays["wave.sums"] = np.zeros((wave * TILE_ROWS, row_width(dim)), "f4")
         arrays["wave.claims"] = np.zeros((2, ROWS * TILES), "i4")
-        arrays["wave.turns"] = np.zeros(2, "i4")
     else:
         loss = sum(reference_step(tile, *sides, objective) for tile in tiles)
 
@@ -152,6 +156,17 @@ def test_negative_groups(device, groups):
 
 def test_one_table_as_head_and_tail(device):
     check(device, 24, "sgd", repeats=True, shared=True)
+
+
+def test_every_tile_is_trained_once_in_each_call(device):
+    rng = np.random.default_rng(0)
+    tiles, table = make_tiles(rng, 41, True), make_table(rng, 8, "sgd")
+    table = {name: upload(device, array) for name, array in table.items()}
+    buffers = {name: upload(device, array) for name, array in common_buffers().items()}
+    kernels = open_kernels(device, buffers, Walk(1), Objective(8, 0, 3.0, 0.02, 12.0, 1))
+    for concurrency in (1, 3, 7, 50):
+        kernels.train(upload(device, tiles), table, table, 1e-3, concurrency)
+    assert kernels.tally().samples == 4 * np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
 
 
 def test_loss(device):

@@ -53,6 +53,7 @@ struct Shared {
   alignas(16) Half rows[TILE_ROWS][CHUNK + PADDING];
   alignas(16) Terms weights, slopes;
   Words words[2];             // of this tile and the next
+  int after_next[2];          // the index of a tile
   unsigned decay[TILE_ROWS];  // twice, as halves
   float rate[TILE_ROWS], squares[TILE_ROWS];
 };
@@ -274,11 +275,13 @@ struct Tile {
 };
 
 // Scores a block's share of the tiles, and has `finish(tile)` do the rest.
+// Thread 0 calls `choose(index)` once for each, and the block's tile after the next is two grids
+// beyond the result.
 // `totals` gathers the pairs, the loss, and the pairs that the loss was measured on.
-template <class Finish>
+template <class Choose, class Finish>
 __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& heads,
                                      const Rows& tails, const Objective& objective, float rate,
-                                     double* totals, Finish finish) {
+                                     double* totals, Choose choose, Finish finish) {
   __shared__ Shared shared;
   const auto word_of = [&](int index) {
     const bool exists = Words::word_index() < TILE_WORDS && index < count;
@@ -289,8 +292,8 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
 
   float loss = 0;
   int pairs = 0, measured_pairs = 0;
-  for (int index = blockIdx.x, turn = 0; index < count; index += gridDim.x, ++turn) {
-    const int next_word = word_of(index + gridDim.x);
+  for (int index = blockIdx.x, next = index + gridDim.x, turn = 0; index < count; ++turn) {
+    const int next_word = word_of(next), chosen = threadIdx.x == 0 ? choose(index) : 0;
     const Words& own = shared.words[turn % 2u];
     Tile tile{shared, own.words, own.places, heads, tails, objective};
     const bool measures = turn % LOSS_EVERY == 0;
@@ -300,7 +303,9 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
     }
     loss += tile.score(rate, measures);
     shared.words[(turn + 1) % 2u].store(next_word);
+    if (threadIdx.x == 0) shared.after_next[turn % 2u] = chosen + 2 * gridDim.x;
     __syncthreads();
+    index = next, next = shared.after_next[turn % 2u];
     finish(tile);
   }
 

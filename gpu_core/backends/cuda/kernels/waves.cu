@@ -140,7 +140,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
                 float rate, double* totals, Wave wave) {
   __shared__ int owners[TILE_ROWS];
   __shared__ float factors[TILE_ROWS];
-  for_own_tiles(tiles, count, heads, tails, objective, 1, totals, [&](Tile& tile) {
+  const auto in_order = [](int index) { return index; };
+  for_own_tiles(tiles, count, heads, tails, objective, 1, totals, in_order, [&](Tile& tile) {
     Member member(tile, wave, owners, factors);
     member.contribute();
     member.set_rates(rate);
