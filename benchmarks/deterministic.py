@@ -20,12 +20,10 @@ WORK = {
     "cuda": [
         ("blogcatalog", "deepwalk", 1),
         ("blogcatalog", "deepwalk", 4),
-        ("blogcatalog", "line", 1),
         ("cora", "node2vec", 1),
         ("com-dblp", "deepwalk", 1),
-        ("com-dblp", "deepwalk", 4),
+        ("umls", "rotate", 4),
         ("wn18rr", "complex", 1),
-        ("wn18rr", "rotate", 4),
     ],
     "cpu": [
         ("blogcatalog", "deepwalk", 1),
@@ -55,13 +53,12 @@ def compare(
         )
         named = dict(zip(("valid", "test"), splits, strict=True))
         evaluate = dict.fromkeys(named, "given")
-    plain = {"model": model, "resources": {"partitions": partitions}}
+    plain = {"model": model, "resources": {"partitions": partitions}, "evaluate": evaluate}
     exact = plain | {"deterministic": True}
     keep = options.keep and options.keep / f"{name}-{model}-{partitions}"
-    scored = direct.run(dataset, options.device, exact | {"evaluate": evaluate}, named, keep)[1]
     usual, *runs = (
-        direct.run(dataset, options.device, spec)[1]
-        for spec in (plain, exact, exact, exact | {"seed": 2})
+        direct.run(dataset, options.device, spec, named, keep)[1]
+        for spec in (plain, exact | {"seed": 2}, exact, exact)
     )
     seconds = median(run.timings["train"] for run in runs)
     return {
@@ -71,9 +68,9 @@ def compare(
         "usual s": usual.timings["train"],
         "deterministic s": seconds,
         "ratio": seconds / usual.timings["train"],
-        "repeats": checksum(runs[0]) == checksum(runs[1]),
+        "repeats": checksum(runs[1]) == checksum(runs[2]),
         "seed matters": checksum(runs[0]) != checksum(runs[2]),
-        **{key: scored.metrics.get(key, "") for key in ("micro_f1", "macro_f1", "mrr")},
+        **{key: runs[-1].metrics.get(key, "") for key in ("micro_f1", "macro_f1", "mrr")},
     }
 
 

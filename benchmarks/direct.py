@@ -5,9 +5,9 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from benchmarks.report import Row
 from gpu_core.backends import open_device
 from gpu_core.catalog import MODELS
 from gpu_core.datasets import Dataset, load_dataset, save_dataset
@@ -21,6 +21,7 @@ from gpu_core.spec import DeviceKind, TrainingSpec
 from gpu_core.training import train
 
 GIB = 2**30
+_NARRATION_SECONDS = 5.0
 DEVICE_NAMES: dict[DeviceKind, str] = {"cuda": "cuda:0", "cpu": "cpu"}
 
 
@@ -65,35 +66,47 @@ class Narrator(Observer):
     """Shows that a long run is alive."""
 
     def __init__(self) -> None:
-        self._started, self._due = time.perf_counter(), 0.0
+        self._started, self._due = time.perf_counter(), _NARRATION_SECONDS
+        self.rate = 0.0
 
     def progress(self, progress: Progress) -> None:
+        self.rate = progress.samples_per_second / 1e6
         if (elapsed := time.perf_counter() - self._started) >= self._due:
-            rate = progress.samples_per_second / 1e6
-            print(f"{elapsed:.1f} s: {progress.fraction:.0%}, {rate:.0f} M/s", file=sys.stderr)
-            self._due = elapsed + 5
+            print(f"{elapsed:.1f} s: {progress.fraction:.0%}, {self.rate:.0f} M/s", file=sys.stderr)
+            self._due = elapsed + _NARRATION_SECONDS
 
 
-def train_only(name: str, dataset: Dataset, fields: dict[str, Any], rehearsing: bool = True) -> Row:
-    """On the first GPU, with evaluation but no export."""
+def train_only(
+    dataset: Dataset,
+    fields: dict[str, Any],
+    kind: DeviceKind = "cuda",
+    repeats: int = 1,
+    rehearsing: bool = True,
+) -> dict[str, float]:
+    """With evaluation but no export. Each figure is a median."""
     spec = resolve(TrainingSpec(**fields), dataset.counts)
-    planned = plan(spec, dataset.counts, "cuda")
-    footprint = declare(spec, dataset.counts, "cuda", planned.partitions, planned.limit_bytes)
+    planned = plan(spec, dataset.counts, kind)
+    footprint = declare(spec, dataset.counts, kind, planned.partitions, planned.limit_bytes)
     task = TASKS[MODELS[spec.model].task](spec, dataset, {})
     if rehearsing:
-        rehearse(spec, task.toy(), planned.partitions, "cuda:0")
-    with closing(open_device("cuda:0", planned.device_bytes)) as device:
-        started = time.perf_counter()
-        trained = train(task, spec, footprint, planned.host_buffers, [device], Narrator())
-        seconds = time.perf_counter() - started
-        evaluations = task.evaluations(trained.workspace.tables).values()
-        return {
-            "run": name,
-            "partitions": planned.partitions,
-            "sweeps": trained.sweeps,
-            "train s": seconds,
-            "M samples/s": trained.samples / seconds / 1e6,
-            **{key: value for run in evaluations for key, value in run(print).items()},
-            "peak GiB": device.peak_bytes / GIB,
-            "host plan GiB": planned.host_bytes / GIB,
-        }
+        rehearse(spec, task.toy(), planned.partitions, DEVICE_NAMES[kind])
+
+    def once() -> dict[str, float]:
+        with closing(open_device(DEVICE_NAMES[kind], planned.device_bytes)) as device:
+            started, narrator = time.perf_counter(), Narrator()
+            trained = train(task, spec, footprint, planned.host_buffers, [device], narrator)
+            seconds = time.perf_counter() - started
+            evaluations = trained.finish.evaluations(trained.tables).values()
+            return {
+                "partitions": planned.partitions,
+                "sweeps": trained.sweeps,
+                "train s": seconds,
+                "M samples/s": trained.samples / seconds / 1e6,
+                "without set-up": narrator.rate,
+                **{key: value for run in evaluations for key, value in run(print).items()},
+                "peak GiB": device.peak_bytes / GIB,
+                "host plan GiB": planned.host_bytes / GIB,
+            }
+
+    runs = [once() for _ in range(repeats)]
+    return {name: median(run[name] for run in runs) for name in runs[0]}

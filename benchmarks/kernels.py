@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import cupy as cp
+import numpy as np
 
 from benchmarks import direct
 from benchmarks.graphs import skewed_graph, skewed_triples
@@ -26,11 +27,11 @@ from gpu_core.backends.cuda.launch import Kernel
 from gpu_core.backends.cuda.products import multiply
 from gpu_core.backends.cuda.streams import Repeater, SideStream
 from gpu_core.datasets import Dataset
-from gpu_core.tasks.nodes.tiles import NEGATIVE_COUNT, SIDE, TILE_ROWS
+from gpu_core.tasks.nodes.tiles import MASKS, NEGATIVE_COUNT, NEGATIVES, SIDE, TAILS
 
 NODES, EDGES = 10_000_000, 43_000_000
 ENTITIES, RELATIONS, TRIPLES, DIM, BATCH = 14_505, 237, 272_115, 2000, 1000  # as FB15k-237
-POINTS, NEGATIVES = 500_000, 512
+POINTS, REPELLERS = 250_000, 512
 REPEATS = 5
 _LAUNCH = Kernel.__call__
 
@@ -43,9 +44,15 @@ class Demand(NamedTuple):
     """Is given the launch's blocks and arguments."""
 
 
+def distinct_rows(tiles: np.ndarray) -> float:
+    """In a tile, on average. A row that it repeats is moved only once."""
+    parts = np.hsplit(tiles[:, :MASKS], [TAILS, NEGATIVES])
+    return sum(len(set(rows)) for part in parts for rows in part) / len(tiles)
+
+
 PRODUCTS = {"products": Demand("bfloat16 operations", lambda a: 2 * math.prod(a[3]))}
 NODE_DEMANDS = {
-    "train_tiles": Demand("random rows", lambda a: a[2] * TILE_ROWS),
+    "train_tiles": Demand("random rows", lambda a: a[2] * distinct_rows(a[1][:64].get())),
     # A step reads a node's offsets, and then one of its neighbours.
     "sample_walks": Demand("random words", lambda a: a[2] * (2 * SIDE - 1 + NEGATIVE_COUNT)),
 }
@@ -59,7 +66,7 @@ KNOWLEDGE_DEMANDS = PRODUCTS | {
 }
 LAYOUT_DEMANDS = PRODUCTS | {
     "select_nearest": Demand("bytes", lambda a: a[0] * 4 * a[5] * 4),  # four queries a block
-    "pull_points": Demand("float32 operations", lambda a: POINTS * NEGATIVES * 19),
+    "pull_points": Demand("float32 operations", lambda a: POINTS * REPELLERS * 19),
 }
 
 
@@ -95,7 +102,7 @@ def timed_run(
         patch.object(SideStream, "beside", lambda *_: nullcontext()),
         patch.object(layout, "multiply", product),
     ):
-        direct.train_only("", dataset, fields, rehearsing=False)
+        direct.train_only(dataset, fields, rehearsing=False)
     return {
         name: (
             sum(cp.cuda.get_elapsed_time(one.start, one.end) for one in own) / 1000,
@@ -132,7 +139,7 @@ def measure(models: list[str]) -> Iterator[Row]:
         triples = skewed_triples(ENTITIES, RELATIONS, TRIPLES)
         yield from shares(best, triples, fields, KNOWLEDGE_DEMANDS)
     if "largevis" in models:
-        fields = {"model": "largevis", "params": {"negatives": NEGATIVES}}
+        fields = {"model": "largevis", "params": {"negatives": REPELLERS}}
         yield from shares(best, numbered(clusters(POINTS, 128, 100)), fields, LAYOUT_DEMANDS)
 
 

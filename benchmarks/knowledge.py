@@ -74,8 +74,8 @@ def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Wikidata5m's size. A triple is two samples, one in each direction."""
     data = skewed_triples(5_000_000, 822, 21_000_000)
     fields = {"model": "complex", "dim": 512, "epochs": 5, "params": {"negatives": 1024}}
-    yield direct.train_only("resident", data, fields)
-    yield direct.train_only("4 GiB", data, fields | {"resources": {"memory_limit": "4GiB"}})
+    for name, resources in (("resident", {}), ("4 GiB", {"memory_limit": "4GiB"})):
+        yield {"run": name, **direct.train_only(data, fields | {"resources": resources})}
 
 
 def main() -> None:

@@ -47,13 +47,14 @@ def quality(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def speed(options: argparse.Namespace) -> Iterator[Row]:
-    graph, fields = skewed_graph(), WINDOW_5 | {"evaluate": {"holdout": 0.02}}
+    graph, fields = skewed_graph(), WINDOW_5 | {"evaluate": {"holdout": 0.01}}
     quarter = plan(TrainingSpec(**fields), graph.counts, "cuda").device_bytes // 4
-    yield direct.train_only("resident", graph, fields)
-    yield direct.train_only("quarter", graph, fields | {"resources": {"memory_limit": quarter}})
     biased = {"model": "node2vec", "params": {"window": 5, "p": 0.25, "q": 4}}
-    yield direct.train_only("resident, node2vec", graph, fields | biased)
-    yield direct.train_only("resident, weighted", skewed_graph(weighted=True), fields)
+    yield {"run": "resident", **direct.train_only(graph, fields, repeats=5)}
+    yield {"run": "node2vec", **direct.train_only(graph, fields | biased, repeats=5)}
+    yield {"run": "weighted", **direct.train_only(skewed_graph(weighted=True), fields, repeats=5)}
+    limited = fields | {"resources": {"memory_limit": quarter}}
+    yield {"run": "quarter", **direct.train_only(graph, limited)}
 
 
 def huge(options: argparse.Namespace) -> Iterator[Row]:
@@ -63,8 +64,8 @@ def huge(options: argparse.Namespace) -> Iterator[Row]:
         yield {"run": "generated the graph; run this again to train on it"}
         return
     fields = {"epochs": 120, "evaluate": {"holdout": 0.001}, "resources": {"memory_limit": "8GiB"}}
-    row = direct.train_only("50 M nodes", load_dataset(options.data), WINDOW_5 | fields)
-    yield {**row, "host GiB": direct.peak_host_bytes() / direct.GIB}
+    row = direct.train_only(load_dataset(options.data), WINDOW_5 | fields)
+    yield {"run": "50 M nodes", **row, "host GiB": direct.peak_host_bytes() / direct.GIB}
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import yaml
@@ -22,7 +21,7 @@ from gpu_core.planning import resolve
 from gpu_core.spec import TrainingSpec
 
 LENGTHS = (0.15, 0.3, 0.6, 1, 2)
-EPOCHS = (2, 5, 12, 35)
+EPOCHS = (3, 10, 28)
 REPEATS = 5
 
 # Measured separately on an H100: seconds, and quality.
@@ -46,10 +45,9 @@ def measure(data: Path, scratch: Path) -> Iterator[Row]:
         usual = resolve(TrainingSpec(model="deepwalk"), load_dataset(dataset).counts).epochs or 0
         for length in LENGTHS:
             fields = {"model": "deepwalk", "epochs": length * usual}
-            runs = [direct.run(dataset, "cuda", fields)[1] for _ in range(REPEATS - 1)]
-            runs.append(direct.run(dataset, "cuda", fields | evaluate, named)[1])
-            seconds = median(run.timings["train"] for run in runs)
-            yield {"data": graph.name, "train s": seconds, "quality": runs[-1].metrics["micro_f1"]}
+            seconds = direct.train_only(load_dataset(dataset), fields, repeats=REPEATS)["train s"]
+            quality = direct.run(dataset, "cuda", fields | evaluate, named)[1].metrics["micro_f1"]
+            yield {"data": graph.name, "train s": seconds, "quality": quality}
     train, valid, test = (
         direct.parse(data / "fb15k-237" / f"{split}.tsv.gz", "triples", scratch)
         for split in ("train", "valid", "test")

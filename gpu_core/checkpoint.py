@@ -9,12 +9,12 @@ import json
 import logging
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from gpu_core.tables import HostTable
+from gpu_core.tables import HostTable, Tables
 
 FORMAT_VERSION = 1
 _INDEX = "checkpoint.json"
@@ -22,13 +22,13 @@ _INDEX = "checkpoint.json"
 log = logging.getLogger(__name__)
 
 
-def _files(tables: Mapping[str, HostTable]) -> Iterator[tuple[str, HostTable, np.ndarray]]:
+def _files(tables: Tables) -> Iterator[tuple[str, HostTable, np.ndarray]]:
     for name, table in tables.items():
         for column, array in table.columns.items():
             yield f"{name}.{column}.f32", table, array
 
 
-def save(parent: Path, tables: Mapping[str, HostTable], fraction: float) -> Path:
+def save(parent: Path, tables: Tables, fraction: float) -> Path:
     """The folder gets its name only once it is complete."""
     folder = parent / f"{fraction:.6f}-{uuid.uuid4().hex[:8]}"
     partial = parent / f".{folder.name}"
@@ -50,7 +50,7 @@ def save(parent: Path, tables: Mapping[str, HostTable], fraction: float) -> Path
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def restore(folders: Sequence[Path], tables: Mapping[str, HostTable]) -> float | None:
+def restore(folders: Sequence[Path], tables: Tables) -> float | None:
     """Fill `tables` from the first undamaged checkpoint, and return its fraction of training.
 
     None if there is no such checkpoint, and the tables are then all zeros.
@@ -65,7 +65,7 @@ def restore(folders: Sequence[Path], tables: Mapping[str, HostTable]) -> float |
     return None
 
 
-def _read(folder: Path, tables: Mapping[str, HostTable]) -> float:
+def _read(folder: Path, tables: Tables) -> float:
     index = json.loads((folder / _INDEX).read_text())
     if index["format_version"] != FORMAT_VERSION:
         raise ValueError(f"unknown format {index['format_version']}")

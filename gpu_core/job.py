@@ -121,10 +121,10 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
                 job.resume_from,
                 warm_start,
             )
-            tables = trained.workspace.tables
+            tables, finish = trained.tables, trained.finish
         with stage("evaluate"):
             check_finite(tables.values(), spec.optimizer)
-            metrics = _evaluate(task.evaluations(tables), warnings.append)
+            metrics = _evaluate(finish.evaluations(tables), warnings.append)
             metrics |= warm_start.metrics if warm_start else {}
         with stage("export"):
             versions = {
@@ -138,7 +138,7 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
                 "device": devices[0].description,
                 "versions": versions,
             }
-            artifacts = write_artifacts(job.output, task.exports(tables), manifest)
+            artifacts = write_artifacts(job.output, finish.exports(tables), manifest)
         peak = max(device.peak_bytes for device in devices)
         if keep is not None:
             keep.push(stack.pop_all())

@@ -136,12 +136,9 @@ def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Pl
     on_device = [*footprint.device_buffers(), *(() if inputs_on_host else footprint.inputs)]
     buffers = {buffer.name: buffer.nbytes for buffer in on_device}
     device_bytes = sum(buffers.values())
-    host_bytes = (
-        footprint.host_bytes + footprint.host_table_bytes() + sum(b.nbytes for b in on_host)
-    )
-    host_bytes += (
-        counts.bytes_of_ids + PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
-    )
+    host_bytes = footprint.host_bytes + footprint.host_table_bytes() + counts.bytes_of_ids
+    host_bytes += sum(buffer.nbytes for buffer in on_host)
+    host_bytes += PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
     return Plan(
         partitions=sizing.partitions,
         device_bytes=device_bytes,

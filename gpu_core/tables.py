@@ -1,6 +1,6 @@
 """A table on the host."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,3 +31,6 @@ class HostTable:
         count = self.declared.rows if count is None else count
         size = max(1, CHUNK_BYTES // self.columns["values"][:1].nbytes)
         return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+Tables = Mapping[str, HostTable]

@@ -1,7 +1,7 @@
 """From a task to its trained tables: set-up, resuming, the solver's loop, and checkpoints."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +14,16 @@ from gpu_core.observer import Observer, Suspended
 from gpu_core.partition.assignment import Assignment
 from gpu_core.solver import Solver
 from gpu_core.spec import TrainingSpec
-from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Site, Task
+from gpu_core.tables import Tables
+from gpu_core.tasks.base import Course, Finish, Site, Task
 from gpu_core.warm_start import WarmStart
 from gpu_core.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Trained:
-    workspace: Workspace
+    tables: Tables
+    finish: Finish
     samples: int
     sweeps: int
 
@@ -42,7 +43,7 @@ def train(
     with ThreadPoolExecutor(1) as background:
         workspace = Workspace(footprint, devices, assignment, background)
         site = Site(footprint, assignment, devices[0], workspace.buffers[0], warm_start)
-        course = task.prepare(site)
+        course, finish = task.prepare(site)
         workspace.furnish(course, on_host)
         done = checkpoint.restore(resume_from, _state(workspace, course)) if resume_from else None
         if done is None:
@@ -50,10 +51,10 @@ def train(
         else:
             workspace.upload()
         samples = _run(workspace, course, spec, observer, checkpoints, done or 0)
-    return Trained(workspace, samples, course.sweeps)
+    return Trained(workspace.tables, finish, samples, course.sweeps)
 
 
-def _state(workspace: Workspace, course: Course) -> Mapping[str, HostTable]:
+def _state(workspace: Workspace, course: Course) -> Tables:
     """What a checkpoint holds."""
     tables = workspace.tables
     return {**tables, **(course.referee.memory(tables) if course.referee else {})}
@@ -71,7 +72,7 @@ def _run(
     solver = Solver(workspace, course, spec)
     monitor = Monitor(observer, solver.tally, spec.optimizer, done)
 
-    def look() -> Mapping[str, HostTable]:
+    def look() -> Tables:
         workspace.download()
         check_finite(workspace.tables.values(), spec.optimizer)
         return workspace.tables

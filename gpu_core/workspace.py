@@ -10,7 +10,7 @@ from gpu_core.memory import Buffer, Footprint, Placement, Table
 from gpu_core.partition.assignment import Assignment
 from gpu_core.partition.cache import Key, PartitionCache, Slot
 from gpu_core.partition.schedule import Block
-from gpu_core.tables import HostTable
+from gpu_core.tables import HostTable, Tables
 from gpu_core.tasks.base import Course, random_key
 
 
@@ -120,9 +120,7 @@ class Workspace:
         tables = self.footprint.partitioned
         return [Key(tables[0].name, block.head), Key(tables[-1].name, block.tail)]
 
-    def initialize(
-        self, seed: int, start: Callable[[Mapping[str, HostTable]], None] | None
-    ) -> None:
+    def initialize(self, seed: int, start: Callable[[Tables], None] | None) -> None:
         """Give every table its starting values. The optimizer's state starts at zero."""
         for number, table in enumerate(self.footprint.tables):
             if table.placement is Placement.GLOBAL:

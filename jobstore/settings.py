@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     host_memory_capacity: ByteSize | None = Field(None, gt=0)
     jobs_per_device: int = Field(4, ge=1)
     parse_slots: int = Field(2, ge=1)
-    standby_processes: int = Field(2, ge=0, le=8)
+    standby_processes: int = Field(3, ge=0, le=8)
 
     poll_seconds: float = Field(1, gt=0)
     patience_seconds: float = Field(30, ge=0)

@@ -12,7 +12,7 @@ from gpu_core.datasets import Dataset
 from gpu_core.memory import Footprint
 from gpu_core.partition.assignment import Assignment
 from gpu_core.partition.schedule import Block
-from gpu_core.tables import HostTable
+from gpu_core.tables import Tables
 from gpu_core.warm_start import WarmStart
 
 
@@ -63,12 +63,12 @@ class Stepper(Protocol):
 class Referee(Protocol):
     """Looks at the tables during training."""
 
-    def memory(self, tables: Mapping[str, HostTable]) -> Mapping[str, HostTable]:
+    def memory(self, tables: Tables) -> Tables:
         """All that it remembers, in tables that checkpoints save and restore beside `tables`."""
 
     def is_due(self, fraction: float) -> bool: ...
 
-    def review(self, tables: Mapping[str, HostTable], fraction: float) -> bool:
+    def review(self, tables: Tables, fraction: float) -> bool:
         """Whether training is over. If so, it may have put better values into `tables`."""
 
 
@@ -113,7 +113,7 @@ class Course:
     """Reassign nodes to partitions for each sweep. `wanted` must then hold for any assignment."""
 
     referee: Referee | None = None
-    start: Callable[[Mapping[str, HostTable]], None] | None = None
+    start: Callable[[Tables], None] | None = None
     """Improves on the tables' random starting values."""
 
 
@@ -123,7 +123,7 @@ class Export:
 
     stem: str
     ids: pa.Array
-    columns: Mapping[str, HostTable]
+    columns: Tables
     extras: Mapping[str, Callable[[BinaryIO], object]] = field(default_factory=dict)
     """What writes each further file about these vectors, by its name."""
 
@@ -140,16 +140,20 @@ class Toy(NamedTuple):
     """Those that it changes."""
 
 
+class Finish(NamedTuple):
+    """What becomes of the trained tables."""
+
+    evaluations: Callable[[Tables], Mapping[str, Evaluation]]
+    """What the spec asks to be measured, by its field in `evaluate`."""
+
+    exports: Callable[[Tables], list[Export]]
+    """The first holds the embeddings."""
+
+
 class Task(Protocol):
     degrees: np.ndarray
     """Of each node, for balancing partitions."""
 
     def toy(self) -> Toy: ...
 
-    def prepare(self, site: Site) -> Course: ...
-
-    def evaluations(self, tables: Mapping[str, HostTable]) -> Mapping[str, Evaluation]:
-        """What the spec asks to be measured, by its field in `evaluate`."""
-
-    def exports(self, tables: Mapping[str, HostTable]) -> list[Export]:
-        """The first holds the embeddings."""
+    def prepare(self, site: Site) -> tuple[Course, Finish]: ...

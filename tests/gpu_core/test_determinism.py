@@ -2,7 +2,8 @@
 
 import pytest
 
-from gpu_core.backends.cpu import nodes, products
+from gpu_core.backends.cpu import products
+from gpu_core.backends.cpu.nodes import kernels
 from gpu_core.catalog import MODELS
 from gpu_core.job import run_job
 from gpu_core.observer import Suspended
@@ -79,7 +80,7 @@ def test_the_number_of_threads_makes_no_difference(make, model, monkeypatch):
     monkeypatch.setattr(products, "_WORK_PER_THREAD", 2**10)
     results = []
     for threads in (1, 5):
-        for module in (nodes, products):
+        for module in (kernels, products):
             monkeypatch.setattr(module, "THREADS", threads)
         results.append(checksums(make(model)))
     assert results[0] == results[1]

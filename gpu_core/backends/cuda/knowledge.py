@@ -32,13 +32,13 @@ class _Contest:
         self.struct = structure(*map(arrays.get, _MEMBERS), self.candidates)
         shape = {"WIDTH": self.width, "DIM": rules.dim, "COMPARISON": rules.comparison}
         self.take_rows, self.merge, self.settle, self.update = (
-            Kernel("rows", name, 32 * _ROWS_PER_BLOCK, OPTIMIZER=optimizer, **shape)
+            Kernel("knowledge/rows", name, 32 * _ROWS_PER_BLOCK, OPTIMIZER=optimizer, **shape)
             for name in ("take_rows", "merge", "settle", "update")
         )
         loss = {"SAMPLED": rules.sampled, "ADVERSARIAL": rules.adversarial}
         threads = 512 if self.candidates > 4096 else 64
         self.judge, self.note_right_scores, self.exclude, self.count_better = (
-            Kernel("losses", name, threads, COMPARISON=rules.comparison, **loss)
+            Kernel("knowledge/losses", name, threads, COMPARISON=rules.comparison, **loss)
             for name in ("judge", "note_right_scores", "exclude", "count_better")
         )
 
@@ -52,15 +52,15 @@ class CudaKnowledgeKernels:
         }
         self._entity = self._sides["entity"]
         self._both = (self._entity.struct, self._sides["relation"].struct)
-        self._draw = Kernel("triples", "draw", 128)
-        self._count_batch = Kernel("triples", "count_batch", 1)
+        self._draw = Kernel("knowledge/triples", "draw", 128)
+        self._count_batch = Kernel("knowledge/triples", "count_batch", 1)
         self._batches_done, self._side = buffers["batches_done"], SideStream()
         self._repeater = Repeater()
         model = recipe.model
         shape = {"WIDTH": recipe.width, "DIM": recipe.dim, "PARTS": model.parts}
         self._make_queries, self._differentiate = (
             Kernel(
-                "queries",
+                "knowledge/queries",
                 name,
                 128 if recipe.dim <= 1024 else 256,
                 RELATION_WIDTH=row_width(recipe.relation_dim),
@@ -73,8 +73,8 @@ class CudaKnowledgeKernels:
             for name in ("make_queries", "differentiate")
         )
         if recipe.comparison is Comparison.MODULI:
-            self._score_moduli = Kernel("moduli", "score", 256, **shape)
-            self._pull_back_moduli = Kernel("moduli", "pull_back", 256, **shape)
+            self._score_moduli = Kernel("knowledge/moduli", "score", 256, **shape)
+            self._pull_back_moduli = Kernel("knowledge/moduli", "pull_back", 256, **shape)
 
     def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
         # Launches that are replayed keep their arguments, so the kernels count for themselves.

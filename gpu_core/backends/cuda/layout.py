@@ -29,7 +29,7 @@ class CudaSearchKernels:
         self._operands = buffers["operands"], buffers["operands"][first:]
         self._vectors = structure(buffers["vectors"], buffers["vectors"].shape[1])
         self._center, self._select = (
-            Kernel("nearest", name, 32 * _WARPS, WARPS=_WARPS, MAX_NEIGHBORS=MAX_NEIGHBORS)
+            Kernel("layout/nearest", name, 32 * _WARPS, WARPS=_WARPS, MAX_NEIGHBORS=MAX_NEIGHBORS)
             for name in ("center_rows", "select_nearest")
         )
 
@@ -63,8 +63,8 @@ class CudaForceKernels:
             "MAX_NEGATIVES": MAX_NEGATIVES,
             "OPTIMIZER": optimizer,
         }
-        self._pull = Kernel("forces", "pull_points", TILE, **constants)
-        self._move = Kernel("forces", "move_points", TILE, **constants)
+        self._pull = Kernel("layout/forces", "pull_points", TILE, **constants)
+        self._move = Kernel("layout/forces", "move_points", TILE, **constants)
 
     def pull(self, heads: Arrays, tails: Arrays, pull: Pull, key: int) -> None:
         sides = [structure(side["values"], side["damping"]) for side in (heads, tails)]

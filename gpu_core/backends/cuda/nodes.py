@@ -23,11 +23,11 @@ class CudaNodeKernels:
             objective.dim, objective.negatives, objective.weight_decay, objective.max_pull
         )
         variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
-        self._sample_walks = Kernel("walks", "sample_walks", 64, **variant)
-        self._sample_fans = Kernel("walks", "sample_fans", 32, **variant)
+        self._sample_walks = Kernel("nodes/walks", "sample_walks", 64, **variant)
+        self._sample_fans = Kernel("nodes/walks", "sample_fans", 32, **variant)
         self._wave = part_of(buffers, "wave")
         self._train = Kernel(
-            "waves" if self._wave else "skipgram",
+            "nodes/waves" if self._wave else "skipgram",
             "train_tiles",
             256,
             WIDTH=row_width(objective.dim),

@@ -77,6 +77,6 @@ def open_kernels(device: Device, buffers: Arrays, recipe: Recipe) -> KnowledgeKe
         from gpu_core.backends.cuda.knowledge import CudaKnowledgeKernels
 
         return CudaKnowledgeKernels(device, buffers, recipe)
-    from gpu_core.backends.cpu.knowledge import CpuKnowledgeKernels
+    from gpu_core.backends.cpu.knowledge.kernels import CpuKnowledgeKernels
 
     return CpuKnowledgeKernels(buffers, recipe)

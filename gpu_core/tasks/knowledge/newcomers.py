@@ -1,11 +1,9 @@
 """A knowledge-graph model's warm start: a new entity begins where its triples predict it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from gpu_core.backends.cpu.rows import add_rows
-from gpu_core.tables import HostTable
+from gpu_core.backends.cpu.knowledge.rows import add_rows
+from gpu_core.tables import Tables
 from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.ranking import both_ways, with_inverses
 from gpu_core.tasks.knowledge.recipe import Recipe
@@ -19,7 +17,7 @@ def start(
     relations: Match,
     triples: np.ndarray,
     recipe: Recipe,
-    tables: Mapping[str, HostTable],
+    tables: Tables,
 ) -> None:
     entities.copy("embeddings", tables["entity"])
     relations.copy("relations", tables["relation"])
@@ -33,9 +31,7 @@ def start(
         placed[crossing[:, [0, 2]]] = True
 
 
-def _place(
-    samples: np.ndarray, old: np.ndarray, recipe: Recipe, tables: Mapping[str, HostTable]
-) -> None:
+def _place(samples: np.ndarray, old: np.ndarray, recipe: Recipe, tables: Tables) -> None:
     """Give each target the mean of the queries that it answers."""
     table, links = tables["entity"], with_inverses(tables["relation"], recipe)
     values = table.columns["values"]

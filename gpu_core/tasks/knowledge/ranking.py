@@ -3,12 +3,12 @@
 Entities stream from the host through the training buffers, so partitions make no difference.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gpu_core.backends.device import Arrays, Device, part_of
-from gpu_core.tables import HostTable
+from gpu_core.tables import HostTable, Tables
 from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
 from gpu_core.tasks.knowledge.recipe import Recipe
 from gpu_core.tasks.knowledge.splits import Split
@@ -66,13 +66,13 @@ class Ranker:
         with device.active():
             self._kernels = open_kernels(device, buffers, recipe)
 
-    def metrics(self, tables: Mapping[str, HostTable], split: Split) -> dict[str, float]:
+    def metrics(self, tables: Tables, split: Split) -> dict[str, float]:
         """A triple with an unknown name is a miss, and has no part in the mean rank."""
         ranks, total = self.ranks(tables, split.triples), 2 * (len(split.triples) + split.unknown)
         hits = {f"hits_at_{k}": float((ranks <= k).sum() / total) for k in (1, 3, 10)}
         return {"mr": float(ranks.mean()), "mrr": float((1 / ranks).sum() / total), **hits}
 
-    def ranks(self, tables: Mapping[str, HostTable], triples: np.ndarray) -> np.ndarray:
+    def ranks(self, tables: Tables, triples: np.ndarray) -> np.ndarray:
         """Of the tails, then of the heads."""
         entities, recipe = tables["entity"], self._recipe
         relations = with_inverses(tables["relation"], recipe)

@@ -1,13 +1,11 @@
 """Validation during training: keeping the best vectors, and stopping when they stay the best."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from gpu_core.tables import HostTable
-
-Tables = Mapping[str, HostTable]
+from gpu_core.tables import HostTable, Tables
 
 CHECKS = 20
 _RECORD = np.dtype([(name, "<f8") for name in ("checks", "failures", "score", "fraction")])

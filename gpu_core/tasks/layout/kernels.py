@@ -73,7 +73,7 @@ def open_search(device: Device, buffers: Arrays) -> SearchKernels:
         from gpu_core.backends.cuda.layout import CudaSearchKernels
 
         return CudaSearchKernels(buffers)
-    from gpu_core.backends.cpu.nearest import CpuSearchKernels
+    from gpu_core.backends.cpu.layout.nearest import CpuSearchKernels
 
     return CpuSearchKernels(buffers)
 
@@ -83,7 +83,7 @@ def open_forces(device: Device, buffers: Arrays, dim: int, optimizer: int) -> Fo
         from gpu_core.backends.cuda.layout import CudaForceKernels
 
         return CudaForceKernels(buffers, dim, optimizer)
-    from gpu_core.backends.cpu.forces import CpuForceKernels
+    from gpu_core.backends.cpu.layout.forces import CpuForceKernels
 
     return CpuForceKernels(buffers, dim, optimizer)
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from gpu_core.datasets import Dataset, Graph, Labels, Vectors
 from gpu_core.spec import TrainingSpec
-from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export, Site, Toy, random_key
+from gpu_core.tables import Tables
+from gpu_core.tasks.base import Course, Evaluation, Export, Finish, Site, Toy, random_key
 from gpu_core.tasks.layout import affinities, start
 from gpu_core.tasks.layout.cells import Cells
 from gpu_core.tasks.layout.classes import Classes, classes_of, knn_accuracy
@@ -33,7 +33,6 @@ class LayoutTask:
     def __init__(self, spec: TrainingSpec, dataset: Dataset, named: Mapping[str, Dataset]) -> None:
         assert isinstance(dataset, Graph | Vectors)
         self._spec, self._dataset, self._labels = spec, dataset, named.get("labels")
-        self._search_metrics: dict[str, float] = {}
         self.degrees = (
             np.diff(dataset.offsets)
             if isinstance(dataset, Graph)
@@ -47,25 +46,26 @@ class LayoutTask:
         values = np.random.default_rng(0).random(shape, np.float32)
         return Toy(Vectors(pa.nulls(_TOY_POINTS, pa.large_string()), values))
 
-    def prepare(self, site: Site) -> Course:
+    def prepare(self, site: Site) -> tuple[Course, Finish]:
         spec, dataset, assignment = self._spec, self._dataset, site.assignment
         assert spec.dim is not None and spec.epochs is not None
         random = np.random.default_rng(random_key(spec.seed))
+        measured: dict[str, float] = {}
         if isinstance(dataset, Graph):
             graph, edges = affinities.of_graph(dataset), dataset.num_edges
             positions = start.from_graph(graph, spec.dim, random)
         else:
             points = Points(dataset.values, spec.params.metric == "cosine")
             positions = start.from_points(points, spec.dim, random)
-            graph, edges = self._link(points, site, random)
+            graph, edges, measured["neighbor_recall"] = self._link(points, site, random)
 
-        def place(tables: Mapping[str, HostTable]) -> None:
+        def place(tables: Tables) -> None:
             # On top of the random values, which keep duplicates apart.
             table = tables["positions"]
             table.columns["values"][table.rows(slice(None)), : spec.dim] += positions
 
         partitions = assignment.partitions
-        return Course(
+        course = Course(
             fixed_columns={"positions": {"damping": assignment.by_row(affinities.damping(graph))}},
             inputs=renumber(graph, assignment, keep_sorted=True)._asdict(),
             wanted=np.ones((partitions, partitions), bool),
@@ -75,15 +75,16 @@ class LayoutTask:
             hopeless_loss=_HOPELESS_ATTRACTION + spec.params.repulsion,
             start=place,
         )
+        return course, Finish(partial(self._evaluations, measured), self._exports)
 
     def _link(
         self, points: Points, site: Site, random: np.random.Generator
-    ) -> tuple[Adjacency, int]:
-        """The graph of nearest neighbours, and the number of its edges."""
+    ) -> tuple[Adjacency, int, float]:
+        """The graph of nearest neighbours, the number of its edges, and the search's recall."""
         params, kind = self._spec.params, site.device.kind
         wanted = min(params.neighbors, len(points) - 1)
         if not wanted:
-            return Adjacency(np.zeros(2, np.int64), *map(np.ravel, Nearest.empty(1, 0))), 0
+            return Adjacency(np.zeros(2, np.int64), *map(np.ravel, Nearest.empty(1, 0))), 0, 1.0
         exact = params.search == "exact" or (
             params.search == "auto" and exact_is_cheap(len(points), points.width, kind)
         )
@@ -91,9 +92,8 @@ class LayoutTask:
             searcher = Searcher(points, site.device, site.buffers)
             cells = Cells(searcher, cell_count(len(points), kind), random)
             nearest, recall = find_neighbors(searcher, cells, wanted, exact, random)
-        self._search_metrics["neighbor_recall"] = recall
         perplexity = max(1, params.perplexity * wanted / params.neighbors)
-        return affinities.of_neighbors(nearest, perplexity), nearest.rows.size
+        return affinities.of_neighbors(nearest, perplexity), nearest.rows.size, recall
 
     @cached_property
     def _classes(self) -> Classes | None:
@@ -101,13 +101,13 @@ class LayoutTask:
             return None
         return classes_of(self._dataset.ids, self._labels)
 
-    def evaluations(self, tables: Mapping[str, HostTable]) -> dict[str, Evaluation]:
-        wanted: dict[str, Evaluation] = {"neighbors": lambda _: self._search_metrics}
+    def _evaluations(self, measured: dict[str, float], tables: Tables) -> dict[str, Evaluation]:
+        wanted: dict[str, Evaluation] = {"neighbors": lambda _: measured}
         if self._classes:
             wanted["labels"] = partial(knn_accuracy, tables["positions"], self._classes)
         return wanted
 
-    def exports(self, tables: Mapping[str, HostTable]) -> list[Export]:
+    def _exports(self, tables: Tables) -> list[Export]:
         table = tables["positions"]
 
         def picture(file: BinaryIO) -> None:

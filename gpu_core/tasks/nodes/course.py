@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from gpu_core import optimizers
-from gpu_core.backends.cpu.nodes import graph_of
+from gpu_core.backends.cpu.nodes.kernels import graph_of
 from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.base import Course, Site, random_key
+from gpu_core.tasks.nodes import newcomers
 from gpu_core.tasks.nodes.adjacency import Adjacency, renumber, strengths
 from gpu_core.tasks.nodes.alias import edge_aliases, node_aliases
 from gpu_core.tasks.nodes.damping import dampings, tiles_under_way
@@ -36,6 +37,8 @@ def plan_course(
     # Skip-gram pairs nodes both ways along a walk; LINE follows the edges' direction.
     symmetric = spec.model != "line" or not directed
 
+    warm = site.warm_start
+    start = partial(newcomers.start, warm.nodes, graph, directed) if warm else None
     graph = renumber(graph, assignment, keep_sorted=walk.biased)
     inputs = {"offsets": graph.offsets, "neighbors": graph.neighbors}
     if len(graph.weights):
@@ -63,9 +66,9 @@ def plan_course(
     sweeps, steps = _divide(tiles, assignment.partition_rows, capacity)
     concurrency = tiles_under_way(tiles.sum(), site)
     damping = dampings(footprint, visits, negatives, params.negatives, concurrency * tile_pairs)
-    if site.warm_start:
+    if warm:
         for factors in damping.values():
-            factors *= assignment.by_row(site.warm_start.moving(site.warm_start.nodes))
+            factors *= assignment.by_row(warm.moving(warm.nodes))
     objective = Objective(
         spec.dim,
         optimizers.NAMES.index(spec.optimizer.name),
@@ -83,6 +86,7 @@ def plan_course(
         steps_per_block=steps,
         stepper=partial(NodeStepper, lesson),
         hopeless_loss=10 * (1 + params.negatives) * math.log(2),
+        start=start,
     )
 
 

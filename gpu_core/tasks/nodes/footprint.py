@@ -16,7 +16,7 @@ from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
 from gpu_core.tasks.nodes.tiles import TILE_ROWS, TILE_WORDS
 
-_TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**13}
+_TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**15}
 _FEWEST_TILES = 16
 _TILES_PER_WAVE = {"cuda": 320, "cpu": 128}
 

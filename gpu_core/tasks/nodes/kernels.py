@@ -30,6 +30,6 @@ def open_kernels(device: Device, buffers: Arrays, walk: Walk, objective: Objecti
         from gpu_core.backends.cuda.nodes import CudaNodeKernels
 
         return CudaNodeKernels(buffers, walk, objective)
-    from gpu_core.backends.cpu.nodes import CpuNodeKernels
+    from gpu_core.backends.cpu.nodes.kernels import CpuNodeKernels
 
     return CpuNodeKernels(buffers, walk, objective)

@@ -1,18 +1,16 @@
 """A node model's warm start: old nodes keep their vectors, and new ones join their neighbours."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from gpu_core.backends.cpu.threads import kernel
-from gpu_core.tables import HostTable
+from gpu_core.tables import Tables
 from gpu_core.tasks.nodes.adjacency import Adjacency
 from gpu_core.warm_start import MOST_HOPS, Match
 
 _STEMS = {"vertex": "embeddings", "context": "context"}
 
 
-def start(match: Match, graph: Adjacency, directed: bool, tables: Mapping[str, HostTable]) -> None:
+def start(match: Match, graph: Adjacency, directed: bool, tables: Tables) -> None:
     for name, table in tables.items():
         match.copy(_STEMS[name], table)
         rows = np.asarray(table.rows(np.arange(len(match.known), dtype=np.int32)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.backends.cpu import walks
+from gpu_core.backends.cpu.nodes import walks
 from gpu_core.backends.cpu.threads import in_parallel
 from gpu_core.tasks.nodes.tiles import MASKS, SIDE, TAILS, TILE_WORDS, Walk
 

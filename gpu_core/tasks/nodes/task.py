@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,9 +9,8 @@ import pyarrow as pa
 
 from gpu_core.datasets import Dataset, Graph, Labels
 from gpu_core.spec import TrainingSpec
-from gpu_core.tables import HostTable
-from gpu_core.tasks.base import Course, Evaluation, Export, Site, Toy, random_key
-from gpu_core.tasks.nodes import newcomers
+from gpu_core.tables import HostTable, Tables
+from gpu_core.tasks.base import Course, Evaluation, Export, Finish, Site, Toy, random_key
 from gpu_core.tasks.nodes.adjacency import Adjacency
 from gpu_core.tasks.nodes.classification import classify
 from gpu_core.tasks.nodes.course import plan_course
@@ -35,17 +33,12 @@ class NodeTask:
     def toy(self) -> Toy:
         return Toy(toy_graph(self._graph.directed, self._graph.weights is not None))
 
-    def prepare(self, site: Site) -> Course:
-        graph, directed = self._training, self._graph.directed
+    def prepare(self, site: Site) -> tuple[Course, Finish]:
         pairs = (self._spec.epochs or 1) * self._graph.num_edges
-        course = plan_course(self._spec, graph, directed, pairs, site)
-        if site.warm_start is None:
-            return course
-        return replace(
-            course, start=partial(newcomers.start, site.warm_start.nodes, graph, directed)
-        )
+        course = plan_course(self._spec, self._training, self._graph.directed, pairs, site)
+        return course, Finish(self._evaluations, self._exports)
 
-    def evaluations(self, tables: Mapping[str, HostTable]) -> dict[str, Evaluation]:
+    def _evaluations(self, tables: Tables) -> dict[str, Evaluation]:
         vertex, context = _sides(tables)
         wanted: dict[str, Evaluation] = {}
         if isinstance(self._labels, Labels):
@@ -57,7 +50,7 @@ class NodeTask:
             )
         return wanted
 
-    def exports(self, tables: Mapping[str, HostTable]) -> list[Export]:
+    def _exports(self, tables: Tables) -> list[Export]:
         return [
             Export(stem, self._graph.ids, {"vector": table})
             for stem, table in zip(("embeddings", "context"), _sides(tables), strict=True)
@@ -72,6 +65,6 @@ def toy_graph(directed: bool, weighted: bool) -> Graph:
     )
 
 
-def _sides(tables: Mapping[str, HostTable]) -> tuple[HostTable, HostTable]:
+def _sides(tables: Tables) -> tuple[HostTable, HostTable]:
     """In first-order LINE a node is its own context."""
     return tables["vertex"], tables.get("context", tables["vertex"])

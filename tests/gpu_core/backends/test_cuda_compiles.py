@@ -21,27 +21,27 @@ TILE_VARIANTS = [
 ]
 VARIANTS = {
     "randomize": [{}],
-    "walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
-    "triples": [{}],
-    "nearest": [{"WARPS": 4, "MAX_NEIGHBORS": 256}],
-    "forces": [
+    "nodes/walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
+    "knowledge/triples": [{}],
+    "layout/nearest": [{"WARPS": 4, "MAX_NEIGHBORS": 256}],
+    "layout/forces": [
         {"POINTS": 128, "MOST_ARCS": 256, "MEASURED_EVERY": 16, "MAX_NEGATIVES": 1024}
         | {"SHAKE": 1e-4, "OPTIMIZER": optimizers.ADAM}
     ],
-    "queries": [
+    "knowledge/queries": [
         {"WIDTH": 16, "RELATION_WIDTH": 16, "DIM": 12, "COMPARISON": comparison}
         | {"PARTS": model.parts, "RELATION_PARTS": model.relation_parts}
         | {"PREDICTS_RELATIONS": name == "complex", "FORMULA": formula(model, reciprocal=False)}
         for name, comparison in (("complex", Comparison.DOT), ("rotate", Comparison.EUCLIDEAN))
         for model in [KNOWLEDGE_MODELS[name]]
     ],
-    "losses": [{"COMPARISON": Comparison.EUCLIDEAN, "SAMPLED": 1, "ADVERSARIAL": 1}],
-    "rows": [
+    "knowledge/losses": [{"COMPARISON": Comparison.EUCLIDEAN, "SAMPLED": 1, "ADVERSARIAL": 1}],
+    "knowledge/rows": [
         {"WIDTH": 16, "DIM": 12, "COMPARISON": Comparison.EUCLIDEAN, "OPTIMIZER": optimizers.ADAM}
     ],
-    "moduli": [{"WIDTH": 16, "DIM": 12, "PARTS": 2}],
-    "skipgram": TILE_VARIANTS,
-    "waves": TILE_VARIANTS,
+    "knowledge/moduli": [{"WIDTH": 16, "DIM": 12, "PARTS": 2}],
+    "nodes/skipgram": TILE_VARIANTS,
+    "nodes/waves": TILE_VARIANTS,
 }
 
 
@@ -73,7 +73,9 @@ def compile_for(nvrtc, source, architecture):
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-@pytest.mark.parametrize("name", sorted(path.stem for path in KERNELS.glob("*.cu")))
+@pytest.mark.parametrize(
+    "name", sorted(path.relative_to(KERNELS).as_posix()[:-3] for path in KERNELS.rglob("*.cu"))
+)
 def test_kernel_compiles(nvrtc, name, architecture):
     for constants in VARIANTS[name]:
         status, log = compile_for(nvrtc, assemble(name, constants), architecture)

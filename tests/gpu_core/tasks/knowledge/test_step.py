@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 from gpu_core import optimizers
-from gpu_core.backends.cpu.triples import dropout_factors
+from gpu_core.backends.cpu.knowledge.triples import dropout_factors
 from gpu_core.backends.device import part_of
 from gpu_core.partition.assignment import Assignment
 from gpu_core.planning import declare, resolve

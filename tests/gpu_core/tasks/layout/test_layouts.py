@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_digits
 from sklearn.manifold import trustworthiness
 
-from gpu_core.backends.cpu import forces
+from gpu_core.backends.cpu.layout import forces
 from gpu_core.counts import Counts
 from gpu_core.datasets import Labels
 from gpu_core.errors import DivergedError, SpecError

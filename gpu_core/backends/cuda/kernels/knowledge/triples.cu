@@ -1,5 +1,5 @@
 // Draws a batch: its samples, its candidates and their biases. A thread owns one place in each list.
-#include "contest.cuh"
+#include "knowledge/contest.cuh"
 #include "random.cuh"
 
 struct Block {

@@ -3,7 +3,7 @@
 //
 // The first occurrence to claim a row owns it, and the others add their gradients to its line of
 // `sums`. Sums are fixed-point numbers, so neither their order nor the owner makes a difference.
-#include "tile.cuh"
+#include "nodes/tile.cuh"
 
 constexpr float UNITS = 0x1p20f;  // damping keeps a sum far below the 2048 that this leaves
 constexpr int NO_OWNER = -1;

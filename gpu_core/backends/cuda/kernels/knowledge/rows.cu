@@ -1,6 +1,6 @@
 // Between a table's rows and a contest: rounding them to operands, merging the gradients of their
 // occurrences, and the optimizer's step fused with the next rounding. A warp owns one row.
-#include "contest.cuh"
+#include "knowledge/contest.cuh"
 #include "optimizers.cuh"
 #include "warp.cuh"
 

@@ -1,6 +1,6 @@
 // Lock-free skip-gram training: gather, scores, loss, gradients, optimizer and scatter in one pass.
 // A block owns one tile at a time, and adds its changes to the float32 tables atomically.
-#include "tile.cuh"
+#include "nodes/tile.cuh"
 
 __device__ inline void update(Tile& tile) {
   constexpr bool MEASURES = OPTIMIZER == ROW_ADAGRAD;

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.backends.cpu import losses, moduli, rows, triples
+from gpu_core.backends.cpu.knowledge import losses, moduli, rows, triples
 from gpu_core.backends.cpu.optimizers import rows_of
 from gpu_core.backends.cpu.products import multiply
 from gpu_core.backends.cpu.threads import in_parallel

@@ -1,11 +1,10 @@
 """The node models' kernels on the CPU."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
-from gpu_core.backends.cpu import skipgram, walks, waves
+from gpu_core.backends.cpu.nodes import skipgram, walks, waves
 from gpu_core.backends.cpu.optimizers import rows_of
 from gpu_core.backends.cpu.threads import THREADS, in_parallel
 from gpu_core.backends.device import Array, Arrays, part_of
@@ -42,17 +41,17 @@ class CpuNodeKernels:
         self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
     ) -> None:
         common = (tiles, (rows_of(heads), rows_of(tails)), self._objective, rate)
+        self._turns.fill(0)
         if self._wave:
             wave = self._start_wave(concurrency, 0 if heads is tails else len(heads["values"]))
             parts = in_parallel(lambda *_: waves.train_tiles(*common, wave), wave.pieces)
         else:
-            work = partial(skipgram.train_tiles, *common)
-            parts = in_parallel(work, len(tiles), concurrency)
+            threads = min(concurrency, len(tiles))
+            parts = in_parallel(lambda *_: skipgram.train_tiles(*common, self._turns), threads)
         self._totals += np.sum(parts, axis=0)
 
     def _start_wave(self, size: int, tail_shift: int) -> waves.Wave:
         turns, sums, claims = self._turns, self._wave["sums"], self._wave["claims"]
-        turns.fill(0)
         pieces = min(THREADS, -(-size // _FEWEST_TILES_OF_A_PIECE))
         occurrences = np.empty(len(sums), np.int64)
         return waves.Wave(size, pieces, turns, sums, occurrences, tail_shift, claims.ravel())

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gpu_core.backends.cpu.optimizers import Rows, descend
-from gpu_core.backends.cpu.threads import inlined, kernel
-from gpu_core.backends.cpu.tile import (
+from gpu_core.backends.cpu import turns
+from gpu_core.backends.cpu.nodes.tile import (
     Scratch,
     add_gradient,
     differentiate,
@@ -12,8 +11,12 @@ from gpu_core.backends.cpu.tile import (
     make_scratch,
     prefetch_row,
 )
+from gpu_core.backends.cpu.optimizers import Rows, descend
+from gpu_core.backends.cpu.threads import inlined, kernel
 from gpu_core.optimizers import SGD
 from gpu_core.tasks.nodes.tiles import TAILS, TILE_ROWS, Objective
+
+_TILES_OF_A_PIECE = 32
 
 
 @kernel
@@ -22,16 +25,19 @@ def train_tiles(
     sides: tuple[Rows, Rows],
     objective: Objective,
     rate: float,
-    first_tile: int,
-    end_tile: int,
+    shared_turns: np.ndarray,
 ) -> np.ndarray:
-    """Returns the numbers of a `Tally`."""
+    """All threads call this with the same arguments. Returns the numbers of a `Tally`."""
     scratch = make_scratch(sides[0].values.shape[1])
-    for index in range(first_tile, end_tile):
-        tile, following = tiles[index], tiles[min(index + 1, end_tile - 1)]
-        differentiate(tile, index, sides, objective, scratch)
-        _update(tile, following, sides, objective, np.float32(rate), scratch)
-    return scratch.totals
+    while True:
+        phase, piece = turns.take(shared_turns, -(-len(tiles) // _TILES_OF_A_PIECE), 1)
+        if phase < 0:
+            return scratch.totals
+        end = min((piece + 1) * _TILES_OF_A_PIECE, len(tiles))
+        for index in range(piece * _TILES_OF_A_PIECE, end):
+            tile, following = tiles[index], tiles[min(index + 1, end - 1)]
+            differentiate(tile, index, sides, objective, scratch)
+            _update(tile, following, sides, objective, np.float32(rate), scratch)
 
 
 @inlined

@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.backends.cpu import turns
-from gpu_core.backends.cpu.optimizers import Rows, descend
-from gpu_core.backends.cpu.threads import inlined, kernel
-from gpu_core.backends.cpu.tile import (
+from gpu_core.backends.cpu.nodes.tile import (
     Scratch,
     add_gradient,
     differentiate,
@@ -19,6 +17,8 @@ from gpu_core.backends.cpu.tile import (
     make_scratch,
     prefetch_row,
 )
+from gpu_core.backends.cpu.optimizers import Rows, descend
+from gpu_core.backends.cpu.threads import inlined, kernel
 from gpu_core.tasks.nodes.tiles import TAILS, TILE_ROWS, Objective
 
 

@@ -1,5 +1,5 @@
 // What becomes of scores: a loss fused with its gradient, or a rank. A block owns one query.
-#include "contest.cuh"
+#include "knowledge/contest.cuh"
 #include "warp.cuh"
 
 // The scores of one query. For Euclidean models the buffer holds products, which become distances.

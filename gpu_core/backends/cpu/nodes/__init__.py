@@ -1,0 +1,1 @@
+"""The node models on the CPU."""

@@ -1,0 +1,73 @@
+"""Ranking a job's splits: `valid` during training, and all of them after it."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+
+import numpy as np
+
+from gpu_core.errors import EvaluationError
+from gpu_core.spec import TrainingSpec
+from gpu_core.tables import Tables
+from gpu_core.tasks.base import Evaluation, Site
+from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
+from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker
+from gpu_core.tasks.knowledge.recipe import Recipe
+from gpu_core.tasks.knowledge.splits import Split
+from gpu_core.tasks.knowledge.validation import Validation
+
+_VALIDATION_TRIPLES = 3000
+
+
+class Evaluator:
+    def __init__(
+        self,
+        spec: TrainingSpec,
+        training: np.ndarray,
+        splits: Mapping[str, Split],
+        recipe: Recipe,
+        site: Site,
+    ) -> None:
+        self._spec, self._training, self._splits = spec, training, splits
+        self._recipe, self._site = recipe, site
+        self.validation: Validation | None = None
+        if (valid := splits.get("valid")) and len(valid.triples):
+            sample = Split(_sample(valid.triples, _VALIDATION_TRIPLES))
+            self.validation = Validation(
+                lambda tables: self._ranker.metrics(tables, sample)["mrr"], spec.evaluate.patience
+            )
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        asked = [split.triples for split in self._splits.values()]
+        known = KnownAnswers([self._training, *asked], np.vstack(asked), self._recipe.relations)
+        return Ranker(self._site.device, self._site.buffers, self._recipe, known)
+
+    def evaluations(self, tables: Tables) -> dict[str, Evaluation]:
+        return {name: partial(self._evaluate, tables, name) for name in self._splits}
+
+    def _evaluate(self, tables: Tables, name: str, warn: Callable[[str], None]) -> dict[str, float]:
+        split = self._splits[name]
+        if not len(split.triples):
+            raise EvaluationError(
+                "no triple can be held out, because each is needed for an entity or a relation "
+                "to stay in training. Ranking needs a denser graph"
+                if name == "holdout"
+                else "every triple names an entity or a relation that the dataset lacks"
+            )
+        if split.unknown:
+            warn(f"{split.unknown:,} triples of `{name}` have unknown names, and count as misses.")
+        metrics = {"unknown_triples": float(split.unknown)}
+        if len(split.triples) > MAX_RANKED_TRIPLES:
+            warn(f"Ranking used a sample of {MAX_RANKED_TRIPLES:,} triples of `{name}`.")
+            unknown = round(split.unknown * MAX_RANKED_TRIPLES / len(split.triples))
+            split = Split(_sample(split.triples, MAX_RANKED_TRIPLES), unknown)
+        metrics |= self._ranker.metrics(tables, split)
+        if name != "valid":
+            return metrics
+        assert self.validation is not None and self._spec.epochs is not None
+        best_epoch = {"best_epoch": self.validation.best_fraction * self._spec.epochs}
+        return {f"valid_{key}": value for key, value in metrics.items()} | best_epoch
+
+
+def _sample(triples: np.ndarray, count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(triples)[:count]
