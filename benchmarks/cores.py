@@ -9,15 +9,16 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks import direct
-from benchmarks.public import BLOGCATALOG, DBLP
+from benchmarks.public import BLOGCATALOG, DBLP, Labelled
 from benchmarks.report import Row, report
 from gpu_core.datasets import load_dataset
 
 PAIRS_PER_THREAD = 2.5e6
 REPEATS = 5
-WORK = {
+WORK: dict[str, tuple[Labelled, dict[str, Any]]] = {
     "blogcatalog, deepwalk": (BLOGCATALOG, {"model": "deepwalk"}),
     "com-dblp, node2vec": (DBLP, {"model": "node2vec", "params": {"p": 0.25, "q": 4}}),
     "blogcatalog, line": (BLOGCATALOG, {"model": "line"}),

@@ -79,19 +79,21 @@ class Results:
         for group in range(file.num_row_groups):
             stop = start + file.metadata.row_group(group).num_rows
             if (here := (start <= rows) & (rows < stop)).any():
-                taken = file.read_row_group(group, [column])[column].take(rows[here] - start)
+                lists = file.read_row_group(group, [column], use_threads=False)[column]
+                taken = lists.take(rows[here] - start)
                 vectors[here] = taken.combine_chunks().flatten().to_numpy().reshape(-1, dim)
             start = stop
         return vectors
 
     def _parquet(self, stem: str) -> pq.ParquetFile:
-        return pq.ParquetFile(pa.BufferReader(self._mapped(f"{stem}.parquet")))
+        """Read it without Arrow's threads: one that lets go of it as Python exits would abort."""
+        return pq.ParquetFile(pa.BufferReader(self._mapped(f"{stem}.parquet")), pre_buffer=False)
 
     def _exported_ids(self, stem: str) -> pa.ChunkedArray:
         schema = pa.schema([("id", pa.string())])
         with TemporaryFile(dir=self.scratch) as file:
             with pa.ipc.new_stream(file, schema) as writer:
-                for batch in self._parquet(stem).iter_batches(columns=["id"]):
+                for batch in self._parquet(stem).iter_batches(columns=["id"], use_threads=False):
                     writer.write_batch(batch)
             file.flush()
             return pa.ipc.open_stream(_map(file)).read_all()["id"]

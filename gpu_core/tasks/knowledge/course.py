@@ -61,6 +61,5 @@ def plan_course(
 
 
 def degrees_of(dataset: Triples) -> np.ndarray:
-    return np.add(
-        *(np.bincount(ends, minlength=len(dataset.ids)) for ends in dataset.triples.T[::2])
-    )
+    heads, _, tails = dataset.triples.T
+    return np.add(*(np.bincount(ends, minlength=len(dataset.ids)) for ends in (heads, tails)))

@@ -13,9 +13,10 @@ from gpu_core.job import run_job
 from gpu_core.observer import Suspended
 from gpu_core.planning import resolve
 from gpu_core.spec import TrainingSpec
+from gpu_core.tasks.knowledge.evaluation import Evaluator
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.knowledge.ranking import Ranker
 from gpu_core.tasks.knowledge.splits import hold_out
-from gpu_core.tasks.knowledge.task import KnowledgeTask
 from tests.gpu_core.graphs import embed, make_job
 from tests.gpu_core.recorder import Recorder
 from tests.gpu_core.tasks.knowledge.reference import score
@@ -105,13 +106,13 @@ def test_metrics_equal_brute_force_on_the_artifacts(
 
 @pytest.mark.parametrize("model", ["complex", "transe"])
 def test_ties_take_their_mean_rank(tmp_path, device_name, model, monkeypatch):
-    evaluations = KnowledgeTask.evaluations
+    evaluations = Evaluator.evaluations
 
-    def of_equal_entities(task, tables):
+    def of_equal_entities(evaluator, tables):
         tables["entity"].columns["values"][:] = tables["entity"].columns["values"][0]
-        return evaluations(task, tables)
+        return evaluations(evaluator, tables)
 
-    monkeypatch.setattr(KnowledgeTask, "evaluations", of_equal_entities)
+    monkeypatch.setattr(Evaluator, "evaluations", of_equal_entities)
     train, named = triples_of([(0, 0, 1)], entities=21), {"test": triples_of([(2, 0, 3)])}
     fields = {"dim": 10, "epochs": 1, "resources": {"partitions": 2}}
     assert embed(tmp_path, device_name, train, named, model=model, **fields)[1].metrics["mr"] == 11
@@ -123,9 +124,9 @@ def test_validation_stops_early_and_keeps_the_best_vectors(tmp_path, device_name
     valid = triples_of(train.triples[::7] * [1, 1, 0] + train.triples[::7, [0]] * [0, 0, 1], 72)
     fields = {"model": "complex", "dim": 24, "epochs": 20, "evaluate": {"patience": 2}}
     job, recorder = make_job(tmp_path, device_name, train, {"valid": valid}, **fields), Recorder()
-    scores, rank = [], KnowledgeTask._rank
+    scores, rank = [], Ranker.metrics
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(KnowledgeTask, "_rank", lambda *a: scores.append(rank(*a)) or scores[-1])
+        patch.setattr(Ranker, "metrics", lambda *a: scores.append(rank(*a)) or scores[-1])
         outcome = run_job(job, recorder)
     *during, final = (metrics["mrr"] for metrics in scores)
     assert len(during) == np.argmax(during) + 3 < 20

@@ -6,11 +6,13 @@ __device__ inline void update(Tile& tile) {
   constexpr bool MEASURES = OPTIMIZER == ROW_ADAGRAD;
   tile.limit_pulls();
   if (MEASURES && !ONE_CHUNK)
+#pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       tile.gather(start);
       tile.replace_with_gradients<true>();
       __syncthreads();
     }
+#pragma unroll 1
   for (int start = 0; start < WIDTH; start += CHUNK) {
     if (!ONE_CHUNK) tile.gather(start);
     tile.replace_with_gradients<MEASURES && ONE_CHUNK>();

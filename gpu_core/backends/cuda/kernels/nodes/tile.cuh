@@ -262,6 +262,7 @@ struct Tile {
     const float damping = has_row ? side_of(row).damping[words[row]] : 0;
 
     Product scores;
+#pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       gather(start, [&] {
         if (start == 0 && warp < SCORING_WARPS) store_weights();

@@ -61,6 +61,7 @@ class Member {
   // Calls `visit(pass, row, column, wanted, gradient)` with the sums of the rows that it owns.
   template <bool RESET, class Visit>
   __device__ void for_own_sums(Visit visit) const {
+#pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       Four sums[PASSES];
       Tile::for_own_numbers([&](int pass, unsigned row, unsigned column) {
@@ -92,6 +93,7 @@ class Member {
     const bool claims = own_row < TILE_ROWS && tile.shared.rate[own_row] != 0;
     const int earlier = claims ? atomicCAS(claim_on(own_row), 0, 1 + occurrence(own_row)) : 0;
     tile.limit_pulls();
+#pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       if (!ONE_CHUNK) tile.gather(start);
       tile.replace_with_gradients<false>();
