@@ -27,7 +27,7 @@ class CudaNodeKernels:
         self._sample_fans = Kernel("nodes/walks", "sample_fans", 32, **variant)
         self._wave = part_of(buffers, "wave")
         self._train = Kernel(
-            "nodes/waves" if self._wave else "skipgram",
+            "nodes/waves" if self._wave else "nodes/skipgram",
             "train_tiles",
             256,
             WIDTH=row_width(objective.dim),
