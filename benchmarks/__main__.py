@@ -108,11 +108,21 @@ def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterato
         dataset = calls.upload(synthetic_file())
         yield row("synthetic", "deepwalk", speed(calls, dataset, options, params={"window": 5}))
     elif find_spec("gensim"):
-        from benchmarks.gensim_peer import gensim_seconds
+        yield from beside_gensim(calls, options, scratch)
 
-        folder = direct.parse(BLOGCATALOG.edges(options.data), "graph", scratch)
-        seconds = median(gensim_seconds(folder) for _ in range(options.repeats))
-        yield row(BLOGCATALOG.name, "gensim", {"train s": seconds})
+
+def beside_gensim(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """The two take turns, so that they meet the same machine."""
+    from benchmarks.gensim_peer import gensim_seconds
+
+    file = BLOGCATALOG.edges(options.data)
+    dataset, folder = calls.upload(file.read_bytes()), direct.parse(file, "graph", scratch)
+    turns = [
+        (gensim_seconds(folder), finish(calls, dataset, options)["timings"]["train"])
+        for _ in range(options.repeats)
+    ]
+    for name, seconds in zip(("gensim", "beside it"), zip(*turns, strict=True), strict=True):
+        yield {"graph": BLOGCATALOG.name, "model": name, "train s": median(seconds)}
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ WORK = {
         ("blogcatalog", "deepwalk", 4),
         ("cora", "node2vec", 1),
         ("com-dblp", "deepwalk", 1),
+        ("com-dblp", "deepwalk", 4),
         ("umls", "rotate", 4),
         ("wn18rr", "complex", 1),
     ],

@@ -112,9 +112,8 @@ def main() -> None:
             kind = fields.pop("dataset", MODELS[fields["model"]].dataset_kinds[0])
             dataset = Path(folder, kind, str(choose(NODES[options.device])))
             futures.append(pool.submit(measure, dataset, options.device, fields, choose(SHARES)))
-        rows = [future.result() for future in futures]
-    report(rows, options.json)
-    raise SystemExit(not all(row["holds"] for row in rows))
+        report((future.result() for future in futures), options.json)
+    raise SystemExit(not all(future.result()["holds"] for future in futures))
 
 
 if __name__ == "__main__":

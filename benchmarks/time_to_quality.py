@@ -1,6 +1,6 @@
 """Quality against training time, for runs of several lengths.
 
-python -m benchmarks.time_to_quality DATA --plot docs/time-to-quality.png
+python -m benchmarks.time_to_quality DATA --device cuda --plot docs/time-to-quality.png
 """
 
 import argparse
@@ -14,21 +14,22 @@ import yaml
 
 from benchmarks import direct
 from benchmarks.knowledge import SPECS
-from benchmarks.public import BLOGCATALOG, DBLP
+from benchmarks.public import BLOGCATALOG, DBLP, Labelled
 from benchmarks.report import Row, report
 from gpu_core.datasets import load_dataset
 from gpu_core.planning import resolve
-from gpu_core.spec import TrainingSpec
+from gpu_core.spec import DeviceKind, TrainingSpec
 
 LENGTHS = (0.15, 0.3, 0.6, 1, 2)
 EPOCHS = (3, 10, 28)
 REPEATS = 5
 
-# Measured separately on an H100: seconds, and quality.
+# Measured separately, on the same kind of machine: seconds, and quality.
 PEERS = {
-    "blogcatalog": ("GraphVite", [(3.3, 0.388)]),
-    "com-dblp": ("GraphVite", [(8.3, 0.707)]),
-    "fb15k-237": ("PyTorch", [(4.5, 0.315), (21, 0.357), (82, 0.379)]),
+    ("cuda", "blogcatalog"): ("GraphVite", [(3.3, 0.388)]),
+    ("cuda", "com-dblp"): ("GraphVite", [(8.3, 0.707)]),
+    ("cuda", "fb15k-237"): ("PyTorch", [(4.5, 0.315), (21, 0.357), (82, 0.379)]),
+    ("cpu", "blogcatalog"): ("gensim", [(40, 0.360)]),
 }
 TITLES = {
     "blogcatalog": "BlogCatalog, DeepWalk: micro-F1",
@@ -37,17 +38,21 @@ TITLES = {
 }
 
 
-def measure(data: Path, scratch: Path) -> Iterator[Row]:
-    for graph in (BLOGCATALOG, DBLP):
-        dataset = direct.parse(graph.edges(data), "graph", scratch)
-        named = {"labels": direct.parse(graph.labels(data), "labels", scratch)}
-        evaluate = {"evaluate": {"labels": "given", "train_share": graph.train_share}}
-        usual = resolve(TrainingSpec(model="deepwalk"), load_dataset(dataset).counts).epochs or 0
-        for length in LENGTHS:
-            fields = {"model": "deepwalk", "epochs": length * usual}
-            seconds = direct.train_only(load_dataset(dataset), fields, repeats=REPEATS)["train s"]
-            quality = direct.run(dataset, "cuda", fields | evaluate, named)[1].metrics["micro_f1"]
-            yield {"data": graph.name, "train s": seconds, "quality": quality}
+def classified(graph: Labelled, data: Path, kind: DeviceKind, scratch: Path) -> Iterator[Row]:
+    folder = direct.parse(graph.edges(data), "graph", scratch)
+    named = {"labels": direct.parse(graph.labels(data), "labels", scratch)}
+    evaluate = {"evaluate": {"labels": "given", "train_share": graph.train_share}}
+    dataset = load_dataset(folder)
+    usual = resolve(TrainingSpec(model="deepwalk"), dataset.counts).epochs
+    assert usual is not None
+    for length in LENGTHS:
+        fields = {"model": "deepwalk", "epochs": length * usual}
+        seconds = direct.train_only(dataset, fields, kind, REPEATS)["train s"]
+        quality = direct.run(folder, kind, fields | evaluate, named)[1].metrics["micro_f1"]
+        yield {"data": graph.name, "train s": seconds, "quality": quality}
+
+
+def ranked(data: Path, scratch: Path) -> Iterator[Row]:
     train, valid, test = (
         direct.parse(data / "fb15k-237" / f"{split}.tsv.gz", "triples", scratch)
         for split in ("train", "valid", "test")
@@ -60,17 +65,25 @@ def measure(data: Path, scratch: Path) -> Iterator[Row]:
         yield {"data": "fb15k-237", "train s": seconds, "quality": quality}
 
 
-def plot(rows: Sequence[dict[str, Any]], file: Path) -> None:
+def measure(data: Path, kind: DeviceKind, scratch: Path) -> Iterator[Row]:
+    yield from classified(BLOGCATALOG, data, kind, scratch)
+    if kind == "cuda":
+        yield from classified(DBLP, data, kind, scratch)
+        yield from ranked(data, scratch)
+
+
+def plot(rows: Sequence[dict[str, Any]], kind: DeviceKind, file: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((11, 3.2), layout="constrained")
-    for axes, (name, title) in zip(figure.subplots(1, len(TITLES)), TITLES.items(), strict=True):
+    names = list(dict.fromkeys(row["data"] for row in rows))
+    figure = Figure((2 + 3.2 * len(names), 3.2), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         own = [(row["train s"], row["quality"]) for row in rows if row["data"] == name]
-        peer, points = PEERS[name]
+        peer, points = PEERS[kind, name]
         axes.semilogx(*zip(*own, strict=True), "o-", color="#c2410c", label="graphkiln")
         axes.semilogx(*zip(*points, strict=True), "s--", color="#64748b", label=peer)
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.set(title=title, xlabel="Seconds of training on an H100")
+        axes.set(title=TITLES[name], xlabel=f"Seconds of training ({kind})")
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right", frameon=False)
     figure.savefig(file, dpi=110)
@@ -79,13 +92,14 @@ def plot(rows: Sequence[dict[str, Any]], file: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--device", choices=direct.DEVICE_NAMES, default="cpu")
     parser.add_argument("--json", type=Path, default=Path("time-to-quality.json"))
     parser.add_argument("--plot", type=Path, help="needs Matplotlib")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        report(measure(options.data, Path(scratch)), options.json)
+        report(measure(options.data, options.device, Path(scratch)), options.json)
     if options.plot:
-        plot(json.loads(options.json.read_text()), options.plot)
+        plot(json.loads(options.json.read_text()), options.device, options.plot)
 
 
 if __name__ == "__main__":
