@@ -6,14 +6,14 @@ python -m benchmarks.cores DATA [--threads 1 2 4 8 16]
 import argparse
 import multiprocessing
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks import direct
+from benchmarks.command import Command
 from benchmarks.public import BLOGCATALOG, DBLP, Labelled
-from benchmarks.report import Row, report
+from benchmarks.report import Row
 from gpu_core.datasets import load_dataset
 
 PAIRS_PER_THREAD = 2.5e6
@@ -47,13 +47,9 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2, 4, 8, 16])
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        report(measure(options, Path(scratch)), options.json)
+    command = Command(__doc__, [measure])
+    command.add_argument("--threads", type=int, nargs="+", default=[1, 2, 4, 8, 16])
+    command.run()
 
 
 if __name__ == "__main__":

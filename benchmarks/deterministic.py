@@ -4,15 +4,15 @@ python -m benchmarks.deterministic DATA --device cuda [--only blogcatalog ...]
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from benchmarks import direct
+from benchmarks.command import Command
 from benchmarks.public import BLOGCATALOG, CORA, DBLP
-from benchmarks.report import Row, report
+from benchmarks.report import Row
 from gpu_core.job import Outcome
 
 GRAPHS = {graph.name: graph for graph in (BLOGCATALOG, CORA, DBLP)}
@@ -82,15 +82,9 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
-    parser.add_argument("--only", nargs="+", help="names of data sets")
-    parser.add_argument("--keep", type=Path, help="a folder for the artifacts")
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        report(measure(options, Path(scratch)), options.json)
+    command = Command(__doc__, [measure])
+    command.add_argument("--only", nargs="+", help="names of data sets")
+    command.run()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ runs every model with its defaults on UMLS.
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -18,8 +17,9 @@ from statistics import median
 import yaml
 
 from benchmarks import direct
+from benchmarks.command import Command
 from benchmarks.graphs import skewed_triples
-from benchmarks.report import Row, report
+from benchmarks.report import Row
 from gpu_core.datasets import Triples, load_dataset
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
@@ -79,17 +79,9 @@ def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (quality, epoch, large)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
-    parser.add_argument("--only", nargs="+", help="names of specs")
-    parser.add_argument("--keep", type=Path, help="a folder for the artifacts of quality")
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        report(parts[options.part](options, Path(scratch)), options.json)
+    command = Command(__doc__, [quality, epoch, large])
+    command.add_argument("--only", nargs="+", help="names of specs")
+    command.run()
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ python -m benchmarks.layouts generated --device cuda
 """
 
 import argparse
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -18,7 +17,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks import direct
-from benchmarks.report import Row, report
+from benchmarks.command import Command
+from benchmarks.report import Row
 from benchmarks.vectors import clusters, manifold, numbered
 from gpu_core.datasets import save_dataset
 
@@ -93,18 +93,10 @@ def generated(options: argparse.Namespace, folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    suites = {"mnist": mnist, "generated": generated}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=suites)
-    parser.add_argument("data", type=Path, nargs="?", default=Path())
-    parser.add_argument("--device", choices=direct.DEVICE_NAMES, default="cpu")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--only", default="", help="a part of the generated sets' names")
-    parser.add_argument("--keep", type=Path, help="a folder for MNIST's artifacts")
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        report(suites[options.suite](options, Path(folder)), options.json)
+    command = Command(__doc__, [mnist, generated])
+    command.add_argument("--repeats", type=int, default=5)
+    command.add_argument("--only", default="", help="a part of the generated sets' names")
+    command.run()
 
 
 if __name__ == "__main__":

@@ -6,15 +6,15 @@ python -m benchmarks.partitioned huge FOLDER
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks import direct
+from benchmarks.command import Command
 from benchmarks.graphs import skewed_graph
 from benchmarks.public import BLOGCATALOG, DBLP
-from benchmarks.report import Row, report
+from benchmarks.report import Row
 from gpu_core.datasets import load_dataset, save_dataset
 from gpu_core.planning import plan
 from gpu_core.spec import TrainingSpec
@@ -22,31 +22,30 @@ from gpu_core.spec import TrainingSpec
 WINDOW_5: dict[str, Any] = {"model": "deepwalk", "params": {"window": 5}}
 
 
-def quality(options: argparse.Namespace) -> Iterator[Row]:
+def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     graph = DBLP if options.device == "cuda" else BLOGCATALOG
     fields = {
         "model": "deepwalk",
         "evaluate": {"labels": "given", "train_share": graph.train_share},
     }
-    with tempfile.TemporaryDirectory() as folder:
-        dataset = direct.parse(graph.edges(options.data), "graph", Path(folder))
-        named = {"labels": direct.parse(graph.labels(options.data), "labels", Path(folder))}
-        quarter = direct.plan_for(dataset, options.device, fields).device_bytes // 4
-        variants: dict[str, dict[str, int]] = {
-            "resident": {},
-            "quarter": {"memory_limit": quarter},
-            **{f"{count} partitions": {"partitions": count} for count in (3, 4, 7)},
-            **{f"{count} devices": {"devices": count} for count in (2, 3)},
-        }
-        for name, resources in variants.items():
-            keep = options.keep and options.keep / f"{graph.name}-{name.replace(' ', '-')}"
-            spec = fields | {"resources": resources}
-            planned, outcome = direct.run(dataset, options.device, spec, named, keep)
-            figures = {"partitions": planned.partitions, "train s": outcome.timings["train"]}
-            yield {"run": f"{graph.name}, {name}", **figures, **outcome.metrics}
+    dataset = direct.parse(graph.edges(options.data), "graph", scratch)
+    named = {"labels": direct.parse(graph.labels(options.data), "labels", scratch)}
+    quarter = direct.plan_for(dataset, options.device, fields).device_bytes // 4
+    variants: dict[str, dict[str, int]] = {
+        "resident": {},
+        "quarter": {"memory_limit": quarter},
+        **{f"{count} partitions": {"partitions": count} for count in (3, 4, 7)},
+        **{f"{count} devices": {"devices": count} for count in (2, 3)},
+    }
+    for name, resources in variants.items():
+        keep = options.keep and options.keep / f"{graph.name}-{name.replace(' ', '-')}"
+        spec = fields | {"resources": resources}
+        planned, outcome = direct.run(dataset, options.device, spec, named, keep)
+        figures = {"partitions": planned.partitions, "train s": outcome.timings["train"]}
+        yield {"run": f"{graph.name}, {name}", **figures, **outcome.metrics}
 
 
-def speed(options: argparse.Namespace) -> Iterator[Row]:
+def speed(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     graph, fields = skewed_graph(), WINDOW_5 | {"evaluate": {"holdout": 0.01}}
     quarter = plan(TrainingSpec(**fields), graph.counts, "cuda").device_bytes // 4
     biased = {"model": "node2vec", "params": {"window": 5, "p": 0.25, "q": 4}}
@@ -57,7 +56,7 @@ def speed(options: argparse.Namespace) -> Iterator[Row]:
     yield {"run": "quarter", **direct.train_only(graph, limited)}
 
 
-def huge(options: argparse.Namespace) -> Iterator[Row]:
+def huge(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """The first call generates the graph, so that the second's memory is the job's alone."""
     if not (options.data / "dataset.json").exists():
         save_dataset(skewed_graph(50_000_000, 250_000_000), options.data)
@@ -69,15 +68,7 @@ def huge(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (quality, speed, huge)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu", help="for quality")
-    parser.add_argument("--keep", type=Path, help="a folder for the artifacts of quality")
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    report(parts[options.part](options), options.json)
+    Command(__doc__, [quality, speed, huge]).run()
 
 
 if __name__ == "__main__":

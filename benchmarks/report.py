@@ -8,7 +8,7 @@ from pathlib import Path
 Row = Mapping[str, object]
 
 
-def report(measurements: Iterable[Row], json_path: Path | None = None) -> None:
+def report(measurements: Iterable[Row], json_path: Path | None = None) -> list[Row]:
     rows = []
     for row in measurements:
         print(dict(row), file=sys.stderr)  # at once, in case a long run is cut short
@@ -24,3 +24,4 @@ def report(measurements: Iterable[Row], json_path: Path | None = None) -> None:
         print("  ".join(map(str.ljust, cells, widths)).rstrip(), flush=True)
     if json_path:
         json_path.write_text(json.dumps(rows, indent=2))
+    return rows

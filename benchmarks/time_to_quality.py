@@ -4,18 +4,17 @@ python -m benchmarks.time_to_quality DATA --device cuda --plot docs/time-to-qual
 """
 
 import argparse
-import json
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from benchmarks import direct
+from benchmarks.command import Command
 from benchmarks.knowledge import SPECS
 from benchmarks.public import BLOGCATALOG, DBLP, Labelled
-from benchmarks.report import Row, report
+from benchmarks.report import Row
 from gpu_core.datasets import load_dataset
 from gpu_core.planning import resolve
 from gpu_core.spec import DeviceKind, TrainingSpec
@@ -25,7 +24,7 @@ EPOCHS = (3, 10, 28)
 REPEATS = 5
 
 # Measured separately, on the same kind of machine: seconds, and quality.
-PEERS = {
+PEERS: dict[tuple[str, str], tuple[str, list[tuple[float, float]]]] = {
     ("cuda", "blogcatalog"): ("GraphVite", [(3.3, 0.388)]),
     ("cuda", "com-dblp"): ("GraphVite", [(8.3, 0.707)]),
     ("cuda", "fb15k-237"): ("PyTorch", [(4.5, 0.315), (21, 0.357), (82, 0.379)]),
@@ -65,14 +64,15 @@ def ranked(data: Path, scratch: Path) -> Iterator[Row]:
         yield {"data": "fb15k-237", "train s": seconds, "quality": quality}
 
 
-def measure(data: Path, kind: DeviceKind, scratch: Path) -> Iterator[Row]:
+def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    data, kind = options.data, options.device
     yield from classified(BLOGCATALOG, data, kind, scratch)
     if kind == "cuda":
         yield from classified(DBLP, data, kind, scratch)
         yield from ranked(data, scratch)
 
 
-def plot(rows: Sequence[dict[str, Any]], kind: DeviceKind, file: Path) -> None:
+def plot(rows: Sequence[Mapping[str, Any]], kind: DeviceKind, file: Path) -> None:
     from matplotlib.figure import Figure
 
     names = list(dict.fromkeys(row["data"] for row in rows))
@@ -90,16 +90,11 @@ def plot(rows: Sequence[dict[str, Any]], kind: DeviceKind, file: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--device", choices=direct.DEVICE_NAMES, default="cpu")
-    parser.add_argument("--json", type=Path, default=Path("time-to-quality.json"))
-    parser.add_argument("--plot", type=Path, help="needs Matplotlib")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        report(measure(options.data, options.device, Path(scratch)), options.json)
+    command = Command(__doc__, [measure])
+    command.add_argument("--plot", type=Path, help="needs Matplotlib")
+    options, rows = command.run()
     if options.plot:
-        plot(json.loads(options.json.read_text()), options.device, options.plot)
+        plot(rows, options.device, options.plot)
 
 
 if __name__ == "__main__":

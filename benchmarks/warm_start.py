@@ -4,7 +4,6 @@ python -m benchmarks.warm_start DATA --device cuda
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from benchmarks import direct
+from benchmarks.command import Command
 from benchmarks.public import BLOGCATALOG
-from benchmarks.report import Row, report
+from benchmarks.report import Row
 from gpu_core.datasets import Graph, Labels, Triples, load_dataset, save_dataset
 from gpu_core.planning import resolve
 from gpu_core.readers.build import build_graph, build_triples
@@ -95,15 +95,9 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the new nodes")
-    parser.add_argument("--keep", type=Path, help="a folder for the artifacts")
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        report(measure(options, Path(scratch)), options.json)
+    command = Command(__doc__, [measure])
+    command.add_argument("--seed", type=int, default=0, help="chooses the new nodes")
+    command.run()
 
 
 if __name__ == "__main__":

@@ -48,11 +48,8 @@ class KnowledgeStepper:
         refresh_candidates(self._kernels, lesson.recipe, step.tails, self._relations)
         order_key = random_key(lesson.seed, step.sweep, *step.block, 0)
         rate = learning_rate(lesson.optimizer, sum(step.span) / 2)
-        position, key, one_partition = (
-            first * chunks * queries,
-            step.key + first,
-            step.heads is step.tails,
-        )
+        position, key = first * chunks * queries, step.key + first
+        one_partition = step.heads is step.tails
         batch = Batch(chunks, queries, position, block_size, order_key, key, one_partition)
         tables = (step.heads, step.tails, self._relations)
         self._kernels.run_batches(

@@ -61,9 +61,10 @@ __device__ inline void multiply_16x8(float* sums, const Fragment& a, unsigned b0
 // Zeros unless `wanted`. A branch instead of the predicate would keep loads from overlapping.
 __device__ inline float4 load4_if(bool wanted, const float* address) {
   float4 four = {};
-  asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];}"
-               : "+f"(four.x), "+f"(four.y), "+f"(four.z), "+f"(four.w)
-               : "l"(address), "r"(int(wanted)));
+  asm volatile(
+      "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];}"
+      : "+f"(four.x), "+f"(four.y), "+f"(four.z), "+f"(four.w)
+      : "l"(address), "r"(int(wanted)));
   return four;
 }
 
@@ -84,10 +85,10 @@ __device__ inline unsigned load_acquiring(const unsigned* address) {
 
 __device__ inline void atomic_add4_if(bool wanted, float* address, float4 change) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
-               :
-               : "l"(address), "f"(change.x), "f"(change.y), "f"(change.z), "f"(change.w),
-                 "r"(int(wanted)));
+  asm volatile(
+      "{.reg .pred p; setp.ne.b32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
+      :
+      : "l"(address), "f"(change.x), "f"(change.y), "f"(change.z), "f"(change.w), "r"(int(wanted)));
 #else
   if (!wanted) return;
   atomicAdd(address, change.x);

@@ -20,7 +20,7 @@ __device__ inline int warp_running_sum(int value) {
   return value;
 }
 
-// Every thread of the block gets all values combined. `combine` must leave `neutral` without effect.
+// Every thread of the block gets all values combined. `neutral` must have no effect on `combine`.
 template <class Combine>
 __device__ inline float block_reduce(float value, float neutral, Combine combine) {
   __shared__ float of_warps[32];

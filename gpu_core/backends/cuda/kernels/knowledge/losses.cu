@@ -54,7 +54,8 @@ extern "C" __global__ void judge(Contest contest, int queries, float weight, flo
   const float lowest = ADVERSARIAL ? -1e30f : right;
   float own_top = lowest, sum = 0;
   for_own_candidates([&](int, const float*, const float* logits) {
-    const float top = fmaxf(fmaxf(own_top, logits[0]), fmaxf(fmaxf(logits[1], logits[2]), logits[3]));
+    const float top =
+        fmaxf(fmaxf(own_top, logits[0]), fmaxf(fmaxf(logits[1], logits[2]), logits[3]));
     sum *= __expf(own_top - top);
     for (int i = 0; i < 4; ++i) sum += __expf(logits[i] - top);
     own_top = top;
@@ -81,7 +82,8 @@ extern "C" __global__ void judge(Contest contest, int queries, float weight, flo
 
 extern "C" __global__ void note_right_scores(Contest contest, int count, int first, float* right) {
   const int candidate = blockIdx.x * blockDim.x + threadIdx.x;
-  if (candidate < count) right[first + candidate] = Scores(contest, first + candidate, 0)[candidate];
+  if (candidate < count)
+    right[first + candidate] = Scores(contest, first + candidate, 0)[candidate];
 }
 
 extern "C" __global__ void exclude(float* scores, const long long* places, int count) {

@@ -55,7 +55,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   for_own([&](int i, int j) {
     const int row = top + own_row(i), column = leftmost + own_column(j);
     if (row < queries.count && column < candidates.count)
-      scores[((long long)blockIdx.z * queries.count + row) * candidates.count + column] = -sums[i][j];
+      scores[((long long)blockIdx.z * queries.count + row) * candidates.count + column] =
+          -sums[i][j];
   });
 }
 

@@ -66,7 +66,8 @@ extern "C" __global__ void make_queries(Tables tables, Contest entity, Contest r
     make_query(head.of, link.of, sample.inverted, query.of);
     for (int part = 0; part < PARTS; ++part) {
       const long long at = start + part * PART + place;
-      const Operand16 operand = entity.queries[at] = narrow(query.of[part] * kept(at, dropout, key));
+      const Operand16 operand = entity.queries[at] =
+          narrow(query.of[part] * kept(at, dropout, key));
       squares += widen(operand) * widen(operand);
     }
     if (PREDICTS_RELATIONS) {
@@ -112,7 +113,8 @@ extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest 
       if (COMPARISON == EUCLIDEAN) slopes.of[part] -= slope_sum * widen(entity.queries[at]);
       slopes.of[part] *= kept(at, dropout, key);
     }
-    query_gradients(head.of, link.of, sample.inverted, slopes.of, head_gradient.of, link_gradient.of);
+    query_gradients(head.of, link.of, sample.inverted, slopes.of, head_gradient.of,
+                    link_gradient.of);
     if (PREDICTS_RELATIONS) {
       // That contest's gradient acts as one more relation between the head and the tail.
       const Parts<RELATION_PARTS> blend(relation.query_gradients + start, place);

@@ -6,7 +6,9 @@
 
 constexpr int LOADS_AT_ONCE = 8;
 
-__device__ inline long long own_index() { return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32; }
+__device__ inline long long own_index() {
+  return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
+}
 
 // Returns the four numbers' part of the operand's squared length.
 __device__ inline float store_operand(Operand16* row, int column, float4 values) {
@@ -33,7 +35,8 @@ extern "C" __global__ void take_rows(const float* values, const int* rows, int g
   float sum = 0;
 #pragma unroll 4
   for (int column = lane() * 4; column < WIDTH; column += 128)
-    sum += store_operand(operands + index * WIDTH, column, *(float4*)(values + row * WIDTH + column));
+    sum +=
+        store_operand(operands + index * WIDTH, column, *(float4*)(values + row * WIDTH + column));
   store_squares(squares + index, sum);
 }
 
@@ -111,7 +114,8 @@ extern "C" __global__ void update(Contest contest, int count, Rows heads, Rows t
     const float4 change = descend(rows, row * WIDTH + column, gradient_at(column, own), rate);
     own = {own.x + change.x, own.y + change.y, own.z + change.z, own.w + change.w};
     *(float4*)(values + column) = own;
-    if (index < refreshed) squares += store_operand(contest.candidates + index * WIDTH, column, own);
+    if (index < refreshed)
+      squares += store_operand(contest.candidates + index * WIDTH, column, own);
   }
   if (index < refreshed) store_squares(contest.candidate_squares + index, squares);
 }

@@ -1,4 +1,4 @@
-// Draws a batch: its samples, its candidates and their biases. A thread owns one place in each list.
+// Draws a batch: its samples, its candidates and their biases. A thread owns a place in each list.
 #include "knowledge/contest.cuh"
 #include "random.cuh"
 
@@ -32,7 +32,8 @@ __device__ inline int4 sample_at(const Block& block, long long position) {
   for (int step = MAX_BUCKETS / 2; step; step /= 2)
     if (block.buckets[(low + step - 1) * BUCKET_WORDS] <= position) low += step;
   const long long* bucket = block.buckets + low * BUCKET_WORDS;
-  const int* triple = block.triples + 3 * (bucket[1] + position - (low ? bucket[-BUCKET_WORDS] : 0));
+  const int* triple =
+      block.triples + 3 * (bucket[1] + position - (low ? bucket[-BUCKET_WORDS] : 0));
   const int backward = bucket[4];
   return {int(bucket[2]) + triple[2 * backward],
           triple[1] + (backward && block.reciprocal ? block.relations : 0),

@@ -88,7 +88,8 @@ extern "C" __global__ void pull_points(Graph graph, Side heads, Side tails, int 
   if (lane() == 0) atomicAdd(totals, double(losses)), atomicAdd(totals + 1, double(measured));
 }
 
-extern "C" __global__ void move_points(Rows rows, float4* gradient, int count, int dim, float rate) {
+extern "C" __global__ void move_points(Rows rows, float4* gradient, int count, int dim,
+                                       float rate) {
   const int point = blockIdx.x * POINTS + threadIdx.x;
   if (point >= count) return;
   float4 g = {};

@@ -1,9 +1,10 @@
 // The search for nearest neighbours, before and after a tensor-core product. A warp owns one row.
-// The product only rules candidates out. The others are measured in float32, so the lists are exact.
+// The product only rules candidates out. The rest are measured in float32, so lists are exact.
 #include "bfloat16.cuh"
 #include "warp.cuh"
 
-constexpr float ROUNDING = 0x1p-8f;  // the most that bfloat16 moves a vector, relative to its length
+// The most that bfloat16 moves a vector, relative to its length.
+constexpr float ROUNDING = 0x1p-8f;
 constexpr int LOADS_AT_ONCE = 4;
 
 struct Vectors {

@@ -1,11 +1,11 @@
 // The skip-gram gradients of one tile, by one block.
 //
-// The tile's 80 rows are in shared memory as halves. One tensor-core product gives all 32x48 scores,
-// and two more give every row's gradient, which replaces the row. Rows wider than CHUNK are read
-// twice, a chunk at a time. WIDTH, OPTIMIZER and NEGATIVE_GROUPS are fixed at compilation.
+// The tile's 80 rows are in shared memory as halves. One tensor-core product gives all 32x48
+// scores, and two more give every row's gradient, which replaces the row. Rows wider than CHUNK are
+// read twice, a chunk at a time. WIDTH, OPTIMIZER and NEGATIVE_GROUPS are fixed at compilation.
 //
-// Moving rows is what takes the time, and a walk on a sparse graph returns to a quarter of its nodes.
-// So the first of a row's repeats takes over all their terms, and the others are left out.
+// Moving rows is what takes the time, and a walk on a sparse graph returns to a quarter of its
+// nodes. So the first of a row's repeats takes over all their terms, and the others are left out.
 #pragma once
 #include "matrix.cuh"
 #include "optimizers.cuh"
@@ -121,7 +121,8 @@ struct Tile {
     if (OPTIMIZER != ROW_ADAGRAD && !COUNTS_STEPS) return;
     const int row = threadIdx.x;
     if (row < TILE_ROWS && shared.rate[row] != 0)
-      shared.rate[row] *= begin_update(side_of(row), words[row], shared.squares[row] / objective.dim);
+      shared.rate[row] *=
+          begin_update(side_of(row), words[row], shared.squares[row] / objective.dim);
     __syncthreads();
   }
 
@@ -139,7 +140,8 @@ struct Tile {
 
   __device__ void store_weights() {
     constexpr unsigned GROUP = NEGATIVE_COUNT / NEGATIVE_GROUPS;
-    const uint2 near = *(uint2*)&places[SIDE + other_of(0)], far = *(uint2*)&places[SIDE + other_of(2)];
+    const uint2 near = *(uint2*)&places[SIDE + other_of(0)],
+                far = *(uint2*)&places[SIDE + other_of(2)];
     const unsigned partners[4] = {near.x, near.y, far.x, far.y};
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -166,7 +168,8 @@ struct Tile {
     float loss = 0;
 #pragma unroll
     for (int pair = 0; pair < 4; ++pair) {
-      const float2 weights = unpack_halves(*(unsigned*)&shared.weights[head_of(pair)][other_of(pair)]);
+      const float2 weights =
+          unpack_halves(*(unsigned*)&shared.weights[head_of(pair)][other_of(pair)]);
       float slopes[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
@@ -217,7 +220,8 @@ struct Tile {
   __device__ void limit_pulls() {
     if (warp >= TILE_ROWS / 16) return;
     const float pull = sum_terms(shared.slopes, warp * 16), most = objective.max_pull;
-    if (lane() % 4 < 2) shared.rate[warp * 16 + summed_row()] *= __fdividef(most, fmaxf(pull, most));
+    if (lane() % 4 < 2)
+      shared.rate[warp * 16 + summed_row()] *= __fdividef(most, fmaxf(pull, most));
   }
 
   // A warp owns 16 columns of all rows, so it can overwrite them once it has loaded them.

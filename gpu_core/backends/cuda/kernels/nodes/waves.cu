@@ -34,7 +34,8 @@ struct Four {
   }
   __device__ static Four of(float4 numbers, float factor) {
     factor *= UNITS;
-    return {pack(numbers.x * factor, numbers.y * factor), pack(numbers.z * factor, numbers.w * factor)};
+    return {pack(numbers.x * factor, numbers.y * factor),
+            pack(numbers.z * factor, numbers.w * factor)};
   }
   __device__ float4 numbers() const {
     const auto second = [](long long pair) { return int((pair - int(pair)) >> 32); };
