@@ -18,7 +18,7 @@ from gpu_core.tasks.nodes.tiles import TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**15}
 _FEWEST_TILES = 16
-_TILES_PER_WAVE = {"cuda": 320, "cpu": 128}
+_TILES_PER_WAVE = {"cuda": 320, "cpu": 32}  # whose sums stay in the cache
 
 MAX_LABELLED_NODES = 200_000
 MAX_JUDGED_EDGES = 500_000

@@ -11,7 +11,7 @@ from gpu_core.backends.device import Array, Arrays, part_of
 from gpu_core.tasks.base import Tally
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
 
-_FEWEST_TILES_OF_A_PIECE = 4
+_FEWEST_TILES_OF_A_PIECE = 2
 
 
 def graph_of(arrays: Mapping[str, np.ndarray]) -> walks.Graph:

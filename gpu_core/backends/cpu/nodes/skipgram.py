@@ -52,7 +52,7 @@ def _update(
     for side in range(2):
         rows = sides[side]
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
-            prefetch_row(rows, following[row])
+            prefetch_row(rows.values, following[row])
             at, own_rate = (
                 np.uint64(tile[row]),
                 rate * factor_of(tile, row, rows, objective, scratch),

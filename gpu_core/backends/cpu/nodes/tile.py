@@ -259,7 +259,7 @@ def factor_of(
 
 
 @inlined
-def prefetch_row(rows: Rows, at: int) -> None:
-    if at >= 0:
-        for column in range(0, min(rows.values.shape[1], 256), 16):
-            simd.prefetch(rows.values, at, column)
+def prefetch_row(matrix: np.ndarray, row: int) -> None:
+    if row >= 0:
+        for column in range(0, min(matrix.shape[1], 256), 16):
+            simd.prefetch(matrix, row, column)

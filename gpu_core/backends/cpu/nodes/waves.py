@@ -72,7 +72,7 @@ def _contribute(
     for side in range(2):
         rows = sides[side]
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
-            prefetch_row(rows, following[row])
+            prefetch_row(rows.values, following[row])
             line, factor = first_line + row, factor_of(tile, row, rows, objective, scratch)
             wave.occurrences[line] = -1 if factor == 0 else tile[row] + side * wave.tail_shift
             if factor != 0:
@@ -105,7 +105,11 @@ def _merge(wave: Wave, lines: int, piece: int, firsts: np.ndarray) -> int:
 def _apply(
     wave: Wave, firsts: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, rate: np.float32
 ) -> None:
-    for line in firsts:
+    for place, line in enumerate(firsts):
+        coming = firsts[min(place + 2, len(firsts) - 1)]
+        side = int(coming % TILE_ROWS >= TAILS)
+        prefetch_row(wave.sums, coming)
+        prefetch_row(sides[side].values, wave.occurrences[coming] - side * wave.tail_shift)
         row, side = wave.occurrences[line], int(line % TILE_ROWS >= TAILS)
         wave.claims[row] = 0
         at = row - side * wave.tail_shift
