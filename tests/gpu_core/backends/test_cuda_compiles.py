@@ -62,7 +62,9 @@ def compile_for(nvrtc, source, architecture):
     """Returns NVRTC's status and log."""
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
-    options = [option.encode() for option in (*OPTIONS, f"-arch={architecture}")]
+    # Optimising takes most of the time, and finds no errors.
+    chosen = (*OPTIONS, f"-arch={architecture}", "--Ofast-compile=max")
+    options = [option.encode() for option in chosen]
     array = (ctypes.c_char_p * len(options))(*options)
     status = nvrtc.nvrtcCompileProgram(program, len(options), array)
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
@@ -80,6 +82,12 @@ def test_kernel_compiles(nvrtc, name, architecture):
     for constants in VARIANTS[name]:
         status, log = compile_for(nvrtc, assemble(name, constants), architecture)
         assert status == 0, log
+
+
+def test_an_instruction_that_a_card_lacks_does_not_compile(nvrtc):
+    source = '__global__ void wait() { asm volatile("cp.async.bulk.commit_group;"); }'
+    assert compile_for(nvrtc, source, "sm_90")[0] == 0
+    assert compile_for(nvrtc, source, "sm_75")[0] != 0
 
 
 def test_a_broken_kernel_does_not_compile(nvrtc):
