@@ -44,15 +44,10 @@ def compare(
     options: argparse.Namespace, scratch: Path, name: str, model: str, partitions: int
 ) -> Row:
     if graph := GRAPHS.get(name):
-        dataset = direct.parse(graph.edges(options.data), "graph", scratch)
-        named = {"labels": direct.parse(graph.labels(options.data), "labels", scratch)}
+        dataset, named = direct.parse_labelled(graph, options.data, scratch)
         evaluate: dict[str, Any] = {"labels": "given", "train_share": graph.train_share}
     else:
-        dataset, *splits = (
-            direct.parse(options.data / name / f"{split}.tsv.gz", "triples", scratch)
-            for split in ("train", "valid", "test")
-        )
-        named = dict(zip(("valid", "test"), splits, strict=True))
+        dataset, named = direct.parse_splits(options.data / name, scratch)
         evaluate = dict.fromkeys(named, "given")
     plain = {"model": model, "resources": {"partitions": partitions}, "evaluate": evaluate}
     exact = plain | {"deterministic": True}

@@ -3,11 +3,14 @@
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks.public import Labelled
 from gpu_core.backends import open_device
 from gpu_core.catalog import MODELS
 from gpu_core.datasets import Dataset, load_dataset, save_dataset
@@ -30,6 +33,25 @@ def parse(file: Path, kind: str, parent: Path) -> Path:
     folder = Path(tempfile.mkdtemp(dir=parent))
     save_dataset(read_dataset(file, kind, file.name, ReadOptions(), ReadLimits()).dataset, folder)
     return folder
+
+
+def parse_labelled(graph: Labelled, data: Path, parent: Path) -> tuple[Path, dict[str, Path]]:
+    """The graph, and its labels as `run` takes them."""
+    labels = parse(graph.labels(data), "labels", parent)
+    return parse(graph.edges(data), "graph", parent), {"labels": labels}
+
+
+@cache
+def parse_split(folder: Path, split: str, parent: Path) -> Path:
+    return parse(folder / f"{split}.tsv.gz", "triples", parent)
+
+
+def parse_splits(
+    folder: Path, parent: Path, splits: Sequence[str] = ("valid", "test")
+) -> tuple[Path, dict[str, Path]]:
+    """The training triples, and the `splits` as `run` takes them."""
+    named = {split: parse_split(folder, split, parent) for split in splits}
+    return parse_split(folder, "train", parent), named
 
 
 def plan_for(dataset: Path, kind: DeviceKind, fields: dict[str, Any]) -> Plan:

@@ -10,7 +10,6 @@ runs every model with its defaults on UMLS.
 
 import argparse
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -27,11 +26,6 @@ SPECS = Path(__file__).with_name("specs")
 DATA_SETS = ("fb15k-237", "wn18rr", "umls")
 
 
-@cache
-def parse(data: Path, name: str, split: str, scratch: Path) -> Path:
-    return direct.parse(data / name / f"{split}.tsv.gz", "triples", scratch)
-
-
 def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     specs = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(SPECS.glob("*.yaml"))}
     specs |= {f"umls-{model}": {"model": model} for model in KNOWLEDGE_MODELS}
@@ -40,11 +34,9 @@ def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     for run in options.only or usual:
         name, fields = next(name for name in DATA_SETS if run.startswith(name)), specs[run]
         fields["evaluate"] = {"valid": "given", "test": "given", **fields.get("evaluate", {})}
-        train, valid, test = (
-            parse(options.data, name, s, scratch) for s in ("train", "valid", "test")
-        )
+        train, named = direct.parse_splits(options.data / name, scratch)
         keep = options.keep and options.keep / run
-        _, outcome = direct.run(train, options.device, fields, {"valid": valid, "test": test}, keep)
+        _, outcome = direct.run(train, options.device, fields, named, keep)
         metrics = {
             key: outcome.metrics[key] for key in ("valid_mrr", "mrr", "hits_at_10", "best_epoch")
         }
@@ -54,7 +46,7 @@ def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 def epoch(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     from benchmarks.torch_peer import BATCH, torch_epoch_seconds
 
-    train = parse(options.data, "fb15k-237", "train", scratch)
+    train = direct.parse_split(options.data / "fb15k-237", "train", scratch)
     data, on_gpu = load_dataset(train), options.device == "cuda"
     assert isinstance(data, Triples)
     dim, epochs = (2000, 2) if on_gpu else (256, 0.1)

@@ -28,8 +28,7 @@ def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         "model": "deepwalk",
         "evaluate": {"labels": "given", "train_share": graph.train_share},
     }
-    dataset = direct.parse(graph.edges(options.data), "graph", scratch)
-    named = {"labels": direct.parse(graph.labels(options.data), "labels", scratch)}
+    dataset, named = direct.parse_labelled(graph, options.data, scratch)
     quarter = direct.plan_for(dataset, options.device, fields).device_bytes // 4
     variants: dict[str, dict[str, int]] = {
         "resident": {},

@@ -38,8 +38,7 @@ TITLES = {
 
 
 def classified(graph: Labelled, data: Path, kind: DeviceKind, scratch: Path) -> Iterator[Row]:
-    folder = direct.parse(graph.edges(data), "graph", scratch)
-    named = {"labels": direct.parse(graph.labels(data), "labels", scratch)}
+    folder, named = direct.parse_labelled(graph, data, scratch)
     evaluate = {"evaluate": {"labels": "given", "train_share": graph.train_share}}
     dataset = load_dataset(folder)
     usual = resolve(TrainingSpec(model="deepwalk"), dataset.counts).epochs
@@ -52,14 +51,11 @@ def classified(graph: Labelled, data: Path, kind: DeviceKind, scratch: Path) -> 
 
 
 def ranked(data: Path, scratch: Path) -> Iterator[Row]:
-    train, valid, test = (
-        direct.parse(data / "fb15k-237" / f"{split}.tsv.gz", "triples", scratch)
-        for split in ("train", "valid", "test")
-    )
+    train, named = direct.parse_splits(data / "fb15k-237", scratch)
     fields = yaml.safe_load((SPECS / "fb15k-237-complex-short.yaml").read_text())
     for epochs in EPOCHS:
         fields |= {"epochs": epochs, "evaluate": {"valid": "given", "test": "given"}}
-        outcome = direct.run(train, "cuda", fields, {"valid": valid, "test": test})[1]
+        outcome = direct.run(train, "cuda", fields, named)[1]
         seconds, quality = outcome.timings["train"], outcome.metrics["mrr"]
         yield {"data": "fb15k-237", "train s": seconds, "quality": quality}
 

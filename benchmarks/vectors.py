@@ -1,15 +1,15 @@
 """Generated vectors."""
 
 import numpy as np
-import pyarrow as pa
 
+from benchmarks.graphs import numbered_ids
 from gpu_core.datasets import Vectors
 
 _MANIFOLD_DIMENSIONS = 8
 
 
 def numbered(values: np.ndarray) -> Vectors:
-    return Vectors(pa.array(np.arange(len(values))).cast(pa.large_string()), values)
+    return Vectors(numbered_ids(len(values)), values)
 
 
 def clusters(points: int, features: int, count: int) -> np.ndarray:

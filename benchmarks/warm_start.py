@@ -83,15 +83,11 @@ def compare(
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    graph = direct.parse(BLOGCATALOG.edges(options.data), "graph", scratch)
-    labels = direct.parse(BLOGCATALOG.labels(options.data), "labels", scratch)
-    yield from compare(options, graph, {"labels": labels}, {"model": "deepwalk"})
+    graph, labels = direct.parse_labelled(BLOGCATALOG, options.data, scratch)
+    yield from compare(options, graph, labels, {"model": "deepwalk"})
     name = "fb15k-237" if options.device == "cuda" else "umls"
-    train, test = (
-        direct.parse(options.data / name / f"{split}.tsv.gz", "triples", scratch)
-        for split in ("train", "test")
-    )
-    yield from compare(options, train, {"test": test}, {"model": "complex"})
+    train, test = direct.parse_splits(options.data / name, scratch, ["test"])
+    yield from compare(options, train, test, {"model": "complex"})
 
 
 def main() -> None:

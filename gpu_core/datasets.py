@@ -10,6 +10,7 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.counts import Counts
@@ -97,6 +98,11 @@ class Vectors:
 
 Dataset = Graph | Triples | Labels | Vectors
 _KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset)}
+
+
+def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndarray:
+    """The index of each name in `others`, or -1."""
+    return pc.index_in(names, others).fill_null(-1).to_numpy()
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpu_core.datasets import places_among
 from gpu_core.errors import SpecError
 from gpu_core.spec import TrainingSpec
 from gpu_core.tables import HostTable
@@ -21,7 +21,7 @@ class Match:
     def __init__(self, file: Path, ids: pa.Array) -> None:
         self._folder = file.parent
         old_ids = pq.read_table(file, columns=["id"])["id"].cast(ids.type)
-        self._places = pc.index_in(old_ids, ids).fill_null(-1).to_numpy()
+        self._places = places_among(old_ids, ids)
         self.known = np.zeros(len(ids), bool)
         self.known[self._places[self._places >= 0]] = True
         self.vanished = int(np.count_nonzero(self._places < 0))

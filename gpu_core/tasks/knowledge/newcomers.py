@@ -26,6 +26,8 @@ def start(
     placed, usable = entities.known.copy(), relations.known[triples[:, 1]]
     for _ in range(MOST_HOPS):
         crossing = triples[usable & (placed[triples[:, 0]] != placed[triples[:, 2]])]
+        if not len(crossing):
+            break
         samples = both_ways(crossing, recipe.relations)
         _place(samples[placed[samples[:, 0]]], np.flatnonzero(entities.known), recipe, tables)
         placed[crossing[:, [0, 2]]] = True

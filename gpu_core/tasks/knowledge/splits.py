@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from gpu_core.datasets import Triples
+from gpu_core.datasets import Triples, places_among
 
 
 class Split(NamedTuple):
@@ -17,8 +16,8 @@ class Split(NamedTuple):
 
 
 def translate(other: Triples, training: Triples) -> Split:
-    entity = pc.index_in(other.ids, training.ids).fill_null(-1).to_numpy()
-    relation = pc.index_in(other.relation_ids, training.relation_ids).fill_null(-1).to_numpy()
+    entity = places_among(other.ids, training.ids)
+    relation = places_among(other.relation_ids, training.relation_ids)
     heads, relations, tails = other.triples.T
     triples = np.stack([entity[heads], relation[relations], entity[tails]], axis=1)
     known = (triples >= 0).all(axis=1)

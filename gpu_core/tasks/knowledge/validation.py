@@ -30,7 +30,9 @@ class Validation:
 
     def _best_of(self, table: HostTable) -> np.ndarray:
         name, values = table.declared.name, table.columns["values"]
-        return self._best.setdefault(name, np.zeros(values.shape, values.dtype))
+        if name not in self._best:
+            self._best[name] = np.zeros(values.shape, values.dtype)
+        return self._best[name]
 
     def is_due(self, fraction: float) -> bool:
         return bool(int(fraction * CHECKS) > self._record["checks"][0])

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpu_core.datasets import Labels
+from gpu_core.datasets import Labels, places_among
 from gpu_core.errors import EvaluationError
 from gpu_core.tables import HostTable
 from gpu_core.tasks.layout.footprint import MAX_LABELLED_POINTS
@@ -28,7 +27,7 @@ class Classes(NamedTuple):
 
 
 def classes_of(ids: pa.Array, labels: Labels) -> Classes:
-    point_of = pc.index_in(labels.ids, ids).fill_null(-1).to_numpy()
+    point_of = places_among(labels.ids, ids)
     points, given = point_of[labels.pairs[:, 0]], labels.pairs[:, 1]
     points, given = points[points >= 0], given[points >= 0]
     order = np.argsort(-np.bincount(given, minlength=len(labels.label_ids)), kind="stable")

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gpu_core.backends.cpu.products import confine_blas
 from gpu_core.backends.cpu.threads import THREADS, in_parallel
-from gpu_core.datasets import Labels
+from gpu_core.datasets import Labels, places_among
 from gpu_core.errors import EvaluationError
 from gpu_core.tables import HostTable
 from gpu_core.tasks.nodes.footprint import MAX_LABELLED_NODES
@@ -34,7 +34,7 @@ def classify(
 ) -> dict[str, float]:
     from scipy.sparse import csr_array  # slow to import, which jobs without labels are spared
 
-    nodes = pc.index_in(labels.ids, ids).fill_null(-1).to_numpy()
+    nodes = places_among(labels.ids, ids)
     chosen = pc.sort_indices(labels.ids).to_numpy()
     chosen = chosen[nodes[chosen] >= 0]
     if len(chosen) * train_share < 2:
