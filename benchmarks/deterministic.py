@@ -52,18 +52,19 @@ def compare(
     plain = {"model": model, "resources": {"partitions": partitions}, "evaluate": evaluate}
     exact = plain | {"deterministic": True}
     keep = options.keep and options.keep / f"{name}-{model}-{partitions}"
-    usual, *runs = (
+    usual = [direct.run(dataset, options.device, plain, named)[1] for _ in range(3)]
+    runs = [
         direct.run(dataset, options.device, spec, named, keep)[1]
-        for spec in (plain, exact | {"seed": 2}, exact, exact)
-    )
-    seconds = median(run.timings["train"] for run in runs)
+        for spec in (exact | {"seed": 2}, exact, exact)
+    ]
+    racing, repeating = (median(run.timings["train"] for run in own) for own in (usual, runs))
     return {
         "data": name,
         "model": model,
         "partitions": partitions,
-        "usual s": usual.timings["train"],
-        "deterministic s": seconds,
-        "ratio": seconds / usual.timings["train"],
+        "usual s": racing,
+        "deterministic s": repeating,
+        "ratio": repeating / racing,
         "repeats": checksum(runs[1]) == checksum(runs[2]),
         "seed matters": checksum(runs[0]) != checksum(runs[2]),
         **{key: runs[-1].metrics.get(key, "") for key in ("micro_f1", "macro_f1", "mrr")},

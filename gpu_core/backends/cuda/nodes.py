@@ -17,6 +17,7 @@ class CudaNodeKernels:
         aliases = buffers.get("edge_aliases")
         self._graph = structure(buffers["offsets"], buffers["neighbors"], aliases)
         self._totals, self._turns = buffers["totals"], buffers["turns"]
+        self._undamped = buffers["undamped"]
         self._row_bytes = 4 * row_width(objective.dim)
         self._walk = structure(*walk)
         self._objective = structure(
@@ -51,7 +52,7 @@ class CudaNodeKernels:
     ) -> None:
         sides = [structure(*rows_of(side)) for side in (heads, tails)]
         blocks = min(concurrency, len(tiles))
-        arguments = (tiles, len(tiles), *sides, self._objective, rate, self._totals)
+        arguments = (tiles, len(tiles), *sides, self._undamped, self._objective, rate, self._totals)
         if not self._wave:
             self._train(blocks, *arguments, self._turns)
             return

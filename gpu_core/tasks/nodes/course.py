@@ -12,7 +12,7 @@ from gpu_core.tasks.base import Course, Site, random_key
 from gpu_core.tasks.nodes import newcomers
 from gpu_core.tasks.nodes.adjacency import Adjacency, renumber, strengths
 from gpu_core.tasks.nodes.alias import edge_aliases, node_aliases
-from gpu_core.tasks.nodes.damping import dampings, tiles_under_way
+from gpu_core.tasks.nodes.damping import dampings, tiles_under_way, undamped_classes
 from gpu_core.tasks.nodes.stepper import Lesson, NodeStepper, Source
 from gpu_core.tasks.nodes.survey import Survey, survey_fans, survey_walks
 from gpu_core.tasks.nodes.tiles import SIDE, Objective, Walk
@@ -77,7 +77,8 @@ def plan_course(
         _MAX_PULL,
         negative_groups,
     )
-    lesson = Lesson(walk, objective, spec.optimizer, sources, sweeps, steps, concurrency)
+    undamped = undamped_classes(damping.values(), assignment.partition_rows)
+    lesson = Lesson(walk, objective, spec.optimizer, sources, sweeps, steps, concurrency, undamped)
     return Course(
         inputs=inputs,
         fixed_columns={table: {**aliases, "damping": own} for table, own in damping.items()},

@@ -4,14 +4,17 @@ All the tiles under way read the same old rows, and push a hub the same way befo
 it move. So their number is bounded on short runs, and each row's steps shrink with its load.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from gpu_core.memory import Footprint
 from gpu_core.tasks.base import Site
-from gpu_core.tasks.nodes.tiles import TILE_ROWS
+from gpu_core.tasks.nodes.tiles import DAMPING_CLASSES, TILE_ROWS
 
-# With more, a GPU's L2 cache drops a row between its being read and its being updated.
 _TILES_PER_CORE = {"cuda": 3, "cpu": 1}
+# Where nearly every row is new to the L2 cache, more tiles push rows out before their updates.
+_TILES_PER_MULTIPROCESSOR_WHEN_LARGE, _LARGE_TABLE_BYTES = 2, 2**30
 _WAVE_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
 _FEWEST_WAVES = 2000
 _SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes full steps
@@ -20,12 +23,14 @@ _SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes fu
 def tiles_under_way(tiles: float, site: Site) -> int:
     """A deterministic run trains exactly this many at a time, as a wave."""
     device, sums = site.device, site.buffers.get("wave.sums")
-    if sums is None:
-        most = device.cores * _TILES_PER_CORE[device.kind]
-    else:
+    if sums is not None:
         most = len(sums) // TILE_ROWS
         if device.kind == "cuda":  # a CPU's waves ignore its number of threads
             most = min(most, device.cores * _WAVE_TILES_PER_MULTIPROCESSOR)
+    elif device.kind == "cuda" and site.buffers["slot0.values"].nbytes > _LARGE_TABLE_BYTES:
+        most = device.cores * _TILES_PER_MULTIPROCESSOR_WHEN_LARGE
+    else:
+        most = device.cores * _TILES_PER_CORE[device.kind]
     most = min(most, len(site.buffers["tiles"]))
     return int(np.clip(tiles // _FEWEST_WAVES, 1, most))
 
@@ -55,3 +60,12 @@ def dampings(
     if footprint.shared:
         return {"vertex": damping(as_head + as_tail)}
     return {"vertex": damping(as_head), "context": damping(as_tail)}
+
+
+def undamped_classes(dampings: Iterable[np.ndarray], partition_rows: int) -> np.ndarray:
+    """Whether all rows of a class take full steps, in every table and partition."""
+    undamped = np.ones(min(partition_rows, DAMPING_CLASSES), bool)
+    for factors in dampings:
+        damped = (factors != 1).reshape(-1, partition_rows).any(axis=0)
+        undamped[np.flatnonzero(damped) % DAMPING_CLASSES] = False
+    return undamped

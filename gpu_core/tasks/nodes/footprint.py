@@ -14,7 +14,7 @@ from gpu_core.memory import (
 from gpu_core.optimizers import DAMPING, trained_columns
 from gpu_core.partition.assignment import rows_per_partition
 from gpu_core.spec import TrainingSpec
-from gpu_core.tasks.nodes.tiles import TILE_ROWS, TILE_WORDS
+from gpu_core.tasks.nodes.tiles import DAMPING_CLASSES, TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**15}
 _FEWEST_TILES = 16
@@ -42,9 +42,9 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
         )
 
     arcs = counts.edges * (1 if counts.directed else 2)
-    padded = rows_per_partition(counts.nodes, sizing.partitions) * sizing.partitions
+    rows = rows_per_partition(counts.nodes, sizing.partitions)
     inputs = [
-        Buffer("offsets", (padded + 1,), "int64"),
+        Buffer("offsets", (rows * sizing.partitions + 1,), "int64"),
         Buffer("neighbors", (arcs,), "int32"),
     ]
     if counts.weighted:
@@ -56,12 +56,14 @@ def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
         Buffer("totals", (3,), "float64"),
         Buffer("turns", (2,), "int32"),  # by which a kernel's threads share out the tiles
     ]
+    if sizing.kind == "cuda":
+        work.append(Buffer("undamped", (min(rows, DAMPING_CLASSES),), "bool"))
     if spec.deterministic:
         width = row_width(spec.dim)
         wave = _affordable(_TILES_PER_WAVE[sizing.kind], 4 * TILE_ROWS * width, sizing, share=1 / 4)
         work += [
             Buffer("wave.sums", (max(1, wave) * TILE_ROWS, width)),
-            Buffer("wave.claims", (2, padded // sizing.partitions), "int32"),
+            Buffer("wave.claims", (2, rows), "int32"),
         ]
     host_bytes = _host_bytes(spec, counts, sizing, arcs)
     return Footprint(sizing, tables, tuple(inputs), tuple(work), host_bytes)

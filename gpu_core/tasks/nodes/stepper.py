@@ -37,12 +37,15 @@ class Lesson:
     sweeps: int
     steps_per_block: int
     concurrency: int
+    undamped: np.ndarray
 
 
 class NodeStepper:
     def __init__(self, lesson: Lesson, device: Device, buffers: Arrays) -> None:
         self._lesson = lesson
         self._tiles = buffers["tiles"]
+        if "undamped" in buffers:
+            device.compute.copy(buffers["undamped"], lesson.undamped)
         self._kernels = open_kernels(device, buffers, lesson.walk, lesson.objective)
 
     def train(self, step: Step) -> None:

@@ -23,6 +23,10 @@ MAX_WINDOW = SIDE // 2
 FAN_RUN = 4
 """Tiles that one stream of fans fills. Its last fan is cut short, which a long run makes rare."""
 
+DAMPING_CLASSES = 2**15
+"""Rows are classed by their remainder. A flag for each class stays in a GPU's cache, and spares
+most rows of a large graph the random read of a damping that is 1."""
+
 
 class Walk(NamedTuple):
     """How the samplers move."""

@@ -7,8 +7,10 @@ import pytest
 
 from gpu_core import optimizers
 from gpu_core.memory import row_width
+from gpu_core.tasks.nodes.damping import undamped_classes
 from gpu_core.tasks.nodes.kernels import open_kernels
 from gpu_core.tasks.nodes.tiles import (
+    DAMPING_CLASSES,
     MASKS,
     NEGATIVE_COUNT,
     NEGATIVES,
@@ -78,7 +80,8 @@ def reference_wave(tiles, heads, tails, objective):
 
 
 def make_table(rng, dim, optimizer):
-    columns = {"damping": rng.uniform(0.3, 1, ROWS * TILES) * (rng.random(ROWS * TILES) > 0.1)}
+    damping = rng.uniform(0.3, 1.7, ROWS * TILES).clip(max=1) * (rng.random(ROWS * TILES) > 0.1)
+    columns = {"damping": damping}
     for column in optimizers.trained_columns(optimizer, row_width(dim)):
         array = columns[column.name] = rng.uniform(0.5, 2, (ROWS * TILES, *column.shape))
         if column.name in ("values", "first"):
@@ -101,9 +104,10 @@ def make_tiles(rng, count, repeats):
     return tiles
 
 
-def common_buffers():
+def common_buffers(tables):
     graph = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4")}
-    return graph | {"totals": np.zeros(3), "turns": np.zeros(2, "i4")}
+    undamped = undamped_classes([table["damping"] for table in tables], len(tables[0]["values"]))
+    return graph | {"totals": np.zeros(3), "turns": np.zeros(2, "i4"), "undamped": undamped}
 
 
 def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES, wave=None):
@@ -112,7 +116,7 @@ def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=T
     before = [make_table(rng, dim, optimizer) for _ in range(1 if shared else 2)]
     tiles = make_tiles(rng, count, repeats)
     expected = [{name: array.astype(float) for name, array in t.items()} for t in before]
-    arrays = common_buffers()
+    arrays = common_buffers(before)
     sides, loss = (expected[0], expected[-1]), None
     if wave:
         for first in range(0, count, wave):
@@ -161,12 +165,39 @@ def test_one_table_as_head_and_tail(device):
 def test_every_tile_is_trained_once_in_each_call(device):
     rng = np.random.default_rng(0)
     tiles, table = make_tiles(rng, 41, True), make_table(rng, 8, "sgd")
+    buffers = {name: upload(device, array) for name, array in common_buffers([table]).items()}
     table = {name: upload(device, array) for name, array in table.items()}
-    buffers = {name: upload(device, array) for name, array in common_buffers().items()}
     kernels = open_kernels(device, buffers, Walk(1), Objective(8, 0, 3.0, 0.02, 12.0, 1))
     for concurrency in (1, 3, 7, 50):
         kernels.train(upload(device, tiles), table, table, 1e-3, concurrency)
     assert kernels.tally().samples == 4 * np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
+
+
+def test_rows_of_one_damping_class_keep_their_own_dampings(device):
+    rng = np.random.default_rng(0)
+    tiles, table = make_tiles(rng, TILES, False), make_table(rng, 8, "sgd")
+
+    def trained_after(others):
+        moved = tiles.copy()
+        moved[:, :MASKS] += others * (tiles[:, :MASKS] >= 0)
+        longer = {
+            name: np.concatenate([np.ones((others, *array.shape[1:]), "f4"), array])
+            for name, array in table.items()
+        }
+        buffers = {name: upload(device, array) for name, array in common_buffers([longer]).items()}
+        heads, tails = ({name: upload(device, a) for name, a in longer.items()} for _ in range(2))
+        kernels = open_kernels(device, buffers, Walk(1), Objective(8, 0, 3.0, 0.02, 12.0, 1))
+        kernels.train(upload(device, moved), heads, tails, RATE, 1)
+        return [device.read(side["values"])[others:] for side in (heads, tails)]
+
+    np.testing.assert_array_equal(trained_after(2 * DAMPING_CLASSES - 90), trained_after(0))
+
+
+def test_a_damped_row_in_any_table_or_partition_marks_its_class():
+    rows = DAMPING_CLASSES + 10
+    vertex, context = np.ones((2, 2 * rows), np.float32)
+    vertex[3], vertex[DAMPING_CLASSES + 5], context[rows + 7] = 0.5, 0, 0.99
+    assert np.flatnonzero(~undamped_classes([vertex, context], rows)).tolist() == [3, 5, 7]
 
 
 def test_loss(device):

@@ -24,7 +24,7 @@ from tests.gpu_core.transfer import upload
 
 def sample(device, graph, walk, starts, negatives=None, fans=None, count=8001, key=1):
     arrays = {"offsets": graph.offsets, "neighbors": graph.neighbors, "totals": np.zeros(3)}
-    arrays["turns"] = np.zeros(2, "i4")
+    arrays |= {"turns": np.zeros(2, "i4"), "undamped": np.zeros(1, bool)}
     if len(graph.weights):
         arrays["edge_aliases"] = edge_aliases(*graph)
     buffers = {name: upload(device, array) for name, array in arrays.items()}

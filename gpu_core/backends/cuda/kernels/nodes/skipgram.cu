@@ -26,10 +26,10 @@ __device__ inline void update(Tile& tile) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
-    train_tiles(const int* tiles, int count, Rows heads, Rows tails, Objective objective,
-                float rate, double* totals, unsigned* tickets) {
+    train_tiles(const int* tiles, int count, Rows heads, Rows tails, const bool* undamped,
+                Objective objective, float rate, double* totals, unsigned* tickets) {
   // Blocks differ in speed, so they draw their tiles. The last draw sets `tickets` back to 0.
   for_own_tiles(
-      tiles, count, heads, tails, objective, rate, totals,
+      tiles, count, heads, tails, undamped, objective, rate, totals,
       [&](int) { return atomicInc(tickets, count - 1); }, [](Tile& tile) { update(tile); });
 }

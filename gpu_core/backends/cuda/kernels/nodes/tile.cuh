@@ -63,6 +63,7 @@ struct Tile {
   const int* words;
   const unsigned* places;
   const Rows heads, tails;
+  const bool* undamped;
   const Objective objective;
   const unsigned warp = threadIdx.x / 32;
 
@@ -263,13 +264,16 @@ struct Tile {
     const int first = (int(warp) - (THREADS / 32 - 3)) * 32;
     const int row = first + lane() % 4 / 2 * 16 + summed_row();
     const bool has_row = first >= 0 && row < TILE_ROWS && words[row] >= 0;
-    const float damping = has_row ? side_of(row).damping[words[row]] : 0;
+    const bool takes_full_steps = has_row && undamped[words[row] % DAMPING_CLASSES];
+    float damping = takes_full_steps;
 
     Product scores;
 #pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       gather(start, [&] {
-        if (start == 0 && warp < SCORING_WARPS) store_weights();
+        if (start > 0) return;
+        if (has_row && !takes_full_steps) damping = side_of(row).damping[words[row]];
+        if (warp < SCORING_WARPS) store_weights();
       });
       if (warp < SCORING_WARPS) add_scores(scores);
       if (start + CHUNK < WIDTH) __syncthreads();
@@ -285,8 +289,9 @@ struct Tile {
 // `totals` gathers the pairs, the loss, and the pairs that the loss was measured on.
 template <class Choose, class Finish>
 __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& heads,
-                                     const Rows& tails, const Objective& objective, float rate,
-                                     double* totals, Choose choose, Finish finish) {
+                                     const Rows& tails, const bool* undamped,
+                                     const Objective& objective, float rate, double* totals,
+                                     Choose choose, Finish finish) {
   __shared__ Shared shared;
   const auto word_of = [&](int index) {
     const bool exists = Words::word_index() < TILE_WORDS && index < count;
@@ -300,7 +305,7 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
   for (int index = blockIdx.x, next = index + gridDim.x, turn = 0; index < count; ++turn) {
     const int next_word = word_of(next), chosen = threadIdx.x == 0 ? choose(index) : 0;
     const Words& own = shared.words[turn % 2u];
-    Tile tile{shared, own.words, own.places, heads, tails, objective};
+    Tile tile{shared, own.words, own.places, heads, tails, undamped, objective};
     const bool measures = turn % LOSS_EVERY == 0;
     if (threadIdx.x < SIDE) {
       const int more = __popc(own.words[MASKS + threadIdx.x]);

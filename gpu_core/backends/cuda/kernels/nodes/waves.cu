@@ -139,19 +139,20 @@ class Member {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    train_tiles(const int* tiles, int count, Rows heads, Rows tails, Objective objective,
-                float rate, double* totals, Wave wave) {
+    train_tiles(const int* tiles, int count, Rows heads, Rows tails, const bool* undamped,
+                Objective objective, float rate, double* totals, Wave wave) {
   __shared__ int owners[TILE_ROWS];
   __shared__ float factors[TILE_ROWS];
   const auto in_order = [](int index) { return index; };
-  for_own_tiles(tiles, count, heads, tails, objective, 1, totals, in_order, [&](Tile& tile) {
+  const auto finish = [&](Tile& tile) {
     Member member(tile, wave, owners, factors);
     member.contribute();
     member.set_rates(rate);
     wait_for_all_blocks(wave.arrivals);
     member.apply();
     wait_for_all_blocks(wave.arrivals);
-  });
+  };
+  for_own_tiles(tiles, count, heads, tails, undamped, objective, 1, totals, in_order, finish);
   const int last_wave = count % gridDim.x;
   if (last_wave && blockIdx.x >= last_wave)
     for (int phase = 0; phase < 2; ++phase) wait_for_all_blocks(wave.arrivals);
