@@ -46,6 +46,7 @@ def test_defaults_follow_the_graph_and_the_preset():
     spec = TrainingSpec(model="deepwalk")
     sparse, dense = (resolve(spec, Counts(nodes=10_000, edges=n)) for n in (30_000, 900_000))
     assert sparse.params.window > dense.params.window
+    assert sparse.params.weight_decay > dense.params.weight_decay
     presets = [TrainingSpec(model="line", preset=p) for p in ("fast", "default", "best")]
     fast, default, best = (resolve(preset, COUNTS).epochs for preset in presets)
     assert fast < default < best

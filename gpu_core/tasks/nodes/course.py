@@ -12,7 +12,7 @@ from gpu_core.tasks.base import Course, Site, random_key
 from gpu_core.tasks.nodes import newcomers
 from gpu_core.tasks.nodes.adjacency import Adjacency, renumber, strengths
 from gpu_core.tasks.nodes.alias import edge_aliases, node_aliases
-from gpu_core.tasks.nodes.damping import dampings, tiles_under_way, undamped_classes
+from gpu_core.tasks.nodes.damping import dampings, max_pull, tiles_under_way, undamped_classes
 from gpu_core.tasks.nodes.stepper import Lesson, NodeStepper, Source
 from gpu_core.tasks.nodes.survey import Survey, survey_fans, survey_walks
 from gpu_core.tasks.nodes.tiles import SIDE, Objective, Walk
@@ -20,7 +20,6 @@ from gpu_core.tasks.nodes.tiles import SIDE, Objective, Walk
 _FEWEST_SWEEPS, _MOST_SWEEPS = 3, 48
 _PAIRS_PER_COPIED_ROW = 48  # training a block then outlasts the copies for the next one
 _FEWEST_LAUNCHES = 50  # the learning rate changes between launches
-_MAX_PULL = 16.0
 # A CPU is bound by arithmetic on walks. Fans have few heads, which can afford more negatives each.
 _NEGATIVE_GROUPS_OF_WALKS = {"cuda": 1, "cpu": 4}
 _NEGATIVE_GROUPS_OF_FANS = {"cuda": 1, "cpu": 2}
@@ -74,7 +73,7 @@ def plan_course(
         optimizers.NAMES.index(spec.optimizer.name),
         float(params.negatives),
         float(params.weight_decay),
-        _MAX_PULL,
+        max_pull(spec.optimizer),
         negative_groups,
     )
     undamped = undamped_classes(damping.values(), assignment.partition_rows)

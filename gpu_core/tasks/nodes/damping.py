@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpu_core.memory import Footprint
+from gpu_core.spec import OptimizerSpec
 from gpu_core.tasks.base import Site
 from gpu_core.tasks.nodes.tiles import DAMPING_CLASSES, TILE_ROWS
 
@@ -18,6 +19,8 @@ _TILES_PER_MULTIPROCESSOR_WHEN_LARGE, _LARGE_TABLE_BYTES = 2, 2**30
 _WAVE_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
 _FEWEST_WAVES = 2000
 _SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes full steps
+_LEAST_PULL, _MOST_PULL = 4.0, 16.0
+_SAFE_STEP = 0.8  # a row's pull in one tile, times the learning rate
 
 
 def tiles_under_way(tiles: float, site: Site) -> int:
@@ -33,6 +36,14 @@ def tiles_under_way(tiles: float, site: Site) -> int:
         most = device.cores * _TILES_PER_CORE[device.kind]
     most = min(most, len(site.buffers["tiles"]))
     return int(np.clip(tiles // _FEWEST_WAVES, 1, most))
+
+
+def max_pull(optimizer: OptimizerSpec) -> float:
+    """A high rate gets a tighter bound, unless the optimizer scales its own steps."""
+    assert optimizer.lr is not None
+    if optimizer.name not in ("sgd", "momentum"):
+        return _MOST_PULL
+    return float(np.clip(_SAFE_STEP / optimizer.lr, _LEAST_PULL, _MOST_PULL))
 
 
 def dampings(

@@ -18,7 +18,7 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
 _PAIRS_PER_NODE = 9000
 _FEWEST_EPOCHS = 50
 _REACH = 8000
-_WEIGHT_DECAY = 0.01
+_WEIGHT_DECAY, _MOST_WEIGHT_DECAY = 0.01, 0.02
 _WARM_RATE = 0.4
 _UNLEARNING = 0.2
 
@@ -36,8 +36,7 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     per_node = _PAIRS_PER_NODE * min(4, max(1, 10_000 / counts.nodes))
     usual = max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS)
     epochs = min(math.ceil(usual * PRESET_LENGTHS[spec.preset]), MAX_EPOCHS)
-    # A wider window dilutes what the pairs say, and the same decay would erase it.
-    decay, rate = _WEIGHT_DECAY * min(2, natural / window), _LEARNING_RATES[optimizer]
+    decay, rate = _weight_decay(natural, window), _LEARNING_RATES[optimizer]
     if spec.init_from:
         rate *= _WARM_RATE
         if not spec.init_from.freeze:
@@ -50,6 +49,15 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
         "params": params | ({"order": 2} if spec.model == "line" else {}),
         "optimizer": {"name": optimizer, "lr": round(rate, 5), "schedule": "linear"},
     }
+
+
+def _weight_decay(natural_window: int, window: int) -> float:
+    """A sparse graph's few edges are soon learnt by heart, which more decay prevents.
+
+    A wider window dilutes what the pairs say, and the same decay would erase it.
+    """
+    sparseness = max(1, (natural_window - 1) / 2)
+    return min(_WEIGHT_DECAY * sparseness * natural_window / window, _MOST_WEIGHT_DECAY)
 
 
 def _natural_window(counts: Counts) -> int:

@@ -40,6 +40,10 @@ def test_optimizers_learn_at_their_default_rates(
     assert micro_f1(tmp_path, device_name, resources={"partitions": partitions}, **fields) > 0.9
 
 
+def test_five_times_the_default_rate_still_learns(tmp_path, device_name):
+    assert micro_f1(tmp_path, device_name, optimizer={"lr": 0.25}, params={"window": 5}) > 0.9
+
+
 @pytest.mark.parametrize(
     "resources",
     [{"devices": 2}, {"devices": 3, "partitions": 7}, {"devices": 2, "partitions": 1}],
