@@ -98,12 +98,14 @@ def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterato
             k: v for f in (*figures, peer) for k, v in f.items()
         }
 
-    for graph, model in WORK:
+    for graph, model in WORK[: 1 if options.first else None]:
         if graph is not DBLP or options.device == "cuda":
             content = graph.edges(options.data).read_bytes()
             dataset, upload = timed(partial(calls.upload, content), options.pause)
             scores = {**quality(calls, dataset, options, graph, model), "upload s": upload}
             yield row(graph.name, model, speed(calls, dataset, options, model=model), scores)
+    if options.first:
+        return
     if options.device == "cuda":
         dataset = calls.upload(synthetic_file())
         yield row("synthetic", "deepwalk", speed(calls, dataset, options, params={"window": 5}))
@@ -130,7 +132,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--pause", type=float, default=2, help="idle seconds before a timed job")
+    parser.add_argument("--pause", type=float, default=3, help="idle seconds before a timed job")
+    parser.add_argument("--first", action="store_true", help="only DeepWalk on BlogCatalog")
     parser.add_argument("--poll", action="store_true", help="poll for the end, without `wait`")
     parser.add_argument("--json", type=Path, default=Path("benchmarks.json"))
     parser.add_argument("--keep", type=Path, help="a folder for the downloaded vectors")
