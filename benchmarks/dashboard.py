@@ -14,7 +14,7 @@ from playwright.sync_api import Page
 
 from benchmarks.harness.browser import chromium
 from benchmarks.harness.figures import print_figures
-from graphkiln.embedded import private_client
+from graphkiln.private import private_client
 
 PAINTED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 ZOOMS = 4

@@ -39,7 +39,7 @@ __all__ = [
 
 def embed(graph: object, model: str | None = None, **arguments: Any) -> "Embeddings":
     """`Client.embed`, on a private service that lasts for this call."""
-    from graphkiln.embedded import private_client
+    from graphkiln.private import private_client
 
     with private_client() as client:
         return client.embed(graph, model, **arguments)

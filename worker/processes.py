@@ -1,12 +1,9 @@
 """The worker's handle on an attempt's process."""
 
 import json
-import os
 import queue
 import select
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,6 +12,7 @@ from typing import Any
 
 import psutil
 
+from jobstore.interpreter import start_module
 from jobstore.leases import Ending
 from worker.attempt.channel import ORPHANED, Message
 
@@ -25,15 +23,7 @@ class AttemptProcess:
     """Never a fork: a crash, a cancel or a poisoned CUDA context ends one attempt and no other."""
 
     def __init__(self, purpose: str, environment: Mapping[str, str]) -> None:
-        paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
-        self._process = subprocess.Popen(
-            # -P keeps folders such as ./api in the user's directory from shadowing our packages.
-            [sys.executable, "-P", "-m", "worker.attempt", purpose],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), **environment},
-            start_new_session=True,  # Ctrl-C is for the worker, which then asks for checkpoints
-        )
+        self._process = start_module("worker.attempt", purpose, environment)
         self.pid = self._process.pid
         with suppress(OSError):  # if the kernel must kill something, let it not be the worker
             Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")

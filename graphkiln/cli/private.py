@@ -9,11 +9,11 @@ from graphkiln.client.client import Client
 
 @contextmanager
 def private_client() -> Iterator[Client]:
-    from graphkiln import embedded
+    from graphkiln import private
 
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
     try:
-        with embedded.private_client() as client:
+        with private.private_client() as client:
             yield client
     finally:
         signal.signal(signal.SIGTERM, earlier)

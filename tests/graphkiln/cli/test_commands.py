@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from graphkiln import Client, embedded
+from graphkiln import Client, private
 from graphkiln.cli import main
 from graphkiln.cli.demo import write_friendships
 from tests.service.support import CLUSTERS
@@ -174,7 +174,7 @@ def test_failures_of_the_file_and_of_the_job_fail_the_command(cli, url, tmp_path
     ],
 )
 def test_mistakes_are_found_before_a_service_starts(cli, monkeypatch, arguments, mentions):
-    monkeypatch.delattr(embedded, "private_client")
+    monkeypatch.delattr(private, "private_client")
     assert mentions in cli(*arguments.split(), status=1).err
 
 
