@@ -70,6 +70,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 def plot(rows: Sequence[Mapping[str, Any]], kind: DeviceKind, file: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     names = list(dict.fromkeys(row["data"] for row in rows))
     figure = Figure((2 + 3.2 * len(names), 3.2), layout="constrained")
@@ -78,7 +79,9 @@ def plot(rows: Sequence[Mapping[str, Any]], kind: DeviceKind, file: Path) -> Non
         peer, points = PEERS[kind, name]
         axes.semilogx(*zip(*own, strict=True), "o-", color="#c2410c", label="graphkiln")
         axes.semilogx(*zip(*points, strict=True), "s--", color="#64748b", label=peer)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
         axes.set(title=TITLES[name], xlabel=f"Seconds of training ({kind})")
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right", frameon=False)
