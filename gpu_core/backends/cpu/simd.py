@@ -104,19 +104,19 @@ def store_sums(_: Any, matrix: Any, row: Any, column: Any, vectors: Any) -> Any:
     return types.void(matrix, row, column, vectors), generate
 
 
-@intrinsic
-def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Ask for the cache line of an element that will soon be written."""
+@intrinsic(prefer_literal=True)
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, for_writing: Any) -> Any:
+    """Ask for the cache line of an element. For writing, other cores must give it up."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature.args, values)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_writing, keep_in_l2, data = _INT(1), _INT(2), _INT(1)
+        writes, keep_in_l2, data = _INT(int(for_writing.literal_value)), _INT(2), _INT(1)
         pointer = builder.bitcast(address, cgutils.voidptr_t)
-        builder.call(function, [pointer, for_writing, keep_in_l2, data])
+        builder.call(function, [pointer, writes, keep_in_l2, data])
 
-    return types.void(matrix, row, column), generate
+    return types.void(matrix, row, column, for_writing), generate
 
 
 @intrinsic

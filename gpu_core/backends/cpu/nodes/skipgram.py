@@ -7,7 +7,6 @@ from gpu_core.backends.cpu.nodes.tile import (
     Scratch,
     add_gradient,
     differentiate,
-    factor_of,
     make_scratch,
     prefetch_row,
 )
@@ -53,10 +52,7 @@ def _update(
         rows = sides[side]
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
             prefetch_row(rows.values, following[row])
-            at, own_rate = (
-                np.uint64(tile[row]),
-                rate * factor_of(tile, row, rows, objective, scratch),
-            )
+            at, own_rate = np.uint64(tile[row]), rate * scratch.factors[row]
             if own_rate == 0:
                 continue
             if objective.optimizer == SGD:

@@ -47,6 +47,9 @@ class Scratch(NamedTuple):
 
     row_weights: np.ndarray
     pulls: np.ndarray
+    factors: np.ndarray
+    """On each row's gradient: its damping and the limit to its pull, or 0 if it has no terms."""
+
     totals: np.ndarray
     """As in a `Tally`."""
 
@@ -69,6 +72,7 @@ def make_scratch(width: int) -> Scratch:
         np.zeros((1, 2 * _MAX_TERMS), np.float32),
         np.zeros(TILE_ROWS, np.float32),
         np.zeros(TILE_ROWS, np.float32),
+        np.zeros(TILE_ROWS, np.float32),
         np.zeros(3),
         np.zeros(TILE_ROWS, np.uint32),
         np.zeros(TILE_ROWS, np.uint32),
@@ -88,6 +92,7 @@ def differentiate(
         scratch.totals[1] += _loss(scratch)
         scratch.totals[2] += pairs
     _make_slopes(scratch)
+    _make_factors(tile, sides, objective, scratch)
 
 
 @inlined
@@ -218,6 +223,18 @@ def _make_slopes(scratch: Scratch) -> None:
 
 
 @inlined
+def _make_factors(
+    tile: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, scratch: Scratch
+) -> None:
+    """All at once, because a damping that is read among the prefetches waits for them."""
+    most = np.float32(objective.max_pull)
+    for row in range(TILE_ROWS):
+        damping = sides[0].damping if row < TAILS else sides[1].damping
+        factor = damping[_at(max(tile[row], 0))] * most / max(scratch.pulls[row], most)
+        scratch.factors[row] = _ZERO if scratch.begin[row] == scratch.end[row] else factor
+
+
+@inlined
 def _gradient(scratch: Scratch, row: int, column: int, decay: np.float32, zero: Any) -> Any:
     total = simd.multiply_add(decay, simd.load(scratch.copies, row, column, zero), zero)
     for term in range(_at(scratch.begin[row]), _at(scratch.end[row])):
@@ -248,18 +265,7 @@ def add_gradient(
 
 
 @inlined
-def factor_of(
-    tile: np.ndarray, row: int, rows: Rows, objective: Objective, scratch: Scratch
-) -> np.float32:
-    """On a row's gradient: its damping and the limit to its pull, or 0 if it has no terms."""
-    if scratch.begin[row] == scratch.end[row]:
-        return _ZERO
-    pull, most = scratch.pulls[row], np.float32(objective.max_pull)
-    return rows.damping[_at(tile[row])] * most / max(pull, most)
-
-
-@inlined
 def prefetch_row(matrix: np.ndarray, row: int) -> None:
     if row >= 0:
         for column in range(0, min(matrix.shape[1], 256), 16):
-            simd.prefetch(matrix, row, column)
+            simd.prefetch(matrix, row, column, True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.backends.cpu import random
+from gpu_core.backends.cpu import random, simd
 from gpu_core.backends.cpu.threads import inlined, kernel
 from gpu_core.tasks.nodes.adjacency import find_edge
 from gpu_core.tasks.nodes.tiles import FAN_RUN, HEADS, MASKS, NEGATIVES, SIDE, TAILS, Fans, Walk
@@ -33,6 +33,16 @@ def _draw_neighbor(graph: Graph, first: int, degree: int, stream: np.ndarray) ->
     if len(aliases) and not _keeps_own(aliases, edge, stream):
         return aliases[edge, 1]
     return neighbors[edge]
+
+
+@inlined
+def _prefetch_draw(graph: Graph, node: int, stream: np.ndarray) -> None:
+    """Ask for the neighbour that the stream's next number will choose, and leave it unspent."""
+    offsets, neighbors, _ = graph
+    state = stream[0]
+    edge = offsets[node] + random.below(stream, offsets[node + 1] - offsets[node])
+    stream[0] = state
+    simd.prefetch(neighbors[None], 0, edge, False)
 
 
 @inlined
@@ -121,6 +131,8 @@ def sample_walks(
             _draw_negatives(group[own], negatives, streams[own])
             group[own, HEADS], begins[own] = _draw_node(starts, streams[own]), 0
         for place in range(1, SIDE):
+            for own in range(len(group)):
+                _prefetch_draw(graph, group[own, HEADS + place - 1], streams[own])
             for own in range(len(group)):
                 previous = group[own, HEADS + place - 2] if place - begins[own] > 1 else -1
                 node = _step(graph, walk, previous, group[own, HEADS + place - 1], streams[own])

@@ -13,7 +13,6 @@ from gpu_core.backends.cpu.nodes.tile import (
     Scratch,
     add_gradient,
     differentiate,
-    factor_of,
     make_scratch,
     prefetch_row,
 )
@@ -73,7 +72,7 @@ def _contribute(
         rows = sides[side]
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
             prefetch_row(rows.values, following[row])
-            line, factor = first_line + row, factor_of(tile, row, rows, objective, scratch)
+            line, factor = first_line + row, scratch.factors[row]
             wave.occurrences[line] = -1 if factor == 0 else tile[row] + side * wave.tail_shift
             if factor != 0:
                 own = wave.sums[line]
