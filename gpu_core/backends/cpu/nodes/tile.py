@@ -21,7 +21,7 @@ from gpu_core.tasks.nodes.tiles import (
     Objective,
 )
 
-_LANES = 8
+LANES = 8
 _BLOCK = 64  # floats of a gradient that stay in registers
 _MAX_TERMS = SIDE * (SIDE + NEGATIVE_COUNT)
 _LOSS_EVERY = 32  # a logarithm costs more than all the rest of a term
@@ -138,7 +138,7 @@ def _list_terms(tile: np.ndarray, objective: Objective, scratch: Scratch) -> int
             sums[other] = 0
             term += 1
         scratch.end[head] = term
-        while term % _LANES:
+        while term % LANES:
             scratch.weights[_at(term)] = 0
             term += 1
     return pairs
@@ -153,18 +153,18 @@ def _copy_rows(tile: np.ndarray, sides: tuple[Rows, Rows], scratch: Scratch) -> 
         if scratch.places[row]:
             for column in range(0, whole, _BLOCK):
                 simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_BLOCK)))
-            for column in range(whole, width, _LANES):
-                simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(_LANES)))
+            for column in range(whole, width, LANES):
+                simd.store(copies, row, column, simd.load(values, at, column, simd.zeros(LANES)))
 
 
 @inlined
 def _score(scratch: Scratch) -> None:
     copies = scratch.copies
     for head in range(SIDE):
-        for term in range(np.int64(scratch.begin[head]), np.int64(scratch.end[head]), _LANES):
+        for term in range(np.int64(scratch.begin[head]), np.int64(scratch.end[head]), LANES):
             rows = scratch.partners[_at(term) :]
-            a = b = c = d = e = f = g = h = simd.zeros(_LANES)
-            for column in range(0, copies.shape[1], _LANES):
+            a = b = c = d = e = f = g = h = simd.zeros(LANES)
+            for column in range(0, copies.shape[1], LANES):
                 own = simd.load(copies, head, column, a)
                 a = simd.multiply_add(own, simd.load(copies, rows[0], column, a), a)
                 b = simd.multiply_add(own, simd.load(copies, rows[1], column, b), b)
@@ -258,8 +258,8 @@ def add_gradient(
         block = _gradient(scratch, row, column, decay, simd.zeros(_BLOCK))
         block = simd.multiply_add(factor, block, simd.load(target, at, column, block))
         simd.store(target, at, column, block)
-    for column in range(whole, width, _LANES):
-        rest = _gradient(scratch, row, column, decay, simd.zeros(_LANES))
+    for column in range(whole, width, LANES):
+        rest = _gradient(scratch, row, column, decay, simd.zeros(LANES))
         rest = simd.multiply_add(factor, rest, simd.load(target, at, column, rest))
         simd.store(target, at, column, rest)
 

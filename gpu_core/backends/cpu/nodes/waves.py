@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.backends.cpu import turns
+from gpu_core.backends.cpu import simd, turns
 from gpu_core.backends.cpu.nodes.tile import (
+    LANES,
     Scratch,
     add_gradient,
     differentiate,
@@ -19,6 +20,8 @@ from gpu_core.backends.cpu.nodes.tile import (
 from gpu_core.backends.cpu.optimizers import Rows, descend
 from gpu_core.backends.cpu.threads import inlined, kernel
 from gpu_core.tasks.nodes.tiles import TAILS, TILE_ROWS, Objective
+
+_AHEAD = 4  # lines. Another core has usually had them last.
 
 
 class Wave(NamedTuple):
@@ -40,7 +43,7 @@ def train_tiles(
 ) -> np.ndarray:
     """All threads call this with the same arguments. Returns the numbers of a `Tally`."""
     scratch = make_scratch(sides[0].values.shape[1])
-    firsts = np.empty(len(wave.occurrences), np.int32)
+    lines = np.empty(len(wave.occurrences), np.int32)
     while True:
         phase, piece = turns.take(wave.turns, wave.pieces, 2 * -(-len(tiles) // wave.size))
         if phase < 0:
@@ -48,8 +51,8 @@ def train_tiles(
         first = phase // 2 * wave.size
         count = min(wave.size, len(tiles) - first)
         if phase % 2:
-            rows = _merge(wave, count * TILE_ROWS, piece, firsts)
-            _apply(wave, firsts[:rows], sides, objective, np.float32(rate))
+            rows = _merge(wave, lines[: _list_lines(wave, count * TILE_ROWS, piece, lines)])
+            _apply(wave, lines[:rows], sides, objective, np.float32(rate))
         else:
             for place in range(count * piece // wave.pieces, count * (piece + 1) // wave.pieces):
                 tile, following = tiles[first + place], tiles[first + min(place + 1, count - 1)]
@@ -73,6 +76,7 @@ def _contribute(
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
             prefetch_row(rows.values, following[row])
             line, factor = first_line + row, scratch.factors[row]
+            prefetch_row(wave.sums, min(line + _AHEAD, len(wave.sums) - 1))
             wave.occurrences[line] = -1 if factor == 0 else tile[row] + side * wave.tail_shift
             if factor != 0:
                 own = wave.sums[line]
@@ -82,21 +86,36 @@ def _contribute(
 
 
 @inlined
-def _merge(wave: Wave, lines: int, piece: int, firsts: np.ndarray) -> int:
-    """Sum the lines of each of the piece's rows in its first one. Lists and counts those."""
+def _list_lines(wave: Wave, lines: int, piece: int, listed: np.ndarray) -> int:
+    """Lists and counts the lines of the piece's rows."""
     count = 0
     for line in range(lines):
         row = wave.occurrences[line]
         # Neighbours stay together, because their claims share a cache line.
-        if row < 0 or ((row >> 4) * 0x9E3779B1 & 0xFFFFFFFF) * wave.pieces >> 32 != piece:
-            continue
-        if wave.claims[row]:
-            total, own = wave.sums[wave.claims[row] - 1], wave.sums[line]
-            for column in range(len(own)):
-                total[column] += own[column]
-        else:
-            wave.claims[row], firsts[count] = 1 + line, line
+        owner = ((row >> 4) * 0x9E3779B1 & 0xFFFFFFFF) * wave.pieces >> 32
+        listed[count] = line
+        count += (row >= 0) & (owner == piece)
+    return count
+
+
+@inlined
+def _merge(wave: Wave, lines: np.ndarray) -> int:
+    """Sum each row's lines in its first one. Moves those to the front, and counts them."""
+    count, sums, claims = 0, wave.sums, wave.claims[None]
+    for place in range(len(lines)):
+        line, coming = lines[place], lines[min(place + _AHEAD, len(lines) - 1)]
+        prefetch_row(sums, coming)
+        simd.prefetch(claims, 0, wave.occurrences[coming], True)
+        row = wave.occurrences[line]
+        first = wave.claims[row] - 1
+        if first < 0:
+            wave.claims[row], lines[count] = 1 + line, line
             count += 1
+            continue
+        for column in range(0, sums.shape[1], LANES):
+            total = simd.load(sums, first, column, simd.zeros(LANES))
+            own = simd.load(sums, line, column, total)
+            simd.store(sums, first, column, simd.multiply_add(1, own, total))
     return count
 
 
@@ -105,9 +124,8 @@ def _apply(
     wave: Wave, firsts: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, rate: np.float32
 ) -> None:
     for place, line in enumerate(firsts):
-        coming = firsts[min(place + 2, len(firsts) - 1)]
+        coming = firsts[min(place + _AHEAD, len(firsts) - 1)]
         side = int(coming % TILE_ROWS >= TAILS)
-        prefetch_row(wave.sums, coming)
         prefetch_row(sides[side].values, wave.occurrences[coming] - side * wave.tail_shift)
         row, side = wave.occurrences[line], int(line % TILE_ROWS >= TAILS)
         wave.claims[row] = 0
