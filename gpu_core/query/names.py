@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.datasets import places_among
 from gpu_core.errors import GraphkilnError
 from gpu_core.query.chunks import chunks
 from gpu_core.query.ranking import Best
@@ -55,7 +56,7 @@ class Names:
         """-1 for an unknown name. The names must be distinct."""
         rows, wanted = np.full(len(names), -1), names.cast(self.array.type)
         for part in chunks(len(self), _NAME_WIDTH):
-            places = np.asarray(pc.index_in(self.array[part], wanted).fill_null(-1))
+            places = places_among(self.array[part], wanted)
             rows[places[places >= 0]] = part.start + np.flatnonzero(places >= 0)
         return rows
 

@@ -124,10 +124,15 @@ def _apply(
     wave: Wave, firsts: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, rate: np.float32
 ) -> None:
     for place, line in enumerate(firsts):
-        coming = firsts[min(place + _AHEAD, len(firsts) - 1)]
-        side = int(coming % TILE_ROWS >= TAILS)
-        prefetch_row(sides[side].values, wave.occurrences[coming] - side * wave.tail_shift)
-        row, side = wave.occurrences[line], int(line % TILE_ROWS >= TAILS)
-        wave.claims[row] = 0
-        at = row - side * wave.tail_shift
+        side, at = _table_row(wave, firsts[min(place + _AHEAD, len(firsts) - 1)])
+        prefetch_row(sides[side].values, at)
+        side, at = _table_row(wave, line)
+        wave.claims[wave.occurrences[line]] = 0
         descend(objective.optimizer, sides[side], at, wave.sums[line], objective.dim, rate)
+
+
+@inlined
+def _table_row(wave: Wave, line: int) -> tuple[int, int]:
+    """The side that a line belongs to, and its row in that side's table."""
+    side = int(line % TILE_ROWS >= TAILS)
+    return side, wave.occurrences[line] - side * wave.tail_shift
