@@ -8,9 +8,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.problems import ApiError, as_api_error
-from jobstore import keys
-from jobstore.database import Database
-from jobstore.owners import Owner
+from jobstore.access import keys
+from jobstore.access.owners import Owner
+from jobstore.database.connection import Database
 
 
 class Access:

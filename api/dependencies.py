@@ -9,10 +9,10 @@ from fastapi import Depends, Query, Request
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
-from jobstore import jobs
-from jobstore.owners import Owner
+from jobstore.access.owners import Owner
+from jobstore.database.tables import JobRow
 from jobstore.store import Store
-from jobstore.tables import JobRow
+from jobstore.work import jobs
 
 Item = TypeVar("Item")
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
-from jobstore.owners import Row
+from jobstore.access.owners import Row
 
 Item = TypeVar("Item")
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import exc as sql_errors
 from starlette.exceptions import HTTPException
 
-from gpu_core.errors import GraphkilnError, SpecError
-from gpu_core.fields import explain
+from gpu_core.spec.errors import GraphkilnError, SpecError
+from gpu_core.spec.fields import explain
 from jobstore.errors import describe
 
 MEDIA_TYPE = "application/problem+json"

@@ -10,11 +10,12 @@ import uvicorn
 
 from api.access import is_loopback
 from api.app import App
-from gpu_core.errors import GraphkilnError
-from jobstore import keys, recovery
-from jobstore.daemon import Daemon, repeating
+from gpu_core.spec.errors import GraphkilnError
+from jobstore.access import keys
+from jobstore.runtime.daemon import Daemon, repeating
 from jobstore.settings import Settings
 from jobstore.store import Store
+from jobstore.work import recovery
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from api.server import Server
 from benchmarks.harness.calls import Calls, Json, community_graph
 from benchmarks.harness.figures import print_figures
-from jobstore.daemon import repeating
+from jobstore.runtime.daemon import repeating
 from jobstore.settings import Settings
 from worker.hardware.cards import visible_cards
 from worker.service import Worker

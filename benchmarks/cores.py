@@ -14,7 +14,7 @@ from benchmarks import direct
 from benchmarks.command import Command
 from benchmarks.public import BLOGCATALOG, DBLP, Labelled
 from benchmarks.report import Row
-from gpu_core.datasets import load_dataset
+from gpu_core.data.datasets import load_dataset
 
 PAIRS_PER_THREAD = 2.5e6
 REPEATS = 5

@@ -7,21 +7,23 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from statistics import median
 from typing import Any
 
 from benchmarks.public import Labelled
-from gpu_core.backends import open_device
-from gpu_core.catalog import MODELS
-from gpu_core.datasets import Dataset, load_dataset, save_dataset
-from gpu_core.job import TASKS, Job, Outcome, rehearse, run_job
-from gpu_core.memory import Plan
-from gpu_core.observer import Observer, Progress
-from gpu_core.planning import declare, plan, resolve
-from gpu_core.readers.options import ReadLimits, ReadOptions
-from gpu_core.readers.read import read_dataset
-from gpu_core.spec import DeviceKind, TrainingSpec
-from gpu_core.training import train
+from gpu_core.catalog import task_of
+from gpu_core.data.datasets import Dataset, load_dataset, save_dataset
+from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.read import read_dataset
+from gpu_core.devices import open_device
+from gpu_core.engine.observer import Observer, Progress
+from gpu_core.engine.training import train
+from gpu_core.job.plan import declare, plan, resolve
+from gpu_core.job.run import Job, Outcome, rehearse, run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.planning.plan import Plan
+from gpu_core.spec.spec import DeviceKind
 
 GIB = 2**30
 _NARRATION_SECONDS = 5.0
@@ -109,7 +111,7 @@ def train_only(
     spec = resolve(TrainingSpec(**fields), dataset.counts)
     planned = plan(spec, dataset.counts, kind)
     footprint = declare(spec, dataset.counts, kind, planned.partitions, planned.limit_bytes)
-    task = TASKS[MODELS[spec.model].task](spec, dataset, {})
+    task = resolve_name(task_of(spec.model).runner)(spec, dataset, {})
     if rehearsing:
         rehearse(spec, task.toy(), planned.partitions, DEVICE_NAMES[kind])
 

@@ -24,9 +24,9 @@ from benchmarks.harness.figures import print_figures
 from benchmarks.harness.installation import Graphkiln
 from benchmarks.harness.programs import eventually
 from benchmarks.harness.servers import Postgres, Redis
-from jobstore.database import Database
+from jobstore.database.connection import Database
+from jobstore.database.tables import FINISHED, CleanupRow, LeaseRow
 from jobstore.settings import Settings
-from jobstore.tables import FINISHED, CleanupRow, LeaseRow
 
 LEASE_SECONDS = 4
 SPEC = {"model": "deepwalk", "dim": 32, "epochs": 2000, "checkpoint_seconds": 0.2}

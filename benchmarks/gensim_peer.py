@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from gensim.models import Word2Vec
 
-from gpu_core.backends.cpu.threads import THREADS
-from gpu_core.datasets import Graph, load_dataset
+from gpu_core.data.datasets import Graph, load_dataset
+from gpu_core.devices.cpu.threads import THREADS
 
 
 def gensim_seconds(dataset: Path) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.harness.calls import edge_list
-from gpu_core.datasets import Graph, Triples
-from gpu_core.readers.build import build_graph, build_triples
+from gpu_core.data.datasets import Graph, Triples
+from gpu_core.data.readers.build import build_graph, build_triples
 
 YOUTUBE_NODES, YOUTUBE_EDGES = 1_138_499, 4_945_382
 _PIECES = 32

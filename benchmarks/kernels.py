@@ -22,11 +22,12 @@ from benchmarks.graphs import skewed_graph, skewed_triples
 from benchmarks.limits import limits
 from benchmarks.report import Row, report
 from benchmarks.vectors import clusters, numbered
-from gpu_core.backends.cuda import knowledge, layout
-from gpu_core.backends.cuda.launch import Kernel
-from gpu_core.backends.cuda.products import multiply
-from gpu_core.backends.cuda.streams import Repeater, SideStream
-from gpu_core.datasets import Dataset
+from gpu_core.data.datasets import Dataset
+from gpu_core.devices.cuda.launch import Kernel
+from gpu_core.devices.cuda.products import multiply
+from gpu_core.devices.cuda.streams import Repeater, SideStream
+from gpu_core.tasks.knowledge.cuda import kernels as knowledge
+from gpu_core.tasks.layout.cuda import kernels as layout
 from gpu_core.tasks.nodes.tiles import MASKS, NEGATIVE_COUNT, NEGATIVES, SIDE, TAILS
 
 NODES, EDGES = 10_000_000, 43_000_000

@@ -19,7 +19,7 @@ from benchmarks import direct
 from benchmarks.command import Command
 from benchmarks.graphs import skewed_triples
 from benchmarks.report import Row
-from gpu_core.datasets import Triples, load_dataset
+from gpu_core.data.datasets import Triples, load_dataset
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 SPECS = Path(__file__).with_name("specs")

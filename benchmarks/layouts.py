@@ -20,7 +20,7 @@ from benchmarks import direct
 from benchmarks.command import Command
 from benchmarks.report import Row
 from benchmarks.vectors import clusters, manifold, numbered
-from gpu_core.datasets import save_dataset
+from gpu_core.data.datasets import save_dataset
 
 _JUDGED_POINTS = 3000
 GENERATED: dict[str, Callable[[], np.ndarray]] = {

@@ -7,7 +7,7 @@ from statistics import median
 import cupy as cp
 import numpy as np
 
-from gpu_core.backends.cuda.products import multiply
+from gpu_core.devices.cuda.products import multiply
 
 _BLOCKS, _THREADS, _SIDE = 2**19, 256, 8192
 

@@ -19,11 +19,11 @@ from benchmarks.direct import peak_host_bytes
 from benchmarks.graphs import skewed_graph, skewed_triples
 from benchmarks.report import Row, report
 from benchmarks.vectors import clusters, numbered
-from gpu_core.catalog import MODELS
-from gpu_core.datasets import save_dataset
-from gpu_core.optimizers import NAMES
-from gpu_core.spec import DeviceKind
-from jobstore.daemon import repeating
+from gpu_core.catalog import task_of
+from gpu_core.data.datasets import save_dataset
+from gpu_core.engine.optimizers.state import NAMES
+from gpu_core.spec.spec import DeviceKind
+from jobstore.runtime.daemon import repeating
 
 MIB = 2**20
 NODES = {"cuda": (5_000, 60_000, 300_000), "cpu": (2_000, 20_000, 60_000)}
@@ -109,7 +109,7 @@ def main() -> None:
             }
             if fields["model"] == "largevis":
                 fields |= {"dim": choose((2, 3)), "epochs": 5, "evaluate": {}}
-            kind = fields.pop("dataset", MODELS[fields["model"]].dataset_kinds[0])
+            kind = fields.pop("dataset", task_of(fields["model"]).dataset_kinds[0])
             dataset = Path(folder, kind, str(choose(NODES[options.device])))
             futures.append(pool.submit(measure, dataset, options.device, fields, choose(SHARES)))
         report((future.result() for future in futures), options.json)

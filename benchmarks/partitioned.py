@@ -15,9 +15,9 @@ from benchmarks.command import Command
 from benchmarks.graphs import skewed_graph
 from benchmarks.public import BLOGCATALOG, DBLP
 from benchmarks.report import Row
-from gpu_core.datasets import load_dataset, save_dataset
-from gpu_core.planning import plan
-from gpu_core.spec import TrainingSpec
+from gpu_core.data.datasets import load_dataset, save_dataset
+from gpu_core.job.plan import plan
+from gpu_core.job.spec import TrainingSpec
 
 WINDOW_5: dict[str, Any] = {"model": "deepwalk", "params": {"window": 5}}
 

@@ -20,9 +20,9 @@ from benchmarks.harness.calls import Calls, community_graph
 from benchmarks.harness.figures import print_figures
 from benchmarks.harness.installation import Graphkiln
 from benchmarks.harness.servers import Postgres
-from jobstore.database import Database
+from jobstore.database.connection import Database
+from jobstore.database.tables import EventRow, JobRow
 from jobstore.settings import Settings
-from jobstore.tables import EventRow, JobRow
 from worker.service import Worker
 
 SIZES = (10, 10_000)

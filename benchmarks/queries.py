@@ -16,9 +16,9 @@ import numpy as np
 from benchmarks.harness.calls import Calls, edge_list
 from benchmarks.harness.figures import print_figures
 from benchmarks.harness.installation import Graphkiln
-from gpu_core.query.neighbors import neighbors
-from gpu_core.query.results import Results
-from gpu_core.query.schemas import NeighborsRequest
+from gpu_core.job.results import results_in_folder
+from gpu_core.results.query.neighbors import neighbors
+from gpu_core.results.query.schemas import NeighborsRequest
 from graphkiln import Client
 
 K = 10
@@ -35,7 +35,7 @@ def measure(folder: Path, nodes: int, dim: int, rounds: int) -> dict[str, object
         dataset = calls.upload(edge_list(np.arange(nodes), random.integers(nodes, size=nodes)))
         job = calls.finished(calls.submit(dataset, dim=dim, epochs=1))["id"]
         client.download(job, folder, ["embeddings.npy", "embeddings.parquet", "manifest.json"])
-        results = Results.in_folder(folder)
+        results = results_in_folder(folder)
         unit = np.load(folder / "embeddings.npy")
         unit /= np.linalg.norm(unit, axis=1, keepdims=True)
 

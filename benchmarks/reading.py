@@ -25,9 +25,9 @@ from pyarrow import csv
 from benchmarks.harness.calls import Calls
 from benchmarks.harness.installation import Graphkiln
 from benchmarks.report import Row, report
-from gpu_core.datasets import save_dataset
-from gpu_core.readers.options import ReadLimits, ReadOptions
-from gpu_core.readers.read import read_dataset
+from gpu_core.data.datasets import save_dataset
+from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.read import read_dataset
 from graphkiln import Client
 
 Figures = dict[str, float]

@@ -15,9 +15,10 @@ from benchmarks.command import Command
 from benchmarks.knowledge import SPECS
 from benchmarks.public import BLOGCATALOG, DBLP, Labelled
 from benchmarks.report import Row
-from gpu_core.datasets import load_dataset
-from gpu_core.planning import resolve
-from gpu_core.spec import DeviceKind, TrainingSpec
+from gpu_core.data.datasets import load_dataset
+from gpu_core.job.plan import resolve
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.spec import DeviceKind
 
 LENGTHS = (0.15, 0.3, 0.6, 1, 2)
 EPOCHS = (3, 10, 28)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch.nn.functional import cross_entropy
 
-from gpu_core.datasets import Triples
+from gpu_core.data.datasets import Triples
 from gpu_core.tasks.knowledge.ranking import both_ways
 
 BATCH = 1000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.graphs import numbered_ids
-from gpu_core.datasets import Vectors
+from gpu_core.data.datasets import Vectors
 
 _MANIFOLD_DIMENSIONS = 8
 

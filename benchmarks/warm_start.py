@@ -18,10 +18,10 @@ from benchmarks import direct
 from benchmarks.command import Command
 from benchmarks.public import BLOGCATALOG
 from benchmarks.report import Row
-from gpu_core.datasets import Graph, Labels, Triples, load_dataset, save_dataset
-from gpu_core.planning import resolve
-from gpu_core.readers.build import build_graph, build_triples
-from gpu_core.spec import TrainingSpec
+from gpu_core.data.datasets import Graph, Labels, Triples, load_dataset, save_dataset
+from gpu_core.data.readers.build import build_graph, build_triples
+from gpu_core.job.plan import resolve
+from gpu_core.job.spec import TrainingSpec
 
 
 def without(dataset: Graph | Triples, new: np.ndarray) -> Graph | Triples:

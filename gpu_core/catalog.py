@@ -1,38 +1,17 @@
-"""The models on offer."""
+"""The one list of tasks. The API, the planner, the workers and the tests all follow it."""
 
-from dataclasses import dataclass
+from gpu_core.tasks import knowledge, layout, nodes
+from gpu_core.tasks.task import Task
 
-from gpu_core.fields import Section
-from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
-from gpu_core.tasks.layout.params import LargeVisParams
-from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
+TASKS = (
+    nodes.TASK,
+    knowledge.TASK,
+    layout.TASK,
+)
 
-
-@dataclass(frozen=True)
-class Model:
-    task: str
-    """The package under `gpu_core.tasks` that trains it."""
-
-    dataset_kinds: tuple[str, ...]
-    """What it trains on; the first is the usual kind."""
-
-    params: type[Section]
-    summary: str
+MODELS = {name: model for task in TASKS for name, model in task.models.items()}
+DEFAULT_MODEL = "deepwalk"
 
 
-MODELS = {
-    "deepwalk": Model("nodes", ("graph", "text"), DeepWalkParams, "Skip-gram on random walks."),
-    "line": Model(
-        "nodes", ("graph", "text"), LineParams, "First- or second-order proximity of nodes."
-    ),
-    "node2vec": Model(
-        "nodes", ("graph", "text"), Node2VecParams, "Skip-gram on walks biased by p and q."
-    ),
-    **{
-        name: Model("knowledge", ("triples",), model.params, model.summary)
-        for name, model in KNOWLEDGE_MODELS.items()
-    },
-    "largevis": Model(
-        "layout", ("vectors", "graph", "text"), LargeVisParams, "A 2-D or 3-D layout to look at."
-    ),
-}
+def task_of(model: str) -> Task:
+    return next(task for task in TASKS if model in task.models)

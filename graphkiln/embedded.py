@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from api.server import Server
-from jobstore.daemon import Daemon
+from jobstore.runtime.daemon import Daemon
 from jobstore.settings import Settings
 from worker.service import Worker
 

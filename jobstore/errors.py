@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from gpu_core.errors import DoesNotFitError, GraphkilnError
+from gpu_core.spec.errors import DoesNotFitError, GraphkilnError
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import secrets
 import sys
 from pathlib import Path
 
-from jobstore import keys
+from jobstore.access import keys
 from jobstore.settings import Settings
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from pydantic import ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from gpu_core.readers.options import ReadLimits
+from gpu_core.data.readers.options import ReadLimits
 
 
 class Settings(BaseSettings):

@@ -1,7 +1,7 @@
 """One process's connections to the installation."""
 
 from jobstore.broker import Broker
-from jobstore.database import Database
+from jobstore.database.connection import Database
 from jobstore.settings import Settings
 from jobstore.storage import open_storage
 from jobstore.storage.base import Location

@@ -2,9 +2,9 @@
 
 import socket
 
-from jobstore.database import Database
+from jobstore.admission.workers import live_workers
+from jobstore.database.connection import Database
 from jobstore.settings import Settings
-from jobstore.workers import live_workers
 
 if __name__ == "__main__":
     with Database(Settings()).read() as session:

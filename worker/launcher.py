@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select
 
-from gpu_core.catalog import MODELS
+from gpu_core.catalog import DEFAULT_MODEL, task_of
 from jobstore.admission import idle
-from jobstore.admission.claims import Claim
 from jobstore.admission.machine import PARSE
+from jobstore.database.tables import IdleRow, JobRow
 from jobstore.store import Store
-from jobstore.tables import IdleRow, JobRow
+from jobstore.work.claims import Claim
 from worker.hardware.survey import Hardware
 from worker.processes import AttemptProcess
 
@@ -146,5 +146,7 @@ class Launcher:
 def _would_delay(standby: Standby, claim: Claim) -> bool:
     """On a new installation, the CPU's standby takes long to compile the node models' kernels."""
     work = claim.start.work
-    needs_others = isinstance(work, JobRow) and MODELS[work.spec["model"]].task != "nodes"
+    needs_others = (
+        isinstance(work, JobRow) and work.spec["model"] not in task_of(DEFAULT_MODEL).models
+    )
     return needs_others and standby.purpose == "cpu" and not standby.is_ready

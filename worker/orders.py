@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
-from jobstore.admission.claims import Claim
+from jobstore.database.tables import JobRow
 from jobstore.store import Store
-from jobstore.tables import JobRow
+from jobstore.work.claims import Claim
 from worker.attempt.channel import Message
 
 

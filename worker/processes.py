@@ -12,8 +12,8 @@ from typing import Any
 
 import psutil
 
-from jobstore.interpreter import start_module
-from jobstore.leases import Ending
+from jobstore.runtime.interpreter import start_module
+from jobstore.work.leases import Ending
 from worker.attempt.channel import ORPHANED, Message
 
 CUT_OFF = "Its worker froze or was cut off from the database."

@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy.orm import Session
 
-from jobstore import events, leases
-from jobstore.tables import JobRow, LeaseRow
+from jobstore.database.tables import JobRow, LeaseRow
+from jobstore.work import events, leases
 from worker.attempt.channel import Message
 
 EVENT_SPACING = 0.005  # of the time run so far, so that a long job has thousands, not millions

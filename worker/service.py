@@ -11,15 +11,15 @@ from contextlib import ExitStack, suppress
 import psutil
 from sqlalchemy.exc import SQLAlchemyError
 
-from jobstore import cleanup, recovery
-from jobstore.admission.claims import claim_work
 from jobstore.admission.machine import PARSE
 from jobstore.admission.scheduler import Scheduler
-from jobstore.daemon import Daemon, repeating
-from jobstore.database import now
+from jobstore.admission.workers import live_workers
+from jobstore.database.connection import now
+from jobstore.database.tables import WorkerRow
+from jobstore.runtime.daemon import Daemon, repeating
 from jobstore.store import Store
-from jobstore.tables import WorkerRow
-from jobstore.workers import live_workers
+from jobstore.work import cleanup, recovery
+from jobstore.work.claims import claim_work
 from worker.consumer import consuming
 from worker.hardware.host import pid_namespace
 from worker.hardware.survey import Hardware

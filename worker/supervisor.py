@@ -5,18 +5,18 @@ import shutil
 import threading
 import time
 
-from gpu_core.errors import OutOfMemoryError
-from jobstore import leases
-from jobstore.admission.claims import Claim
+from gpu_core.spec.errors import OutOfMemoryError
 from jobstore.admission.idle import keep_until_exit
 from jobstore.admission.machine import Machine
-from jobstore.database import OUTAGES, now
+from jobstore.database.connection import OUTAGES, now
+from jobstore.database.tables import JobRow
 from jobstore.errors import describe
-from jobstore.leases import Ending
 from jobstore.sizes import readable
 from jobstore.storage.layout import scratch_name
 from jobstore.store import Store
-from jobstore.tables import JobRow
+from jobstore.work import leases
+from jobstore.work.claims import Claim
+from jobstore.work.leases import Ending
 from worker.orders import order_for
 from worker.processes import CUT_OFF, AttemptProcess
 from worker.reports import Reports

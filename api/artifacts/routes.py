@@ -12,10 +12,10 @@ from api.dependencies import TheJob, TheStore
 from api.pages import Page, ThePager
 from api.problems import problem_responses
 from api.queries.open_jobs import OpenJobs, TheOpenJobs
-from gpu_core.query import word2vec
+from gpu_core.results.query import word2vec
+from jobstore.database.tables import JobRow
 from jobstore.errors import NoArtifactsError, NotFoundError
 from jobstore.store import Store
-from jobstore.tables import JobRow
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/artifacts", tags=["artifacts"])
 

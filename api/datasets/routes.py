@@ -7,7 +7,7 @@ from api.datasets.upload import Upload
 from api.dependencies import TheOwner, TheReader, TheStore, Wait
 from api.pages import Page, ThePager
 from api.problems import ApiError, problem_responses
-from jobstore import datasets
+from jobstore.work import datasets
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 

@@ -5,8 +5,8 @@ from pydantic import BaseModel, Field
 
 from api.dependencies import Wait
 from api.problems import Failure
-from gpu_core.readers.options import Kind, ReadOptions
-from jobstore.tables import DatasetRow
+from gpu_core.data.readers.options import Kind, ReadOptions
+from jobstore.database.tables import DatasetRow
 
 DatasetStatus = Literal["parsing", "ready", "failed"]
 

@@ -8,13 +8,13 @@ from starlette.concurrency import run_in_threadpool
 
 from api.bodies import declared_size, limited_chunks
 from api.datasets.schemas import UploadQuery
-from gpu_core.errors import InputError
-from gpu_core.readers.containers import SIGNATURE_BYTES, host_bytes_to_read
-from jobstore import cleanup, datasets
-from jobstore.owners import Owner
+from gpu_core.data.readers.containers import SIGNATURE_BYTES, host_bytes_to_read
+from gpu_core.spec.errors import InputError
+from jobstore.access.owners import Owner
+from jobstore.database.tables import DatasetRow
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from jobstore.store import Store
-from jobstore.tables import DatasetRow
+from jobstore.work import cleanup, datasets
 
 
 class Upload:

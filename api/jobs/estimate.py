@@ -3,21 +3,21 @@
 from sqlalchemy.orm import Session
 
 from api.jobs.schemas import Estimate, EstimateRequest
-from gpu_core import planning
-from gpu_core.counts import Counts
-from gpu_core.errors import GraphkilnError, SpecError
-from gpu_core.spec import JobSpec
+from gpu_core.job.plan import resolve
+from gpu_core.job.spec import JobSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import GraphkilnError, SpecError
+from jobstore.access.owners import Owner
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Sizing
+from jobstore.admission.workers import live_machines
 from jobstore.errors import describe
-from jobstore.inputs import counts_of, find_inputs, inherit
-from jobstore.owners import Owner
-from jobstore.workers import live_machines
+from jobstore.work.inputs import counts_of, find_inputs, with_inherited
 
 
 def estimate(session: Session, owner: Owner, request: EstimateRequest) -> Estimate:
     counts = request.counts or _counts_of_dataset(session, owner, request)
-    sizing = Sizing(planning.resolve(inherit(session, owner, request), counts), counts)
+    sizing = Sizing(resolve(with_inherited(session, owner, request), counts), counts)
     machines = live_machines(session)
     try:
         fit, refusal = best_fit(sizing, machines), None

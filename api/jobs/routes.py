@@ -19,10 +19,10 @@ from api.jobs.schemas import (
 from api.jobs.stream import follow
 from api.pages import Page, ThePager
 from api.problems import problem_responses
-from gpu_core.spec import JobSpec
-from jobstore import jobs
-from jobstore.submission import submit
-from jobstore.tables import FINISHED
+from gpu_core.job.spec import JobSpec
+from jobstore.database.tables import FINISHED
+from jobstore.work import jobs
+from jobstore.work.submission import submit
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute)
 

@@ -5,11 +5,12 @@ from fastapi.openapi.models import Example
 from pydantic import BaseModel, model_validator
 
 from api.problems import Failure
-from gpu_core.counts import Counts
-from gpu_core.memory import Plan
-from gpu_core.observer import Stage
-from gpu_core.spec import DeviceKind, TrainingSpec
-from jobstore.tables import JobRow
+from gpu_core.engine.observer import Stage
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.planning.plan import Plan
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import DeviceKind
+from jobstore.database.tables import JobRow
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 

@@ -7,10 +7,10 @@ from fastapi.sse import ServerSentEvent
 from sqlalchemy.orm import Session
 
 from api.dependencies import Reader
-from jobstore import events, jobs
+from jobstore.access.owners import Owner
+from jobstore.database.tables import FINISHED, EventRow
 from jobstore.errors import NotFoundError
-from jobstore.owners import Owner
-from jobstore.tables import FINISHED, EventRow
+from jobstore.work import events, jobs
 
 
 async def follow(

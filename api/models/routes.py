@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from api.pages import Page, ThePager
-from gpu_core.catalog import MODELS
-from gpu_core.spec import Preset
+from gpu_core.catalog import MODELS, task_of
+from gpu_core.spec.spec import Preset
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -26,7 +26,7 @@ def list_models(pager: ThePager) -> Page[Model]:
         Model(
             name=name,
             summary=model.summary,
-            dataset_kinds=list(model.dataset_kinds),
+            dataset_kinds=list(task_of(name).dataset_kinds),
             params=model.params.model_json_schema()["properties"],
             presets=list(get_args(Preset)),
         )

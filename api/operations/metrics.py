@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 from api.datasets.schemas import DatasetStatus
 from api.jobs.schemas import JobStatus
 from jobstore.admission.idle import memory_in_use
-from jobstore.database import now
-from jobstore.tables import CounterRow, DatasetRow, JobRow
-from jobstore.workers import live_machines
+from jobstore.admission.workers import live_machines
+from jobstore.database.connection import now
+from jobstore.database.tables import CounterRow, DatasetRow, JobRow
 
 COUNTERS = {  # label and help
     "jobs_finished": ("status", "Jobs that have ended."),

@@ -6,14 +6,14 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from api.queries.open_jobs import OpenJob
-from gpu_core.datasets import Labels
-from gpu_core.errors import SpecError
-from gpu_core.fields import Section
-from gpu_core.query.labels import commonest_labels
-from gpu_core.query.projection import Projection, Window
-from jobstore import datasets
-from jobstore.owners import Owner
+from gpu_core.data.datasets import Labels
+from gpu_core.results.query.labels import commonest_labels
+from gpu_core.results.query.projection import Projection, Window
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.fields import Section
+from jobstore.access.owners import Owner
 from jobstore.store import Store
+from jobstore.work import datasets
 
 COLOURED_LABELS = 10
 

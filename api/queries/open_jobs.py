@@ -10,12 +10,13 @@ from typing import Annotated, Any, BinaryIO, TypeVar
 from fastapi import Depends, Request
 
 from api.dependencies import TheJob
-from gpu_core.counts import Counts
-from gpu_core.datasets import Dataset, load_dataset
-from gpu_core.query.results import Results
+from gpu_core.data.datasets import Dataset, load_dataset
+from gpu_core.job.results import open_results
+from gpu_core.results.query.results import Results
+from gpu_core.spec.counts import Counts
+from jobstore.database.tables import DatasetRow, JobRow
 from jobstore.errors import NoArtifactsError, NotFoundError
 from jobstore.store import Store
-from jobstore.tables import DatasetRow, JobRow
 
 Derived = TypeVar("Derived")
 
@@ -61,7 +62,7 @@ class OpenJob:
         # A layout of vectors or of a job has no links to look up, and its source may be gone.
         has_links = Counts.model_validate(self._job.counts).edges > 0
         dataset = self.dataset(self._job.spec["dataset"]) if has_links else None
-        return Results(open_file, dataset, store.storage.scratch)
+        return open_results(open_file, dataset, store.storage.scratch)
 
     def _load_dataset(self, dataset_id: str) -> Dataset:
         storage = self._store.storage

@@ -8,9 +8,9 @@ from api.dependencies import TheOwner, TheStore
 from api.problems import problem_responses
 from api.queries.map import Map, MapRequest, draw_map
 from api.queries.open_jobs import TheOpenJob
-from gpu_core.query.neighbors import neighbors
-from gpu_core.query.predict import predict
-from gpu_core.query.schemas import (
+from gpu_core.results.query.neighbors import neighbors
+from gpu_core.results.query.predict import predict
+from gpu_core.results.query.schemas import (
     Candidate,
     NeighborsRequest,
     Prediction,
@@ -18,7 +18,7 @@ from gpu_core.query.schemas import (
     ScoredLink,
     ScoreRequest,
 )
-from gpu_core.query.score import score
+from gpu_core.results.query.score import score
 
 router = APIRouter(
     prefix="/v1/jobs/{job_id}",

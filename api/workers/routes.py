@@ -6,11 +6,11 @@ from sqlalchemy import select
 
 from api.dependencies import TheOwner, TheStore
 from api.pages import Page, ThePager
-from gpu_core.spec import DeviceKind
+from gpu_core.spec.spec import DeviceKind
 from jobstore.admission.idle import memory_in_use
 from jobstore.admission.machine import Demand, Machine
-from jobstore.tables import JobRow, LeaseRow, WorkerRow
-from jobstore.workers import live_workers
+from jobstore.admission.workers import live_workers
+from jobstore.database.tables import JobRow, LeaseRow, WorkerRow
 
 router = APIRouter(prefix="/v1/workers", tags=["workers"])
 

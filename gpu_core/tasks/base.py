@@ -7,13 +7,13 @@ from typing import BinaryIO, NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.backends.device import Arrays, Device
-from gpu_core.datasets import Dataset
-from gpu_core.memory import Footprint
-from gpu_core.partition.assignment import Assignment
-from gpu_core.partition.schedule import Block
-from gpu_core.tables import Tables
-from gpu_core.warm_start import WarmStart
+from gpu_core.data.datasets import Dataset
+from gpu_core.devices.device import Arrays, Device
+from gpu_core.engine.partition.assignment import Assignment
+from gpu_core.engine.partition.schedule import Block
+from gpu_core.engine.tables import Tables
+from gpu_core.planning.footprint import Footprint
+from gpu_core.results.warm_start import WarmStart
 
 
 def random_key(*parts: int) -> int:

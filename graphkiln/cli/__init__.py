@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from gpu_core.errors import GraphkilnError
-from gpu_core.fields import explain
+from gpu_core.spec.errors import GraphkilnError
+from gpu_core.spec.fields import explain
 from graphkiln import __version__
 from graphkiln.cli import datasets, demo, estimate, jobs, keys, queries, run, service
 from graphkiln.workflow.terminal import complain, say

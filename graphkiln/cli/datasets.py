@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 import typer
 from typer import Argument, Option
 
-from gpu_core.readers.options import Kind, ReadOptions
+from gpu_core.data.readers.options import Kind, ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, Limit, ServiceFlags
 from graphkiln.cli.output import print_json, print_table

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from gpu_core.query.schemas import NeighborsRequest
-from gpu_core.readers.options import ReadOptions
+from gpu_core.data.readers.options import ReadOptions
+from gpu_core.results.query.schemas import NeighborsRequest
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import Out, ServiceFlags
 from graphkiln.cli.run import run_order
@@ -50,10 +50,10 @@ def write_friendships(path: Path) -> Path:
 
 
 def print_neighbours(folder: Path, shown: int = 5, each: int = 4) -> None:
-    from gpu_core.query.neighbors import neighbors
-    from gpu_core.query.results import Results
+    from gpu_core.job.results import results_in_folder
+    from gpu_core.results.query.neighbors import neighbors
 
-    results = Results.in_folder(folder)
+    results = results_in_folder(folder)
     last = len(results.ids) - 1
     say(f"Nearest neighbours, by {'distance' if results.is_layout else 'cosine'}:")
     for row in sorted({last * step // (shown - 1) for step in range(shown)}):

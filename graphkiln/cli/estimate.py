@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from gpu_core.readers.options import ReadOptions
+from gpu_core.data.readers.options import ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, KindFlag, ServiceFlags
 from graphkiln.cli.output import print_json, print_table

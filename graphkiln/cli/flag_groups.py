@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 
 from typer import Option
 
-from gpu_core.readers.options import Format, ReadOptions
+from gpu_core.data.readers.options import Format, ReadOptions
 from graphkiln.cli.flags import ServiceFlags
 from graphkiln.cli.spec_flags import SpecFlags
 

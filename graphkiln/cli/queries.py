@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, BadParameter, Option
 
-from gpu_core.catalog import MODELS
-from gpu_core.errors import GraphkilnError, InputError
-from gpu_core.query.schemas import (
+from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.results.query.schemas import (
     Candidate,
     Link,
     NeighborsRequest,
@@ -17,7 +16,7 @@ from gpu_core.query.schemas import (
     Query,
     ScoreRequest,
 )
-from gpu_core.readers.options import ReadLimits, ReadOptions
+from gpu_core.spec.errors import GraphkilnError, InputError
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, ServiceFlags, assignments
 from graphkiln.cli.output import print_json, print_table
@@ -25,9 +24,9 @@ from graphkiln.workflow.order import check_kind
 from graphkiln.workflow.terminal import complain
 
 if TYPE_CHECKING:
-    from gpu_core.query.results import Results
+    from gpu_core.results.query.results import Results
 
-Source = Annotated[
+JobOrFolder = Annotated[
     str, Argument(metavar="RESULTS", help="A folder that `run` filled, or the id of a job.")
 ]
 Count = Annotated[int, Option("-k", "--k", help="How many to list for each.")]
@@ -47,7 +46,7 @@ class Neighbor(Candidate):
 
 @with_flag_groups
 def neighbors(
-    source: Source,
+    source: JobOrFolder,
     ids: Annotated[list[str], Argument(help="The nodes to start from.")],
     service: ServiceFlags,
     k: Count = 10,
@@ -82,7 +81,7 @@ def neighbors(
 
 @with_flag_groups
 def predict(
-    source: Source,
+    source: JobOrFolder,
     relation: Annotated[str, Option(help="The relation.")],
     service: ServiceFlags,
     head: Annotated[list[str] | None, Option(help="Predict its tails. May be repeated.")] = None,
@@ -101,7 +100,7 @@ def predict(
             "give the end of the triple that you know", param_hint="--head or --tail"
         )
     if results := _open_folder(source, known, known_option):
-        from gpu_core.query.predict import predict
+        from gpu_core.results.query.predict import predict
 
         answers = predict(results, PredictRequest(queries=queries, k=k, filter_known=filter_known))
         if filter_known and not known:
@@ -123,7 +122,7 @@ def predict(
 
 @with_flag_groups
 def score(
-    source: Source,
+    source: JobOrFolder,
     head: Annotated[str, Option(help="Where the links start.")],
     tail: Annotated[list[str], Option(help="Where one ends. May be repeated.")],
     service: ServiceFlags,
@@ -135,9 +134,9 @@ def score(
     """Score given edges or triples. Higher is likelier."""
     links = [Link(head=head, relation=relation, tail=name) for name in tail]
     if results := _open_folder(source, known, known_option):
-        from gpu_core.query.score import score
+        from gpu_core.results.query.score import score
 
-        if not (known or relation) and MODELS[results.model].task == "nodes":
+        if not (known or relation) and results.scorer.needs_dataset:
             raise BadParameter("an edge's score depends on the graph", param_hint="--known")
         answers = score(results, ScoreRequest(links=links))
     else:
@@ -157,7 +156,7 @@ def _neighbors(
     if results is None:
         with service.client() as client:
             return client.neighbors(job_id, **request.model_dump())
-    from gpu_core.query.neighbors import neighbors
+    from gpu_core.results.query.neighbors import neighbors
 
     return neighbors(results, request)
 
@@ -168,18 +167,18 @@ def _open_folder(source: str, known: Path | None, options: list[str] | None) -> 
         if not source.startswith("job_"):
             raise InputError(f"{source} is neither a folder of results nor the id of a job.")
         return None
-    from gpu_core.query.results import Results
+    from gpu_core.job.results import results_in_folder
 
-    results = Results.in_folder(folder)
+    results = results_in_folder(folder)
     if known is None:
         return results
-    from gpu_core.readers.read import read_dataset
+    from gpu_core.data.readers.read import read_dataset
 
     given = assignments(options, "--known-option")
     usual = "graph" if results.is_layout else None  # vectors have no links to know
     kind = check_kind(results.model, given.pop("kind", usual))
     reading = read_dataset(known, kind, known.name, ReadOptions.model_validate(given), ReadLimits())
-    return Results.in_folder(folder, reading.dataset)
+    return results_in_folder(folder, reading.dataset)
 
 
 def _fail_on(problems: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gpu_core.readers.options import ReadOptions
+from gpu_core.data.readers.options import ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import KindFlag, Out, ServiceFlags, assignments
 from graphkiln.cli.private import private_client

@@ -10,8 +10,15 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel
 
-from gpu_core.query.schemas import MAX_CANDIDATES, Candidate, Link, Prediction, Query, ScoredLink
-from gpu_core.readers.options import ReadOptions
+from gpu_core.data.readers.options import ReadOptions
+from gpu_core.results.query.schemas import (
+    MAX_CANDIDATES,
+    Candidate,
+    Link,
+    Prediction,
+    Query,
+    ScoredLink,
+)
 from graphkiln.client.connection import Connection
 from graphkiln.client.download import describe, download
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work

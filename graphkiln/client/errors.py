@@ -1,6 +1,6 @@
 """What the client raises."""
 
-from gpu_core.errors import GraphkilnError
+from gpu_core.spec.errors import GraphkilnError
 
 
 class ServiceError(GraphkilnError):

@@ -5,9 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gpu_core.catalog import MODELS
-from gpu_core.readers.options import ReadOptions
-from gpu_core.spec import TrainingSpec
+from gpu_core.catalog import task_of
+from gpu_core.data.readers.options import ReadOptions
+from gpu_core.job.spec import TrainingSpec
 from graphkiln.client.client import Client, PrivateClient
 from graphkiln.in_memory.embeddings import Embeddings
 from graphkiln.in_memory.inputs import as_file, is_graph
@@ -36,7 +36,7 @@ def embed(
         for field, value in evaluate.items()
     }
     checked = TrainingSpec.model_validate(spec | {"evaluate": stand_ins})
-    if kind is None and is_graph(graph) and "graph" in MODELS[checked.model].dataset_kinds:
+    if kind is None and is_graph(graph) and "graph" in task_of(checked.model).dataset_kinds:
         kind = "graph"
     saved_as = check_kind(checked.model, kind)
     with TemporaryDirectory(prefix="graphkiln-") as name:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpu_core.query.neighbors import neighbors
-from gpu_core.query.results import Results
-from gpu_core.query.schemas import Candidate, NeighborsRequest
-from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.job.results import results_in_folder
+from gpu_core.results.query.neighbors import neighbors
+from gpu_core.results.query.schemas import Candidate, NeighborsRequest
 from graphkiln.client.resources import Job
 
 if TYPE_CHECKING:
@@ -24,9 +23,9 @@ class Embeddings:
         """The files are mapped, so the folder may be removed afterwards."""
         self.job = job
         self.metrics = job.metrics
-        self._results = results = Results.in_folder(folder)
+        self._results = results = results_in_folder(folder)
         self.relations: dict[str, np.ndarray] = {}
-        if results.model in KNOWLEDGE_MODELS:
+        if results.scorer.has_relations:
             rows = np.arange(len(results.relations))
             vectors = results.exported_vectors("relations", "vector", rows)
             self.relations = dict(zip(results.relations.at(rows), vectors, strict=True))

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from gpu_core.errors import InputError
-from gpu_core.readers.options import ReadOptions
+from gpu_core.data.readers.options import ReadOptions
+from gpu_core.spec.errors import InputError
 from graphkiln.in_memory.embeddings import Embeddings
 
 _COLUMNS: dict[str, list[tuple[str, ...]]] = {

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from graphkiln.client.client import Client, PrivateClient
 from graphkiln.client.errors import ServiceError, UnreachableError
 from graphkiln.workflow.terminal import complain
-from jobstore.interpreter import start_module
+from jobstore.runtime.interpreter import start_module
 from jobstore.settings import Settings
 
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from gpu_core.errors import GraphkilnError
+from gpu_core.spec.errors import GraphkilnError
 from graphkiln.embedded import EmbeddedService
 from jobstore.errors import describe
 from jobstore.settings import Settings

@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from gpu_core.catalog import MODELS
-from gpu_core.errors import InputError
-from gpu_core.readers.options import ReadOptions
-from gpu_core.spec import TrainingSpec
+from gpu_core.catalog import MODELS, task_of
+from gpu_core.data.readers.options import ReadOptions
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.errors import InputError
 from graphkiln.client.client import Client
 
 DEFAULT_MODEL = "deepwalk"
@@ -70,9 +70,9 @@ def default_model(spec: Mapping[str, Any], client: Client | None) -> str:
 
 def check_kind(model: str, kind: str | None) -> str:
     """Left out, the kind that the model usually takes."""
-    kinds = MODELS[model].dataset_kinds
+    kinds = task_of(model).dataset_kinds
     if kind not in (None, *kinds):
-        takers = [name for name, other in MODELS.items() if kind in other.dataset_kinds]
+        takers = [name for name in MODELS if kind in task_of(name).dataset_kinds]
         remedy = f"Choose one of the models {', '.join(takers)}." if takers else "Choose that."
         raise InputError(f"{model} takes the kind {' or '.join(kinds)}, not {kind!r}. {remedy}")
     return kind or kinds[0]
@@ -80,9 +80,13 @@ def check_kind(model: str, kind: str | None) -> str:
 
 def is_graph_to_lay_out(model: str, path: Path | None, options: ReadOptions) -> bool:
     """A pipe is not looked into, because it can be read only once."""
-    if MODELS[model].task != "layout" or path is None or not path.is_file():
+    if (
+        not {"vectors", "graph"} <= set(task_of(model).dataset_kinds)
+        or path is None
+        or not path.is_file()
+    ):
         return False
-    from gpu_core.readers.kind import holds_edges  # commands start faster without Arrow
+    from gpu_core.data.readers.kind import holds_edges  # commands start faster without Arrow
 
     return holds_edges(path, options)
 

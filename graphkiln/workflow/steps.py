@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpu_core.errors import InputError
-from gpu_core.readers.options import DELIMITERS, ReadOptions
+from gpu_core.data.readers.options import DELIMITERS, ReadOptions
+from gpu_core.spec.errors import InputError
 from graphkiln.client.client import Client, PrivateClient
 from graphkiln.client.errors import ServiceError, UnreachableError
 from graphkiln.client.resources import Dataset, Job

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu_core.memory import Plan
+from gpu_core.planning.plan import Plan
 from jobstore.admission.machine import PARSE, Demand, Device
-from jobstore.tables import DatasetRow, IdleRow, JobRow, Json
+from jobstore.database.tables import DatasetRow, IdleRow, JobRow, Json
 
 
 @dataclass(frozen=True)

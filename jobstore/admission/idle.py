@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 from jobstore.admission.decisions import Decision, Evict, Start, Wait
 from jobstore.admission.ledger import reserved_by, room
 from jobstore.admission.machine import Demand, Limits, Machine, exceeded
-from jobstore.database import Database, now
-from jobstore.tables import IdleRow, LeaseRow, WorkerRow
+from jobstore.database.connection import Database, now
+from jobstore.database.tables import IdleRow, LeaseRow, WorkerRow
 
 
 def idle_processes(session: Session) -> list[IdleRow]:

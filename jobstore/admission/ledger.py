@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from jobstore.admission.machine import Demand, Limits, Machine
-from jobstore.tables import IdleRow, LeaseRow
+from jobstore.database.tables import IdleRow, LeaseRow
 
 Rank = tuple[int, float]
 """Lower goes first."""

@@ -6,10 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gpu_core.memory import Plan
-from gpu_core.planning import OVERHEAD_BYTES, PROCESS_HOST_BYTES
-from gpu_core.readers.containers import host_bytes_to_read
-from gpu_core.spec import DeviceKind
+from gpu_core.data.readers.containers import host_bytes_to_read
+from gpu_core.planning.plan import OVERHEAD_BYTES, PROCESS_HOST_BYTES, Plan
+from gpu_core.spec.spec import DeviceKind
 
 Demand = Counter[str]
 """An amount from each of several pools."""

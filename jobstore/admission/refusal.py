@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from gpu_core.errors import DeviceUnavailableError, SpecError
+from gpu_core.spec.errors import DeviceUnavailableError, SpecError
 from jobstore.admission.machine import Machine
 from jobstore.admission.sizing import Change, Fit, Sizing
 from jobstore.errors import TooLargeToFitError

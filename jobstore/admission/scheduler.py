@@ -6,21 +6,21 @@ from itertools import islice
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpu_core.counts import Counts
-from gpu_core.errors import DeviceUnavailableError, DoesNotFitError
-from gpu_core.readers.containers import host_bytes_to_read
-from gpu_core.spec import JobSpec
+from gpu_core.data.readers.containers import host_bytes_to_read
+from gpu_core.job.spec import JobSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import DeviceUnavailableError, DoesNotFitError
 from jobstore.admission.decisions import Decision, Refuse, Start, Wait
 from jobstore.admission.idle import idle_processes, make_way
 from jobstore.admission.ledger import Ledger, Reservation, rank_of, room
 from jobstore.admission.machine import Demand, Device, Limits, Machine, exceeded
 from jobstore.admission.refusal import best_fit
 from jobstore.admission.sizing import Fit, Sizing
-from jobstore.database import now
+from jobstore.database.connection import now
+from jobstore.database.tables import DatasetRow, JobRow, LeaseRow, WorkerRow
 from jobstore.errors import describe_planning_failure
 from jobstore.settings import Settings
 from jobstore.sizes import readable
-from jobstore.tables import DatasetRow, JobRow, LeaseRow, WorkerRow
 
 PARSE_PRIORITY = 10_000  # above any job: parsing is short, and a user is waiting for it
 PARSE_GROWTH = 4

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_core import planning
-from gpu_core.counts import Counts
-from gpu_core.memory import Plan
-from gpu_core.spec import DeviceKind, TrainingSpec
+from gpu_core.job.plan import plan, resolve
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.planning.plan import Plan
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import DeviceKind
 from jobstore.admission.machine import Device, Limits, Machine, exceeded
 
 Change = dict[str, Any]
@@ -47,13 +48,13 @@ class Sizing:
             return None
         shares = Counter(pool for device in devices for pool in (device.pool, *device.within))
         offer = min(limits[pool] // count for pool, count in shares.items())
-        plan = self._plan(kind, offer)
+        chosen = self._plan(kind, offer)
         if self._offer_limit is not None and self._offer_limit < offer:
             smaller = self._plan(kind, self._offer_limit)
-            plan = smaller if smaller.fits else plan
-        if exceeded(machine.job_demand(plan, devices), limits):
-            plan = plan.model_copy(update={"fits": False})
-        return Fit(kind, plan, offer, devices, machine.host_limit(limits))
+            chosen = smaller if smaller.fits else chosen
+        if exceeded(machine.job_demand(chosen, devices), limits):
+            chosen = chosen.model_copy(update={"fits": False})
+        return Fit(kind, chosen, offer, devices, machine.host_limit(limits))
 
     def options(self, machines: Sequence[Machine]) -> list[Fit]:
         """Best first: plans that fit, then CUDA before the CPU, then the larger offer."""
@@ -74,11 +75,11 @@ class Sizing:
             for path, value in change.items():
                 section, _, field = path.rpartition(".")
                 (values[section] if section else values)[field] = value
-            spec = planning.resolve(type(self.spec).model_validate(values), self.counts)
+            spec = resolve(type(self.spec).model_validate(values), self.counts)
             self._variants[repr(change)] = self if spec == self.spec else Sizing(spec, self.counts)
         return self._variants[repr(change)]
 
     def _plan(self, kind: DeviceKind, offer: int | None) -> Plan:
         if (kind, offer) not in self._plans:
-            self._plans[kind, offer] = planning.plan(self.spec, self.counts, kind, offer)
+            self._plans[kind, offer] = plan(self.spec, self.counts, kind, offer)
         return self._plans[kind, offer]

@@ -4,7 +4,7 @@ import pytest
 
 from api.server import CannotListenError, Server
 from benchmarks.harness.calls import Calls
-from jobstore.keys import create_key, revoke_key
+from jobstore.access.keys import create_key, revoke_key
 from tests.service.support import EDGES, ENDLESS, QUICK, problem, until_training
 
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness.browser import chromium
 from benchmarks.harness.calls import Calls, community_graph
-from jobstore.keys import create_key
+from jobstore.access.keys import create_key
 from tests.service.support import CLUSTERS, EDGES, ENDLESS, LABELS, QUICK, required, vectors_of
 
 MARKUP = "<img src=x id=injected>"

@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import update
 
 from benchmarks.harness.programs import eventually
-from jobstore import recovery
+from jobstore.database.tables import CleanupRow
 from jobstore.store import Store
-from jobstore.tables import CleanupRow
+from jobstore.work import recovery
 from tests.service.support import EDGES, problem, stored_files
 
 

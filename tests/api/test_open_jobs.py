@@ -1,5 +1,5 @@
 from api.queries import open_jobs
-from jobstore.tables import JobRow
+from jobstore.database.tables import JobRow
 
 
 def test_only_recent_jobs_stay_open(monkeypatch):

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
 
-from gpu_core.catalog import MODELS
+from gpu_core.catalog import MODELS, task_of
 from graphkiln import Client, ServiceError
-from tests.gpu_core.query.brute_force import assert_best, completions, cosines
+from tests.gpu_core.results.query.brute_force import assert_best, completions, cosines
 from tests.service.support import EDGES, LABELS, QUICK, problem
 
 PAIRS = [line.split(",") for line in EDGES.decode().split()]
@@ -21,12 +21,12 @@ def client(service):
 
 
 @pytest.mark.parametrize(
-    "model", [name for name, model in MODELS.items() if model.dataset_kinds[0] in FILES]
+    "model", [name for name in MODELS if task_of(name).dataset_kinds[0] in FILES]
 )
 def test_answers_equal_brute_force_on_the_downloads_without_the_dataset(
     service, client, tmp_path, model
 ):
-    kind = MODELS[model].dataset_kinds[0]
+    kind = task_of(model).dataset_kinds[0]
     dataset = service.upload(FILES[kind], kind=kind, wait=0)
     job = service.finished(service.submit(dataset, model=model, **QUICK))["id"]
     client.delete_dataset(dataset)

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from gpu_core.backends import open_device
-from gpu_core.errors import DeviceUnavailableError
+from gpu_core.devices import open_device
+from gpu_core.spec.errors import DeviceUnavailableError
 
 
 @pytest.fixture(scope="session", params=["cpu", "cuda:0"])

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.datasets import Labels, save_dataset
-from gpu_core.job import Job, run_job
-from gpu_core.planning import plan
-from gpu_core.readers.build import build_graph
-from gpu_core.spec import TrainingSpec
-from gpu_core.tasks.nodes.adjacency import Adjacency
+from gpu_core.data.datasets import Labels, save_dataset
+from gpu_core.data.readers.build import build_graph
+from gpu_core.job.plan import plan
+from gpu_core.job.run import Job, run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.ops.adjacency import Adjacency
 
 
 def names(count):

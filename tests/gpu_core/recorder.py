@@ -1,4 +1,4 @@
-from gpu_core.observer import Observer
+from gpu_core.engine.observer import Observer
 
 
 class Recorder(Observer):

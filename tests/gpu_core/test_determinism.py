@@ -2,20 +2,17 @@
 
 import pytest
 
-from gpu_core.backends.cpu import products
-from gpu_core.backends.cpu.nodes import kernels
-from gpu_core.catalog import MODELS
-from gpu_core.job import run_job
-from gpu_core.observer import Suspended
+from gpu_core.devices.cpu import products
+from gpu_core.engine.observer import Suspended
+from gpu_core.job.run import run_job
+from gpu_core.tasks import knowledge, nodes
 from gpu_core.tasks.nodes import damping
+from gpu_core.tasks.nodes.cpu import kernels
 from tests.gpu_core.graphs import communities, community_labels, make_job
 from tests.gpu_core.recorder import Recorder
 from tests.gpu_core.tasks.knowledge.triples import random_triples, towns
 
-NODE_MODELS, KNOWLEDGE_MODELS = (
-    [name for name, model in MODELS.items() if model.task == task]
-    for task in ("nodes", "knowledge")
-)
+NODE_MODELS, KNOWLEDGE_MODELS = list(nodes.TASK.models), list(knowledge.TASK.models)
 PLACEMENTS = [{}, {"partitions": 3}, {"partitions": 4, "devices": 2, "compress": True}]
 
 
@@ -28,10 +25,10 @@ def crowded_waves(monkeypatch):
 @pytest.fixture
 def make(tmp_path, device_name):
     def make(model, named=None, resume_from=(), **fields):
-        nodes = model in NODE_MODELS
-        dataset = communities(weighted=True, directed=True) if nodes else towns()
+        walks = model in NODE_MODELS
+        dataset = communities(weighted=True, directed=True) if walks else towns()
         options = {"checkpoints": tmp_path / "checkpoints", "resume_from": resume_from}
-        fields = {"dim": 16, "epochs": 150 if nodes else 4, "deterministic": True, **fields}
+        fields = {"dim": 16, "epochs": 150 if walks else 4, "deterministic": True, **fields}
         return make_job(tmp_path, device_name, dataset, named, options, model=model, **fields)
 
     return make

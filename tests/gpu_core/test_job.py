@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_core import artifacts, tables
-from gpu_core.errors import DeviceUnavailableError, DivergedError
-from gpu_core.job import run_job, warm_up
-from gpu_core.observer import Suspended
-from gpu_core.spec import TrainingSpec
+from gpu_core.engine import tables
+from gpu_core.engine.observer import Suspended
+from gpu_core.job.run import run_job, warm_up
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.results import artifacts
+from gpu_core.spec.errors import DeviceUnavailableError, DivergedError
 from tests.gpu_core.graphs import communities, community_labels, embed, graph_of, make_job
 from tests.gpu_core.recorder import Recorder
 

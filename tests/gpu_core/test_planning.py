@@ -2,10 +2,10 @@ import pytest
 from pydantic import ValidationError
 
 from gpu_core.catalog import MODELS
-from gpu_core.counts import Counts
-from gpu_core.errors import SpecError
-from gpu_core.planning import plan, resolve
-from gpu_core.spec import JobSpec, TrainingSpec
+from gpu_core.job.plan import plan, resolve
+from gpu_core.job.spec import JobSpec, TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
 
 COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10)
 

@@ -8,13 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 from pydantic import ValidationError
 
-from gpu_core import tables
-from gpu_core.counts import Counts
-from gpu_core.errors import SpecError
-from gpu_core.job import run_job
-from gpu_core.planning import inherit, resolve
-from gpu_core.readers.build import build_graph, build_triples
-from gpu_core.spec import TrainingSpec
+from gpu_core.data.readers.build import build_graph, build_triples
+from gpu_core.engine import tables
+from gpu_core.job.plan import inherit, resolve
+from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
 from tests.gpu_core.graphs import communities, community_labels, graph_of, make_job
 from tests.gpu_core.tasks.knowledge.reference import score
 from tests.gpu_core.tasks.knowledge.triples import towns, triples_of

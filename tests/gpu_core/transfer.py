@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.memory import Buffer
+from gpu_core.planning.footprint import Buffer
 
 
 def upload(device, array):

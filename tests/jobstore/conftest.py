@@ -7,17 +7,17 @@ import psutil
 import pytest
 from sqlalchemy import select
 
-from gpu_core.counts import Counts
-from gpu_core.spec import JobSpec
-from jobstore import datasets, leases
-from jobstore.admission.claims import claim_work
+from gpu_core.job.spec import JobSpec
+from gpu_core.spec.counts import Counts
+from jobstore.access.owners import Owner
 from jobstore.admission.scheduler import Scheduler
-from jobstore.database import now
-from jobstore.leases import Ending
-from jobstore.owners import Owner
+from jobstore.database.connection import now
+from jobstore.database.tables import DatasetRow, LeaseRow, WorkerRow, find_work
 from jobstore.store import Store
-from jobstore.submission import submit
-from jobstore.tables import DatasetRow, LeaseRow, WorkerRow, find_work
+from jobstore.work import datasets, leases
+from jobstore.work.claims import claim_work
+from jobstore.work.leases import Ending
+from jobstore.work.submission import submit
 from tests.service.support import GIB, simulate_driver
 from worker.hardware import survey
 

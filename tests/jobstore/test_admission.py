@@ -3,14 +3,14 @@ from contextlib import closing
 
 import pytest
 
-from gpu_core.errors import DeviceUnavailableError
+from gpu_core.spec.errors import DeviceUnavailableError
 from jobstore.admission import scheduler
-from jobstore.admission.claims import claim_work
 from jobstore.admission.ledger import reserved_by
+from jobstore.database.tables import LeaseRow, WorkerRow
 from jobstore.errors import TooLargeToFitError
-from jobstore.leases import Ending
 from jobstore.store import Store
-from jobstore.tables import LeaseRow, WorkerRow
+from jobstore.work.claims import claim_work
+from jobstore.work.leases import Ending
 from tests.service.support import GIB
 
 RESIDENT = {"partitions": 1}

@@ -1,9 +1,9 @@
 """Standbys and exiting processes are in the ledger, and give way to work."""
 
-from jobstore import leases, recovery
 from jobstore.admission import idle
-from jobstore.admission.claims import claim_work
-from jobstore.tables import IdleRow, LeaseRow, WorkerRow
+from jobstore.database.tables import IdleRow, LeaseRow, WorkerRow
+from jobstore.work import leases, recovery
+from jobstore.work.claims import claim_work
 from tests.jobstore.conftest import TRAINED
 from tests.service.support import GIB
 

@@ -2,14 +2,14 @@ import time
 
 import pytest
 
-from gpu_core.counts import Counts
-from gpu_core.errors import SpecError
-from jobstore import datasets, jobs, recovery, submission
-from jobstore.admission.claims import claim_work
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from jobstore.access.owners import Owner
+from jobstore.database.tables import JobRow
 from jobstore.errors import JobInUseError
-from jobstore.leases import Ending
-from jobstore.owners import Owner
-from jobstore.tables import JobRow
+from jobstore.work import datasets, jobs, recovery, submission
+from jobstore.work.claims import claim_work
+from jobstore.work.leases import Ending
 
 FIELDS = ["dataset", "init_from.job"]
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from jobstore.access.keys import create_key, list_keys, revoke_key
 from jobstore.errors import KeyNameError, NotFoundError
-from jobstore.keys import create_key, list_keys, revoke_key
 
 
 def test_a_secret_is_not_stored(settings):

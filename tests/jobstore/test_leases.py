@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from gpu_core.counts import Counts
-from jobstore import cleanup, datasets, jobs, leases, recovery
-from jobstore.database import Database
-from jobstore.leases import Ending
-from jobstore.owners import Owner
+from gpu_core.spec.counts import Counts
+from jobstore.access.owners import Owner
+from jobstore.database.connection import Database
+from jobstore.database.tables import CleanupRow, DatasetRow, EventRow, JobRow, LeaseRow, WorkerRow
 from jobstore.storage import layout
-from jobstore.tables import CleanupRow, DatasetRow, EventRow, JobRow, LeaseRow, WorkerRow
+from jobstore.work import cleanup, datasets, jobs, leases, recovery
+from jobstore.work.leases import Ending
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from jobstore.database.tables import Base
 from jobstore.errors import UnusableDatabaseError
 from jobstore.settings import Settings
 from jobstore.store import Store
-from jobstore.tables import Base
 
 
 def test_migrations_build_the_declared_tables_and_can_be_repeated(bench_on_each_database):

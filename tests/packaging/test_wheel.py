@@ -21,4 +21,4 @@ def test_a_wheel_built_through_the_sdist_has_every_file_of_the_packages(tmp_path
     }
     assert shipped == sources
     assert any(name.endswith(".cu") for name in shipped)
-    assert any(name.startswith("jobstore/migrations/versions/") for name in shipped)
+    assert any(name.startswith("jobstore/database/migrations/versions/") for name in shipped)

@@ -1,6 +1,6 @@
 import pytest
 
-from gpu_core.errors import DeviceUnavailableError
+from gpu_core.spec.errors import DeviceUnavailableError
 from tests.service.support import GIB, simulate_driver
 from worker.hardware import survey
 from worker.hardware.cards import visible_cards

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from benchmarks.harness.programs import eventually
-from gpu_core.planning import OVERHEAD_BYTES
+from gpu_core.planning.plan import OVERHEAD_BYTES
 from tests.service.support import EDGES, QUICK
 from worker.processes import AttemptProcess
 

@@ -8,8 +8,8 @@ import re
 import signal
 import sys
 
-from gpu_core.errors import GraphkilnError, OutOfMemoryError
-from gpu_core.observer import Suspended
+from gpu_core.engine.observer import Suspended
+from gpu_core.spec.errors import GraphkilnError, OutOfMemoryError
 from jobstore.errors import describe
 from worker.attempt.channel import Channel, LogForwarder, Message
 from worker.attempt.context import start_context

@@ -2,12 +2,12 @@
 
 import pyarrow as pa
 
-from gpu_core.datasets import save_dataset
-from gpu_core.readers.options import ReadLimits, ReadOptions
-from gpu_core.readers.read import read_dataset
+from gpu_core.data.datasets import save_dataset
+from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.read import read_dataset
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from worker.attempt.channel import Channel, Message
-from worker.attempt.workspace import Workspace
+from worker.attempt.files import AttemptFiles
 
 
 def stand_by(purpose: str, channel: Channel) -> None:
@@ -16,17 +16,17 @@ def stand_by(purpose: str, channel: Channel) -> None:
 
 
 def run(order: Message, channel: Channel) -> Message:
-    workspace = Workspace(order)
-    with workspace.producing_result():
+    files = AttemptFiles(order)
+    with files.producing_result():
         reading = read_dataset(
-            workspace.fetch(upload_folder(order["work_id"])) / UPLOAD_FILE,
+            files.fetch(upload_folder(order["work_id"])) / UPLOAD_FILE,
             order["kind"],
             order["name"],
             ReadOptions.model_validate(order["options"]),
             ReadLimits.model_validate(order["limits"]),
         )
-        save_dataset(reading.dataset, workspace.output)
-        stored_bytes = sum(path.stat().st_size for path in workspace.output.iterdir())
+        save_dataset(reading.dataset, files.output)
+        stored_bytes = sum(path.stat().st_size for path in files.output.iterdir())
     return {
         "counts": reading.dataset.counts,
         "stored_bytes": stored_bytes,

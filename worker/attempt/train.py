@@ -7,20 +7,20 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gpu_core.job import Job, run_job, warm_up
-from gpu_core.memory import Plan
-from gpu_core.observer import Observer, Progress, Stage
-from gpu_core.spec import JobSpec
+from gpu_core.engine.observer import Observer, Progress, Stage
+from gpu_core.job.run import Job, run_job, warm_up
+from gpu_core.job.spec import JobSpec
+from gpu_core.planning.plan import Plan
 from worker.attempt.channel import Channel, Message
-from worker.attempt.workspace import Workspace
+from worker.attempt.files import AttemptFiles
 
 _UNTIL_EXIT = ExitStack()  # never closed: the result need not wait for memory to be unpinned
 
 
 class Reporter(Observer):
-    def __init__(self, channel: Channel, workspace: Workspace) -> None:
+    def __init__(self, channel: Channel, files: AttemptFiles) -> None:
         self._channel = channel
-        self._workspace = workspace
+        self._files = files
 
     def stage(self, stage: Stage) -> None:
         self._channel.send("stage", stage=stage)
@@ -29,7 +29,7 @@ class Reporter(Observer):
         self._channel.send("progress", progress=progress)
 
     def checkpointed(self, folder: Path, fraction: float) -> None:
-        key = self._workspace.publish_checkpoint(folder)
+        key = self._files.publish_checkpoint(folder)
         self._channel.send("checkpoint", folder=key, fraction=fraction)
 
     def should_suspend(self) -> bool:
@@ -44,21 +44,21 @@ def stand_by(device: str, channel: Channel) -> None:
 
 
 def run(order: Message, channel: Channel) -> Message:
-    workspace = Workspace(order)
-    with workspace.producing_result():
-        inputs = {field: workspace.fetch(key) for field, key in order["inputs"].items()}
-        checkpoints = workspace.folder / "checkpoints"
+    files = AttemptFiles(order)
+    with files.producing_result():
+        inputs = {field: files.fetch(key) for field, key in order["inputs"].items()}
+        checkpoints = files.folder / "checkpoints"
         checkpoints.mkdir()
         job = Job(
             spec=JobSpec.model_validate(order["spec"]),
             plan=Plan.model_validate(order["plan"]),
             devices=order["devices"],
             dataset=inputs.pop("dataset"),
-            output=workspace.output,
+            output=files.output,
             init_from=inputs.pop("init_from.job", None),
             evaluation={field.removeprefix("evaluate."): path for field, path in inputs.items()},
             checkpoints=checkpoints,
-            resume_from=[workspace.fetch(key) for key in order["checkpoints"]],
+            resume_from=[files.fetch(key) for key in order["checkpoints"]],
         )
-        outcome = run_job(job, Reporter(channel, workspace), _UNTIL_EXIT)
+        outcome = run_job(job, Reporter(channel, files), _UNTIL_EXIT)
     return asdict(outcome)

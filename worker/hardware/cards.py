@@ -6,7 +6,7 @@ from typing import Any
 
 import pynvml
 
-from gpu_core.errors import DeviceUnavailableError
+from gpu_core.spec.errors import DeviceUnavailableError
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import psutil
 
-from gpu_core.errors import DeviceUnavailableError
-from gpu_core.spec import DeviceKind
+from gpu_core.spec.errors import DeviceUnavailableError
+from gpu_core.spec.spec import DeviceKind
 from jobstore.admission.machine import Device, Limits, Machine, Pool
 from jobstore.settings import Settings
 from worker.hardware.cards import Card, visible_cards

@@ -1,1 +1,16 @@
-"""Knowledge-graph models. Any model trains with any loss."""
+"""Knowledge-graph embeddings. Any model trains with any loss."""
+
+from gpu_core.tasks.knowledge.defaults import choose_defaults
+from gpu_core.tasks.knowledge.footprint import declare
+from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.task import Model, Task
+
+TASK = Task(
+    models={name: Model(model.params, model.summary) for name, model in KNOWLEDGE_MODELS.items()},
+    dataset_kinds=("triples",),
+    defaults=choose_defaults,
+    footprint=declare,
+    runner="gpu_core.tasks.knowledge.runner:KnowledgeRunner",
+    scorer="gpu_core.tasks.knowledge.scorer:TripleScorer",
+    inherited_params=("norm", "reciprocal"),
+)

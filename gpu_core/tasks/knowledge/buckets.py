@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.partition.assignment import Assignment
+from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.tasks.knowledge.recipe import BUCKET_WORDS, MAX_BUCKETS
 
 

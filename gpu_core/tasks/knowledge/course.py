@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.datasets import Triples
-from gpu_core.spec import TrainingSpec
+from gpu_core.data.datasets import Triples
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.base import Course, Site
 from gpu_core.tasks.knowledge import newcomers
 from gpu_core.tasks.knowledge.buckets import Buckets
@@ -19,7 +19,7 @@ _FEWEST_STEPS = 40  # the learning rate changes between steps
 
 
 def plan_course(
-    spec: TrainingSpec, whole: Triples, training: Triples, recipe: Recipe, site: Site
+    spec: Spec, whole: Triples, training: Triples, recipe: Recipe, site: Site
 ) -> Course:
     """`training` is `whole` without what is held out."""
     sizing, assignment = site.footprint.sizing, site.assignment

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from gpu_core.counts import Counts
-from gpu_core.errors import SpecError
-from gpu_core.spec import MAX_DIM, PRESET_LENGTHS, OptimizerName, TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.spec import MAX_DIM, PRESET_LENGTHS, OptimizerName, Spec
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.params import DistanceParams
 
@@ -20,7 +20,7 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
 }
 
 
-def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
+def choose_defaults(spec: Spec, counts: Counts) -> dict[str, Any]:
     _check(spec, counts)
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
     distance, small = isinstance(params, DistanceParams), counts.nodes <= _MOST_FOR_SOFTMAX
@@ -66,7 +66,7 @@ def _n3(counts: Counts) -> float:
     return round(min(0.1, 0.007 * (counts.nodes**2 / counts.edges) ** 0.28), 3)
 
 
-def _check(spec: TrainingSpec, counts: Counts) -> None:
+def _check(spec: Spec, counts: Counts) -> None:
     parts = KNOWLEDGE_MODELS[spec.model].parts
     if spec.dim is not None and spec.dim % parts:
         below = spec.dim - spec.dim % parts

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gpu_core.errors import EvaluationError
-from gpu_core.spec import TrainingSpec
-from gpu_core.tables import Tables
+from gpu_core.engine.tables import Tables
+from gpu_core.spec.errors import EvaluationError
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.base import Evaluation, Site
 from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
 from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker
@@ -21,7 +21,7 @@ _VALIDATION_TRIPLES = 3000
 class Evaluator:
     def __init__(
         self,
-        spec: TrainingSpec,
+        spec: Spec,
         training: np.ndarray,
         splits: Mapping[str, Split],
         recipe: Recipe,

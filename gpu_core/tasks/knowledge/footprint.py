@@ -1,7 +1,7 @@
 """What the knowledge-graph models keep in memory. Ranking reuses the training buffers."""
 
-from gpu_core.counts import Counts
-from gpu_core.memory import (
+from gpu_core.engine.optimizers.state import DAMPING, trained_columns
+from gpu_core.planning.footprint import (
     Buffer,
     Column,
     Footprint,
@@ -11,9 +11,9 @@ from gpu_core.memory import (
     matching_bytes,
     row_width,
 )
-from gpu_core.optimizers import DAMPING, trained_columns
-from gpu_core.partition.assignment import STRIPS_PER_PARTITION
-from gpu_core.spec import TrainingSpec
+from gpu_core.planning.partitions import STRIPS_PER_PARTITION
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.knowledge.recipe import (
     BUCKET_WORDS,
     MAX_BUCKETS,
@@ -27,7 +27,7 @@ EXCLUSIONS_AT_ONCE = 2**14
 MAX_RANKED_TRIPLES = 200_000
 
 
-def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
+def declare(spec: Spec, counts: Counts, sizing: Sizing) -> Footprint:
     assert spec.optimizer.name is not None
     recipe, scale = make_recipe(spec, counts, sizing), spec.params.init_scale
     relation_width = row_width(recipe.relation_dim)
@@ -90,7 +90,7 @@ def _contest(name: str, contest: Contest, width: int, operand: str, rows: int) -
     return buffers
 
 
-def _host_bytes(spec: TrainingSpec, counts: Counts, recipe: Recipe) -> int:
+def _host_bytes(spec: Spec, counts: Counts, recipe: Recipe) -> int:
     # The triples as stored, split and bucketed, with the keys and the order that sort them.
     total = 80 * counts.edges + 64 * counts.nodes
     total += 16 * (recipe.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds

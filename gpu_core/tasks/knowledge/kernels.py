@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpu_core.backends.device import Array, Arrays, Device
+from gpu_core.devices.device import Array, Arrays, Device
 from gpu_core.tasks.knowledge.recipe import Recipe, Side
 
 
@@ -74,9 +74,9 @@ class KnowledgeKernels(Protocol):
 
 def open_kernels(device: Device, buffers: Arrays, recipe: Recipe) -> KnowledgeKernels:
     if device.kind == "cuda":
-        from gpu_core.backends.cuda.knowledge import CudaKnowledgeKernels
+        from gpu_core.tasks.knowledge.cuda.kernels import CudaKnowledgeKernels
 
         return CudaKnowledgeKernels(device, buffers, recipe)
-    from gpu_core.backends.cpu.knowledge.kernels import CpuKnowledgeKernels
+    from gpu_core.tasks.knowledge.cpu.kernels import CpuKnowledgeKernels
 
     return CpuKnowledgeKernels(buffers, recipe)

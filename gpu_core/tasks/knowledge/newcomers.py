@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpu_core.backends.cpu.knowledge.rows import add_rows
-from gpu_core.tables import Tables
+from gpu_core.engine.tables import Tables
+from gpu_core.results.warm_start import MOST_HOPS, Match
+from gpu_core.tasks.knowledge.cpu.rows import add_rows
 from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.ranking import both_ways, with_inverses
 from gpu_core.tasks.knowledge.recipe import Recipe
-from gpu_core.warm_start import MOST_HOPS, Match
 
 _MEASURED_ENTITIES = 1000
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpu_core.fields import Section
+from gpu_core.spec.fields import Section
 
 Loss = Literal["softmax", "sampled_softmax", "self_adversarial"]
 

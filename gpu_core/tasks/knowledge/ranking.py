@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_core.backends.device import Arrays, Device, part_of
-from gpu_core.tables import HostTable, Tables
+from gpu_core.devices.device import Arrays, Device, part_of
+from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
 from gpu_core.tasks.knowledge.recipe import Recipe
 from gpu_core.tasks.knowledge.splits import Split

@@ -10,11 +10,11 @@ candidates, then one for each sample. Occurrences of one row are merged before i
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_core.counts import Counts
-from gpu_core.memory import Sizing, row_width
-from gpu_core.optimizers import NAMES
-from gpu_core.partition.assignment import STRIPS_PER_PARTITION, rows_per_partition
-from gpu_core.spec import TrainingSpec
+from gpu_core.engine.optimizers.state import NAMES
+from gpu_core.planning.footprint import Sizing, row_width
+from gpu_core.planning.partitions import STRIPS_PER_PARTITION, rows_per_partition
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.knowledge.model import Comparison, KnowledgeModel
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
@@ -122,7 +122,7 @@ class Recipe:
         }
 
 
-def make_recipe(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Recipe:
+def make_recipe(spec: Spec, counts: Counts, sizing: Sizing) -> Recipe:
     assert spec.dim is not None and spec.optimizer.name is not None
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
     slot_rows = rows_per_partition(counts.nodes, sizing.partitions)

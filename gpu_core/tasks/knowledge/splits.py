@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.datasets import Triples, places_among
+from gpu_core.data.datasets import Triples, places_among
 
 
 class Split(NamedTuple):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 
-from gpu_core.backends.device import Arrays, Device, part_of
-from gpu_core.optimizers import learning_rate
-from gpu_core.spec import OptimizerSpec
+from gpu_core.devices.device import Arrays, Device, part_of
+from gpu_core.engine.optimizers.state import learning_rate
+from gpu_core.spec.spec import OptimizerSpec
 from gpu_core.tasks.base import Step, Tally, random_key
 from gpu_core.tasks.knowledge.buckets import Buckets
 from gpu_core.tasks.knowledge.kernels import Batch, KnowledgeKernels, open_kernels

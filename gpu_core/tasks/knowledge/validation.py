@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpu_core.tables import HostTable, Tables
+from gpu_core.engine.tables import HostTable, Tables
 
 CHECKS = 20
 _RECORD = np.dtype([(name, "<f8") for name in ("checks", "failures", "score", "fraction")])

@@ -1,1 +1,15 @@
-"""Layouts: nearest neighbours, their weights, and positions in two or three dimensions."""
+"""2-D and 3-D layouts, after LargeVis (Tang et al. 2016)."""
+
+from gpu_core.tasks.layout.defaults import choose_defaults
+from gpu_core.tasks.layout.footprint import declare
+from gpu_core.tasks.layout.params import LargeVisParams
+from gpu_core.tasks.task import Model, Task
+
+TASK = Task(
+    models={"largevis": Model(LargeVisParams, "A 2-D or 3-D layout to look at.")},
+    dataset_kinds=("vectors", "graph", "text"),
+    defaults=choose_defaults,
+    footprint=declare,
+    runner="gpu_core.tasks.layout.runner:LayoutRunner",
+    scorer="gpu_core.results.query.scorer:LayoutScorer",
+)

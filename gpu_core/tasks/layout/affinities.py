@@ -5,10 +5,10 @@ Each point divides a weight of 1 among its neighbours, and a pair gets the mean 
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import in_parallel, inlined, kernel
-from gpu_core.datasets import Graph
-from gpu_core.tasks.layout.search import Nearest
-from gpu_core.tasks.nodes.adjacency import Adjacency
+from gpu_core.data.datasets import Graph
+from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
+from gpu_core.ops.adjacency import Adjacency
+from gpu_core.ops.search.searcher import Nearest
 
 _BISECTIONS = 40
 _ENTROPY_TOLERANCE = 1e-3

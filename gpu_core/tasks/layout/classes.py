@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.datasets import Labels, places_among
-from gpu_core.errors import EvaluationError
-from gpu_core.tables import HostTable
+from gpu_core.data.datasets import Labels, places_among
+from gpu_core.engine.tables import HostTable
+from gpu_core.spec.errors import EvaluationError
 from gpu_core.tasks.layout.footprint import MAX_LABELLED_POINTS
 
 _VOTERS = 10

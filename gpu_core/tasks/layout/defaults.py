@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from gpu_core.counts import Counts
-from gpu_core.errors import SpecError
-from gpu_core.spec import PRESET_LENGTHS, OptimizerName, TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.spec import PRESET_LENGTHS, OptimizerName, Spec
 from gpu_core.tasks.layout.params import MAX_NEGATIVES, MAX_NEIGHBORS, LargeVisParams
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
@@ -23,7 +23,7 @@ _NEIGHBORS = 20
 _NEIGHBORS_PER_PERPLEXITY = 2
 
 
-def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
+def choose_defaults(spec: Spec, counts: Counts) -> dict[str, Any]:
     _check(spec)
     optimizer = spec.optimizer.name or "momentum"
     nodes = counts.nodes
@@ -44,7 +44,7 @@ def defaults(spec: TrainingSpec, counts: Counts) -> dict[str, Any]:
     }
 
 
-def _check(spec: TrainingSpec) -> None:
+def _check(spec: Spec) -> None:
     if spec.dim not in (None, 2, 3):
         raise SpecError("dim", f"A layout has 2 or 3 dimensions, not {spec.dim}. Use one of those.")
     if spec.init_from:

@@ -2,11 +2,19 @@
 
 import math
 
-from gpu_core.counts import Counts
-from gpu_core.memory import Buffer, Column, Footprint, Placement, Sizing, Table, row_width
-from gpu_core.optimizers import DAMPING, trained_columns
-from gpu_core.partition.assignment import rows_per_partition
-from gpu_core.spec import DeviceKind, TrainingSpec
+from gpu_core.engine.optimizers.state import DAMPING, trained_columns
+from gpu_core.planning.footprint import (
+    Buffer,
+    Column,
+    Footprint,
+    Placement,
+    Sizing,
+    Table,
+    row_width,
+)
+from gpu_core.planning.partitions import rows_per_partition
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import DeviceKind, Spec
 
 POSITION_WIDTH = 4  # one 16-byte load, in two dimensions as in three
 SAMPLE_PER_CELL = 32
@@ -28,7 +36,7 @@ def cell_count(points: int, kind: DeviceKind) -> int:
     return min(-(-points // _POINTS_PER_CELL[kind]), _MOST_CELLS)
 
 
-def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
+def declare(spec: Spec, counts: Counts, sizing: Sizing) -> Footprint:
     assert spec.dim is not None and spec.optimizer.name is not None
     columns = (
         *trained_columns(spec.optimizer.name, POSITION_WIDTH),
@@ -86,7 +94,7 @@ def _search_buffers(counts: Counts, neighbors: int, sizing: Sizing) -> list[Buff
     return buffers
 
 
-def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, edges: int) -> int:
+def _host_bytes(spec: Spec, counts: Counts, sizing: Sizing, edges: int) -> int:
     arcs = 2 * 8 * edges  # a row and a weight, both ways
     if counts.features:
         sample = min(counts.nodes, SAMPLE_PER_CELL * cell_count(counts.nodes, sizing.kind))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from gpu_core.backends.device import Array, Arrays, Device
+from gpu_core.devices.device import Array, Arrays, Device
 
 TILE = 128
 """Consecutive points that share their negatives."""
@@ -70,20 +70,20 @@ class ForceKernels(Protocol):
 
 def open_search(device: Device, buffers: Arrays) -> SearchKernels:
     if device.kind == "cuda":
-        from gpu_core.backends.cuda.layout import CudaSearchKernels
+        from gpu_core.tasks.layout.cuda.kernels import CudaSearchKernels
 
         return CudaSearchKernels(buffers)
-    from gpu_core.backends.cpu.layout.nearest import CpuSearchKernels
+    from gpu_core.ops.search.cpu import CpuSearchKernels
 
     return CpuSearchKernels(buffers)
 
 
 def open_forces(device: Device, buffers: Arrays, dim: int, optimizer: int) -> ForceKernels:
     if device.kind == "cuda":
-        from gpu_core.backends.cuda.layout import CudaForceKernels
+        from gpu_core.tasks.layout.cuda.kernels import CudaForceKernels
 
         return CudaForceKernels(buffers, dim, optimizer)
-    from gpu_core.backends.cpu.layout.forces import CpuForceKernels
+    from gpu_core.tasks.layout.cpu import CpuForceKernels
 
     return CpuForceKernels(buffers, dim, optimizer)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpu_core.fields import Section
+from gpu_core.spec.fields import Section
 
 MAX_NEIGHBORS = 256
 MAX_NEGATIVES = 1024

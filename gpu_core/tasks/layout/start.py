@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpu_core.backends.cpu.products import confine_blas
-from gpu_core.backends.cpu.threads import in_parallel, kernel
-from gpu_core.principal import principal_axes
+from gpu_core.devices.cpu.products import confine_blas
+from gpu_core.devices.cpu.threads import in_parallel, kernel
+from gpu_core.ops.adjacency import Adjacency
+from gpu_core.ops.pca import principal_axes
+from gpu_core.ops.search.points import Points
 from gpu_core.tasks.layout.footprint import PIVOTS
-from gpu_core.tasks.layout.points import Points
-from gpu_core.tasks.nodes.adjacency import Adjacency
 
 _FITTED_NUMBERS = 2**19
 _FEWEST_FITTED = 128

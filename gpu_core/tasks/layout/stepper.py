@@ -1,8 +1,8 @@
 """A layout's step. A sweep is an epoch: blocks add up the gradient, and each point moves once."""
 
-from gpu_core import optimizers
-from gpu_core.backends.device import Arrays, Device
-from gpu_core.spec import TrainingSpec
+from gpu_core.devices.device import Arrays, Device
+from gpu_core.engine.optimizers import state as optimizers
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.base import Step, Tally
 from gpu_core.tasks.layout.kernels import Pull, open_forces
 
@@ -14,7 +14,7 @@ _FULL_REPULSION_FROM = 0.6
 class LayoutStepper:
     def __init__(
         self,
-        spec: TrainingSpec,
+        spec: Spec,
         points: int,
         edges: int,
         partitions: int,

@@ -1,1 +1,26 @@
-"""DeepWalk, LINE and node2vec."""
+"""Node embeddings by skip-gram with negative sampling (Mikolov et al. 2013).
+
+DeepWalk is from Perozzi et al. 2014, LINE from Tang et al. 2015, and node2vec from Grover and
+Leskovec 2016.
+"""
+
+from gpu_core.tasks.nodes.defaults import choose_defaults
+from gpu_core.tasks.nodes.footprint import declare
+from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
+from gpu_core.tasks.task import Model, Task
+
+TASK = Task(
+    models={
+        "deepwalk": Model(DeepWalkParams, "Skip-gram on random walks."),
+        "line": Model(LineParams, "First- or second-order proximity of nodes."),
+        "node2vec": Model(Node2VecParams, "Skip-gram on walks biased by p and q."),
+    },
+    dataset_kinds=("graph", "text"),
+    defaults=choose_defaults,
+    footprint=declare,
+    runner="gpu_core.tasks.nodes.runner:NodeRunner",
+    scorer="gpu_core.tasks.nodes.scorer:EdgeScorer",
+    inherited_params=("order",),
+    # The models differ only in their walks, except for first-order LINE.
+    interchangeable=lambda one, other: not (one.first_order or other.first_order),
+)

@@ -5,7 +5,7 @@ Entry i is two int32. It yields i itself with probability `entry[0] / 2**24`, el
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import in_parallel, inlined, kernel
+from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
 
 _CERTAIN = 2**24
 

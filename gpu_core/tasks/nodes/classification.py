@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.backends.cpu.products import confine_blas
-from gpu_core.backends.cpu.threads import THREADS, in_parallel
-from gpu_core.datasets import Labels, places_among
-from gpu_core.errors import EvaluationError
-from gpu_core.tables import HostTable
+from gpu_core.data.datasets import Labels, places_among
+from gpu_core.devices.cpu.products import confine_blas
+from gpu_core.devices.cpu.threads import THREADS, in_parallel
+from gpu_core.engine.tables import HostTable
+from gpu_core.spec.errors import EvaluationError
 from gpu_core.tasks.nodes.footprint import MAX_LABELLED_NODES
 from gpu_core.tasks.nodes.logistic import fit_logistic
 

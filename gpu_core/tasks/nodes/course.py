@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core import optimizers
-from gpu_core.backends.cpu.nodes.kernels import graph_of
-from gpu_core.spec import TrainingSpec
+from gpu_core.engine.optimizers import state as optimizers
+from gpu_core.ops.adjacency import Adjacency, renumber, strengths
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.base import Course, Site, random_key
 from gpu_core.tasks.nodes import newcomers
-from gpu_core.tasks.nodes.adjacency import Adjacency, renumber, strengths
 from gpu_core.tasks.nodes.alias import edge_aliases, node_aliases
+from gpu_core.tasks.nodes.cpu.kernels import graph_of
 from gpu_core.tasks.nodes.damping import dampings, max_pull, tiles_under_way, undamped_classes
 from gpu_core.tasks.nodes.stepper import Lesson, NodeStepper, Source
 from gpu_core.tasks.nodes.survey import Survey, survey_fans, survey_walks
@@ -25,9 +25,7 @@ _NEGATIVE_GROUPS_OF_WALKS = {"cuda": 1, "cpu": 4}
 _NEGATIVE_GROUPS_OF_FANS = {"cuda": 1, "cpu": 2}
 
 
-def plan_course(
-    spec: TrainingSpec, graph: Adjacency, directed: bool, pairs: float, site: Site
-) -> Course:
+def plan_course(spec: Spec, graph: Adjacency, directed: bool, pairs: float, site: Site) -> Course:
     footprint, assignment, device = site.footprint, site.assignment, site.device
     assert spec.dim is not None and spec.optimizer.name is not None
     params, partitions = spec.params, assignment.partitions

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpu_core.memory import Footprint
-from gpu_core.spec import OptimizerSpec
+from gpu_core.planning.footprint import Footprint
+from gpu_core.spec.spec import OptimizerSpec
 from gpu_core.tasks.base import Site
 from gpu_core.tasks.nodes.tiles import DAMPING_CLASSES, TILE_ROWS
 

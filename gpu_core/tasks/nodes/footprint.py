@@ -1,7 +1,7 @@
 """What the node models keep in memory."""
 
-from gpu_core.counts import Counts
-from gpu_core.memory import (
+from gpu_core.engine.optimizers.state import DAMPING, trained_columns
+from gpu_core.planning.footprint import (
     Buffer,
     Column,
     Footprint,
@@ -11,9 +11,9 @@ from gpu_core.memory import (
     matching_bytes,
     row_width,
 )
-from gpu_core.optimizers import DAMPING, trained_columns
-from gpu_core.partition.assignment import rows_per_partition
-from gpu_core.spec import TrainingSpec
+from gpu_core.planning.partitions import rows_per_partition
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import Spec
 from gpu_core.tasks.nodes.tiles import DAMPING_CLASSES, TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**15}
@@ -24,7 +24,7 @@ MAX_LABELLED_NODES = 200_000
 MAX_JUDGED_EDGES = 500_000
 
 
-def footprint(spec: TrainingSpec, counts: Counts, sizing: Sizing) -> Footprint:
+def declare(spec: Spec, counts: Counts, sizing: Sizing) -> Footprint:
     assert spec.dim is not None and spec.optimizer.name is not None
     columns = (
         *trained_columns(spec.optimizer.name, row_width(spec.dim)),
@@ -73,7 +73,7 @@ def _affordable(wanted: int, bytes_each: int, sizing: Sizing, share: float) -> i
     return wanted if sizing.limit is None else min(wanted, int(sizing.limit * share) // bytes_each)
 
 
-def _host_bytes(spec: TrainingSpec, counts: Counts, sizing: Sizing, arcs: int) -> int:
+def _host_bytes(spec: Spec, counts: Counts, sizing: Sizing, arcs: int) -> int:
     assert spec.dim is not None
     graph = 8 * counts.nodes + arcs * (8 if counts.weighted else 4)
     copies = 1 + (spec.evaluate.holdout is not None) + (sizing.partitions > 1)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import kernel
-from gpu_core.tasks.nodes.adjacency import Adjacency, find_edge
+from gpu_core.devices.cpu.threads import kernel
+from gpu_core.ops.adjacency import Adjacency, find_edge
 
 
 def hold_out(

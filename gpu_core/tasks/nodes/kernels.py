@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from gpu_core.backends.device import Array, Arrays, Device
+from gpu_core.devices.device import Array, Arrays, Device
 from gpu_core.tasks.base import Tally
 from gpu_core.tasks.nodes.tiles import Fans, Objective, Walk
 
@@ -27,9 +27,9 @@ class NodeKernels(Protocol):
 
 def open_kernels(device: Device, buffers: Arrays, walk: Walk, objective: Objective) -> NodeKernels:
     if device.kind == "cuda":
-        from gpu_core.backends.cuda.nodes import CudaNodeKernels
+        from gpu_core.tasks.nodes.cuda.kernels import CudaNodeKernels
 
         return CudaNodeKernels(buffers, walk, objective)
-    from gpu_core.backends.cpu.nodes.kernels import CpuNodeKernels
+    from gpu_core.tasks.nodes.cpu.kernels import CpuNodeKernels
 
     return CpuNodeKernels(buffers, walk, objective)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import kernel
-from gpu_core.errors import EvaluationError
-from gpu_core.tables import HostTable
-from gpu_core.tasks.nodes.adjacency import Adjacency, find_edge
+from gpu_core.devices.cpu.threads import kernel
+from gpu_core.engine.tables import HostTable
+from gpu_core.ops.adjacency import Adjacency, find_edge
+from gpu_core.spec.errors import EvaluationError
 from gpu_core.tasks.nodes.footprint import MAX_JUDGED_EDGES
 
 _FEWEST_RANDOM_PAIRS = 10_000

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpu_core.backends.cpu.threads import kernel
-from gpu_core.tables import Tables
-from gpu_core.tasks.nodes.adjacency import Adjacency
-from gpu_core.warm_start import MOST_HOPS, Match
+from gpu_core.devices.cpu.threads import kernel
+from gpu_core.engine.tables import Tables
+from gpu_core.ops.adjacency import Adjacency
+from gpu_core.results.warm_start import MOST_HOPS, Match
 
 _STEMS = {"vertex": "embeddings", "context": "context"}
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpu_core.fields import Section
+from gpu_core.spec.fields import Section
 from gpu_core.tasks.nodes.tiles import MAX_WINDOW
 
 
@@ -21,6 +21,21 @@ class NodeParams(Section):
     window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     """Nodes up to this many steps apart form a pair. Left out, it follows from the graph."""
 
+    @property
+    def first_order(self) -> bool:
+        """A node is then its own context, and there is one table."""
+        return False
+
+    @property
+    def walk_biases(self) -> tuple[float, float]:
+        """The weights of a step back, and of a step away from the previous node's neighbours."""
+        return 1.0, 1.0
+
+    @property
+    def follows_direction(self) -> bool:
+        """Otherwise nodes are paired both ways along a walk."""
+        return False
+
 
 class DeepWalkParams(NodeParams):
     pass
@@ -33,7 +48,19 @@ class Node2VecParams(NodeParams):
     q: float = Field(1, ge=1e-4, le=1e4)
     """In-out parameter: a step away from the previous node's neighbours has weight 1 / q."""
 
+    @property
+    def walk_biases(self) -> tuple[float, float]:
+        return 1 / self.p, 1 / self.q
+
 
 class LineParams(NodeParams):
     order: Literal[1, 2] | None = None
     """1 brings linked nodes together; 2, the default, those that have the same neighbours."""
+
+    @property
+    def first_order(self) -> bool:
+        return self.order == 1
+
+    @property
+    def follows_direction(self) -> bool:
+        return True

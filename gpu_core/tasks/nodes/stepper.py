@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.backends.device import Arrays, Device
-from gpu_core.optimizers import learning_rate
-from gpu_core.spec import OptimizerSpec
+from gpu_core.devices.device import Arrays, Device
+from gpu_core.engine.optimizers.state import learning_rate
+from gpu_core.spec.spec import OptimizerSpec
 from gpu_core.tasks.base import Step, Tally
 from gpu_core.tasks.nodes.kernels import open_kernels
 from gpu_core.tasks.nodes.tiles import FAN_RUN, SIDE, Fans, Objective, Walk

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.backends.cpu.nodes import walks
-from gpu_core.backends.cpu.threads import in_parallel
+from gpu_core.devices.cpu.threads import in_parallel
+from gpu_core.tasks.nodes.cpu import walks
 from gpu_core.tasks.nodes.tiles import MASKS, SIDE, TAILS, TILE_WORDS, Walk
 
 _TRIAL_TILES = 2048

@@ -1,7 +1,7 @@
 import pytest
 
-from gpu_core.readers.options import ReadLimits, ReadOptions
-from gpu_core.readers.read import read_dataset
+from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.read import read_dataset
 from graphkiln.in_memory.inputs import as_file
 
 

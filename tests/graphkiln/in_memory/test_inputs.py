@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from gpu_core.errors import InputError
+from gpu_core.spec.errors import InputError
 
 EDGES = [(0, 1, 2.0), (1, 2, 0.5), (2, 3, 1.0), (3, 1, 4.0)]
 ARRAY = np.array(EDGES)

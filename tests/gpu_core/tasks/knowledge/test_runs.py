@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_core import optimizers
-from gpu_core.errors import DivergedError, SpecError
-from gpu_core.job import run_job
-from gpu_core.observer import Suspended
-from gpu_core.planning import resolve
-from gpu_core.spec import TrainingSpec
+from gpu_core.engine.observer import Suspended
+from gpu_core.engine.optimizers import state as optimizers
+from gpu_core.job.plan import resolve
+from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.errors import DivergedError, SpecError
 from gpu_core.tasks.knowledge.evaluation import Evaluator
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.ranking import Ranker

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from gpu_core import optimizers
-from gpu_core.backends.cpu.knowledge.triples import dropout_factors
-from gpu_core.backends.device import part_of
-from gpu_core.partition.assignment import Assignment
-from gpu_core.planning import declare, resolve
-from gpu_core.spec import TrainingSpec
+from gpu_core.devices.device import part_of
+from gpu_core.engine.optimizers import state as optimizers
+from gpu_core.engine.partition.assignment import Assignment
+from gpu_core.job.plan import declare, resolve
+from gpu_core.job.spec import TrainingSpec
 from gpu_core.tasks.knowledge.buckets import Buckets
+from gpu_core.tasks.knowledge.cpu.triples import dropout_factors
 from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.recipe import make_recipe

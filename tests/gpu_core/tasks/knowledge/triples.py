@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.readers.build import build_triples
+from gpu_core.data.readers.build import build_triples
 from tests.gpu_core.graphs import names
 
 

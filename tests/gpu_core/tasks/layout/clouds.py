@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.datasets import Graph, Vectors
+from gpu_core.data.datasets import Graph, Vectors
 from tests.gpu_core.graphs import embed, names
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from gpu_core import optimizers
+from gpu_core.engine.optimizers import state as optimizers
 from gpu_core.tasks.layout.kernels import MOST_ARCS, TILE, Pull, open_forces
 from tests.gpu_core.transfer import upload
 

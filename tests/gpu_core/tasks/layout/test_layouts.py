@@ -11,15 +11,15 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_digits
 from sklearn.manifold import trustworthiness
 
-from gpu_core.backends.cpu.layout import forces
-from gpu_core.counts import Counts
-from gpu_core.datasets import Labels
-from gpu_core.errors import DivergedError, SpecError
-from gpu_core.job import run_job
-from gpu_core.observer import Suspended
-from gpu_core.optimizers import NAMES
-from gpu_core.planning import plan, resolve
-from gpu_core.spec import TrainingSpec
+from gpu_core.data.datasets import Labels
+from gpu_core.engine.observer import Suspended
+from gpu_core.engine.optimizers.state import NAMES
+from gpu_core.job.plan import plan, resolve
+from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import DivergedError, SpecError
+from gpu_core.tasks.layout import cpu as forces
 from gpu_core.tasks.layout.classes import classes_of
 from gpu_core.tasks.layout.picture import COLORS
 from tests.gpu_core.graphs import communities, community_labels, graph_of, names

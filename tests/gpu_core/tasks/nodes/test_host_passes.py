@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpu_core.partition.assignment import Assignment
-from gpu_core.tasks.nodes.adjacency import renumber, strengths
+from gpu_core.engine.partition.assignment import Assignment
+from gpu_core.ops.adjacency import renumber, strengths
 from gpu_core.tasks.nodes.alias import node_aliases
 from gpu_core.tasks.nodes.holdout import hold_out
 from tests.gpu_core.graphs import adjacency, dense, random_graph

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpu_core import optimizers
+from gpu_core.engine.optimizers import state as optimizers
 from tests.gpu_core.graphs import communities, community_labels, embed, graph_of, random_graph
 
 

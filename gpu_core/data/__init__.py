@@ -1,0 +1,1 @@
+"""Datasets, their stored format, and the readers of users' files."""

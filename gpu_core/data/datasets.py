@@ -1,0 +1,143 @@
+"""Parsed datasets, and the folder of memory-mapped files that holds one.
+
+A folder has `dataset.json`, a `.npy` file for each array and an Arrow file for each list of names.
+"""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gpu_core.spec.counts import Counts
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Compressed sparse rows. An undirected edge is stored both ways, a self-loop once."""
+
+    kind: ClassVar[str] = "graph"
+
+    ids: pa.LargeStringArray
+    offsets: np.ndarray
+    """int64: the edges that leave node v are at `offsets[v]:offsets[v + 1]`."""
+
+    neighbors: np.ndarray
+    """int32, strictly ascending within each node."""
+
+    weights: np.ndarray | None
+    """Positive float32 beside `neighbors`, or None when all edges weigh the same."""
+
+    directed: bool
+    num_edges: int
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(
+            nodes=len(self.ids),
+            edges=self.num_edges,
+            directed=self.directed,
+            weighted=self.weights is not None,
+            id_bytes=self.ids.nbytes,
+        )
+
+
+@dataclass(frozen=True)
+class Triples:
+    kind: ClassVar[str] = "triples"
+
+    ids: pa.LargeStringArray
+    relation_ids: pa.LargeStringArray
+    triples: np.ndarray
+    """Distinct int32 rows of (head, relation, tail), in ascending order."""
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(
+            nodes=len(self.ids),
+            edges=len(self.triples),
+            relations=len(self.relation_ids),
+            directed=True,
+            id_bytes=self.ids.nbytes,
+        )
+
+
+@dataclass(frozen=True)
+class Labels:
+    kind: ClassVar[str] = "labels"
+
+    ids: pa.LargeStringArray
+    label_ids: pa.LargeStringArray
+    pairs: np.ndarray
+    """Distinct int32 rows of (node, label)."""
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(nodes=len(self.ids), edges=len(self.pairs), id_bytes=self.ids.nbytes)
+
+
+@dataclass(frozen=True)
+class Vectors:
+    kind: ClassVar[str] = "vectors"
+
+    ids: pa.LargeStringArray
+    values: np.ndarray
+    """Finite float32, with a row for each id."""
+
+    @property
+    def counts(self) -> Counts:
+        nodes, features = self.values.shape
+        return Counts(nodes=nodes, features=features, id_bytes=self.ids.nbytes)
+
+
+Dataset = Graph | Triples | Labels | Vectors
+_KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset)}
+
+
+def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndarray:
+    """The index of each name in `others`, or -1."""
+    return pc.index_in(names, others).fill_null(-1).to_numpy()
+
+
+def save_dataset(dataset: Dataset, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    values = {}
+    for field in fields(dataset):
+        value = getattr(dataset, field.name)
+        if isinstance(value, np.ndarray):
+            np.save(folder / f"{field.name}.npy", value, allow_pickle=False)
+        elif isinstance(value, pa.Array):
+            batch = pa.record_batch({"name": value})
+            with pa.ipc.new_file(folder / f"{field.name}.arrow", batch.schema) as file:
+                file.write_batch(batch)
+        else:
+            values[field.name] = value
+    header = {"format_version": FORMAT_VERSION, "kind": dataset.kind, "values": values}
+    (folder / "dataset.json").write_text(json.dumps(header))
+
+
+def load_dataset(folder: Path) -> Dataset:
+    """A folder of a job's artifacts gives its embeddings as `Vectors`."""
+    if (folder / "manifest.json").exists():
+        ids = pq.read_table(folder / "embeddings.parquet", columns=["id"])["id"]
+        return Vectors(
+            ids.cast(pa.large_string()).combine_chunks(), _map(folder / "embeddings.npy")
+        )
+    header = json.loads((folder / "dataset.json").read_text())
+    values: dict[str, Any] = header["values"]
+    for path in folder.glob("*.npy"):
+        values[path.stem] = _map(path)
+    for path in folder.glob("*.arrow"):
+        values[path.stem] = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)["name"]
+    return _KINDS[header["kind"]](**values)
+
+
+def _map(path: Path) -> np.ndarray:
+    # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+    return np.asarray(np.load(path, mmap_mode="c"))

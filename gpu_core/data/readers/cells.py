@@ -1,0 +1,172 @@
+"""Lines split into cells.
+
+A cell is quoted only if quotes enclose all of it, so `12" Record` and `"Night" Songs` are plain
+text. Arrow's CSV reader would drop the quotes of the second, and cannot take rows of varying
+width, so lines are split with Arrow's string kernels instead.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.lines import Lines, lengths, matches
+from gpu_core.data.readers.text import Block, split_lines
+
+BLANKS = " "
+"""As a delimiter: any run of spaces and tabs."""
+
+# Text has no NUL, so it can stand in for the separators inside quotes while lines are split.
+_HIDDEN_BREAK = "\0n"
+_LONGEST_WAIT_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Row r has `values[starts[r] : starts[r] + counts[r]]`."""
+
+    lines: Lines
+    values: pa.Array
+    starts: np.ndarray
+    counts: np.ndarray
+    widths: np.ndarray
+    """`counts` without the empty cells that end a row."""
+
+    marked: np.ndarray
+    """The line starts with # or %."""
+
+    spans_lines: bool = False
+    """Some quoted cell has a line break."""
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def select(self, keep: np.ndarray) -> "Cells":
+        if keep.all():
+            return self
+        by_row = {
+            name: getattr(self, name)[keep] for name in ("starts", "counts", "widths", "marked")
+        }
+        return replace(self, lines=self.lines.select(keep), **by_row)
+
+    def columns(self, indices: Sequence[int]) -> pa.Array:
+        """These cells of each row in turn. One that a row lacks is empty."""
+        width = len(indices)
+        every_cell = len(self.values) == len(self) * width and (self.counts == width).all()
+        if every_cell and list(indices) == list(range(width)):
+            return self.values
+        positions = (self.starts[:, None] + np.array(indices, np.int32)).ravel()
+        if not len(self) or max(indices) < self.counts.min():
+            return self.values.take(positions)
+        lacking = (self.counts[:, None] <= np.array(indices)).ravel()
+        return self.values.take(pa.array(positions, mask=lacking)).fill_null("")
+
+    def column(self, index: int) -> pa.Array:
+        return self.columns([index])
+
+    def row(self, row: int, most: int) -> list[str]:
+        return self.values.slice(self.starts[row], min(self.counts[row], most)).to_pylist()
+
+
+def read_cells(
+    blocks: Iterable[Block], delimiter: str, keep_empty: bool = False
+) -> Iterator[Cells]:
+    for block in _hide_quoted_separators(blocks, delimiter):
+        data = block.data
+        lines = split_lines(block)
+        if spans_lines := b"\0" in data and _HIDDEN_BREAK.encode() in data:
+            breaks = pc.count_substring(lines.text, _HIDDEN_BREAK).to_numpy()
+            lines = replace(lines, numbers=lines.numbers + np.cumsum(breaks) - breaks)
+        blanks = b" " if delimiter == "\t" else b" \t"
+        cells = split_cells(
+            lines,
+            delimiter,
+            padded=not data.isascii() or any(blank in data for blank in blanks),
+            markers=b"#" in data or b"%" in data,
+        )
+        if b'"' in data:
+            cells = _measured(replace(cells, values=_unquote(cells.values)))
+        if b"\0" in data:
+            shown = replace(cells.lines, text=_reveal(cells.lines.text, delimiter))
+            values = _reveal(cells.values, delimiter)
+            cells = replace(cells, lines=shown, values=values, spans_lines=spans_lines)
+        yield cells if keep_empty else cells.select(cells.widths > 0)
+
+
+def split_cells(lines: Lines, delimiter: str, padded: bool = True, markers: bool = False) -> Cells:
+    """Quotes are plain text here. The flags say what the lines may hold, to skip needless work."""
+    if delimiter == BLANKS:
+        rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines.text))
+        values = rows.values
+    else:
+        rows = pc.split_pattern(lines.text, delimiter)
+        values = pc.utf8_trim_whitespace(rows.values) if padded else rows.values
+    offsets = rows.offsets.to_numpy()
+    counts = np.diff(offsets)
+    marked = matches(lines.text, r"^ *[#%]") if markers else np.zeros(len(lines), bool)
+    return _measured(Cells(lines, values, offsets[:-1], counts, counts, marked))
+
+
+def _measured(cells: Cells) -> Cells:
+    filled = lengths(cells.values) > 0
+    if filled.all():
+        return cells
+    ends = np.maximum.reduceat(np.where(filled, np.arange(1, len(filled) + 1), 0), cells.starts)
+    return replace(cells, widths=np.maximum(ends - cells.starts, 0))
+
+
+def _unquote(values: pa.Array) -> pa.Array:
+    quoted = pc.match_substring_regex(values, r'^"(?:[^"]|"")*"$')
+    inner = pc.binary_slice(values.view(pa.binary()), 1, -1).view(pa.string())
+    return pc.if_else(quoted, pc.replace_substring(inner, '""', '"'), values)
+
+
+def _stand_ins(delimiter: str) -> dict[str, str]:
+    tabs = {"\t": "\0t"} if delimiter == BLANKS else {}
+    return {delimiter: "\0d", "\n": _HIDDEN_BREAK, **tabs}
+
+
+def _reveal(text: pa.Array, delimiter: str) -> pa.Array:
+    for separator, stand_in in _stand_ins(delimiter).items():
+        text = pc.replace_substring(text, stand_in, separator)
+    return text
+
+
+def _quoted_with_separator(delimiter: str) -> re.Pattern[bytes]:
+    """A quoted cell that holds a separator, or that the end of the block cuts short."""
+    mark = r" \t" if delimiter == BLANKS else re.escape(delimiter)
+    start = rf'(?:(?<![^{mark}\n]")|(?<=[{mark}\n] ")|(?<=[{mark}\n]  ")|(?<=\A "))'
+    # Without a comma or the like, a lone quote is more often text than the start of a long cell.
+    inside = '[^"]' if delimiter not in (BLANKS, "\t") else r'[^"\n]'
+    body = rf'(?:[^"{mark}\n]++|"")*+(?={inside})(?:{inside}++|"")*+'
+    return re.compile(rf'("{start}{body}(?:"(?= *[{mark}\n])|\Z))'.encode())
+
+
+def _hide_quoted_separators(blocks: Iterable[Block], delimiter: str) -> Iterator[Block]:
+    pattern = _quoted_with_separator(delimiter)
+    unfinished = None
+    for block in blocks:
+        if unfinished:
+            block, unfinished = Block(unfinished.first_line, unfinished.data + block.data), None
+        parts = pattern.split(block.data) if b'"' in block.data else [block.data]
+        if not parts[-1] and len(block.data) < _LONGEST_WAIT_BYTES:
+            unfinished = block  # a quote is still open, so wait for the rest of its cell
+        else:
+            yield Block(block.first_line, _join_hidden(parts, delimiter))
+    if unfinished:
+        yield Block(unfinished.first_line, _join_hidden(pattern.split(unfinished.data), delimiter))
+
+
+def _join_hidden(parts: list[bytes], delimiter: str) -> bytes:
+    """`parts` alternate between plain and quoted text. A quote that never closes is plain."""
+    if not parts[-1]:
+        parts[-3:] = [parts[-3] + parts[-2]]
+    if len(parts) > 1:
+        quoted = b"\0s".join(parts[1::2])
+        for separator, stand_in in _stand_ins(delimiter).items():
+            quoted = quoted.replace(separator.encode(), stand_in.encode())
+        parts[1::2] = quoted.split(b"\0s")
+    return b"".join(parts)

@@ -1,0 +1,65 @@
+"""Signs of a misreading that show only once the whole file is read."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.rows import Numbered
+from gpu_core.data.readers.source import Source, excerpt
+
+
+def raise_doubts(source: Source, numbered: Numbered) -> None:
+    _doubt_reformatted_ids(source, numbered.ids)
+    _doubt_lookalikes(source, numbered.ids)
+    if source.read_as["format"] != "table" or len(numbered.nodes) < 2:
+        return
+    if source.options.header is None and not source.read_as["header"]:
+        _doubt_first_row(source, numbered)
+
+
+def _doubt_reformatted_ids(source: Source, ids: pa.Array) -> None:
+    dotted = ids.filter(pc.match_substring(ids, "."))
+    if not len(dotted):
+        return
+    rounded = dotted.filter(pc.match_substring_regex(dotted, r"^\d\.\d+E\+\d\d$"))
+    if len(rounded):
+        source.warn(
+            f"Ids such as {excerpt(rounded[0].as_py())} look like long numbers that a spreadsheet "
+            "has rounded, which merges nodes. Export the column as text."
+        )
+    whole = pc.utf8_slice_codeunits(dotted.filter(pc.ends_with(dotted, ".0")), 0, -2)
+    if len(whole) and len(twins := ids.filter(pc.is_in(ids, whole))):
+        twin = twins[0].as_py()
+        source.warn(
+            f"Ids are text, so {excerpt(twin)} and {excerpt(twin + '.0')} are different nodes. If "
+            "they are one, write them alike."
+        )
+
+
+def _doubt_lookalikes(source: Source, ids: pa.Array) -> None:
+    unusual = ids.filter(pc.invert(pc.string_is_ascii(ids)))
+    folded = pc.utf8_normalize(unusual, "NFKC")
+    folded = folded.filter(pc.not_equal(folded, unusual))
+    if len(folded) and len(twins := ids.filter(pc.is_in(ids, folded))):
+        source.warn(
+            f"{excerpt(twins[0].as_py())} also occurs in a form that looks the same, such as with "
+            "a no-break space, and that is a different node. If they are one, write them alike."
+        )
+
+
+def _doubt_first_row(source: Source, numbered: Numbered) -> None:
+    first = numbered.nodes[0]
+    cells = numbered.ids.take(first).to_pylist()
+    advice = "set the `header` option to true."
+    if all(cell.isdecimal() and len(cell) < 19 for cell in cells):
+        counts_edges = source.kind == "graph" and 2 < int(cells[1]) == len(numbered.nodes) - 1
+        if counts_edges and 0 <= len(numbered.ids) - int(cells[0]) <= 2:
+            source.warn(f"The first row was read as an edge. If it gives counts, {advice}")
+        return
+    # Names are numbered as they appear, so the first row has the lowest numbers.
+    alone = source.kind == "labels" or numbered.nodes[1:].min() > first.max()
+    if alone and np.count_nonzero(numbered.tags == 0) <= 1:
+        source.warn(
+            f"The first row, with {excerpt(cells[0])}, was read as data, but shares nothing with "
+            f"other rows. If it names the columns, {advice}"
+        )

@@ -1,0 +1,151 @@
+"""Sparse matrices: Matrix Market and SciPy's .npz. Each row is a node, with or without edges."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.data.readers.lines import Lines, matches
+from gpu_core.data.readers.rows import EdgeWeights, Numbered
+from gpu_core.data.readers.source import Source, excerpt, past_limit, unreadable
+from gpu_core.data.readers.text import Block, read_blocks
+from gpu_core.data.readers.weights import WeightParser, check_weights
+from gpu_core.spec.errors import InputError
+
+BANNER = re.compile(rb"(?i)\s*%+ ?MatrixMarket\b([^\n]*)")
+_SUPPORTED = r"matrix coordinate (real|double|integer|pattern) (general|symmetric)"
+
+
+def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
+    banner = BANNER.match(head[0].data)
+    declared = " ".join(banner[1].decode().lower().split()) if banner else ""
+    if not (form := re.fullmatch(_SUPPORTED, declared)):
+        raise unreadable(
+            "line 1",
+            head[0].data.partition(b"\n")[0].decode(),
+            "a graph is a `%%MatrixMarket matrix coordinate` of real, integer or pattern entries, "
+            "general or symmetric. Save it as a sparse matrix of that kind.",
+        )
+    if form[2] == "symmetric" and source.options.directed:
+        source.warn("A symmetric matrix lists each edge one way only, and was read as listed.")
+
+    blocks = _entries(source)
+    if (first := next(blocks, None)) is None:
+        raise source.empty()
+    size = first.row(0, most=4)
+    if len(size) != 3 or not all(re.fullmatch("[0-9]{1,18}", number) for number in size):
+        raise first.lines.error(0, "the numbers of rows, columns and entries should come first.")
+    rows, columns, count = map(int, size)
+    _check_shape(source, rows, columns)
+    source.declares_directed = form[2] == "general" and rows == columns
+
+    parts, weights, parser = [], EdgeWeights(), WeightParser(source)
+    width = 2 if form[1] == "pattern" else 3
+    for cells in chain([first.select(np.arange(len(first)) > 0)], blocks):
+        cells.lines.refuse(cells.widths != width, f"a {form[1]} entry has {width} numbers.")
+        parts.append(_positions(cells, rows, columns))
+        weighted = width == 3 and source.options.weight != "none"
+        values = parser.parse(cells.column(2), cells.lines) if weighted else None
+        weights.add(source, cells.lines, values)
+    if (found := sum(map(len, parts))) != count:
+        raise first.lines.error(
+            0, f"it declares {count:,} entries, but {found:,} follow. Is the file complete?"
+        )
+    return _numbered(source, np.concatenate(parts), (rows, columns), weights, first_id=1)
+
+
+def read_npz(source: Source, _: list[Block]) -> Numbered:
+    from scipy import sparse  # slow to import, and no other format needs it
+
+    try:
+        with zipfile.ZipFile(source.path) as archive:
+            source.check_decompressed(sum(member.file_size for member in archive.infolist()))
+            if "format.npy" not in archive.namelist():
+                raise _other_archive(archive.namelist())
+        with np.load(source.path, allow_pickle=False) as arrays:
+            rows, columns = map(int, arrays["shape"])
+        _check_shape(source, rows, columns)
+        matrix = sparse.load_npz(source.path)
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)  # conversion trusts the indices
+        matrix = matrix.tocoo()
+        values = matrix.data.astype(np.float64, casting="same_kind")
+    except InputError:
+        raise
+    except Exception as error:  # zipfile, zlib, NumPy and SciPy each have their own
+        raise InputError(
+            f"The file is not a sparse matrix of real numbers ({error}). Write it with "
+            "scipy.sparse.save_npz."
+        ) from error
+
+    weights = EdgeWeights()
+    step = 2**20
+    weighted = source.options.weight != "none" and bool((values != 1).any())
+    for start in range(0, len(values), step):
+        part = slice(start, start + step)
+        lines = _MatrixEntries(pa.array(values[part]), matrix.row[part], "row")
+        weights.add(source, lines, check_weights(values[part], lines) if weighted else None)
+    nodes = np.stack([matrix.row, matrix.col], axis=1).astype(np.int32, copy=False)
+    return _numbered(source, nodes, (rows, columns), weights, first_id=0)
+
+
+class _MatrixEntries(Lines):
+    def error(self, row: int, problem: str) -> InputError:
+        return unreadable(self.place(row), str(self.text[row]), problem)
+
+
+def _other_archive(members: list[str]) -> InputError:
+    if "[Content_Types].xml" in members or "mimetype" in members:
+        return InputError("The file is a spreadsheet workbook. Save the sheet as CSV.")
+    return InputError(
+        f"The file is an archive of {excerpt(', '.join(members))}. Upload one unpacked file, or "
+        "a matrix from scipy.sparse.save_npz."
+    )
+
+
+def _entries(source: Source) -> Iterator[Cells]:
+    for cells in read_cells(read_blocks(source), BLANKS):
+        if len(cells := cells.select(~cells.marked)):
+            yield cells
+
+
+def _positions(cells: Cells, rows: int, columns: int) -> np.ndarray:
+    text = cells.columns([0, 1])
+    problem = f"the entry is not inside the matrix, which is {rows:,} by {columns:,} from 1."
+    digits = matches(text, "^[0-9]{1,18}$")
+    cells.lines.refuse(~(digits[::2] & digits[1::2]), problem)
+    positions = text.cast(pa.int64()).to_numpy().reshape(-1, 2) - 1
+    outside = (positions < 0) | (positions >= (rows, columns))
+    cells.lines.refuse(outside[:, 0] | outside[:, 1], problem)
+    return positions.astype(np.int32)
+
+
+def _check_shape(source: Source, rows: int, columns: int) -> None:
+    if (rows if rows == columns else rows + columns) > source.limits.matrix_rows:
+        what = f"The file declares a matrix of {rows:,} by {columns:,}"
+        raise InputError(past_limit(what, "matrix_rows", source.limits.matrix_rows))
+
+
+def _numbered(
+    source: Source, nodes: np.ndarray, shape: tuple[int, int], weights: EdgeWeights, first_id: int
+) -> Numbered:
+    if not len(nodes):
+        raise source.empty()
+    row_ids, column_ids = (
+        pa.array(np.arange(first_id, first_id + count, dtype=np.int32)) for count in shape
+    )
+    ids = row_ids.cast(pa.large_string())
+    if shape[0] != shape[1]:
+        source.warn(
+            "The matrix is not square, so rows and columns are different nodes. Their ids start "
+            "with `row:` and `column:`."
+        )
+        sides = (("row:", ids), ("column:", column_ids.cast(pa.large_string())))
+        ids = pa.concat_arrays([pc.binary_replace_slice(text, 0, 0, side) for side, text in sides])
+        nodes[:, 1] += shape[0]
+    return Numbered(ids, nodes, pa.array([], pa.string()), np.empty(0, np.int32), weights)

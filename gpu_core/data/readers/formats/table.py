@@ -1,0 +1,121 @@
+"""Delimited text: plain edge lists, spreadsheets, SNAP, and Gephi's and Cytoscape's tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.cells import Cells
+from gpu_core.data.readers.lines import lengths, matches
+from gpu_core.data.readers.rows import (
+    NODE_ROLES,
+    TAG_ROLES,
+    Numbered,
+    Rows,
+    interleave,
+    number_rows,
+)
+from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.readers.tables import names
+from gpu_core.data.readers.tables.body import read_body
+from gpu_core.data.readers.tables.columns import choose_columns
+from gpu_core.data.readers.tables.header import is_header
+from gpu_core.data.readers.tables.sample import Table
+from gpu_core.data.readers.tables.start import read_table_start
+from gpu_core.data.readers.text import Block
+from gpu_core.data.readers.weights import WeightParser
+
+_INTERACTION = r"^(?P<source>.+?) \((?P<relation>[^()]+)\) (?P<target>.+)$"
+
+
+def read_table(source: Source, head: list[Block]) -> Numbered:
+    delimiter, start, table = read_table_start(source, head, is_header)
+    if (index := _interaction_column(source, table)) is not None:
+        source.read_as["columns"] = {"interaction": table.title(index)}
+        columns = _weight_beside_interaction(source, table)
+        blocks = _interactions(source, read_body(source, start, delimiter, columns), index, columns)
+    else:
+        columns = choose_columns(source, table)
+        body = read_body(source, start, delimiter, columns)
+        blocks = _rows(source, _noting_direction(source, table, body), columns)
+    return number_rows(source, blocks)
+
+
+def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Iterator[Rows]:
+    parser = WeightParser(source, source.read_as["delimiter"])
+    for cells in body:
+        nodes = cells.columns([columns[role] for role in NODE_ROLES[source.kind]])
+        rows = Rows(cells.lines, nodes)
+        if source.kind == "labels":  # an empty label is an unlabelled node, but this is damage
+            cells.lines.refuse(
+                cells.counts < 2, "the label is missing. Add it, or remove the line."
+            )
+        if source.kind in TAG_ROLES:
+            rows = replace(rows, tags=cells.column(columns[TAG_ROLES[source.kind]]))
+        # A row without its nodes is reported as that, and not for its weight.
+        if "weight" in columns and lengths(nodes).all():
+            rows = replace(rows, weights=parser.parse(cells.column(columns["weight"]), cells.lines))
+        yield rows
+
+
+def _noting_direction(source: Source, table: Table, body: Iterator[Cells]) -> Iterator[Cells]:
+    """Gephi gives each edge's direction in the column `Type`."""
+    index = next((i for i, name in table.headings.items() if name.lower() == "type"), None)
+    declared = "" if index is None else table.values[index][0].lower()
+    follows = source.kind == "graph" and source.options.directed is None
+    follows &= declared in ("directed", "undirected")
+    source.declares_directed = declared == "directed"
+    for cells in body:
+        if follows and index is not None:
+            cells.lines.refuse(
+                ~matches(cells.column(index), f"(?i)^(?:{declared})?$"),
+                f"earlier edges are {declared} and this one is not. Set the `directed` option to "
+                "read them all alike.",
+            )
+        yield cells
+
+
+def _interaction_column(source: Source, table: Table) -> int | None:
+    """Cytoscape's edge tables name an edge `A (interacts with) B`, and have no other ids."""
+    options = source.options
+    if source.kind == "labels" or options.source or options.head:
+        return None
+    if names.names_every_role(table.names or [], "graph"):
+        return None
+    for index, name in table.headings.items():
+        if name.lower() in ("name", "shared name") and all(
+            re.match(_INTERACTION, value) for value in table.values[index]
+        ):
+            return index
+    return None
+
+
+def _weight_beside_interaction(source: Source, table: Table) -> dict[str, int]:
+    wanted = (source.options.weight or "weight").lower()
+    for index, name in table.headings.items():
+        if source.kind == "graph" and wanted in (name.lower(), str(index + 1)):
+            source.read_as["columns"]["weight"] = name
+            return {"weight": index}
+    if source.options.weight and wanted != "none":
+        raise table.unclear(f"it has no column {excerpt(wanted)}. Check the `weight` option.")
+    return {}
+
+
+def _interactions(
+    source: Source, body: Iterator[Cells], index: int, columns: dict[str, int]
+) -> Iterator[Rows]:
+    parser = WeightParser(source, source.read_as["delimiter"])
+    for cells in body:
+        parts: pa.StructArray = pc.extract_regex(cells.column(index), _INTERACTION)
+        cells.lines.refuse(
+            parts.is_null().to_numpy(zero_copy_only=False),
+            "the edge is not named like `A (interacts with) B`. Export the network as SIF.",
+        )
+        rows = Rows(cells.lines, interleave(parts.field("source"), parts.field("target")))
+        if source.kind == "triples":
+            rows = replace(rows, tags=parts.field("relation"))
+        if columns:
+            rows = replace(rows, weights=parser.parse(cells.column(columns["weight"]), cells.lines))
+        yield rows

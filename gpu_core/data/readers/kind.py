@@ -1,0 +1,53 @@
+"""Telling an edge list from vectors by its first rows, for a model that takes either."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from gpu_core.data.readers.detect import find_format
+from gpu_core.data.readers.formats.parquet import open_parquet, sample_table
+from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.tables import names
+from gpu_core.data.readers.tables.columns import choose_columns
+from gpu_core.data.readers.tables.header import is_header
+from gpu_core.data.readers.tables.sample import Table, all_match
+from gpu_core.data.readers.tables.start import read_table_start
+from gpu_core.data.readers.vectors.columns import WHOLE, Holds, content_of
+from gpu_core.spec.errors import InputError
+
+_EDGE_COLUMNS = 3
+"""Two ends and a weight. A wider table is an edge list only if its header says so."""
+
+
+def holds_edges(path: Path, options: ReadOptions) -> bool:
+    if options.id or options.vector:
+        return False
+    if options.source or options.target or options.weight or options.directed:
+        return True
+    source = Source(path, "graph", path.name, options, ReadLimits())
+    try:
+        name, head = find_format(source)
+        if name == "table":
+            return _lists_edges(source, read_table_start(source, head, is_header)[-1])
+        if name == "parquet":
+            with open_parquet(source) as file:
+                has_lists = any(pa.types.is_nested(field.type) for field in file.schema_arrow)
+                return not has_lists and _lists_edges(source, sample_table(source, file))
+    except InputError:
+        return False
+    return True  # every other format that a graph may have holds nothing else
+
+
+def _lists_edges(source: Source, table: Table) -> bool:
+    is_named_so = names.names_every_role(table.names or [], "graph")
+    if len(table.values) > _EDGE_COLUMNS and not is_named_so:
+        return False
+    columns = choose_columns(source, table)
+    ends = [columns["source"], columns["target"]]
+    if all(content_of(table.values[end]) is Holds.TEXT for end in ends):
+        return True
+    if not all(all_match(WHOLE, table.values[end]) for end in ends):
+        return False
+    headings = [table.headings.get(end, "") for end in ends]
+    return is_named_so or not any(headings) or names.sounds_like_names(headings, "graph")

@@ -1,0 +1,129 @@
+"""What a user may say about a file, and how much of one is read. Light enough for the API."""
+
+import io
+from typing import Annotated, Literal
+
+from pydantic import ByteSize, Field, field_validator
+
+from gpu_core.spec.counts import MAX_NODES
+from gpu_core.spec.fields import Section
+
+Format = Literal[
+    "table",
+    "konect",
+    "networkx",
+    "adjlist",
+    "sif",
+    "mtx",
+    "parquet",
+    "npz",
+    "ntriples",
+    "openke",
+    "npy",
+    "word2vec",
+]
+Kind = Literal["graph", "triples", "labels", "vectors", "text"]
+Column = Annotated[str, Field(min_length=1, max_length=200)]
+
+FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}
+DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
+
+
+class ReadOptions(Section):
+    """An option that is left out is worked out from the file."""
+
+    directed: bool | None = None
+    """Left out, false unless the file declares its direction."""
+
+    format: Format | None = None
+    """`table` is any delimited text; `csv`, `tsv` and `edgelist` mean the same."""
+
+    delimiter: str | None = None
+    """One character, or `tab`, `comma`, `semicolon`, `bar` or `space` (any run of blanks)."""
+
+    header: bool | None = None
+    """Whether the table's first row names its columns."""
+
+    encoding: str | None = Field(None, max_length=40)
+    """Such as `cp1252` or `utf-16`. Left out, UTF-8."""
+
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark of weights and vectors."""
+
+    source: Column | None = None
+    """The column, by name or 1-based number, where edges start."""
+
+    target: Column | None = None
+    """The column where edges end."""
+
+    weight: Column | None = None
+    """The column of weights, or `none`."""
+
+    head: Column | None = None
+    """The column of the triples' heads."""
+
+    relation: Column | None = None
+    """The column of the triples' relations."""
+
+    tail: Column | None = None
+    """The column of the triples' tails."""
+
+    node: Column | None = None
+    """The column of labelled nodes."""
+
+    label: Column | None = None
+    """The column of labels."""
+
+    id: Column | None = None
+    """The column of the vectors' ids, or `none` to number the rows from 0."""
+
+    vector: Column | None = None
+    """The column of vectors, where several hold lists."""
+
+    window: int | None = Field(None, ge=1, le=50)
+    """For the kind `text`: words up to this far apart are linked. Left out, 5."""
+
+    min_count: int | None = Field(None, ge=1)
+    """For the kind `text`: rarer words are left out. Left out, 5."""
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _usual_name(cls, value: object) -> object:
+        return FORMAT_ALIASES.get(value.lower(), value.lower()) if isinstance(value, str) else value
+
+    @field_validator("weight", "id")
+    @classmethod
+    def _none_in_any_case(cls, value: str | None) -> str | None:
+        return "none" if value and value.lower() == "none" else value
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        value = "\t" if value == r"\t" else DELIMITERS.get(value.lower(), value)
+        if len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0':
+            raise ValueError(f"give one punctuation mark, or one of {', '.join(DELIMITERS)}")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _text_encoding(cls, value: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if value is None else value)
+        except (LookupError, ValueError):
+            raise ValueError("unknown text encoding; try cp1252, latin-1 or utf-16") from None
+        return value
+
+
+class ReadLimits(Section):
+    decompressed_bytes: ByteSize = Field(ByteSize(256 * 2**30), gt=0)
+    expansion: int = Field(250, ge=1)
+    """How many times its own size a file may decompress to, once it is past 128 MiB."""
+
+    line_bytes: ByteSize = Field(ByteSize(64 * 2**20), gt=0, le=2**29)
+    """Generous, because an adjacency list has all of a hub's neighbours on one line."""
+
+    id_bytes: ByteSize = Field(ByteSize(16 * 2**10), gt=0)
+    matrix_rows: int = Field(250_000_000, gt=0, le=MAX_NODES)
+    """Each row that a matrix declares becomes a node, however short the file."""

@@ -1,0 +1,114 @@
+"""Read a file as a dataset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from gpu_core.data.datasets import Dataset
+from gpu_core.data.readers.build import build_graph, build_labels, build_triples
+from gpu_core.data.readers.corpus import read_corpus
+from gpu_core.data.readers.detect import read_any_format, read_any_vectors
+from gpu_core.data.readers.doubts import raise_doubts
+from gpu_core.data.readers.options import Kind, ReadLimits, ReadOptions
+from gpu_core.data.readers.rows import Numbered
+from gpu_core.data.readers.source import Source
+from gpu_core.spec.errors import InputError
+
+_TEXT_OPTIONS = {"window", "min_count"}
+_COLUMN_OPTIONS = {
+    "graph": {"source", "target", "weight"},
+    "triples": {"head", "relation", "tail"},
+    "labels": {"node", "label", "source", "target"},
+    "vectors": {"id", "vector"},
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    dataset: Dataset
+    read_as: dict[str, Any]
+    warnings: list[str]
+    weighted: bool
+    """The file has weights."""
+
+    total_weight: float
+    """The sum over the file's rows."""
+
+
+def read_dataset(
+    path: Path, kind: str, name: str, options: ReadOptions, limits: ReadLimits
+) -> Reading:
+    """`name` is what the user calls the file. Raises InputError."""
+    _check_options(kind, options)
+    source = Source(path, kind, name, options, limits)
+    if kind == "text":
+        graph, pairs = read_corpus(source)
+        return Reading(graph, source.read_as, source.warnings, True, pairs)
+    if kind == "vectors":
+        vectors = read_any_vectors(source)
+        return Reading(vectors, source.read_as, source.warnings, False, len(vectors.ids))
+    numbered = read_any_format(source)
+    if not len(numbered.nodes):
+        raise source.empty()
+    raise_doubts(source, numbered)
+    dataset = _BUILDERS[kind](source, numbered)
+    weights = numbered.edge_weights
+    return Reading(dataset, source.read_as, source.warnings, weights.in_file, weights.total)
+
+
+def _check_options(kind: str, options: ReadOptions) -> None:
+    if kind not in get_args(Kind):
+        raise InputError(f"The kind is one of {', '.join(get_args(Kind))}, not {kind!r}.")
+    given = options.model_dump(exclude_none=True).keys()
+    if kind == "text":
+        if unusable := sorted(given - _TEXT_OPTIONS - {"directed", "encoding"}):
+            raise InputError(
+                f"The `{unusable[0]}` option does not apply to the kind `text`, which takes "
+                "directed, encoding, min_count and window."
+            )
+        return
+    if unusable := sorted(given & _TEXT_OPTIONS):
+        raise InputError(
+            f"The `{unusable[0]}` option applies only to the kind `text`. "
+            "A model's own window is `params.window`."
+        )
+    for option in sorted(set().union(*_COLUMN_OPTIONS.values()) - _COLUMN_OPTIONS[kind]):
+        if getattr(options, option) is not None:
+            raise InputError(
+                f"The `{option}` option does not apply to the kind `{kind}`. Its columns are "
+                f"picked with {', '.join(sorted(_COLUMN_OPTIONS[kind]))}."
+            )
+
+
+def _graph(source: Source, numbered: Numbered) -> Dataset:
+    nodes, weights = numbered.nodes, numbered.edge_weights.take()
+    if weights is not None and not weights.all():
+        nodes, weights = nodes[weights > 0], weights[weights > 0]
+    if not len(nodes):
+        raise InputError(
+            "The file has no edges but those of weight 0. Set the `weight` option to another "
+            "column or to `none`."
+        )
+    graph = build_graph(numbered.ids, nodes[:, 0], nodes[:, 1], weights, source.directed)
+    if repeats := len(nodes) - graph.num_edges:
+        hint = "" if source.directed else " Set `directed` to keep A to B apart from B to A."
+        source.warn(f"Merged repeated edges ({repeats:,}), adding their weights.{hint}")
+    return graph
+
+
+def _triples(source: Source, numbered: Numbered) -> Dataset:
+    heads, tails = numbered.nodes.T
+    triples = build_triples(numbered.ids, numbered.tag_ids, heads, numbered.tags, tails)
+    if repeats := len(heads) - len(triples.triples):
+        source.warn(f"Left out repeated triples ({repeats:,}).")
+    return triples
+
+
+def _labels(source: Source, numbered: Numbered) -> Dataset:
+    labels = build_labels(numbered.ids, numbered.tag_ids, numbered.nodes[:, 0], numbered.tags)
+    if repeats := len(numbered.tags) - len(labels.pairs):
+        source.warn(f"Left out repeated labels ({repeats:,}).")
+    return labels
+
+
+_BUILDERS = {"graph": _graph, "triples": _triples, "labels": _labels}

@@ -1,0 +1,123 @@
+"""What the formats produce: rows of names, and those rows with numbers for names."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.lines import Lines, lengths
+from gpu_core.data.readers.source import Source, past_limit
+from gpu_core.data.readers.vocabulary import Vocabulary
+
+NODE_ROLES = {"graph": ("source", "target"), "triples": ("head", "tail"), "labels": ("node",)}
+TAG_ROLES = {"triples": "relation", "labels": "label"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    lines: Lines
+    nodes: pa.Array
+    """The `NODE_ROLES` of each row in turn."""
+
+    tags: pa.Array | None = None
+    """Each row's relation or label."""
+
+    weights: np.ndarray | None = None
+    lone_nodes: pa.Array | None = None
+    """Nodes that are named without an edge."""
+
+
+@dataclass(frozen=True)
+class Numbered:
+    ids: pa.Array
+    nodes: np.ndarray
+    """A column for each of the `NODE_ROLES`."""
+
+    tag_ids: pa.Array
+    tags: np.ndarray
+    edge_weights: "EdgeWeights"
+
+
+class EdgeWeights:
+    """The weights of a file's edges, gathered block by block."""
+
+    def __init__(self) -> None:
+        self.total = 0.0
+        self.in_file = False
+        self._parts: list[np.ndarray] = []
+
+    def add(self, source: Source, lines: Lines, weights: np.ndarray | None) -> None:
+        if weights is None:
+            self.total += len(lines)
+            self._parts.append(np.broadcast_to(np.float32(1), len(lines)))
+            return
+        self.total += float(weights.sum())
+        self.in_file = True
+        zero = weights == 0
+        lines.tally(source, zero, "Left out edges of weight 0 ({}). Their nodes stay.")
+        lightest = np.finfo(np.float32).tiny
+        self._parts.append(np.where(zero, 0, np.maximum(weights, lightest)).astype(np.float32))
+
+    def take(self) -> np.ndarray | None:
+        parts, self._parts = self._parts, []
+        return np.concatenate(parts) if self.in_file else None
+
+
+def interleave(first: pa.Array, second: pa.Array) -> pa.Array:
+    order = np.arange(2 * len(first)).reshape(2, -1).T.ravel()
+    return pa.concat_arrays([first, second]).take(order)
+
+
+def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
+    roles = NODE_ROLES[source.kind]
+    weights = EdgeWeights()
+    lone_nodes = []
+    with ThreadPoolExecutor(1) as executor:
+        nodes, tags = Vocabulary(executor), Vocabulary(executor)
+        for rows in blocks:
+            if source.kind == "labels":
+                rows = _without_unlabelled(source, rows)
+            _check_names(source, rows.lines, rows.nodes, roles)
+            nodes.add(rows.nodes)
+            if rows.tags is not None:
+                _check_names(source, rows.lines, rows.tags, (TAG_ROLES[source.kind],))
+                tags.add(rows.tags)
+            if rows.lone_nodes is not None:
+                lone_nodes.append(rows.lone_nodes)
+            weights.add(source, rows.lines, rows.weights)
+        for names in lone_nodes:
+            nodes.add(names)
+        ids, numbers = nodes.finish()
+        tag_ids, tag_numbers = tags.finish()
+    pa.default_memory_pool().release_unused()
+    numbers = numbers[: len(numbers) - sum(map(len, lone_nodes))].reshape(-1, len(roles))
+    return Numbered(ids, numbers, tag_ids, tag_numbers, weights)
+
+
+def check_name_lengths(source: Source, lines: Lines, sizes: np.ndarray) -> None:
+    """`sizes` has the length of each line's longest name."""
+    limit = source.limits.id_bytes
+    lines.refuse(sizes > limit, past_limit("it has a very long name", "id_bytes", limit))
+
+
+def _check_names(source: Source, lines: Lines, names: pa.Array, roles: tuple[str, ...]) -> None:
+    sizes = lengths(names).reshape(-1, len(roles))
+    if not sizes.all():
+        row, column = np.argwhere(sizes == 0)[0]
+        raise lines.error(
+            row,
+            f"the {roles[column]} is missing. Complete or remove this {lines.unit}, or check the "
+            f"`delimiter` and `{roles[column]}` options.",
+        )
+    if sizes.max(initial=0) > source.limits.id_bytes:
+        check_name_lengths(source, lines, sizes.max(axis=1))
+
+
+def _without_unlabelled(source: Source, rows: Rows) -> Rows:
+    labelled = lengths(rows.tags) > 0
+    rows.lines.tally(source, ~labelled, "Left out rows with an empty label ({}).")
+    nodes, tags = pc.filter(rows.nodes, labelled), pc.filter(rows.tags, labelled)
+    return Rows(rows.lines.select(labelled), nodes, tags)

@@ -1,0 +1,135 @@
+"""A table's rows, without its titles, headers and comments."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.data.readers.decimals import NUMBER
+from gpu_core.data.readers.lines import lengths, matches
+from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.tables.sample import REMARK, all_numbers, column
+from gpu_core.data.readers.tables.start import Start
+from gpu_core.data.readers.text import read_blocks
+
+
+def read_body(
+    source: Source, start: Start, delimiter: str, columns: dict[str, int]
+) -> Iterator[Cells]:
+    comments = _Comments(source, start, delimiter, columns)
+    # With no header to go by, numbers in rows of several lengths may be lists or decimal commas.
+    exact = delimiter == BLANKS or (
+        start.header is None and "weight" in columns and not source.picks
+    )
+    for cells in rows_below(source, start, delimiter, comments.find):
+        _check_widths(cells, start.width, exact)
+        if cells.spans_lines:
+            _refuse_swallowed_rows(cells, delimiter, columns)
+        yield cells
+
+
+def rows_below(
+    source: Source,
+    start: Start,
+    delimiter: str,
+    find_comments: Callable[[Cells], np.ndarray],
+    keep_empty: bool = False,
+) -> Iterator[Cells]:
+    for cells in read_cells(read_blocks(source), delimiter, keep_empty):
+        cells = cells.select(cells.lines.numbers >= start.first_line)
+        if cells.marked.any():
+            cells = cells.select(~find_comments(cells))
+        if start.header:
+            cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
+        yield cells
+
+
+class _Comments:
+    """Tells comments from rows whose first id begins with # or %."""
+
+    def __init__(
+        self, source: Source, start: Start, delimiter: str, columns: dict[str, int]
+    ) -> None:
+        self._source = source
+        self._start = start
+        self._columns = columns
+        self._has_blanks = delimiter == BLANKS
+        self._later = [index for role, index in columns.items() if index and role != "weight"]
+        self._numeric = [index for index in self._later if all_numbers(column(start.body, index))]
+        self._later_ids = [cell for index in self._later for cell in column(start.body, index)]
+        self._ids = self._later_ids + column(start.body, 0)
+
+    def find(self, cells: Cells) -> np.ndarray:
+        fits = cells.marked & self._fits(cells)
+        leading = cells.lines.numbers < self._start.body[0].number
+        wordy = np.zeros(len(cells), bool)
+        for index in self._numeric:
+            wordy |= ~matches(cells.column(index), f"{NUMBER}|^[#%].")
+        remarks = matches(cells.lines.text, REMARK) & ~_among(cells, [0], self._later_ids)
+        # Between blanks, any comment of the right number of words splits like a row.
+        rows = fits & ~remarks & ~(wordy & (leading | self._has_blanks))
+        doubtful = _among(cells, self._later, self._ids)
+        if not self._has_blanks:
+            doubtful |= ~(leading & remarks)
+        cells.lines.tally(
+            self._source,
+            fits & ~rows & doubtful,
+            "Left out lines that start with # or % as comments, though they split like rows ({}). "
+            "Put an id that starts so in quotes.",
+        )
+        cells.lines.tally(
+            self._source,
+            rows,
+            "Read lines that start with # or % as rows, because they split like rows ({}). A space "
+            "after the mark makes a comment.",
+        )
+        return cells.marked & ~rows
+
+    def _fits(self, cells: Cells) -> np.ndarray:
+        width = self._start.width
+        fits = cells.widths == width if self._has_blanks else cells.widths <= width
+        for index in self._columns.values():
+            fits &= lengths(cells.column(index)) > 0
+        if "weight" in self._columns:
+            fits &= matches(cells.column(self._columns["weight"]), NUMBER)
+        return fits
+
+
+def _among(cells: Cells, indices: list[int], ids: list[str]) -> np.ndarray:
+    found = np.zeros(len(cells), bool)
+    for index in indices:
+        found |= pc.is_in(cells.column(index), pa.array(ids, pa.string())).to_numpy(False)
+    return found
+
+
+def _repeated_headers(source: Source, cells: Cells, header: list[str]) -> np.ndarray:
+    repeated = np.ones(len(cells), bool)
+    for index, name in enumerate(header):
+        repeated &= pc.equal(cells.column(index), name).to_numpy(zero_copy_only=False)
+        if not repeated.any():
+            break
+    cells.lines.tally(source, repeated, "Left out repeats of the header ({}).")
+    return repeated
+
+
+def _check_widths(cells: Cells, width: int, exact: bool) -> None:
+    wrong = (cells.widths > width) | (exact & (cells.counts < width))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise cells.lines.error(
+            row,
+            f"the table has {width} columns, and this row {cells.widths[row]}. Complete the row, "
+            "or put quotes around a name that holds the delimiter. If each row lists all of a "
+            "node's neighbours or labels, set the `format` option to `adjlist`.",
+        )
+
+
+def _refuse_swallowed_rows(cells: Cells, delimiter: str, columns: dict[str, int]) -> None:
+    for index in columns.values():
+        cells.lines.refuse(
+            matches(cells.column(index), f"\n.*{re.escape(delimiter)}"),
+            "a quoted name runs over several lines that look like rows. Close its quote.",
+        )

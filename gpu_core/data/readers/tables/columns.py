@@ -1,0 +1,166 @@
+"""Which column of a table plays which role."""
+
+from itertools import combinations
+
+from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.readers.tables import names
+from gpu_core.data.readers.tables.misreads import check_order, refuse_matrix
+from gpu_core.data.readers.tables.sample import (
+    DATE,
+    EPOCH_TIME,
+    YEAR,
+    Table,
+    all_match,
+    all_numbers,
+    has_numbers,
+    overlap,
+)
+from gpu_core.spec.errors import InputError
+
+_ALIASES = {"node": "source", "label": "target"}
+
+
+def choose_columns(source: Source, table: Table) -> dict[str, int]:
+    """The 0-based column of each of the kind's roles, and of `weight` if there is one."""
+    roles = names.ROLES[source.kind]
+    chosen = _picked(source, table)
+    guided = bool(chosen) or source.options.weight is not None
+    if not guided and source.kind == "graph":
+        refuse_matrix(table)
+    _choose_by_name(source.kind, table, chosen)
+    if missing := [role for role in roles if role not in chosen]:
+        spare = _spare_columns(table, chosen, len(missing))
+        if len(spare) < len(missing):
+            raise table.unclear(
+                f"it has too few columns for {', '.join(roles)}. Check the dataset's kind and the "
+                "`delimiter` option."
+            )
+        if not guided and not table.headings:
+            check_order(source, table, [table.values[index] for index in spare])
+        elif len(missing) == 2 and source.kind == "graph":
+            spare = _sharing_ids(table, spare) or spare
+        chosen.update(zip(missing, spare, strict=False))
+        if source.kind != "labels":
+            _refuse_measures(table, {role: chosen[role] for role in missing})
+    if source.kind == "graph" and source.options.weight is None:
+        chosen.update(_weight_column(source, table, chosen))
+
+    chosen = {role: chosen[role] for role in (*roles, "weight") if role in chosen}
+    source.read_as["columns"] = {role: table.title(index) for role, index in chosen.items()}
+    if unused := _spare_columns(table, chosen, len(table.values)):
+        options = ", ".join(f"`{role}`" for role in roles + ("weight",) * (source.kind == "graph"))
+        source.warn(
+            f"Read {', '.join(chosen)} from columns {table.describe(list(chosen.values()))}, and "
+            f"left out {table.describe(unused)}. The options {options} pick others."
+        )
+    return chosen
+
+
+def _picked(source: Source, table: Table) -> dict[str, int]:
+    chosen: dict[str, int] = {}
+    for role in (*names.ROLES[source.kind], "weight"):
+        pick = getattr(source.options, role) or getattr(source.options, _ALIASES.get(role, role))
+        if pick is None or (role == "weight" and pick == "none"):
+            continue
+        index = picked_column(table, role, pick)
+        if index in chosen.values():
+            raise InputError(f"The `{role}` option picks a column that another option has picked.")
+        chosen[role] = index
+    return chosen
+
+
+def picked_column(table: Table, option: str, pick: str) -> int:
+    if pick.isdecimal() and 1 <= int(pick) <= len(table.values):
+        return int(pick) - 1
+    for fold in (str, str.casefold):
+        folded = [fold(name) for name in table.names or []]
+        if fold(pick) in folded:
+            return folded.index(fold(pick))
+    raise InputError(
+        f"The `{option}` option is {excerpt(pick)}, but the file's columns are "
+        f"{table.describe(list(range(len(table.values))))}. Give one of them, by name or by "
+        "number from 1."
+    )
+
+
+def _choose_by_name(kind: str, table: Table, chosen: dict[str, int]) -> None:
+    # `start` and `end` above dates are not an edge's ends.
+    headings = {
+        i: name for i, name in table.headings.items() if not all_match(DATE, table.values[i])
+    }
+
+    def free() -> dict[int, str]:
+        return {i: name for i, name in headings.items() if i not in chosen.values()}
+
+    roles = names.ROLES[kind]
+    for role in roles:
+        if role not in chosen and (index := names.named(role, free())) is not None:
+            chosen[role] = index
+            if role == "label" and _is_caption(table.values[index]):
+                other = names.named(role, free())
+                chosen[role] = index if other is None else other
+    ends = (roles[0], roles[-1])
+    if kind != "labels" and chosen.keys().isdisjoint(ends) and (pair := names.paired(free())):
+        chosen.update(zip(ends, pair, strict=True))
+
+
+def _is_caption(values: list[str]) -> bool:
+    """Gephi's `Label` is each node's display name, and no class."""
+    return len(set(values)) == len(values)
+
+
+def _spare_columns(table: Table, chosen: dict[str, int], wanted: int) -> list[int]:
+    """Columns without a role; only the likely ones, if there are `wanted` of those."""
+    spare = [
+        index
+        for index, values in enumerate(table.values)
+        if index not in chosen.values()
+        and any(values)
+        and not (table.names and (index == 0 or table.names[index]) and _is_index(table, index))
+    ]
+    headings = table.headings
+    likely = [index for index in spare if not names.is_aside(headings.get(index, ""))]
+    return likely if len(likely) >= wanted else spare
+
+
+def _is_index(table: Table, index: int) -> bool:
+    """An index that is all there is to name a node by, as in a labels series, is not spare."""
+    return len(table.values) > 2 and names.is_row_index((table.names or [])[index])
+
+
+def _refuse_measures(table: Table, guessed: dict[str, int]) -> None:
+    for role, index in guessed.items():
+        name = table.headings.get(index, "")
+        if names.is_measure(name) and all_numbers(table.values[index]):
+            raise table.unclear(
+                f"no column is named as the {role}, and {excerpt(name)} seems to hold something "
+                f"else. Add the column, or set the `{role}` option."
+            )
+
+
+def _sharing_ids(table: Table, spare: list[int]) -> list[int] | None:
+    for first, second in combinations(spare[:20], 2):
+        one, other = table.values[first], table.values[second]
+        if overlap(one, other) and one != other and not all_numbers(one):
+            return [first, second]
+    return None
+
+
+def _weight_column(source: Source, table: Table, chosen: dict[str, int]) -> dict[str, int]:
+    spare = _spare_columns(table, chosen, len(table.values))
+    if headings := table.headings:
+        index = names.named("weight", {i: headings[i] for i in spare if i in headings})
+        if index is None:
+            return {}
+        is_plain = "weight" in names.words(headings[index])
+        return {"weight": index} if is_plain or has_numbers(table.values[index]) else {}
+    later = [index for index in spare if index > max(chosen.values())]
+    if not later or not has_numbers(table.values[later[0]]):
+        return {}
+    if all_match(f"{EPOCH_TIME}|{DATE}|{YEAR}", table.values[later[0]]):
+        source.warn(
+            f"Column {later[0] + 1} looks like times, so it is not used as weights. If it holds "
+            f"weights, set the `weight` option to {later[0] + 1}."
+        )
+        return {}
+    return {"weight": later[0]}

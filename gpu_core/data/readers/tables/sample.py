@@ -1,0 +1,131 @@
+"""The first rows of a table, as Python values to reason about."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from gpu_core.data.readers.cells import read_cells
+from gpu_core.data.readers.decimals import NUMBER, is_number
+from gpu_core.data.readers.source import excerpt, unreadable
+from gpu_core.data.readers.tables import names
+from gpu_core.data.readers.text import Block
+from gpu_core.spec.errors import InputError
+
+SAMPLE_ROWS = 500
+MOST_COLUMNS = 5000
+REMARK = r"^ *[#%]+(?: |$)"
+"""A line that is a comment even if it splits like a row."""
+
+EPOCH_TIME = r"(?:[3-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d*)?|1[.,]\d+[eE]\+?(?:0?9|12)"
+DATE = r"\d{4}-\d\d-\d\d(?:[ T].*)?|\d\d?[./]\d\d?[./]\d{4}(?: .*)?"
+YEAR = r"(?:19|20)\d\d(?:(?:0\d|1[012])[0-3]\d(?:\d{6})?)?"
+"""Also with a month, a day and a time run together."""
+
+_NO_VALUE = {"nan", "inf", "-inf", "infinity", "na", "n/a", "null", "none"}
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    text: str
+    cells: list[str]
+    marked: bool
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_remark(self) -> bool:
+        return re.match(REMARK, self.text) is not None
+
+    def error(self, problem: str) -> InputError:
+        return unreadable(f"line {self.number}", self.text, problem)
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str] | None
+    values: list[list[str]]
+    """A sample of each column."""
+
+    first_row: str
+    """Where the sample starts, and its text, for messages."""
+
+    @property
+    def headings(self) -> dict[int, str]:
+        """The names that say something."""
+        if self.names is None or all(map(names.is_generic, filter(None, self.names))):
+            return {}
+        return {index: name for index, name in enumerate(self.names) if name}
+
+    def title(self, index: int) -> str | int:
+        return self.names[index] if self.names and self.names[index] else index + 1
+
+    def describe(self, indices: list[int]) -> str:
+        titles = [self.title(index) for index in indices[:8]]
+        shown = [excerpt(title) if isinstance(title, str) else str(title) for title in titles]
+        return ", ".join(shown) + (", ..." if len(indices) > 8 else "")
+
+    def unclear(self, problem: str) -> InputError:
+        return InputError(f"Cannot tell how to read {self.first_row}: {problem}")
+
+
+def sample_rows(head: list[Block], delimiter: str) -> list[Row]:
+    """Up to `SAMPLE_ROWS` rows that are not remarks, and the remarks among them."""
+    rows, wanted = [], SAMPLE_ROWS
+    for cells in read_cells(head, delimiter):
+        for index, text in enumerate(cells.lines.text.to_pylist()):
+            number = int(cells.lines.numbers[index])
+            rows.append(
+                Row(number, text, cells.row(index, MOST_COLUMNS + 1), bool(cells.marked[index]))
+            )
+            wanted -= not rows[-1].is_remark
+            if not wanted:
+                return rows
+    return rows
+
+
+def surely_rows(rows: Sequence[Row]) -> list[Row]:
+    """Those that cannot be comments, or failing that, those that need not be."""
+    return [row for row in rows if not row.marked] or [row for row in rows if not row.is_remark]
+
+
+def column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row.cells[index] if index < len(row.cells) else "" for row in rows]
+
+
+def most_common(values: Iterable[int]) -> int:
+    """The earliest among equals, and 0 if there are none."""
+    return next((value for value, _ in Counter(values).most_common(1)), 0)
+
+
+def all_match(pattern: str, values: Iterable[str]) -> bool:
+    """There are values that are not empty, and they all match."""
+    filled = [value for value in values if value]
+    return bool(filled) and all(re.fullmatch(pattern, value, re.ASCII) for value in filled)
+
+
+def all_numbers(values: Iterable[str]) -> bool:
+    return all_match(NUMBER, values)
+
+
+def has_numbers(values: Iterable[str]) -> bool:
+    """Or what programs write in place of one."""
+    return any(is_number(value) or value.lower() in _NO_VALUE for value in values)
+
+
+def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
+    return bool(set(first) & set(second) - {""})
+
+
+def recurs(row: Row, later: list[Row]) -> bool:
+    """Some cell of it occurs in a different row too."""
+    cells = set(row.filled)
+    return any(other.cells != row.cells and not cells.isdisjoint(other.cells) for other in later)
+
+
+def counts_rows(values: Sequence[str]) -> bool:
+    start = 1 if values[:1] == ["1"] else 0
+    return len(values) > 1 and list(values) == [str(start + row) for row in range(len(values))]

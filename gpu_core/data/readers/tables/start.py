@@ -1,0 +1,168 @@
+"""Where the rows of delimited text start, below its titles, comments and header."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from gpu_core.data.readers.cells import BLANKS
+from gpu_core.data.readers.decimals import is_number
+from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.readers.tables import names
+from gpu_core.data.readers.tables.delimiter import find_delimiter
+from gpu_core.data.readers.tables.sample import (
+    MOST_COLUMNS,
+    Row,
+    Table,
+    all_numbers,
+    column,
+    counts_rows,
+    has_numbers,
+    most_common,
+    recurs,
+    sample_rows,
+    surely_rows,
+)
+from gpu_core.data.readers.text import Block
+
+_MOST_TITLES = 20
+_RULE = r"[ \t,;|:+]*+(?:[-=]{2,}+[ \t,;|:+]*+)+"  # Markdown and SQL shells underline the header
+
+
+@dataclass(frozen=True)
+class Start:
+    header: Row | None
+    body: list[Row]
+    """Sampled rows after the titles and the header, without those that may be comments."""
+
+    first_line: int
+    """Lines before this one are titles, the header or comments."""
+
+    width: int
+
+
+HeaderTest = Callable[[Source, Row, list[Row]], bool]
+"""Is given the first row and the rows after it, where no option decides."""
+
+
+def read_table_start(
+    source: Source, head: list[Block], is_header: HeaderTest
+) -> tuple[str, Start, Table]:
+    """The delimiter, where the rows start, and a sample of the columns."""
+    delimiter = find_delimiter(source, head)
+    start = _find_start(source, sample_rows(head, delimiter), delimiter, is_header)
+    source.read_as.update(delimiter=delimiter, header=start.header is not None)
+    if not start.body:
+        raise source.empty()
+    first = start.body[0]
+    table = Table(
+        start.header.cells if start.header else None,
+        [column(start.body, index) for index in range(start.width)],
+        f"line {first.number}, {excerpt(first.text)}",
+    )
+    return delimiter, start, table
+
+
+def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderTest) -> Start:
+    plain = surely_rows(sample)
+    if not plain:
+        raise source.empty()
+    width = most_common(len(row.cells) for row in plain if len(row.filled) > 1)
+    if not width:
+        raise plain[0].error(
+            f"it has one column, where {len(names.ROLES[source.kind])} are needed. If another "
+            "character separates the cells, set the `delimiter` option."
+        )
+    if width > MOST_COLUMNS:
+        remedy = "Give each edge a row, or set the `format` option to `adjlist`."
+        if source.kind == "vectors":
+            remedy = "Save vectors this long as .npy or Parquet."
+        raise next(row for row in plain if len(row.cells) == width).error(
+            f"it has over {MOST_COLUMNS:,} cells. {remedy}"
+        )
+    titles = plain[: _count_titles(source, plain)]
+    if titles:
+        more = f" and {len(titles) - 1} more" if len(titles) > 1 else ""
+        source.warn(
+            f"Left out line {titles[0].number}, {excerpt(titles[0].text)},{more} as a title."
+        )
+    first_line = titles[-1].number + 1 if titles else 1
+    body = plain[len(titles) :]
+    before = [row for row in sample if first_line <= row.number < body[0].number]
+
+    header = None
+    if source.options.header is not False:
+        if not names.names_every_role(body[0].cells, source.kind):
+            header = _header_in_comment(source, before, body, delimiter, width)
+        if header is None and (_options_imply_header(source) or test(source, body[0], body[1:])):
+            header, body = body[0], body[1:]
+    if header is None:
+        return Start(None, body, first_line, width)
+    if len(header.cells) == width - 1 and counts_rows(column(body, 0)):
+        header = replace(header, cells=["", *header.cells])  # R gives row names no heading
+    body = surely_rows(
+        [row for row in sample if row.number > header.number and row.cells != header.cells]
+    )
+    last = body.pop(0) if body and re.fullmatch(_RULE, body[0].text) else header
+    return Start(header, body, last.number + 1, len(header.cells))
+
+
+def _count_titles(source: Source, rows: list[Row]) -> int:
+    if source.options.header is not False:
+        for index, row in enumerate(rows[:_MOST_TITLES]):
+            if names.names_every_role(row.cells, source.kind):
+                like_rows = [
+                    above for above in rows[:index] if len(above.filled) >= len(row.filled)
+                ]
+                if len(like_rows) <= 3 and not any(recurs(above, rows) for above in like_rows):
+                    return index
+                break
+    usual = most_common(len(row.filled) for row in rows[::-1] if len(row.filled) > 1)
+    numeric = all_numbers(column(rows[len(rows) // 2 :], 0))
+    for index, row in enumerate(rows[:-1][:_MOST_TITLES]):
+        later = rows[index + 1 :]
+        if len(row.filled) == 1:
+            # An edge written with another delimiter is no title either.
+            pieces = re.split(r"[\s,;|]+", row.filled[0])
+            split = replace(row, cells=[*row.cells, *pieces] if len(pieces) == usual else row.cells)
+            is_count = len(row.cells) == 1 and row.cells[0].isdigit()
+            is_title = is_count or not (is_number(row.filled[0]) or recurs(split, later))
+        else:
+            set_apart = later[0].number > row.number + 1 and not recurs(row, later)
+            wordy = numeric and row.cells[0] != "" and not is_number(row.cells[0])
+            is_title = len(row.filled) != usual and (set_apart or wordy)
+        if not is_title:
+            break
+    else:
+        index = min(len(rows) - 1, _MOST_TITLES)
+    return index if 2 * index <= len(rows) else 0  # or it is one column with the odd delimiter
+
+
+def _header_in_comment(
+    source: Source, comments: list[Row], body: list[Row], delimiter: str, width: int
+) -> Row | None:
+    """Names in the comment above the rows, as in `# FromNodeId  ToNodeId`."""
+    for row in reversed(comments[-3:]):
+        text = row.text.lstrip("#% ")
+        for cells in (text.split(None if delimiter == BLANKS else delimiter), text.split()):
+            cells = [cell.strip() for cell in cells]
+            if not row.is_remark and row.cells[0] == "#" and len(row.cells) == width:
+                cells = row.cells
+            if len(cells) != width or any(cell[:1] == "#" for cell in cells[1:]):
+                continue
+            header = replace(row, cells=cells)
+            if source.kind == "vectors" and has_numbers(cells):
+                continue  # it may be the vector of `#`
+            if names.names_every_role(cells, source.kind) or (
+                names.sounds_like_names(cells, source.kind) and not recurs(header, body)
+            ):
+                return header
+            if source.options.header and not row.is_remark:
+                return header
+    return None
+
+
+def _options_imply_header(source: Source) -> bool:
+    options = source.options
+    picks = [getattr(options, role) for role in source.picks]
+    picks += [pick for pick in (options.weight, options.id) if pick != "none"]
+    return options.header or any(pick and not pick.isdigit() for pick in picks)

@@ -1,0 +1,106 @@
+"""Vectors in delimited text: a number in each cell, or a list in brackets."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.datasets import Vectors
+from gpu_core.data.readers.cells import BLANKS, Cells
+from gpu_core.data.readers.decimals import NUMBER, NumberParser
+from gpu_core.data.readers.lines import Lines, lengths, matches
+from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.tables.body import rows_below
+from gpu_core.data.readers.tables.sample import REMARK
+from gpu_core.data.readers.tables.start import Start, read_table_start
+from gpu_core.data.readers.text import Block
+from gpu_core.data.readers.vectors.collect import REMEDY, VectorRows, check_lengths, collect
+from gpu_core.data.readers.vectors.columns import Columns, Holds, choose_columns, content_of
+from gpu_core.data.readers.vectors.header import is_header
+
+
+def read_table_vectors(source: Source, head: list[Block]) -> Vectors:
+    delimiter, start, table = read_table_start(source, head, is_header)
+    holds = [content_of(values) for values in table.values]
+    for index, name in enumerate(table.names or ()):
+        if name and holds[index] is Holds.NOTHING:
+            holds[index] = Holds.NUMBERS  # how pandas writes a column of NaN
+    columns = choose_columns(source, table, holds)
+    comments = partial(_comments, start, delimiter, columns)
+    body = rows_below(source, start, delimiter, comments, keep_empty=True)
+    return collect(source, _rows(source, _without_empty_rows(body, columns), columns, holds))
+
+
+def _comments(start: Start, delimiter: str, columns: Columns, cells: Cells) -> np.ndarray:
+    """An id may begin with # or %, as may a spreadsheet's error. A word may be just that."""
+    is_row = cells.widths == start.width if delimiter == BLANKS else cells.widths <= start.width
+    for index in columns.values[-2:]:
+        is_row &= matches(cells.column(index), rf"{NUMBER}|^[\[#]")
+    if delimiter != BLANKS or columns.id != 0:
+        is_row &= ~matches(cells.lines.text, REMARK)
+    return cells.marked & ~is_row
+
+
+def _without_empty_rows(body: Iterator[Cells], columns: Columns) -> Iterator[Cells]:
+    """Between unnamed vectors, a row of empty cells is one of NaN: later ids count on it."""
+    gap, has_begun = None, False
+    for cells in body:
+        filled = cells.widths > 0
+        if columns.id is None and len(cells):
+            hollow = ~filled & (cells.counts > 1) & (has_begun | (np.cumsum(filled) > 0))
+            after = 0
+            if gap is None and hollow.any():
+                after = int(hollow.argmax())
+                gap = cells.lines.error(after, "all its cells are empty. Fill or remove the row.")
+            if gap and filled[after:].any():
+                raise gap
+            has_begun |= bool(filled.any())
+        if filled.any():
+            yield cells.select(filled)
+
+
+def _rows(
+    source: Source, body: Iterator[Cells], columns: Columns, holds: list[Holds]
+) -> Iterator[VectorRows]:
+    remedy = f"{REMEDY} If a column holds names, set the `id` option to it."
+    parser = NumberParser(source, source.read_as["delimiter"], "the value", remedy)
+    blank = [index for index, content in enumerate(holds) if content is Holds.NOTHING]
+    used = len(holds) - sum(index > columns.values[-1] for index in blank)
+    width = 0
+    for cells in body:
+        _check_widths(cells, used, len(holds), blank)
+        if holds[columns.values[0]] is Holds.LISTS:
+            lists = _split_lists(cells.column(columns.values[0]), cells.lines)
+            width = check_lengths(cells.lines, pc.list_value_length(lists).to_numpy(), width)
+            text = lists.flatten()
+        else:
+            text = cells.columns(columns.values)
+        values = parser.parse(text, cells.lines).reshape(len(cells), -1)
+        ids = None if columns.id is None else cells.column(columns.id)
+        yield VectorRows(cells.lines, ids, values)
+
+
+def _check_widths(cells: Cells, used: int, width: int, blank: list[int]) -> None:
+    if (ragged := (cells.counts < used) | (cells.widths > width)).any():
+        row = int(ragged.argmax())
+        raise cells.lines.error(
+            row,
+            f"the table has {used} columns, and this row {cells.widths[row]}. Give every row the "
+            "same number, and put quotes around an id that holds the delimiter.",
+        )
+    for index in blank:
+        cells.lines.refuse(
+            lengths(cells.column(index)) > 0,
+            f"it fills column {index + 1}, which the first rows leave empty. Fill that column in "
+            "every row, or in none.",
+        )
+
+
+def _split_lists(text: pa.Array, lines: Lines) -> pa.ListArray:
+    """As Python, NumPy and JSON print them."""
+    lines.refuse(
+        ~matches(text, r"(?s)^\[.*\]$"), "it has no list in brackets. Add it, or remove the row."
+    )
+    return pc.split_pattern_regex(pc.utf8_trim(text, "[] \n"), r"\s*,\s*|\s+")

@@ -1,0 +1,35 @@
+"""Batched matrix products on the kernels' own threads."""
+
+from functools import cache
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gpu_core.devices.cpu.threads import THREADS, in_parallel
+
+_WORK_PER_THREAD = 2**22
+_EXACT_PIECES = 16
+
+
+@cache
+def confine_blas() -> None:
+    # Its own threads would spin between products, on the cores that the other kernels need.
+    threadpool_limits(1, user_api="blas")
+
+
+def multiply(result: np.ndarray, left: np.ndarray, right: np.ndarray, exact: bool = False) -> None:
+    """Split along the result's longer side, so that the larger operand is packed only once.
+
+    With `exact` the pieces, and so the rounding, do not depend on the number of threads.
+    """
+    confine_blas()
+    pieces = min(
+        _EXACT_PIECES if exact else THREADS, result.size * left.shape[2] // _WORK_PER_THREAD
+    )
+    rows, columns = result.shape[1:]
+    if rows > columns:
+        in_parallel(lambda a, b: np.matmul(left[:, a:b], right, out=result[:, a:b]), rows, pieces)
+    else:
+        in_parallel(
+            lambda a, b: np.matmul(left, right[..., a:b], out=result[..., a:b]), columns, pieces
+        )

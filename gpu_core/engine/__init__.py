@@ -1,0 +1,1 @@
+"""Stochastic gradient descent on partitioned tables. Knows no task."""

@@ -1,0 +1,83 @@
+"""Checkpoints: every trained column, and how much of the training they hold.
+
+A checkpoint is a folder with `checkpoint.json` and a raw little-endian file for each column. Rows
+are in the order of the nodes, so it can be resumed under any partition count and on any device.
+"""
+
+import hashlib
+import json
+import logging
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gpu_core.engine.tables import HostTable, Tables
+
+FORMAT_VERSION = 1
+_INDEX = "checkpoint.json"
+
+log = logging.getLogger(__name__)
+
+
+def _files(tables: Tables) -> Iterator[tuple[str, HostTable, np.ndarray]]:
+    for name, table in tables.items():
+        for column, array in table.columns.items():
+            yield f"{name}.{column}.f32", table, array
+
+
+def save(parent: Path, tables: Tables, fraction: float) -> Path:
+    """The folder gets its name only once it is complete."""
+    folder = parent / f"{fraction:.6f}-{uuid.uuid4().hex[:8]}"
+    partial = parent / f".{folder.name}"
+    partial.mkdir(parents=True)
+    try:
+        checksums = {}
+        for name, table, array in _files(tables):
+            digest = hashlib.sha256(repr(fraction).encode())  # which guards the position too
+            with (partial / name).open("wb") as file:
+                for nodes in table.chunks():
+                    chunk = array[table.rows(nodes)].data
+                    digest.update(chunk)
+                    file.write(chunk)
+            checksums[name] = digest.hexdigest()
+        index = {"format_version": FORMAT_VERSION, "fraction": fraction, "sha256": checksums}
+        (partial / _INDEX).write_text(json.dumps(index))
+        return partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def restore(folders: Sequence[Path], tables: Tables) -> float | None:
+    """Fill `tables` from the first undamaged checkpoint, and return its fraction of training.
+
+    None if there is no such checkpoint, and the tables are then all zeros.
+    """
+    for folder in folders:
+        try:
+            return _read(folder, tables)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            log.warning("Skipping the damaged checkpoint %s: %r", folder.name, error)
+            for _, _, array in _files(tables):
+                array[...] = 0
+    return None
+
+
+def _read(folder: Path, tables: Tables) -> float:
+    index = json.loads((folder / _INDEX).read_text())
+    if index["format_version"] != FORMAT_VERSION:
+        raise ValueError(f"unknown format {index['format_version']}")
+    for name, table, array in _files(tables):
+        digest = hashlib.sha256(repr(index["fraction"]).encode())
+        with (folder / name).open("rb") as file:
+            for nodes in table.chunks():
+                rows = nodes.stop - nodes.start
+                chunk = file.read(rows * array[:1].nbytes)
+                digest.update(chunk)
+                shape = (rows, *array.shape[1:])
+                array[table.rows(nodes)] = np.frombuffer(chunk, array.dtype).reshape(shape)
+        if digest.hexdigest() != index["sha256"][name]:
+            raise ValueError(f"{name} does not match its checksum")
+    return float(index["fraction"])

@@ -1,0 +1,1 @@
+"""The optimizers: their state, and their update rules on each back end."""

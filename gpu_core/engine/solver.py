@@ -1,0 +1,103 @@
+"""The one training loop. Training with everything resident is the case of one partition.
+
+A run is sweeps over the blocks; a sweep is rounds, in which each device has one block; a round is
+steps. A step's samples follow from the seed and its number, so that number is all the position a
+checkpoint needs.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from gpu_core.devices.device import Mark
+from gpu_core.engine.partition.cache import Key
+from gpu_core.engine.partition.reducer import Reducer
+from gpu_core.engine.partition.schedule import Round, schedule
+from gpu_core.engine.workspace import Workspace
+from gpu_core.spec.spec import Spec
+from gpu_core.tasks.base import Course, Step, Tally, random_key
+
+_STEPS_AHEAD = 4  # queued before the host waits, so that a device never runs dry
+
+
+class Solver:
+    def __init__(self, workspace: Workspace, course: Course, spec: Spec) -> None:
+        """The workspace's tables must have their starting values."""
+        self._workspace, self._course, self._seed = workspace, course, spec.seed
+        devices, footprint = workspace.devices, workspace.footprint
+        self._rounds = schedule(course.wanted, len(devices), footprint.shared)
+        self._steps = course.sweeps * len(self._rounds) * course.steps_per_block
+        if not spec.epochs:
+            self._steps = 0
+        self._grouped_for: int | None = None
+        self._steppers = []
+        for device, buffers in zip(devices, workspace.buffers, strict=True):
+            with device.active():
+                self._steppers.append(course.stepper(device, buffers))
+        self._reducers = [
+            Reducer(table.name, devices, workspace.buffers, spec.deterministic)
+            for table in footprint.globals
+            if len(devices) > 1
+        ]
+
+    def run(self, done: float = 0) -> Iterator[float]:
+        """Train from the fraction `done` on, and yield the fraction reached after each step.
+
+        At each yield the workspace may be downloaded.
+        """
+        pending: list[list[Mark]] = []
+        with ThreadPoolExecutor(len(self._steppers), thread_name_prefix="device") as threads:
+            for number in range(round(done * self._steps), self._steps):
+                self._step(number, threads)
+                for reducer in self._reducers:
+                    reducer.exchange()
+                pending.append([device.compute.mark() for device in self._workspace.devices])
+                if len(pending) > _STEPS_AHEAD:
+                    for mark in pending.pop(0):
+                        mark.synchronize()
+                yield (number + 1) / self._steps
+
+    def tally(self) -> Tally:
+        parts = []
+        for device, stepper in zip(self._workspace.devices, self._steppers, strict=True):
+            with device.active():
+                parts.append(stepper.tally())
+        return Tally(*np.sum(parts, axis=0).tolist())
+
+    def _step(self, number: int, threads: ThreadPoolExecutor) -> None:
+        workspace, cache = self._workspace, self._workspace.cache
+        turn, index = divmod(number, self._course.steps_per_block)
+        sweep, place = divmod(turn, len(self._rounds))
+        span = (number / self._steps, (number + 1) / self._steps)
+
+        if self._course.regroup and sweep != self._grouped_for:
+            cache.regroup(workspace.assignment.groups(np.random.default_rng([self._seed, sweep])))
+            self._grouped_for = sweep
+
+        steps, held = {}, []
+        for device, block in enumerate(self._rounds[place]):
+            if block is not None:
+                heads, tails = slots = cache.acquire(device, workspace.keys(block))
+                held += slots
+                key = random_key(self._seed, number, device, 0)
+                strips = (cache.groups[block.head], cache.groups[block.tail])
+                steps[device] = Step(
+                    block, heads.columns, tails.columns, strips, sweep, index, span, key
+                )
+
+        def train(device: int) -> None:
+            with workspace.devices[device].active():
+                self._steppers[device].train(steps[device])
+
+        list((map if len(steps) == 1 else threads.map)(train, steps))
+        cache.release(held)
+        continues = not self._course.regroup and sweep + 1 < self._course.sweeps
+        if index == 0 and (place + 1 < len(self._rounds) or continues):
+            busy = [key for step in steps.values() for key in workspace.keys(step.block)]
+            self._prefetch(self._rounds[(place + 1) % len(self._rounds)], busy)
+
+    def _prefetch(self, following: Round, busy: list[Key]) -> None:
+        for device, block in enumerate(following):
+            if block is not None:
+                self._workspace.cache.prefetch(device, self._workspace.keys(block), busy)

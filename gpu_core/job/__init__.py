@@ -1,0 +1,1 @@
+"""One job, whatever its task: its spec, its plan, its run and its results."""

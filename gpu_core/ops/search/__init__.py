@@ -1,0 +1,1 @@
+"""Exact top-k search on both back ends, and the IVF index that narrows it."""

@@ -1,0 +1,124 @@
+"""The search for nearest neighbours on the CPU. `nearest.cu` works the same way."""
+
+import numpy as np
+
+from gpu_core.devices.cpu.products import multiply
+from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
+from gpu_core.devices.device import Arrays
+from gpu_core.tasks.layout.kernels import Chunk, summing_error
+
+_RUN = 64  # candidates that one vectorised test can rule out together
+
+Side = tuple[np.ndarray, np.ndarray]
+"""The places and the squares of the queries, or of the candidates."""
+
+
+class CpuSearchKernels:
+    def __init__(self, buffers: Arrays) -> None:
+        self._buffers = buffers
+
+    def compare(self, chunk: Chunk) -> None:
+        own, first = self._buffers, len(self._buffers["products"])
+        queries, candidates = slice(chunk.queries), slice(first, first + chunk.candidates)
+        if not chunk.seen:
+            self._center(queries)
+        self._center(candidates)
+        products = own["products"].ravel()[: chunk.queries * chunk.candidates]
+        products = products.reshape(chunk.queries, -1)
+        multiply(
+            products[None], own["operands"][None, queries], own["operands"][candidates].T[None]
+        )
+        sides = [(own["places"][side], own["squares"][side]) for side in (queries, candidates)]
+        lists = (own["found"], own["distances"])
+        common = (own["vectors"], *sides, products, lists, chunk, summing_error(own["operands"]))
+        in_parallel(lambda *span: _select(*common, *span), chunk.queries)
+
+    def _center(self, side: slice) -> None:
+        own = self._buffers
+        arrays = [own[name][side] for name in ("places", "operands", "squares")]
+        common = (own["vectors"], own["center"], *arrays)
+        in_parallel(lambda *span: _center(*common, *span), len(arrays[0]))
+
+
+@kernel
+def _center(
+    vectors: np.ndarray,
+    center: np.ndarray,
+    places: np.ndarray,
+    operands: np.ndarray,
+    squares: np.ndarray,
+    a: int,
+    b: int,
+) -> None:
+    for index in range(a, b):
+        vector, operand, total = vectors[places[index]], operands[index], np.float32(0)
+        for i in range(len(center)):
+            operand[i] = vector[i] - center[i]
+            total += operand[i] * operand[i]
+        squares[index] = total
+
+
+@inlined
+def _bar(farthest: float, square: float, error: float) -> np.float32:
+    """A candidate can be nearer than `farthest` only if `its square - 2 product` is below this."""
+    if farthest == 0:
+        return np.float32(-np.inf)
+    reach = 2 * np.sqrt(square) + np.sqrt(farthest)
+    return np.float32(farthest + error * reach * reach - square)
+
+
+@inlined
+def _passing(squares: np.ndarray, products: np.ndarray, bar: np.float32) -> np.int32:
+    count = np.int32(0)
+    for i in range(len(squares)):
+        count = np.int32(count + np.int32(squares[i] - np.float32(2) * products[i] < bar))
+    return count
+
+
+@inlined
+def _distance(one: np.ndarray, other: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(one)):
+        total += (one[i] - other[i]) * (one[i] - other[i])
+    return total
+
+
+@inlined
+def _insert(found: np.ndarray, distances: np.ndarray, candidate: int, distance: float) -> None:
+    place = len(found) - 1
+    while place and distances[place - 1] > distance:
+        found[place], distances[place] = found[place - 1], distances[place - 1]
+        place -= 1
+    found[place], distances[place] = candidate, distance
+
+
+@kernel
+def _select(
+    vectors: np.ndarray,
+    queries: Side,
+    candidates: Side,
+    products: np.ndarray,
+    lists: tuple[np.ndarray, np.ndarray],
+    chunk: Chunk,
+    error: float,
+    a: int,
+    b: int,
+) -> None:
+    places, squares = candidates
+    for query in range(a, b):
+        span = slice(query * chunk.wanted, (query + 1) * chunk.wanted)
+        found, distances, own = lists[0][span], lists[1][span], products[query]
+        if not chunk.seen:
+            distances[:] = np.inf
+        vector, square = vectors[queries[0][query]], queries[1][query]
+        itself = query - chunk.seen if chunk.skips_own else -1
+        bar = _bar(distances[-1], square, error)
+        for start in range(0, chunk.candidates, _RUN):
+            if not _passing(squares[start : start + _RUN], own[start : start + _RUN], bar):
+                continue
+            for column in range(start, min(start + _RUN, chunk.candidates)):
+                if squares[column] - np.float32(2) * own[column] < bar and column != itself:
+                    distance = _distance(vector, vectors[places[column]])
+                    if distance < distances[-1]:
+                        _insert(found, distances, chunk.seen + column, distance)
+                        bar = _bar(distances[-1], square, error)

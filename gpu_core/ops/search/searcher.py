@@ -1,0 +1,105 @@
+"""The nearest of some candidates for some queries, a chunk at a time on the device."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_core.devices.device import Arrays, Device
+from gpu_core.ops.search.points import Points
+from gpu_core.planning.footprint import CHUNK_BYTES, Buffer
+from gpu_core.tasks.layout.kernels import Chunk, open_search
+
+
+class Nearest(NamedTuple):
+    """A row for each query, the nearest first."""
+
+    rows: np.ndarray
+    distances: np.ndarray
+    """Squared."""
+
+    @classmethod
+    def empty(cls, queries: int, wanted: int) -> "Nearest":
+        return cls(np.empty((queries, wanted), np.int32), np.empty((queries, wanted), np.float32))
+
+
+class Searcher:
+    """Use it with the device active."""
+
+    def __init__(self, points: Points, device: Device, buffers: Arrays) -> None:
+        self.points, self._device, self._buffers = points, device, buffers
+        self._kernels = open_search(device, buffers)
+        self._most_queries, self._most_candidates = buffers["products"].shape
+        rows = min(len(points), CHUNK_BYTES // (4 * points.width))
+        self._pinned = device.host_zeros(Buffer("pinned", (rows, points.width)))
+        device.pin(self._pinned)
+        self._pinned_is_free = device.compute.mark()
+        self._earlier_copies = points.earlier_copies()
+        self._most_copies = self._earlier_copies.max()
+        # There is room for every point and for some centres, or else for just one chunk.
+        self._resident = len(buffers["vectors"]) > len(points)
+        if self._resident:
+            self._stage(np.arange(len(points), dtype=np.int32), 0)
+
+    def among(
+        self, queries: np.ndarray, others: np.ndarray, wanted: int, center: np.ndarray
+    ) -> Nearest:
+        """Each query's neighbours among the rest of `queries` and `others`, both int32 rows.
+
+        The result does not depend on `center`, but comes sooner if the queries are close to it.
+        """
+        result = Nearest.empty(len(queries), wanted)
+        for part in self._parts(len(queries)):
+            rest = np.concatenate([queries[part.stop :], queries[: part.start], others])
+            if self._most_copies > wanted:
+                # Products cannot rule out a tie, and no list has room for more copies than these.
+                rest = rest[self._earlier_copies[rest] <= wanted]
+            # Its own chunk comes first, so that duplicates do not all choose the same few.
+            rows = np.concatenate([queries[part], rest])
+            found, result.distances[part] = self._search(queries[part], rows, wanted, center)
+            result.rows[part] = rows[found]
+        return result
+
+    def closest(self, queries: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        """For each of the rows `queries`, the index of the nearest of the vectors `centers`."""
+        parts = self._parts(len(queries))
+        found = [self._search(queries[p], centers, 1, self.points.center).rows for p in parts]
+        return np.concatenate(found).ravel()
+
+    def _parts(self, count: int) -> list[slice]:
+        parts = -(-count // self._most_queries)
+        return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+    def _search(
+        self, queries: np.ndarray, candidates: np.ndarray, wanted: int, center: np.ndarray
+    ) -> Nearest:
+        """`candidates` are rows that begin with the queries, or else vectors."""
+        are_rows, own = candidates.ndim == 1, self._buffers
+        first_staged = len(self.points) if self._resident else len(queries)
+        step = self._most_candidates
+        if not (are_rows and self._resident):
+            step = min(step, len(own["vectors"]) - first_staged)
+        self._device.compute.copy(own["center"], center)
+        self._place(queries, 0, 0)
+        for seen in range(0, len(candidates), step):
+            chunk = candidates[seen : seen + step]
+            self._place(chunk, self._most_queries, first_staged)
+            self._kernels.compare(Chunk(len(queries), len(chunk), seen, wanted, are_rows))
+        lists = (own[name][: len(queries) * wanted] for name in ("found", "distances"))
+        return Nearest(*(self._device.read(array).reshape(-1, wanted) for array in lists))
+
+    def _place(self, items: np.ndarray, first_place: int, first_staged: int) -> None:
+        if items.ndim > 1 or not self._resident:
+            self._stage(items, first_staged)
+            items = np.arange(first_staged, first_staged + len(items), dtype=np.int32)
+        self._device.compute.copy(self._buffers["places"][first_place:][: len(items)], items)
+
+    def _stage(self, items: np.ndarray, first: int) -> None:
+        queue, vectors = self._device.compute, self._buffers["vectors"][first:]
+        if items.ndim > 1:
+            queue.copy(vectors[: len(items)], items)
+            return
+        for start in range(0, len(items), len(self._pinned)):
+            rows = items[start : start + len(self._pinned)]
+            self._pinned_is_free.synchronize()
+            queue.copy(vectors[start:][: len(rows)], self.points.take(rows, self._pinned))
+            self._pinned_is_free = queue.mark()

@@ -1,0 +1,1 @@
+"""Footprints and plans. Plain arithmetic, which touches no device and loads no NumPy."""

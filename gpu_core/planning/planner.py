@@ -1,0 +1,76 @@
+"""Choosing the partition count, and what stays on the host, so that a footprint fits a limit."""
+
+from collections.abc import Callable, Iterator
+
+from gpu_core.planning.footprint import CHUNK_BYTES, Footprint
+from gpu_core.planning.plan import OVERHEAD_BYTES, PROCESS_HOST_BYTES, Plan
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import MAX_PARTITIONS, DeviceKind, ResourcesSpec
+
+Declare = Callable[[int, int | None], Footprint]
+"""A job's footprint for a number of partitions and a limit in bytes."""
+
+_CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
+
+
+def choose_plan(
+    declare: Declare, resources: ResourcesSpec, counts: Counts, kind: DeviceKind, offer: int | None
+) -> Plan:
+    """The plan with the fewest partitions that respects `resources.memory_limit`.
+
+    `offer` is what each device can give, and bounds `device_bytes + overhead_bytes`.
+    """
+    offered = None if offer is None else max(0, offer - OVERHEAD_BYTES[kind])
+    limits = [limit for limit in (resources.memory_limit, offered) if limit is not None]
+    tried = []
+    for candidate in _candidates(declare, resources, counts, min(limits, default=None)):
+        if candidate.fits:
+            return candidate
+        tried.append(candidate)
+    smallest = min(tried, key=lambda candidate: candidate.device_bytes)
+    while not smallest.fits:  # work buffers grow with the limit, so find one that would really do
+        footprint = declare(smallest.partitions, smallest.device_bytes)
+        smallest = _summarize(footprint, counts, bool(smallest.host_buffers))
+    return smallest.model_copy(update={"fits": False})
+
+
+def _candidates(
+    declare: Declare, resources: ResourcesSpec, counts: Counts, limit: int | None
+) -> Iterator[Plan]:
+    """In order of preference."""
+    resident = declare(1, limit)
+    fewest = most = resources.partitions or min(MAX_PARTITIONS, counts.nodes)
+    if resources.partitions is None:
+        devices = resources.devices
+        fewest = min(most, 1 if devices == 1 else devices * (2 if resident.shared else 1))
+    # Reading the graph across the bus is slower than a few more partitions, but not than many.
+    graph_is_large = limit is not None and 2 * sum(b.nbytes for b in resident.inputs) > limit
+    for host_allowed in [True] if graph_is_large else [False, True]:
+        finest = _summarize(declare(most, limit), counts, host_allowed)
+        # Where not even the most partitions fit, the counts in between are not worth a try.
+        for partitions in range(fewest, most + 1) if finest.fits else (fewest, most):
+            footprint = declare(partitions, limit)
+            yield _summarize(footprint, counts, inputs_on_host=False)
+            if host_allowed:
+                yield _summarize(footprint, counts, inputs_on_host=True)
+
+
+def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Plan:
+    sizing = footprint.sizing
+    on_host = footprint.inputs if inputs_on_host else ()
+    on_device = [*footprint.device_buffers(), *(() if inputs_on_host else footprint.inputs)]
+    buffers = {buffer.name: buffer.nbytes for buffer in on_device}
+    device_bytes = sum(buffers.values())
+    host_bytes = footprint.host_bytes + footprint.host_table_bytes() + counts.bytes_of_ids
+    host_bytes += sum(buffer.nbytes for buffer in on_host)
+    host_bytes += PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+    return Plan(
+        partitions=sizing.partitions,
+        device_bytes=device_bytes,
+        overhead_bytes=OVERHEAD_BYTES[sizing.kind],
+        host_bytes=host_bytes,
+        buffers=buffers,
+        host_buffers=[buffer.name for buffer in on_host],
+        limit_bytes=sizing.limit,
+        fits=sizing.limit is None or device_bytes <= sizing.limit,
+    )

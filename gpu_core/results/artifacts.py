@@ -1,0 +1,102 @@
+"""Writing a job's results, in chunks and side by side."""
+
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gpu_core.engine.tables import HostTable
+from gpu_core.results.sink import Sink
+from gpu_core.tasks.base import Export
+
+FORMAT_VERSION = 1
+_IDS_AT_ONCE = 2**14
+_NEEDS_ESCAPE = r'[^ -~]|["\\]'
+_ROWS_ENCODED_AT_ONCE = 2**9  # so that the encoder's working arrays stay in the cache
+_PARQUET_OPTIONS = {
+    # Trained numbers neither repeat nor compress, and trying would take most of the time.
+    "compression": "none",
+    "use_dictionary": False,
+    "write_statistics": ["id"],
+    "write_batch_size": 2**16,
+    "data_page_size": 2**18,
+}
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    size: int
+    sha256: str
+
+
+def write_artifacts(
+    folder: Path, exports: Sequence[Export], manifest: dict[str, Any]
+) -> list[Artifact]:
+    """The first export is also written as `embeddings.npy` and `ids.json`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    writers: dict[str, Callable[[BinaryIO], object]] = {}
+    for export in exports:
+        writers |= {f"{export.stem}.parquet": partial(_parquet, export), **export.extras}
+    writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
+    writers["ids.json"] = partial(_json_list, exports[0].ids)
+    with ThreadPoolExecutor(len(writers)) as threads:
+        artifacts = list(threads.map(partial(_write, folder), writers, writers.values()))
+    checksums = {artifact.name: artifact.sha256 for artifact in artifacts}
+    text = json.dumps(
+        {"format_version": FORMAT_VERSION, **manifest, "checksums": checksums}, indent=2
+    )
+    return [*artifacts, _write(folder, "manifest.json", lambda file: file.write(text.encode()))]
+
+
+def _write(folder: Path, name: str, writer: Callable[[BinaryIO], object]) -> Artifact:
+    with Sink(folder / name) as sink:
+        writer(cast(BinaryIO, sink))
+    return Artifact(name, sink.tell(), sink.sha256.hexdigest())
+
+
+def _parquet(export: Export, file: BinaryIO) -> None:
+    dims = {name: table.declared.dim for name, table in export.columns.items()}
+    vector_fields = [(name, pa.list_(pa.float32(), dim)) for name, dim in dims.items()]
+    schema = pa.schema([("id", pa.string()), *vector_fields])
+    with pq.ParquetWriter(file, schema, **_PARQUET_OPTIONS) as writer:
+        for rows in export.columns["vector"].chunks():
+            vectors = [
+                pa.FixedSizeListArray.from_arrays(table.vectors(rows).ravel(), dims[name])
+                for name, table in export.columns.items()
+            ]
+            ids = pa.concat_arrays([export.ids[rows]]).cast(pa.string())  # offsets from 0 again
+            pieces = pa.table([ids, *vectors], schema=schema).to_batches(_ROWS_ENCODED_AT_ONCE)
+            writer.write_table(pa.Table.from_batches(pieces))
+
+
+def _npy(table: HostTable, file: BinaryIO) -> None:
+    shape = (table.declared.rows, table.declared.dim)
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    for rows in table.chunks():
+        file.write(table.vectors(rows).data)
+
+
+def _json_list(ids: pa.Array, file: BinaryIO) -> None:
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        items = _json_items(ids[start : start + _IDS_AT_ONCE])
+        file.write(f"{', ' if start else '['}{items}".encode())
+    file.write(b"]")
+
+
+def _json_items(ids: pa.Array) -> str:
+    if pc.any(pc.match_substring_regex(ids, _NEEDS_ESCAPE)).as_py():
+        return json.dumps(ids.to_pylist())[1:-1]
+    # Unlike Python's encoder, this leaves the interpreter to the other files' threads.
+    whole = pa.ListArray.from_arrays([0, len(ids)], ids)
+    joined = pc.binary_join(whole, pa.scalar('", "', ids.type))[0].as_py()
+    return f'"{joined}"'

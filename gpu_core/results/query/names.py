@@ -1,0 +1,127 @@
+"""Finding rows by name. The list is scanned in place, a chunk at a time."""
+
+from collections.abc import Collection
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.datasets import places_among
+from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.ranking import Best
+from gpu_core.results.query.schemas import Candidate, UnknownName
+from gpu_core.results.query.scratch import on_disk
+from gpu_core.spec.errors import GraphkilnError
+
+_NAME_WIDTH = 32
+_MOST_SUGGESTED_FOR = 20
+"""Each search reads the whole list, and a batch may hold nothing but unknown names."""
+
+_SHORTLIST = 200
+_PIECES = 8
+_COMPARED_CHARACTERS = 200
+
+
+class UnknownNameError(GraphkilnError):
+    code = "unknown_name"
+
+    def __init__(self, unknown: UnknownName) -> None:
+        super().__init__(unknown.detail)
+        self.name = unknown.name
+        self.close_matches = unknown.close_matches
+
+
+class Names:
+    def __init__(
+        self, names: pa.Array | pa.ChunkedArray, noun: str, scratch: Path | None = None
+    ) -> None:
+        self._scratch = scratch
+        self.array = names
+        self._noun = noun
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def row(self, name: str) -> int:
+        for part in chunks(len(self), _NAME_WIDTH):
+            for row in part.start + np.flatnonzero(self._hashes[part] == hash(name)):
+                if self.array[int(row)].as_py() == name:
+                    return int(row)
+        raise UnknownNameError(self._unknown(name, self.close_matches(name)))
+
+    def rows(self, names: pa.Array) -> np.ndarray:
+        """-1 for an unknown name. The names must be distinct."""
+        rows, wanted = np.full(len(names), -1), names.cast(self.array.type)
+        for part in chunks(len(self), _NAME_WIDTH):
+            places = places_among(self.array[part], wanted)
+            rows[places[places >= 0]] = part.start + np.flatnonzero(places >= 0)
+        return rows
+
+    def look_up(self, names: Collection[str]) -> tuple[dict[str, int], dict[str, UnknownName]]:
+        """The row of each known name, and what to say about each of the others."""
+        distinct = list(dict.fromkeys(names))
+        rows = dict(zip(distinct, self.rows(pa.array(distinct, pa.string())).tolist(), strict=True))
+        unknown = {
+            name: self._unknown(name, self.close_matches(name) if n < _MOST_SUGGESTED_FOR else [])
+            for n, name in enumerate(name for name, row in rows.items() if row < 0)
+        }
+        return {name: row for name, row in rows.items() if row >= 0}, unknown
+
+    def require(self, names: Collection[str]) -> dict[str, int]:
+        rows, unknown = self.look_up(names)
+        if unknown:
+            raise UnknownNameError(next(iter(unknown.values())))
+        return rows
+
+    def at(self, rows: np.ndarray) -> list[str]:
+        return [self.array[row].as_py() for row in rows.tolist()]
+
+    def candidates(self, best: Best) -> list[Candidate]:
+        pairs = zip(self.at(best.rows), best.scores.tolist(), strict=True)
+        return [Candidate(id=name, score=score) for name, score in pairs]
+
+    def starting_with(self, prefix: str, part: slice) -> np.ndarray:
+        return np.asarray(pc.starts_with(self.array[part], prefix))
+
+    def close_matches(self, text: str, count: int = 5) -> list[str]:
+        """Names that contain the text or resemble it, in any letter case; the closest first."""
+        lower = text.lower()[:_COMPARED_CHARACTERS]
+        ranked = []
+        for name in self._shortlist(lower):
+            other = name.lower()[:_COMPARED_CHARACTERS]
+            likeness = SequenceMatcher(None, lower, other, autojunk=False).ratio()
+            if lower in other or likeness >= 0.6:
+                ranked.append((name != text, lower not in other, -likeness, name))
+        return [name for *_, name in sorted(ranked)[:count]]
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        """Comparing the names themselves would take a third as long as a neighbour query."""
+        hashes = on_disk(len(self), 1, np.int64, self._scratch)[:, 0]
+        for part in chunks(len(self), _NAME_WIDTH):
+            hashes[part] = list(map(hash, self.array[part].to_pylist()))
+        return hashes
+
+    def _shortlist(self, text: str) -> list[str]:
+        """The names that share the most pieces of the text, and are nearest to it in length."""
+        size = max(min(len(text) // 2, 3), -(-len(text) // _PIECES), 1)
+        starts = np.linspace(0, max(len(text) - size, 0), _PIECES).round().astype(int)
+        pieces = {text, *(text[start : start + size] for start in starts)}
+        best = Best(_SHORTLIST)
+        for part in chunks(len(self), _NAME_WIDTH):
+            names = pc.utf8_lower(self.array[part])
+            scores = 1 / (2 + np.abs(np.asarray(pc.utf8_length(names)) - len(text)))
+            for piece in pieces:
+                scores += np.asarray(pc.match_substring(names, piece))
+            best.offer(part, scores)
+        return self.at(best.rows)
+
+    def _unknown(self, name: str, matches: list[str]) -> UnknownName:
+        remedy = "Names are case-sensitive, and come from the file that the job was trained on."
+        if matches:
+            remedy = f"Close matches: {', '.join(map(repr, matches))}."
+        detail = f"There is no {self._noun} {name!r}. {remedy}"
+        return UnknownName(detail=detail, name=name, close_matches=matches)

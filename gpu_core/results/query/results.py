@@ -1,0 +1,108 @@
+"""A finished job's files, opened once and shared by its queries."""
+
+import json
+import mmap
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpu_core.data.datasets import Dataset, Triples
+from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.names import Names
+from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
+from gpu_core.results.query.scratch import on_disk
+
+
+class Results:
+    """`dataset` is what the job was trained on. Without it, no link is known."""
+
+    def __init__(
+        self,
+        open_file: Callable[[str], BinaryIO],
+        dataset: Dataset | None,
+        scratch: Path | None,
+        scorer_of: Callable[[str], type[Scorer]],
+    ) -> None:
+        self.dataset = dataset
+        self.scratch = scratch
+        self._mapped = cache(lambda name: _map(open_file(name)))
+        with open_file("manifest.json") as file:
+            spec = json.load(file)["spec"]
+        self.model: str = spec["model"]
+        self.params: dict[str, Any] = spec["params"]
+        with open_file("embeddings.npy") as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            self.vectors = np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
+        ids = dataset.ids if dataset else self._exported_ids("embeddings")
+        self.ids = Names(ids, "node", scratch)
+        self.scorer = scorer_of(self.model)(self)
+        self.is_layout = self.scorer.is_layout
+
+    @cached_property
+    def relations(self) -> Names:
+        if not self.scorer.has_relations:
+            raise UnsuitableQueryError(
+                f"A {self.model} job has no relations. Score edges without one; for likely "
+                "new edges, ask for neighbors and exclude the linked ones."
+            )
+        if isinstance(self.dataset, Triples):
+            return Names(self.dataset.relation_ids, "relation")
+        return Names(self._exported_ids("relations"), "relation")
+
+    @cached_property
+    def inverse_lengths(self) -> np.ndarray:
+        """Of each vector; 0 where the length is."""
+        inverses = on_disk(len(self.ids), 1, np.float32, self.scratch)[:, 0]
+        for part in chunks(*self.vectors.shape):
+            lengths = np.sqrt(np.vecdot(self.vectors[part], self.vectors[part]))
+            np.divide(1, lengths, out=inverses[part], where=lengths > 0)
+        return inverses
+
+    def exported_vectors(self, stem: str, column: str, rows: np.ndarray) -> np.ndarray:
+        """Reads only the row groups that hold `rows`, one at a time."""
+        file = self._parquet(stem)
+        dim = file.schema_arrow.field(column).type.list_size
+        vectors, start = np.empty((len(rows), dim), np.float32), 0
+        for group in range(file.num_row_groups):
+            stop = start + file.metadata.row_group(group).num_rows
+            if (here := (start <= rows) & (rows < stop)).any():
+                lists = file.read_row_group(group, [column], use_threads=False)[column]
+                taken = lists.take(rows[here] - start)
+                vectors[here] = taken.combine_chunks().flatten().to_numpy().reshape(-1, dim)
+            start = stop
+        return vectors
+
+    def _parquet(self, stem: str) -> pq.ParquetFile:
+        """Read it without Arrow's threads: one that lets go of it as Python exits would abort."""
+        return pq.ParquetFile(pa.BufferReader(self._mapped(f"{stem}.parquet")), pre_buffer=False)
+
+    def _exported_ids(self, stem: str) -> pa.ChunkedArray:
+        schema = pa.schema([("id", pa.string())])
+        with TemporaryFile(dir=self.scratch) as file:
+            with pa.ipc.new_stream(file, schema) as writer:
+                for batch in self._parquet(stem).iter_batches(columns=["id"], use_threads=False):
+                    writer.write_batch(batch)
+            file.flush()
+            return pa.ipc.open_stream(_map(file)).read_all()["id"]
+
+    def matches(self, dataset: Dataset) -> bool:
+        """Whether the exported rows have its names, in its order."""
+        named = {"embeddings": dataset.ids}
+        if isinstance(dataset, Triples):
+            named["relations"] = dataset.relation_ids
+        return all(
+            self._exported_ids(stem).cast(ids.type).equals(pa.chunked_array([ids]))
+            for stem, ids in named.items()
+        )
+
+
+def _map(file: BinaryIO) -> pa.Buffer:
+    with file:
+        return pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -1,0 +1,50 @@
+"""`embeddings.txt`, in word2vec's text format."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.results import Results
+
+NAME = "embeddings.txt"
+
+_UNSAFE = re.compile(r"[\s%]")
+"""Blanks would end the word, and `%` is escaped so that no two ids become the same word."""
+
+_CHARACTERS_A_NUMBER = 16
+
+
+class Word2VecText:
+    """It is never stored. One pass finds its size and checksum, and each read formats it anew."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        count, dim = results.vectors.shape
+        self._spans: list[tuple[slice, int, int]] = []
+        digest, self.size = hashlib.sha256(), 0
+        for part in chunks(count, dim * _CHARACTERS_A_NUMBER):
+            digest.update(text := self._format(part))
+            self._spans.append((part, self.size, self.size + len(text)))
+            self.size += len(text)
+        self.sha256 = digest.hexdigest()
+
+    def read(self, start: int, stop: int) -> Iterator[bytes]:
+        for part, first, last in self._spans:
+            if first < stop and start < last:
+                yield self._format(part)[max(start - first, 0) : stop - first]
+
+    def _format(self, part: slice) -> bytes:
+        count, dim = self._results.vectors.shape
+        numbers = pa.array(self._results.vectors[part].ravel()).cast(pa.string())
+        rows = pa.FixedSizeListArray.from_arrays(numbers, dim).cast(pa.list_(pa.string()))
+        names = self._results.ids.array[part].to_pylist()
+        lines = (
+            f"{_UNSAFE.sub(lambda found: quote(found[0]), name)} {row}\n"
+            for name, row in zip(names, pc.binary_join(rows, " ").to_pylist(), strict=True)
+        )
+        return (("" if part.start else f"{count} {dim}\n") + "".join(lines)).encode()

@@ -1,0 +1,65 @@
+"""A file that is hashed and sent to the disk while its contents are still being made."""
+
+import hashlib
+import io
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from gpu_core.planning.footprint import CHUNK_BYTES
+
+_WRITE_BACK_BYTES = 2**23
+
+
+class Sink(io.RawIOBase):
+    """`write` returns before the data is used, so the caller must not change it afterwards.
+
+    `sha256` and the file are complete after `flush`, which also raises what writing raised.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.sha256 = hashlib.sha256()
+        self._size = self._stored = self._written_back = 0
+        self._backlog: deque[tuple[int, list[Future[None]]]] = deque()
+        self._hasher, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._file = path.open("wb")
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._size
+
+    def write(self, data: Any) -> int:
+        self._catch_up(self._size - CHUNK_BYTES)
+        size = memoryview(data).nbytes
+        steps = [
+            self._hasher.submit(self.sha256.update, data),
+            self._writer.submit(self._store, data),
+        ]
+        self._backlog.append((self._size, steps))
+        self._size += size
+        return size
+
+    def flush(self) -> None:
+        self._catch_up(self._size + 1)
+        self._file.flush()
+
+    def close(self) -> None:
+        with self._file, self._hasher, self._writer:
+            super().close()
+
+    def _catch_up(self, position: int) -> None:
+        while self._backlog and self._backlog[0][0] < position:
+            for step in self._backlog.popleft()[1]:
+                step.result()
+
+    def _store(self, data: Any) -> None:
+        self._stored += self._file.write(data)
+        fresh = self._stored - self._written_back
+        if fresh >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
+            # Linux then starts writing these pages out, which leaves little for the final sync.
+            os.posix_fadvise(self._file.fileno(), self._written_back, fresh, os.POSIX_FADV_DONTNEED)
+            self._written_back = self._stored

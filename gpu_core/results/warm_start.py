@@ -1,0 +1,65 @@
+"""The vectors of an earlier job, matched by id with the rows of a new one."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpu_core.data.datasets import places_among
+from gpu_core.engine.tables import HostTable
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.spec import Spec
+
+MOST_HOPS = 4
+"""A new node that is further from every old one starts at random."""
+
+
+class Match:
+    """Between some of that job's Parquet files, which have the same ids, and a list of `ids`."""
+
+    def __init__(self, file: Path, ids: pa.Array) -> None:
+        self._folder = file.parent
+        old_ids = pq.read_table(file, columns=["id"])["id"].cast(ids.type)
+        self._places = places_among(old_ids, ids)
+        self.known = np.zeros(len(ids), bool)
+        self.known[self._places[self._places >= 0]] = True
+        self.vanished = int(np.count_nonzero(self._places < 0))
+
+    def copy(self, stem: str, table: HostTable, column: str = "vector", shift: int = 0) -> None:
+        """Fill the known rows of `table`, from row `shift` on."""
+        dim, first = table.declared.dim, 0
+        with pq.ParquetFile(self._folder / f"{stem}.parquet") as file:
+            for group in range(file.num_row_groups):
+                lists = file.read_row_group(group, [column])[column].combine_chunks()
+                vectors = lists.flatten().to_numpy().reshape(len(lists), dim)
+                places = self._places[first : first + len(lists)]
+                rows = table.rows(places[places >= 0] + shift)
+                table.columns["values"][rows, :dim] = vectors[places >= 0]
+                first += len(lists)
+
+
+class WarmStart:
+    def __init__(self, folder: Path, spec: Spec, ids: pa.Array) -> None:
+        """`folder` holds the artifacts of the job in `spec.init_from`."""
+        assert spec.init_from is not None
+        self._folder, self._freeze = folder, spec.init_from.freeze
+        self.nodes = self.match("embeddings", ids)
+        if not self.nodes.known.any():
+            raise SpecError(
+                "init_from.job",
+                f"No id of the dataset has a vector in {spec.init_from.job}. Ids are compared as "
+                "case-sensitive text. Name a job that has the same ids, or leave `init_from` out.",
+            )
+
+    def match(self, stem: str, ids: pa.Array) -> Match:
+        return Match(self._folder / f"{stem}.parquet", ids)
+
+    def moving(self, match: Match) -> np.ndarray:
+        """Which rows may be trained."""
+        return ~(match.known & self._freeze)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        new = int(np.count_nonzero(~self.nodes.known))
+        return {"new_nodes": float(new), "dropped_nodes": float(self.nodes.vanished)}

@@ -1,0 +1,29 @@
+"""The statistics of a dataset that defaults and memory plans are computed from."""
+
+from pydantic import Field
+
+from gpu_core.spec.fields import Section
+
+MAX_NODES = 2**31 - 2**20  # rows are int32, with room for the padding of partitions
+MAX_FEATURES = 2**16
+
+
+class Counts(Section):
+    nodes: int = Field(ge=1, le=MAX_NODES)
+    edges: int = Field(0, ge=0, le=2**40)
+    """Distinct edges or triples. Vectors have none."""
+
+    relations: int = Field(0, ge=0, le=2**24)
+    features: int = Field(0, ge=0, le=MAX_FEATURES)
+    """The numbers in each of a dataset's vectors. Graphs have none."""
+
+    directed: bool = False
+    weighted: bool = False
+    """Edges differ in weight, be it from a column of weights or from repeats."""
+
+    id_bytes: int | None = Field(None, ge=0, le=2**44)
+    """Total length of the ids. Left out, 16 bytes an id are assumed."""
+
+    @property
+    def bytes_of_ids(self) -> int:
+        return 24 * self.nodes if self.id_bytes is None else self.id_bytes

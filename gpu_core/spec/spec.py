@@ -1,0 +1,123 @@
+"""The job spec. A field that is None is chosen from the dataset by `job.plan.resolve`."""
+
+from typing import Generic, Literal, TypeVar
+
+from pydantic import ByteSize, Field, ValidationInfo, field_validator
+
+from gpu_core.spec.fields import Section
+
+Preset = Literal["fast", "default", "best"]
+OptimizerName = Literal["sgd", "momentum", "adagrad", "row_adagrad", "rmsprop", "adam"]
+DeviceKind = Literal["cuda", "cpu"]
+
+PRESET_LENGTHS: dict[Preset, float] = {"fast": 0.3, "default": 1, "best": 4}
+
+MAX_DIM = 4096
+MAX_EPOCHS = 10**9
+MAX_PARTITIONS = 1024
+
+Params = TypeVar("Params", bound=Section, covariant=True)
+Value = TypeVar("Value")
+
+
+def resolved(value: Value | None) -> Value:
+    """A field that may be left out, read from a spec whose defaults have been filled in."""
+    assert value is not None
+    return value
+
+
+class OptimizerSpec(Section):
+    name: OptimizerName | None = None
+    lr: float | None = Field(None, gt=0)
+    """Learning rate at the start of training."""
+
+    schedule: Literal["linear", "warmup", "constant"] | None = None
+    """`linear` lowers the rate to zero over the run. `warmup` first raises it from zero."""
+
+
+class EvaluateSpec(Section):
+    labels: str | None = None
+    """A `labels` dataset for node classification."""
+
+    train_share: float = Field(0.2, gt=0, lt=1)
+    """Share of the labelled nodes that the classifier learns from."""
+
+    valid: str | None = None
+    """A `triples` dataset that is ranked 20 times during training. The best vectors are kept."""
+
+    patience: int = Field(5, ge=1, le=20)
+    """Training stops once this many validations in a row bring no gain."""
+
+    test: str | None = None
+    """A `triples` dataset that is ranked after training."""
+
+    holdout: float | None = Field(None, gt=0, le=0.5)
+    """Share of the edges or triples kept out of training, to measure link prediction on."""
+
+    def datasets(self) -> dict[str, tuple[str, str]]:
+        """The (id, required kind) of each dataset named here, by field."""
+        named = {
+            "labels": (self.labels, "labels"),
+            "valid": (self.valid, "triples"),
+            "test": (self.test, "triples"),
+        }
+        return {field: (id_, kind) for field, (id_, kind) in named.items() if id_ is not None}
+
+
+class ResourcesSpec(Section):
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    devices: int = Field(1, ge=1, le=64)
+    memory_limit: ByteSize | None = Field(None, gt=0, le=2**60)
+    """Bound on the job's buffers on each device: bytes, or text such as `8GiB`."""
+
+    partitions: int | None = Field(None, ge=1, le=MAX_PARTITIONS)
+    """Left out, the fewest that fit."""
+
+    compress: bool = False
+    """Exchange changes to global tables between devices as 16-bit numbers."""
+
+
+class InitFromSpec(Section):
+    job: str
+    """A job that has succeeded. Rows are matched by id; new ones start from their neighbours."""
+
+    freeze: bool = False
+    """Train only the new rows, so that the old vectors stay exactly as they are."""
+
+
+class Spec(Section, Generic[Params]):
+    """A job as a task sees it, with the type of that task's `params`."""
+
+    model: str
+    name: str | None = Field(None, max_length=200)
+    preset: Preset = "default"
+    dim: int | None = Field(None, ge=2, le=MAX_DIM)
+    """Real numbers in each vector."""
+
+    init_from: InitFromSpec | None = None
+    epochs: float | None = Field(None, ge=0, le=MAX_EPOCHS)
+    """An epoch is as many positive samples as the dataset has edges.
+
+    With 0, a job that has `init_from` only evaluates.
+    """
+
+    seed: int = Field(1, ge=0, lt=2**63)
+    deterministic: bool = False
+    """The same spec, plan and kind of device then give identical bytes. It takes longer."""
+
+    priority: int = Field(0, ge=-1000, le=1000)
+    """Higher runs sooner."""
+
+    max_seconds: float | None = Field(None, gt=0, le=1e9)
+    checkpoint_seconds: float = Field(60, gt=0, le=1e9)
+    params: Params
+    optimizer: OptimizerSpec = OptimizerSpec()
+    evaluate: EvaluateSpec = EvaluateSpec()
+    resources: ResourcesSpec = ResourcesSpec()
+
+    @field_validator("epochs")
+    @classmethod
+    def _something_to_evaluate(cls, epochs: float | None, info: ValidationInfo) -> float | None:
+        if epochs == 0 and info.data.get("init_from", True) is None:
+            raise ValueError("0 would leave the vectors random. Raise it, or give `init_from`")
+        return epochs

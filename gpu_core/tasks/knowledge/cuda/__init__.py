@@ -1,0 +1,1 @@
+"""The knowledge-graph models on a GPU."""

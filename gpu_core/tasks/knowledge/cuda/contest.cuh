@@ -1,0 +1,24 @@
+// The buffers of a contest, which `tasks/knowledge/recipe.py` explains. Operands are bfloat16.
+#pragma once
+#include "devices/cuda/bfloat16.cuh"
+
+__device__ inline float minus_infinity() { return __uint_as_float(0xff800000); }
+
+struct Contest {
+  int *claims, *occurrences;
+  float* gradients;
+  Operand16* queries;
+  float *query_squares, *query_gradients;
+  int* labels;
+  Operand16* candidates;
+  float *candidate_squares, *biases, *scores;
+  Operand16* slopes;
+  long long* exact_sums;  // beside `gradients`, or null where the order of sums may vary
+  int width;              // candidates in each chunk
+};
+
+constexpr float EXACT_UNITS = 0x1p40f;
+
+__device__ inline void add_exactly(const Contest& contest, long long at, float gradient) {
+  atomicAdd((unsigned long long*)contest.exact_sums + at, __float2ll_rn(gradient * EXACT_UNITS));
+}

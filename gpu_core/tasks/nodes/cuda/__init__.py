@@ -1,0 +1,1 @@
+"""The node models on a GPU."""

@@ -1,0 +1,47 @@
+"""What a task tells the catalog about itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gpu_core.planning.footprint import Footprint, Sizing
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.fields import Section
+from gpu_core.spec.spec import Spec
+
+
+class Model(NamedTuple):
+    params: type[Section]
+    summary: str
+
+
+@dataclass(frozen=True)
+class Task:
+    """A family of models that share their code.
+
+    The API and the command line import this, so what needs NumPy, Numba or CuPy is only named,
+    as `module:class`, and loaded when it is used.
+    """
+
+    models: Mapping[str, Model]
+    dataset_kinds: tuple[str, ...]
+    """What it runs on; the first is the usual kind."""
+
+    defaults: Callable[[Spec[Any], Counts], dict[str, Any]]
+    """Values for the fields left out. Without `dim`, `epochs` or `optimizer`, it has none.
+
+    Raises SpecError for a spec that the task cannot run.
+    """
+
+    footprint: Callable[[Spec[Any], Counts, Sizing], Footprint]
+    runner: str
+    """A `Runner`, from `tasks/runner.py`."""
+
+    scorer: str = "gpu_core.results.query.scorer:Scorer"
+    """How queries compare its vectors."""
+
+    inherited_params: tuple[str, ...] = ()
+    """Those without which its vectors cannot be read, and which a warm start therefore keeps."""
+
+    interchangeable: Callable[[Any, Any], bool] = lambda *_: False
+    """Whether two of its models, given their params, can start from each other's vectors."""

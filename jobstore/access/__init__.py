@@ -1,0 +1,1 @@
+"""API keys, and what their owners may see and add."""

@@ -1,0 +1,99 @@
+"""API keys. A key's name owns its datasets and jobs, so a key can be replaced without loss."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from jobstore.access.owners import Owner
+from jobstore.database.connection import Database, now
+from jobstore.database.tables import KeyRow
+from jobstore.errors import KeyNameError, NotFoundError
+from jobstore.settings import Settings
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    name: str
+    max_queued_jobs: int | None
+    max_stored_bytes: int | None
+    created_at: datetime
+    revoked: bool
+
+
+def create_key(
+    settings: Settings,
+    name: str,
+    max_queued_jobs: int | None = None,
+    max_stored_bytes: int | None = None,
+) -> str:
+    """Returns the secret, which is not stored and cannot be shown again."""
+    if not re.fullmatch(r"[\w.@+ -]{1,100}", name):
+        raise KeyNameError("A key's name is 1 to 100 letters, digits, spaces or any of _.@+-")
+    secret = f"gk_{secrets.token_urlsafe(32)}"
+    with _transaction(settings) as session:
+        if session.scalar(select(KeyRow).filter_by(name=name, revoked_at=None)):
+            raise KeyNameError(f"A key named {name!r} exists. Revoke it, or choose another name.")
+        key = KeyRow(
+            id=f"key_{secrets.token_hex(6)}",
+            name=name,
+            sha256=_hash(secret),
+            max_queued_jobs=max_queued_jobs,
+            max_stored_bytes=max_stored_bytes,
+            created_at=now(session),
+        )
+        session.add(key)
+    return secret
+
+
+def list_keys(settings: Settings) -> list[Key]:
+    with _transaction(settings) as session:
+        return [_public(row) for row in session.scalars(select(KeyRow).order_by(KeyRow.created_at))]
+
+
+def revoke_key(settings: Settings, name_or_id: str) -> Key:
+    named = or_(KeyRow.id == name_or_id, KeyRow.name == name_or_id)
+    with _transaction(settings) as session:
+        key = session.scalar(select(KeyRow).filter_by(revoked_at=None).where(named))
+        if key is None:
+            raise NotFoundError(
+                f"No key in use has the name or id {name_or_id!r}. See `graphkiln keys list`."
+            )
+        key.revoked_at = now(session)
+        return _public(key)
+
+
+def keys_exist(session: Session) -> bool:
+    """Revoked keys count: revoking the last one must not open the service to everyone."""
+    return session.scalar(select(KeyRow.id).limit(1)) is not None
+
+
+def owner_of(session: Session, secret: str) -> Owner | None:
+    key = session.scalar(select(KeyRow).filter_by(sha256=_hash(secret), revoked_at=None))
+    return Owner(key.name, key.max_queued_jobs, key.max_stored_bytes) if key else None
+
+
+def _hash(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a slow password hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _public(row: KeyRow) -> Key:
+    created_at = datetime.fromtimestamp(row.created_at, UTC)
+    revoked = row.revoked_at is not None
+    return Key(row.id, row.name, row.max_queued_jobs, row.max_stored_bytes, created_at, revoked)
+
+
+@contextmanager
+def _transaction(settings: Settings) -> Iterator[Session]:
+    with closing(Database(settings)) as database:
+        database.migrate()
+        with database.write() as session:
+            yield session

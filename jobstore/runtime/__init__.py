@@ -1,0 +1,1 @@
+"""Running as a process: signals, logs and child interpreters."""

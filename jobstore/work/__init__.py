@@ -1,0 +1,1 @@
+"""The life of a dataset or a job: submitted, claimed, leased, ended and cleaned up."""

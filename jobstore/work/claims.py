@@ -1,0 +1,90 @@
+"""Turning a scheduler's decisions into leases, in one transaction."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from jobstore.admission.decisions import Decision, Evict, Refuse, Start, Wait
+from jobstore.admission.scheduler import Scheduler
+from jobstore.admission.workers import live_workers
+from jobstore.database.connection import now
+from jobstore.database.tables import DatasetRow, InputRow, JobRow, LeaseRow
+from jobstore.store import Store
+from jobstore.work import events, jobs
+
+
+@dataclass(frozen=True)
+class Claim:
+    start: Start
+    lease: LeaseRow
+    inputs: dict[str, str]
+    """The storage folders of a job's datasets and earlier jobs, by the field that names them."""
+
+
+def claim_work(store: Store, scheduler: Scheduler, worker_id: str) -> list[Claim]:
+    # Most passes find nothing to do, and need not queue for the lock to learn that.
+    with store.database.read() as session:
+        if not _decide(session, scheduler, worker_id):
+            return []
+    claims = []
+    with store.database.write() as session:
+        for decision in _decide(session, scheduler, worker_id):
+            match decision:
+                case Start():
+                    claims.append(
+                        _start(session, decision, worker_id, store.settings.lease_seconds)
+                    )
+                case Wait(work, reason, plan):
+                    work.waiting_for = reason
+                    if plan and isinstance(work, JobRow):
+                        work.plan = plan.model_dump()
+                case Refuse(job, error):
+                    jobs.finish(session, job, "failed", error)
+                case Evict(standby):
+                    standby.exiting = True
+    return claims
+
+
+def _decide(session: Session, scheduler: Scheduler, worker_id: str) -> list[Decision]:
+    workers = live_workers(session)
+    is_registered = any(worker.id == worker_id for worker in workers)
+    return scheduler.decide(session, workers, worker_id) if is_registered else []
+
+
+def _start(session: Session, start: Start, worker_id: str, lease_seconds: float) -> Claim:
+    work, time = start.work, now(session)
+    work.attempt += 1
+    work.waiting_for = None
+    lease = LeaseRow(
+        work_id=work.id,
+        attempt=work.attempt,
+        worker_id=worker_id,
+        devices=[device.name for device in start.devices],
+        reserved=dict(start.demand),
+        priority=start.priority,
+        submitted_at=work.created_at,
+        started_at=time,
+        expires_at=time + lease_seconds,
+    )
+    session.add(lease)
+    if start.standby:
+        session.delete(start.standby)
+    if isinstance(work, DatasetRow) or start.plan is None:
+        return Claim(start, lease, {})
+    work.status, work.stage = "running", "load"
+    work.plan = start.plan.model_dump()
+    work.device = ",".join(lease.devices)
+    work.started_at = work.started_at or time
+    work.queue_seconds += time - work.queued_at
+    events.record(session, work, "status")
+    folders = {
+        field: str(folder)
+        for table in (DatasetRow, JobRow)
+        for field, folder in session.execute(
+            select(InputRow.field, table.result_folder)
+            .join(table, table.id == InputRow.source_id)
+            .where(InputRow.job_id == work.id)
+        )
+    }
+    return Claim(start, lease, folders)

@@ -1,0 +1,50 @@
+"""Datasets as their owners see them."""
+
+from sqlalchemy import Select
+from sqlalchemy.orm import Session
+
+from jobstore.access.owners import Owner
+from jobstore.admission.workers import NO_WORKER, live_workers
+from jobstore.database.connection import now
+from jobstore.database.tables import CleanupRow, DatasetRow, LeaseRow, unfinished_users
+from jobstore.errors import DatasetInUseError, NotFoundError
+from jobstore.store import Store
+from jobstore.work import cleanup
+
+
+def visible(owner: Owner) -> Select[DatasetRow]:
+    return owner.rows(DatasetRow).filter_by(deleted=False)
+
+
+def get(session: Session, owner: Owner, dataset_id: str) -> DatasetRow:
+    dataset = session.scalar(visible(owner).filter_by(id=dataset_id))
+    if dataset is None:
+        raise NotFoundError(f"There is no dataset {dataset_id!r}. GET /v1/datasets lists them.")
+    return dataset
+
+
+def accept(store: Store, owner: Owner, dataset: DatasetRow) -> None:
+    """Queue a complete upload for parsing."""
+    with store.database.write() as session:
+        owner.check_storage_room(owner.storage_room(session), dataset.upload_bytes)
+        dataset.owner, dataset.status = owner.name, "parsing"
+        dataset.waiting_for = None if live_workers(session) else NO_WORKER
+        dataset.stored_bytes = dataset.upload_bytes
+        dataset.created_at = dataset.queued_at = now(session)
+        session.add(dataset)
+        session.query(CleanupRow).filter_by(work_id=dataset.id).delete()
+    store.broker.wake_worker()
+
+
+def delete(store: Store, owner: Owner, dataset_id: str) -> None:
+    with store.database.write() as session:
+        dataset = get(session, owner, dataset_id)
+        if user := session.scalar(unfinished_users(dataset_id).limit(1)):
+            raise DatasetInUseError(
+                f"Job {user} uses this dataset and has not finished. Wait for it, or cancel it."
+            )
+        dataset.deleted = True
+        if lease := session.get(LeaseRow, dataset_id):
+            lease.cancelled = True
+        purged = cleanup.purge_datasets(session)
+    cleanup.tidy(store, *purged)

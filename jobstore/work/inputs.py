@@ -1,0 +1,84 @@
+"""The datasets and earlier jobs that a spec names."""
+
+from sqlalchemy.orm import Session
+
+from gpu_core.catalog import task_of
+from gpu_core.job.plan import AnySpec, inherit
+from gpu_core.job.spec import JobSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from jobstore.access.owners import Owner
+from jobstore.database.tables import FINISHED, DatasetRow, JobRow, Work
+from jobstore.errors import NotFoundError
+from jobstore.work import datasets, jobs
+
+INIT_FROM = "init_from.job"
+
+
+def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, Work]:
+    """By field. Raises SpecError for one that will not do."""
+    wanted = {"dataset": (spec.dataset, task_of(spec.model).dataset_kinds)}
+    for field, (dataset_id, kind) in spec.evaluate.datasets().items():
+        wanted[f"evaluate.{field}"] = (dataset_id, (kind,))
+    inputs: dict[str, Work] = {}
+    for field, (source_id, kinds) in wanted.items():
+        if field != "dataset" or not source_id.startswith(JobRow.id_prefix):
+            inputs[field] = _dataset(session, owner, field, source_id, spec.model, kinds)
+        elif "vectors" in kinds:
+            inputs[field] = _succeeded_job(session, owner, field, source_id)
+        else:
+            raise SpecError(
+                field,
+                f"{spec.model} needs a dataset, and only a layout takes a job here. To start from "
+                f"that job's vectors, name it in {INIT_FROM}.",
+            )
+    if spec.init_from:
+        inputs[INIT_FROM] = _succeeded_job(session, owner, INIT_FROM, spec.init_from.job)
+    return inputs
+
+
+def with_inherited(session: Session, owner: Owner, spec: AnySpec) -> AnySpec:
+    """With what it takes over from the job that it starts from, if there is one."""
+    if spec.init_from is None:
+        return spec
+    earlier = _succeeded_job(session, owner, INIT_FROM, spec.init_from.job)
+    return inherit(spec, JobSpec.model_validate(earlier.spec))
+
+
+def counts_of(source: Work) -> Counts:
+    """Of a dataset that is ready, or of a job's embeddings."""
+    counts = Counts.model_validate(source.counts)
+    if isinstance(source, JobRow):
+        return Counts(nodes=counts.nodes, features=source.spec["dim"], id_bytes=counts.id_bytes)
+    return counts
+
+
+def _dataset(
+    session: Session, owner: Owner, field: str, dataset_id: str, model: str, kinds: tuple[str, ...]
+) -> DatasetRow:
+    try:
+        dataset = datasets.get(session, owner, dataset_id)
+    except NotFoundError as error:
+        raise SpecError(field, str(error)) from None
+    if dataset.kind not in kinds:
+        raise SpecError(
+            field,
+            f"{model} needs a dataset of kind {' or '.join(kinds)} here, and {dataset_id} is of "
+            f"kind {dataset.kind}. Upload the file with kind={kinds[0]}.",
+        )
+    if dataset.error:
+        raise SpecError(field, f"{dataset_id} could not be read. {dataset.error['detail']}")
+    return dataset
+
+
+def _succeeded_job(session: Session, owner: Owner, field: str, job_id: str) -> JobRow:
+    try:
+        job = jobs.get(session, owner, job_id)
+    except NotFoundError as error:
+        raise SpecError(field, str(error)) from None
+    if job.status != "succeeded":
+        remedy = "Name one that has" if job.status in FINISHED else "Wait until it has"
+        raise SpecError(
+            field, f"{job_id} has no vectors: its status is {job.status}. {remedy} succeeded."
+        )
+    return job

@@ -1,0 +1,61 @@
+"""Reading, ending and deleting jobs."""
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from jobstore.access.owners import Owner
+from jobstore.database.connection import now
+from jobstore.database.tables import FINISHED, InputRow, JobRow, Json, LeaseRow, unfinished_users
+from jobstore.errors import JobInUseError, JobNotFinishedError, NotFoundError
+from jobstore.store import Store
+from jobstore.work import cleanup, counters, events
+
+
+def visible(owner: Owner, source_id: str | None = None) -> Select[JobRow]:
+    users = select(InputRow.job_id).filter_by(source_id=source_id)
+    return (
+        owner.rows(JobRow) if source_id is None else owner.rows(JobRow).where(JobRow.id.in_(users))
+    )
+
+
+def get(session: Session, owner: Owner, job_id: str) -> JobRow:
+    job = session.get(JobRow, job_id)
+    if job is None or job.owner != owner.name:
+        raise NotFoundError(f"There is no job {job_id!r}. GET /v1/jobs lists them.")
+    return job
+
+
+def finish(session: Session, job: JobRow, status: str, error: Json | None = None) -> None:
+    job.status, job.error, job.finished_at = status, error, now(session)
+    job.stage = job.waiting_for = None
+    if job.checkpoints:
+        job.checkpoints = []
+        cleanup.schedule(session, job.id)
+    events.record(session, job, "status")
+    counters.add(session, "jobs_finished", status)
+    if error:
+        counters.add(session, "job_failures", error["code"])
+
+
+def cancel(store: Store, owner: Owner, job_id: str) -> None:
+    """A running job stays `running` until its process has gone and its memory is free."""
+    with store.database.write() as session:
+        job = get(session, owner, job_id)
+        if lease := session.get(LeaseRow, job_id):
+            lease.cancelled = True
+        elif job.status == "queued":
+            finish(session, job, "cancelled")
+
+
+def delete(store: Store, owner: Owner, job_id: str) -> None:
+    with store.database.write() as session:
+        job = get(session, owner, job_id)
+        if job.status not in FINISHED:
+            raise JobNotFinishedError(f"Job {job_id} is {job.status}. Cancel it first.")
+        if user := session.scalar(unfinished_users(job_id).limit(1)):
+            raise JobInUseError(
+                f"Job {user} uses these vectors and has not finished. Wait for it, or cancel it."
+            )
+        cleanup.remove(session, job)
+        purged = cleanup.purge_datasets(session)
+    cleanup.tidy(store, job_id, *purged)

@@ -1,0 +1,107 @@
+"""What an attempt may write. Every write first proves that the attempt still has its lease."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from jobstore.database.connection import now
+from jobstore.database.tables import DatasetRow, JobRow, Json, LeaseRow, find_work
+from jobstore.settings import Settings
+from jobstore.storage.layout import result_folder
+from jobstore.work import cleanup, counters, events, jobs, submission
+
+KEPT_CHECKPOINTS = 2  # the older one serves if the newer proves damaged
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Ending:
+    how: Literal["succeeded", "failed", "cancelled", "handed_back", "out_of_memory", "lost"]
+    details: Json = field(default_factory=dict)
+    """The result if it succeeded, and otherwise the error."""
+
+    @classmethod
+    def lost(cls, cause: str) -> "Ending":
+        return cls("lost", {"code": "crashed", "detail": cause})
+
+
+def held(session: Session, work_id: str, attempt: int) -> LeaseRow | None:
+    lease = session.get(LeaseRow, work_id)
+    is_held = lease and lease.attempt == attempt and lease.expires_at > now(session)
+    return lease if is_held else None
+
+
+def record_checkpoint(session: Session, job: JobRow, folder: str, fraction: float) -> None:
+    if all(folder != kept["folder"] for kept in job.checkpoints):
+        newest = {"folder": folder, "fraction": fraction}
+        job.checkpoints = [newest, *job.checkpoints][:KEPT_CHECKPOINTS]
+        events.record(session, job, "checkpoint", fraction=fraction)
+
+
+def end(session: Session, lease: LeaseRow, ending: Ending, settings: Settings) -> None:
+    """Free the reservation, and finish the work or queue it again."""
+    work = find_work(session, lease.work_id)
+    assert work is not None, "work is never removed while it is leased"
+    session.delete(lease)
+    ending = Ending("cancelled") if lease.cancelled else ending
+    counters.add(session, "attempts_ended", ending.how)
+    log.info(
+        "attempt ended: %s",
+        ending.how,
+        extra={**log_fields(lease), "cause": ending.details.get("detail")},
+    )
+    # A process that was cut off may still be writing, until it sees that its lease has run out.
+    cleanup.schedule(session, work.id, delay=settings.lease_seconds)
+    if ending.how in ("lost", "out_of_memory"):
+        work.failures += 1
+        if work.failures >= settings.max_attempts:
+            detail = f"Gave up after {work.failures} attempts. The last: {ending.details['detail']}"
+            ending = Ending("failed", {**ending.details, "detail": detail})
+    if ending.how == "succeeded":
+        work.result_folder = result_folder(work.id, lease.attempt)
+        work.warnings = ending.details["warnings"]
+    work.queued_at = now(session)
+    if isinstance(work, JobRow):
+        work.run_seconds += min(now(session), lease.expires_at) - lease.started_at
+        _end_training(session, work, ending)
+    else:
+        _end_parsing(session, work, ending)
+
+
+def log_fields(lease: LeaseRow) -> Json:
+    noun = "job" if lease.work_id.startswith(JobRow.id_prefix) else "dataset"
+    return {noun: lease.work_id, "attempt": lease.attempt, "worker": lease.worker_id}
+
+
+def _end_training(session: Session, job: JobRow, ending: Ending) -> None:
+    if ending.how == "succeeded":
+        job.outcome = ending.details
+        job.stored_bytes = sum(artifact["size"] for artifact in ending.details["artifacts"])
+        counters.add(session, "samples_trained", job.spec["model"], ending.details["samples"])
+        jobs.finish(session, job, "succeeded")
+    elif ending.how in ("failed", "cancelled"):
+        jobs.finish(session, job, ending.how, ending.details or None)
+    else:
+        if ending.how == "out_of_memory" and job.plan:
+            job.offer_limit = job.plan["overhead_bytes"] + job.plan["device_bytes"] // 2
+        job.status, job.waiting_for = "queued", "its next attempt"
+        job.stage = job.progress = None
+        events.record(
+            session, job, "status", reason=ending.how, detail=ending.details.get("detail")
+        )
+
+
+def _end_parsing(session: Session, dataset: DatasetRow, ending: Ending) -> None:
+    if ending.how == "succeeded":
+        dataset.status, dataset.counts = "ready", ending.details["counts"]
+        dataset.reading = ending.details["reading"]
+        dataset.stored_bytes = ending.details["stored_bytes"]
+    elif ending.how == "failed":
+        dataset.status, dataset.error, dataset.stored_bytes = "failed", ending.details, 0
+    else:
+        return
+    dataset.finished_at = now(session)
+    submission.release_waiting_jobs(session, dataset)

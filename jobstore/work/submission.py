@@ -1,0 +1,100 @@
+"""Accepting a job: once this commits, the job ends exactly once, whatever dies."""
+
+import hashlib
+import logging
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from gpu_core.job.plan import resolve
+from gpu_core.job.spec import JobSpec
+from jobstore.access.owners import Owner
+from jobstore.admission.refusal import best_fit
+from jobstore.admission.sizing import Sizing
+from jobstore.admission.workers import NO_WORKER, live_machines
+from jobstore.database.connection import now
+from jobstore.database.tables import DatasetRow, InputRow, JobRow
+from jobstore.errors import IdempotencyKeyReusedError, describe_planning_failure
+from jobstore.store import Store
+from jobstore.work import events, jobs
+from jobstore.work.inputs import counts_of, find_inputs, with_inherited
+
+log = logging.getLogger(__name__)
+
+
+def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | None = None) -> JobRow:
+    job = JobRow(
+        id=JobRow.new_id(),
+        owner=owner.name,
+        name=spec.name,
+        status="queued",
+        spec=spec.model_dump(mode="json"),
+        priority=spec.priority,
+        idempotency_key=idempotency_key,
+        request_hash=hashlib.sha256(spec.model_dump_json().encode()).hexdigest(),
+    )
+    with store.database.read() as session:
+        if earlier := _replay(session, job):
+            return earlier
+        sizing = _resolve(session, job, spec)
+        machines = live_machines(session)
+    if sizing:  # outside the lock: finding out what would fit can take a while
+        fit = best_fit(sizing, machines)
+        job.plan = fit.plan.model_dump() if machines else None
+        job.waiting_for = "its turn in the queue" if machines else NO_WORKER
+    with store.database.write() as session:
+        if earlier := _replay(session, job):
+            return earlier
+        inputs = find_inputs(session, owner, spec)  # under the lock, none can be deleted meanwhile
+        if not sizing:
+            _resolve(session, job, spec)
+        owner.check_queue_room(session)
+        owner.check_storage_room(owner.storage_room(session), 1)
+        job.created_at = job.queued_at = now(session)
+        session.add(job)
+        session.flush()
+        session.add_all(
+            InputRow(job_id=job.id, field=field, source_id=source.id)
+            for field, source in inputs.items()
+        )
+        events.record(session, job, "status")
+    store.broker.wake_worker()
+    log.info("job accepted", extra={"job": job.id, "dataset": spec.dataset})
+    return job
+
+
+def release_waiting_jobs(session: Session, dataset: DatasetRow) -> None:
+    """Finish checking the jobs that were submitted while `dataset` was being parsed."""
+    waiting = select(JobRow).filter_by(status="queued").where(JobRow.counts.is_(None))
+    users = select(InputRow.job_id).filter_by(source_id=dataset.id)
+    for job in session.scalars(waiting.where(JobRow.id.in_(users))).all():
+        spec = JobSpec.model_validate(job.spec)
+        try:
+            _resolve(session, job, spec)
+        except Exception as error:
+            jobs.finish(session, job, "failed", describe_planning_failure(error, job.id))
+
+
+def _resolve(session: Session, job: JobRow, spec: JobSpec) -> Sizing | None:
+    owner = Owner(job.owner)
+    inputs = find_inputs(session, owner, spec)
+    spec = with_inherited(session, owner, spec)
+    if parsing := [dataset.id for dataset in inputs.values() if dataset.status == "parsing"]:
+        job.waiting_for = f"dataset {parsing[0]}, which has not been parsed yet"
+        return None
+    counts = counts_of(inputs["dataset"])
+    spec = resolve(spec, counts)
+    job.spec, job.counts = spec.model_dump(mode="json"), counts.model_dump()
+    return Sizing(spec, counts)
+
+
+def _replay(session: Session, job: JobRow) -> JobRow | None:
+    if job.idempotency_key is None:
+        return None
+    same_key = select(JobRow).filter_by(owner=job.owner, idempotency_key=job.idempotency_key)
+    earlier = session.scalar(same_key)
+    if earlier and earlier.request_hash != job.request_hash:
+        raise IdempotencyKeyReusedError(
+            f"This Idempotency-Key made job {earlier.id} from a different spec. Use a new key."
+        )
+    return earlier

@@ -1,0 +1,190 @@
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pydantic import ValidationError
+from scipy import sparse
+
+from gpu_core.data.readers.options import ReadOptions
+
+GENERAL = "%%MatrixMarket matrix coordinate real general\n"
+
+
+def written(write, value):
+    write(file := io.BytesIO(), value)
+    return file.getvalue()
+
+
+def parquet(**columns):
+    return written(lambda file, table: pq.write_table(table, file), pa.table(columns))
+
+
+def npz(**arrays):
+    return written(lambda file, values: np.savez_compressed(file, **values), arrays)
+
+
+def zipped(member):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(member, "a,b\n")
+    return file.getvalue()
+
+
+def test_konect_keeps_the_sides_of_a_bipartite_graph_apart(read):
+    result = read("% bip unweighted\n% 2 2 1\n1 1\t1 1700000000\n2 1\t1 1700000001\n")
+    assert result.rows == {("left:1", "right:1"), ("left:2", "right:1")}
+    assert not result.weighted
+
+
+@pytest.mark.parametrize(
+    "text", ["% asym unweighted\n1 2\n2 1\n", f"{GENERAL}2 2 2\n1 2 1\n2 1 1\n"]
+)
+def test_the_option_overrides_a_declared_direction(read, text):
+    assert read(text).dataset.num_edges == 2
+    assert read(text, directed=False).dataset.num_edges == 1
+
+
+def test_a_matrix_that_is_not_square_is_bipartite(read):
+    result = read(f"{GENERAL}1 2 1\n1 1 4\n")
+    assert (result.ids, result.rows) == (["row:1", "column:1", "column:2"], {("column:1", "row:1")})
+
+
+def test_networkx_attributes(read):
+    text = "a b {'kind': 'x, y', 'weight': np.float64(2.5), 'km': 7}\n# note\nb #c {}\n"
+    assert read(text).weights == {("a", "b"): 2.5, ("#c", "b"): 1}
+    assert read(text, weight="km").total_weight == 8
+    assert not read(text, weight="none").weighted
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("#write.py -v\n# GMT Mon Jan  5 10:00:00 2026\n# \na b c\nb c\nc\nd\n", "upload"),
+        ("a b c\nb c\nc\nd\n", "upload"),
+        ("a: b c\nb: c\nd:\n", "graph.adjlist.gz"),
+        ("a,b,c\nb,c,\nd,,\n", "graph.ADJLIST"),
+        ("a pp b c\nb pd c\nd\n", "graph.sif"),
+    ],
+)
+def test_adjacency_lists(read, text, name):
+    result = read(text, name=name)
+    assert result.rows == {("a", "b"), ("a", "c"), ("b", "c")}
+    assert result.ids == ["a", "b", "c", "d"]
+
+
+def test_ntriples(read):
+    result = read(
+        "# a dump\n"
+        "<urn:caf\\u00E9#1.0> <urn:near> _:b1.\n"
+        '_:b1 <urn:name> "a \\" <urn:x> ."^^<urn:string> .\n'
+        "_:b1\t<urn:near> <urn:café#1.0> <urn:graph> . # a quad\n",
+        "triples",
+    )
+    assert result.rows == {
+        ("urn:café#1.0", "urn:near", "_:b1"),
+        ("_:b1", "urn:near", "urn:café#1.0"),
+    }
+    assert result.warns("literal (line 3)")
+
+
+def test_parquet_ids_of_any_type_are_text(read):
+    content = parquet(
+        __index_level_0__=[0, 1], dst=[2.0, 1e15], src=pa.array(["1", "2"]).dictionary_encode()
+    )
+    assert read(content, directed=True).rows == {("1", "2"), ("2", "1000000000000000")}
+
+
+CSR = {"format": "csr", "shape": [2, 2], "data": [1.0], "indptr": [0, 1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "mentions"),
+    [
+        (f"{GENERAL}2 2 2\n1 2 1\n", "graph", "declares 2 entries, but 1 follow"),
+        (f"{GENERAL}2 2 1\n0 1 1\n", "graph", "line 3, '0 1 1'"),
+        (f"{GENERAL}2 2 1\n1 3 1\n", "graph", "not inside"),
+        (f"{GENERAL}9999999999 9999999999 1\n1 2 1\n", "graph", "matrix_rows"),
+        ("%%MatrixMarket matrix array real general\n1 1\n5\n", "graph", "coordinate"),
+        (f"{GENERAL}2 2 1\n1 2 1\n", "triples", "holds graph"),
+        ("3\n0 1 0\n1 2 0\n", "triples", "declares 3 triples"),
+        ("<a> <b> <c> .\n<a> <b> <c> ;\n", "triples", "line 2"),
+        ("<a> <b> <c> .\n", "graph", "holds triples"),
+        ("(0, 0) (0, 1) {}\n", "graph", "two nodes"),
+        ("#w.py\n# GMT now\n# \na 1\nb {}\n", "graph", "line 5"),
+        (parquet(source=["a", None], target=["b", "c"]), "graph", "row 2"),
+        (parquet(source=["a"], target=["b"], weight=[-1]), "graph", "negative"),
+        (parquet(source=["a"], target=[["b"]]), "graph", "lists"),
+        (parquet(source=["a"], target=["b"])[:-20], "graph", "Parquet"),
+        (npz(**CSR, indices=[5]), "graph", "not a sparse matrix"),
+        (npz(**CSR | {"data": [-1.0]}, indices=[1]), "graph", "negative"),
+        (npz(**CSR | {"data": np.array([{}])}, indices=[1]), "graph", "not a sparse matrix"),
+        (npz(**CSR | {"shape": [10**10] * 2}, indices=[1]), "graph", "matrix_rows"),
+        (written(sparse.save_npz, sparse.csr_array((3, 3))), "graph", "no edges"),
+        (zipped("[Content_Types].xml"), "graph", "as CSV"),
+        (zipped("edges.csv"), "graph", "archive of 'edges.csv'"),
+        (lzma.compress(b"a,b\n"), "graph", "gzip"),
+        (gzip.compress(b"a,b\n" * 99)[:-9], "graph", "cut short"),
+        ('<?xml version="1.0"?>\n<graphml>\n', "graph", "XML"),
+        ('{"nodes": [1, 2], "links": []}', "graph", "JSON"),
+        ("graph [\n node [\n", "graph", "GML"),
+        ("digraph G {\n a -> b\n}\n", "graph", "DOT"),
+        ("*Vertices 2\n1 a\n2 b\n", "graph", "Pajek"),
+        ("@prefix ex: <urn:x> .\n", "triples", "Turtle"),
+        ("a,b\nb,Málaga\n".encode("cp1252"), "graph", "line 2, 'b,M?laga'"),
+        ("a,b\n".encode("utf-16"), "graph", "`encoding`"),
+        ("a,b\n".encode("utf-16-le"), "graph", "`encoding`"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_refusals(refusal, content, kind, mentions):
+    assert mentions in refusal(content, kind)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_the_encoding_option(read, encoding):
+    assert read("Cádiz\tMálaga\r\n".encode(encoding), encoding=encoding).ids == ["Cádiz", "Málaga"]
+
+
+@pytest.mark.parametrize("codec", ["gzip", "bz2", "zstd"])
+def test_concatenated_compressed_files_are_read_to_the_end(read, codec):
+    def compressed(text):
+        sink = pa.BufferOutputStream()
+        with pa.CompressedOutputStream(sink, codec) as stream:
+            stream.write(text)
+        return sink.getvalue().to_pybytes()
+
+    assert read(compressed(b"a,b\n") + compressed(b"b,c\n")).ids == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("content", "limit"),
+    [
+        (gzip.compress(b"a,b\n" * 100), "decompressed_bytes"),
+        (parquet(source=["a" * 30] * 9, target=list("123456789")), "decompressed_bytes"),
+        (written(sparse.save_npz, sparse.eye_array(3).tocsr()), "decompressed_bytes"),
+        ("a,b\n" + "x" * 40 + "," + "y" * 40, "line_bytes"),
+        ("a,b\na," + "y" * 51, "id_bytes"),
+        (f"{GENERAL}51 51 1\n1 2 1\n", "matrix_rows"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_limits(read, refusal, content, limit):
+    assert read(content).rows
+    assert f"`{limit}` of 50" in refusal(content, limits={limit: 50})
+
+
+def test_a_file_that_expands_too_far_is_refused_before_it_is_parsed(refusal, monkeypatch):
+    monkeypatch.setattr("gpu_core.data.readers.source._ALWAYS_EXPANDS_TO", 2**20)
+    assert "`expansion`" in refusal(gzip.compress(b"a,b\nshort\n" + b"a,b\n" * 2**19))
+
+
+@pytest.mark.parametrize(
+    "options", [{"encoding": "klingon"}, {"encoding": "zip"}, {"delimiter": "::"}, {"format": "x"}]
+)
+def test_bad_options(options):
+    with pytest.raises(ValidationError):
+        ReadOptions(**options)

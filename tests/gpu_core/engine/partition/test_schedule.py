@@ -1,0 +1,40 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from gpu_core.engine.partition.schedule import schedule
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("devices", range(1, 6))
+@pytest.mark.parametrize("density", [1, 0.4, 0])
+def test_each_block_once_and_no_partition_on_two_devices(devices, shared, density):
+    for partitions in range(1, 18):
+        wanted = np.random.default_rng(partitions).random((partitions, partitions)) < density
+        rounds = schedule(wanted, devices, shared)
+        blocks = [block for round_ in rounds for block in round_ if block]
+        assert sorted(blocks) == [tuple(block) for block in np.argwhere(wanted)]
+        for round_ in rounds:
+            assert len(round_) == devices
+            assert any(round_)
+            held = [{head, tail if shared else ~tail} for head, tail in filter(None, round_)]
+            assert sum(map(len, held)) == len(set().union(*held))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("partitions", [2, 3, 8, 17])
+def test_one_device_swaps_one_partition_at_a_time(partitions, shared):
+    rounds = schedule(np.ones((partitions, partitions)), 1, shared)
+    held = [{head, tail if shared else ~tail} for ((head, tail),) in rounds]
+    swaps = [len(after - before) for before, after in pairwise(held)]
+    assert max(swaps) == 1
+    if shared:  # a block and its transpose need no swap between them
+        assert sum(swaps) <= partitions * (partitions + 1) // 2
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize(("partitions", "devices"), [(4, 2), (7, 3), (16, 4)])
+def test_devices_are_mostly_busy(partitions, devices, shared):
+    rounds = schedule(np.ones((partitions, partitions)), devices, shared)
+    assert partitions**2 / (len(rounds) * devices) >= 0.75

@@ -1,0 +1,169 @@
+import tracemalloc
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from gpu_core.data.readers.build import build_graph, build_triples
+from gpu_core.results.query.names import Names, UnknownNameError
+from gpu_core.results.query.neighbors import neighbors
+from gpu_core.results.query.predict import predict
+from gpu_core.results.query.schemas import (
+    Link,
+    NeighborsRequest,
+    PredictRequest,
+    Query,
+    ScoreRequest,
+)
+from gpu_core.results.query.score import score
+from gpu_core.results.query.scorer import UnsuitableQueryError
+from gpu_core.spec.errors import InputError
+from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from tests.gpu_core.results.query.brute_force import assert_best, completions, cosines
+
+IDS = [f"{'ab'[row % 2]}{row}" for row in range(300)]
+RELATIONS = [f"r{row}" for row in range(5)]
+VARIANTS = [
+    (name, params)
+    for name, model in KNOWLEDGE_MODELS.items()
+    for params in ([{"norm": 1}, {"norm": 2}] if "norm" in model.params.model_fields else [{}])
+]
+
+
+def pairs(candidates):
+    return [(each.id, each.score) for each in candidates]
+
+
+def graph_of(edges, directed):
+    return build_graph(pa.array(IDS), *edges.T.astype(np.int32), None, directed)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("k", [1, 7, 1000])
+def test_neighbors_equal_brute_force(small_chunks, results_of, random, tmp_path, directed, k):
+    vectors, edges = random.normal(size=(300, 6)), random.integers(300, size=(9000, 2))
+    vectors[5], vectors[10:20] = 0, vectors[8]
+    results = results_of(IDS, vectors, graph_of(edges, directed))
+    for row in (5, 8, 299):
+        scores = cosines(tmp_path, IDS[row])
+        assert_best(pairs(neighbors(results, NeighborsRequest(id=IDS[row], k=k))), scores, k)
+        linked = {IDS[end] for edge in edges if row in edge for end in edge}
+        left = {name: scores[name] for name in scores.keys() - linked if name.startswith("b")}
+        request = NeighborsRequest(id=IDS[row], k=k, exclude_linked=True, prefix="b")
+        assert_best(pairs(neighbors(results, request)), left, k)
+
+
+def test_neighbors_in_a_layout_are_by_distance(small_chunks, results_of, random):
+    points = (100 + random.normal(size=(300, 2))).astype(np.float32)
+    results = results_of(IDS, points)
+    results.is_layout = True
+    scores = dict(zip(IDS[1:], -np.hypot(*(points[1:] - points[0]).T), strict=True))
+    assert_best(pairs(neighbors(results, NeighborsRequest(id="a0"))), scores, 10)
+
+
+@pytest.fixture
+def knowledge(results_of, random):
+    triples = random.integers([300, 5, 300], size=(20_000, 3), dtype=np.int32)
+    dataset = build_triples(pa.array(IDS), pa.array(RELATIONS), *triples.T)
+
+    def make(model, params=None):
+        shape = (5, KNOWLEDGE_MODELS[model].relation_dim(8))
+        columns = {name: random.normal(size=shape) for name in ("vector", "inverse_vector")}
+        vectors = random.normal(size=(300, 8))
+        return results_of(IDS, vectors, dataset, model, params, relations=(RELATIONS, columns))
+
+    return make
+
+
+@pytest.mark.parametrize(("model", "params"), VARIANTS)
+def test_predictions_and_scores_equal_brute_force(small_chunks, knowledge, tmp_path, model, params):
+    results = knowledge(model, params)
+    known = {(IDS[h], RELATIONS[r], IDS[t]) for h, r, t in results.dataset.triples}
+    queries = [Query(head="b299", relation="r4"), Query(relation="r1", tail="a2")]
+    for filter_known in (False, True):
+        request = PredictRequest(queries=queries, k=100, filter_known=filter_known)
+        for query, answer in zip(queries, predict(results, request), strict=True):
+            scores = {
+                name: value
+                for name, value in completions(tmp_path, **query.model_dump()).items()
+                if not filter_known
+                or (query.head or name, query.relation, query.tail or name) not in known
+            }
+            assert_best(pairs(answer.items), scores, 100)
+    links = [Link(head="b299", relation="r4", tail=name) for name in IDS]
+    scored = [(each.link.tail, each.score) for each in score(results, ScoreRequest(links=links))]
+    assert_best(sorted(scored, key=lambda it: -it[1]), completions(tmp_path, "r4", "b299"), 300)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_an_edge_scores_vertex_times_context(small_chunks, results_of, random, directed):
+    vertex, context = random.normal(size=(2, 300, 6))
+    edges = random.integers(300, size=(100, 2))
+    results = results_of(IDS, vertex, graph_of(edges, directed), context=(IDS, {"vector": context}))
+    links = [Link(head=IDS[one], tail=IDS[other]) for one, other in edges]
+    expected = [vertex[a] @ context[b] + (not directed) * vertex[b] @ context[a] for a, b in edges]
+    scored = score(results, ScoreRequest(links=links))
+    assert [each.score for each in scored] == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(UnsuitableQueryError, match="no relations"):
+        predict(results, PredictRequest(queries=[Query(head="a0", relation="r")]))
+
+
+def test_an_unknown_name_fails_only_its_own_query(knowledge):
+    results = knowledge("distmult")
+    good = Query(head="a0", relation="r0")
+    bad = [Query(head="A100", relation="r0"), Query(tail="a0", relation="r44")]
+    alone, *_ = predict(results, PredictRequest(queries=[good]))
+    first, *between, last = predict(
+        results, PredictRequest(queries=[bad[0], *[good] * 200, bad[1]])
+    )
+    assert (first.error.name, first.error.close_matches[0], first.items) == ("A100", "a100", [])
+    assert last.error.detail.startswith("There is no relation 'r44'. Close matches: 'r4'")
+    assert {tuple(it.id for it in each.items) for each in between} == {
+        tuple(it.id for it in alone.items)
+    }
+
+    links = [Link(head="a0", relation="r0", tail=name) for name in ("?", "b1")]
+    unknown, scored = score(results, ScoreRequest(links=links))
+    assert (unknown.error.name, unknown.score, scored.error) == ("?", None, None)
+    with pytest.raises(UnsuitableQueryError, match="Give each link a relation"):
+        score(results, ScoreRequest(links=[Link(head="a0", tail="b1")]))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("user_1234x", "user_1234"),
+        ("usr_4321", "user_4321"),
+        ("ZÜRICH", "Zürich"),
+        ("Zurihc", "Zürich"),
+        ("(.*", "f(.*)"),
+        ("zzzzzz", None),
+    ],
+)
+def test_close_matches(typed, meant):
+    names = Names(pa.array([*(f"user_{n}" for n in range(50_000)), "Zürich", "f(.*)"]), "node")
+    with pytest.raises(UnknownNameError) as caught:
+        names.row(typed)
+    assert meant in (caught.value.close_matches or [None])
+
+
+def test_a_file_that_the_vectors_were_not_trained_on_is_refused(results_of, random):
+    with pytest.raises(InputError, match="not trained on this file"):
+        results_of(IDS[::-1], random.normal(size=(300, 2)), graph_of(np.array([[0, 1]]), False))
+
+
+def test_memory_does_not_grow_with_the_table(results_of, random, monkeypatch):
+    monkeypatch.setattr("gpu_core.results.query.chunks.CHUNK_NUMBERS", 2**15)
+    count = 400_000
+    relations = (["r"], dict.fromkeys(["vector", "inverse_vector"], np.ones((1, 4))))
+    ids = pa.array(np.arange(count)).cast(pa.string())
+    results = results_of(ids, random.normal(size=(count, 4)), model="transe", relations=relations)
+    queries = [Query(head=name, relation="r") for name in ("7", "7x")]
+    tracemalloc.start()
+    try:
+        neighbors(results, NeighborsRequest(id="7", prefix="1"))
+        predict(results, PredictRequest(queries=queries))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * count  # half of what one score for each row would take

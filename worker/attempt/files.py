@@ -1,0 +1,34 @@
+"""An attempt's files: local while it works on them, in storage once they are complete."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jobstore.storage import layout, open_storage
+from jobstore.storage.base import Location, reporting_full_disk
+from worker.attempt.channel import Message
+
+
+class AttemptFiles:
+    def __init__(self, order: Message) -> None:
+        self._storage = open_storage(Location(**order["location"]))
+        self._attempt: tuple[str, int] = order["work_id"], order["attempt"]
+        self._checkpoints = 0
+        self.folder = self._storage.scratch / layout.scratch_name(*self._attempt)
+        self.output = self.folder / "output"
+
+    def fetch(self, key: str) -> Path:
+        return self._storage.fetch(key, self.folder / "inputs")
+
+    def publish_checkpoint(self, folder: Path) -> str:
+        self._checkpoints += 1
+        key = layout.checkpoint_folder(*self._attempt, self._checkpoints)
+        self._storage.publish(folder, key)
+        return key
+
+    @contextmanager
+    def producing_result(self) -> Iterator[None]:
+        with reporting_full_disk(self.folder):
+            self.output.mkdir(parents=True)
+            yield
+            self._storage.publish(self.output, layout.result_folder(*self._attempt))
