@@ -2,12 +2,14 @@
 # make demo EDGES=my.csv    the same for your own file; ARGS="--directed --dim 64" adds flags
 # make demo CUDA=13         on an NVIDIA GPU, with CUDA 13 (or 12) from pip
 # make test                 run the tests; CUDA=13 includes those that need a GPU
+# make test-lowest          the same on the oldest dependencies allowed, in a folder of their own
 # make lint                 check style, types and imports
 
 PYTHON ?= python3
 VENV ?= .venv
 OUT ?= embeddings
 CUDA ?=
+CONSTRAINTS := constraints.txt
 
 ifneq ($(filter-out 12 13,$(CUDA)),)
 $(error CUDA is 12 or 13, or left out for the CPU)
@@ -22,13 +24,16 @@ TOOLS := $(VENV)/.installed-tools$(CUDA)
 
 export EDGES OUT
 
-.PHONY: demo test lint install
+.PHONY: demo test test-lowest lint install
 
 demo: $(RUNTIME)
 	@$(BIN)/graphkiln demo $(if $(EDGES),"$$EDGES") --out "$$OUT" $(if $(CUDA),--device cuda) $(ARGS)
 
 test: $(TOOLS)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-lowest:
+	$(MAKE) test VENV=$(VENV)-lowest CONSTRAINTS=$(VENV)-lowest/lowest.txt
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .
@@ -46,17 +51,21 @@ $(BIN)/pip:
 	$(BIN)/python -m ensurepip --default-pip >/dev/null 2>&1 || \
 		$(PYTHON) -m pip --python $(BIN)/python install --quiet pip
 
+# Each line "name>=version" of pyproject.toml becomes name==version.
+$(VENV)/lowest.txt: pyproject.toml | $(BIN)/pip
+	sed -nE 's/^ +"([a-z0-9-]+)(\[[a-z,]+\])?>=([0-9.]+).*/\1==\3/p' $< >$@
+
 # The CuPy builds for the two CUDA versions are one module, so only one may be installed.
 define install
 	@echo "Installing into $(VENV). The first time takes a few minutes."
 	@$(if $(CUDA),rm -f $(VENV)/.installed-*$(filter-out $(CUDA),12 13))
 	@$(if $(CUDA),$(PIP) uninstall -qq --yes cupy-cuda$(filter-out $(CUDA),12 13)x)
-	$(PIP) install --quiet --constraint constraints.txt --editable '.$(if $(1),[$(1)])'
+	$(PIP) install --quiet --constraint $(CONSTRAINTS) --editable '.$(if $(1),[$(1)])'
 	@touch $(RUNTIME) $@
 endef
 
-$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/pip
+$(RUNTIME): pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
 	$(call install,$(GPU_EXTRA))
 
-$(TOOLS): pyproject.toml constraints.txt | $(BIN)/pip
+$(TOOLS): pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
 	$(call install,dev$(if $(CUDA),$(COMMA)$(GPU_EXTRA)))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from gpu_core import __version__
 from gpu_core.results.query.schemas import Candidate, Prediction, ScoredLink
 from gpu_core.spec.errors import GraphkilnError, InputError
-from graphkiln.client.client import Client
 from graphkiln.client.errors import DownloadError, ServiceError, UnreachableError
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job
+from graphkiln.in_memory.client import Client
 
 if TYPE_CHECKING:
     from graphkiln.in_memory.embeddings import Embeddings

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from graphkiln.client.client import Client
+from graphkiln.in_memory.client import Client
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from graphkiln.client.client import Client
+from graphkiln.in_memory.client import Client
 
 
 @contextmanager

@@ -35,4 +35,4 @@ def run(
 
 def run_order(order: Order, service: ServiceFlags) -> None:
     with service.client() if service.url else private_client() as client:
-        Steps(client).run(order)
+        Steps(client, is_private=not service.url).run(order)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from graphkiln.cli.flags import DEFAULT_DATA_DIR, DataDir
+from graphkiln.platforms import check_service_can_run
+from jobstore.runtime.interpreter import import_only_own_packages
 
 if TYPE_CHECKING:
     from jobstore.settings import Settings
@@ -15,6 +17,7 @@ Port = Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")]
 
 def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
     """Run the API and a worker together. Needs no other server."""
+    _prepare_process()
     from graphkiln.embedded import EmbeddedService
     from jobstore.settings import Settings
 
@@ -26,6 +29,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None)
 
 def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Run the API alone, as the GRAPHKILN_* variables configure it."""
+    _prepare_process()
     from api.server import Server
 
     Server(settings_from_environment(), host, port).run()
@@ -33,9 +37,15 @@ def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 
 def worker() -> None:
     """Run a worker alone, as the GRAPHKILN_* variables configure it."""
+    _prepare_process()
     from worker.service import Worker
 
     Worker(settings_from_environment()).run()
+
+
+def _prepare_process() -> None:
+    check_service_can_run()
+    import_only_own_packages()
 
 
 def settings_from_environment() -> "Settings":

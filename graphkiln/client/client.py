@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -23,9 +23,6 @@ from graphkiln.client.connection import Connection
 from graphkiln.client.download import describe, download
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work
 
-if TYPE_CHECKING:
-    from graphkiln.in_memory.embeddings import Embeddings
-
 Finishing = TypeVar("Finishing", bound=Work)
 OnBytes = Callable[[int, int | None], None]
 """Told the bytes done, and the total if it is known."""
@@ -43,8 +40,8 @@ def _route(*parts: str) -> str:
     return "/v1/" + "/".join(quote(part, safe="") for part in parts)
 
 
-class Client:
-    """`patience` is the seconds of outage to sit through, once the service has answered."""
+class RestClient:
+    """One method for each thing that the API does. `graphkiln.Client` adds `embed`."""
 
     def __init__(
         self,
@@ -66,36 +63,6 @@ class Client:
 
     def close(self) -> None:
         self._connection.close()
-
-    def embed(
-        self,
-        graph: object,
-        model: str | None = None,
-        *,
-        kind: str | None = None,
-        options: ReadOptions | Mapping[str, Any] | None = None,
-        evaluation_options: Mapping[str, Any] | None = None,
-        out: str | Path | None = None,
-        progress: bool = True,
-        **spec: Any,
-    ) -> "Embeddings":
-        """Upload, train and download. Other keywords are fields of the job, such as `dim`.
-
-        `graph` is a path, the id of a dataset, a pandas or Arrow table, a NetworkX graph, a SciPy
-        matrix or an array of edges; so is each dataset in `evaluate`. `options` say how to read
-        it. With `out`, all the artifacts are kept in that folder.
-
-        `model` is `deepwalk` if left out, or with `init_from` that job's model.
-
-        A layout takes vectors: also an array, earlier `Embeddings` or the id of a job. `kind`
-        says that the input is something else than the model usually takes, such as `text`.
-        """
-        from graphkiln.in_memory.embed import embed  # commands start faster without Arrow
-
-        read_options = ReadOptions.model_validate(options or {})
-        return embed(
-            self, graph, model, kind, spec, read_options, evaluation_options, out, progress
-        )
 
     def upload(
         self,
@@ -258,10 +225,6 @@ class Client:
             if page["next"] is None:
                 return
             query["cursor"] = page["next"]
-
-
-class PrivateClient(Client):
-    """Its service stops with it, and takes its jobs along."""
 
 
 def _batches(items: Iterable[BaseModel], most: int) -> Iterator[list[dict[str, Any]]]:

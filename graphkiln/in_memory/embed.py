@@ -8,7 +8,7 @@ from typing import Any
 from gpu_core.catalog import task_of
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.job.spec import TrainingSpec
-from graphkiln.client.client import Client, PrivateClient
+from graphkiln.client.client import RestClient
 from graphkiln.in_memory.embeddings import Embeddings
 from graphkiln.in_memory.inputs import as_file, is_graph
 from graphkiln.workflow.order import Order, check_kind, default_model
@@ -18,7 +18,8 @@ _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
 
 
 def embed(
-    client: Client,
+    client: RestClient,
+    is_private: bool,
     graph: object,
     model: str | None,
     kind: str | None,
@@ -28,8 +29,7 @@ def embed(
     out: str | Path | None,
     progress: bool,
 ) -> Embeddings:
-    lasting = None if isinstance(client, PrivateClient) else client
-    spec["model"] = model or default_model(spec, lasting)
+    spec["model"] = model or default_model(spec, None if is_private else client)
     evaluate = dict(spec.get("evaluate") or {})
     stand_ins = {
         field: value if isinstance(value, int | float | None) else field
@@ -49,5 +49,6 @@ def embed(
             file, spec | {"evaluate": evaluate}, options, folder, kind, evaluation_options
         )
         needed = [*_NEEDED, "relations.parquet"] if order.kind == "triples" else _NEEDED
-        job = Steps(client, quiet=not progress).run(order, needed if out is None else ())
+        steps = Steps(client, quiet=not progress, is_private=is_private)
+        job = steps.run(order, needed if out is None else ())
         return Embeddings(job, folder)

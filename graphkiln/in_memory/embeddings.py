@@ -1,16 +1,19 @@
 """A job's vectors, by id."""
 
+import shutil
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from gpu_core.job.results import results_in_folder
+from gpu_core.job.results import open_results
 from gpu_core.results.query.neighbors import neighbors
 from gpu_core.results.query.schemas import Candidate, NeighborsRequest
 from graphkiln.client.resources import Job
+from graphkiln.platforms import is_windows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +26,7 @@ class Embeddings:
         """The files are mapped, so the folder may be removed afterwards."""
         self.job = job
         self.metrics = job.metrics
-        self._results = results = results_in_folder(folder)
+        self._results = results = open_results(lambda name: _open(folder / name), None, None)
         self.relations: dict[str, np.ndarray] = {}
         if results.scorer.has_relations:
             rows = np.arange(len(results.relations))
@@ -76,3 +79,14 @@ class Embeddings:
         if node not in self:
             raise KeyError(self._results.ids.look_up([str(node)])[1][str(node)].detail)
         return self._rows[str(node)]
+
+
+def _open(path: Path) -> BinaryIO:
+    """Windows can neither remove nor replace a mapped file, so there a temporary copy is mapped."""
+    if not is_windows():
+        return path.open("rb")
+    copy = TemporaryFile()  # noqa: SIM115
+    with path.open("rb") as file:
+        shutil.copyfileobj(file, copy)
+    copy.seek(0)
+    return copy

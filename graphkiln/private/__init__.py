@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from graphkiln.client.client import Client, PrivateClient
 from graphkiln.client.errors import ServiceError, UnreachableError
+from graphkiln.in_memory.client import Client, PrivateClient
+from graphkiln.platforms import check_service_can_run
 from graphkiln.workflow.terminal import complain
 from jobstore.runtime.interpreter import start_module
 from jobstore.settings import Settings
@@ -19,6 +20,7 @@ from jobstore.settings import Settings
 @contextmanager
 def private_client() -> Iterator[Client]:
     """A client of a service that lasts as long as the block."""
+    check_service_can_run()
     try:
         with _service() as url, PrivateClient(url) as client:
             yield client

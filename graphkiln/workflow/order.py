@@ -10,7 +10,7 @@ from gpu_core.catalog import MODELS, task_of
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.errors import InputError
-from graphkiln.client.client import Client
+from graphkiln.client.client import RestClient
 
 DEFAULT_MODEL = "deepwalk"
 GUESSED_GRAPH = (
@@ -60,7 +60,7 @@ def check_file_or_id(reference: str) -> Path | None:
     return None
 
 
-def default_model(spec: Mapping[str, Any], client: Client | None) -> str:
+def default_model(spec: Mapping[str, Any], client: RestClient | None) -> str:
     """A warm start continues with its job's model, if there is a service to ask."""
     match spec.get("init_from"):
         case {"job": str(job_id)} if client:

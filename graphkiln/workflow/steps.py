@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpu_core.data.readers.options import DELIMITERS, ReadOptions
 from gpu_core.spec.errors import InputError
-from graphkiln.client.client import Client, PrivateClient
+from graphkiln.client.client import RestClient
 from graphkiln.client.errors import ServiceError, UnreachableError
 from graphkiln.client.resources import Dataset, Job
 from graphkiln.workflow.order import GUESSED_GRAPH, Order, check_file_or_id
@@ -15,9 +15,10 @@ from graphkiln.workflow.terminal import complain, progress_bar, say
 
 
 class Steps:
-    def __init__(self, client: Client, quiet: bool = False) -> None:
+    def __init__(self, client: RestClient, quiet: bool = False, is_private: bool = False) -> None:
+        """A private service stops with the command or call, and takes its jobs along."""
         self._client = client
-        self._is_private = isinstance(client, PrivateClient)
+        self._is_private = is_private
         self._quiet = quiet
 
     def run(self, order: Order, borrowed: Sequence[str] = ()) -> Job:

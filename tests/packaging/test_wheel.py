@@ -1,18 +1,17 @@
-import subprocess
-import sys
-import zipfile
+from email import message_from_bytes
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+import graphkiln
+from jobstore.runtime.interpreter import PACKAGES
+
 ROOT = Path(__file__).parents[2]
-PACKAGES = ("api", "gpu_core", "graphkiln", "jobstore", "worker")
 
 
-def test_a_wheel_built_through_the_sdist_has_every_file_of_the_packages(tmp_path):
-    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
-    subprocess.run(build, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        shipped = {name for name in wheel.namelist() if ".dist-info/" not in name}
-
+def test_the_wheel_has_every_file_of_the_packages(wheel):
+    shipped = {name for name in wheel.namelist() if ".dist-info/" not in name}
     sources = {
         path.relative_to(ROOT).as_posix()
         for package in PACKAGES
@@ -22,3 +21,18 @@ def test_a_wheel_built_through_the_sdist_has_every_file_of_the_packages(tmp_path
     assert shipped == sources
     assert any(name.endswith(".cu") for name in shipped)
     assert any(name.startswith("jobstore/database/migrations/versions/") for name in shipped)
+
+
+def test_the_wheel_asks_for_ranges_and_the_constraints_pin_a_version_in_each(wheel):
+    metadata = wheel.read(f"graphkiln-{graphkiln.__version__}.dist-info/METADATA")
+    lines = [line.partition("#")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()]
+    pins = {
+        canonicalize_name(pin.name): pin.specifier for pin in map(Requirement, filter(None, lines))
+    }
+
+    for wanted in map(Requirement, message_from_bytes(metadata).get_all("Requires-Dist")):
+        operators = {bound.operator for bound in wanted.specifier}
+        assert operators <= {">=", "<", "!="}, wanted
+        assert ">=" in operators or "dev" in str(wanted.marker), wanted
+        pinned = [bound.version for bound in pins[canonicalize_name(wanted.name)]]
+        assert any(version in wanted.specifier for version in pinned), wanted
