@@ -58,6 +58,14 @@ class DiskFullError(GraphkilnError):
         )
 
 
+class DamagedError(GraphkilnError):
+    code = "damaged"
+
+    def __init__(self, message: str, work_id: str) -> None:
+        super().__init__(message)
+        self.id = work_id
+
+
 class TooLargeToFitError(DoesNotFitError):
     def __init__(
         self, message: str, needed_bytes: int, available_bytes: int, would_fit: list[dict[str, Any]]

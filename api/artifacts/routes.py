@@ -1,4 +1,5 @@
 import mimetypes
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, Any
@@ -8,18 +9,21 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from api.artifacts.ranges import requested_range
-from api.dependencies import TheJob, TheStore
+from api.artifacts.streaming import Download, begun
+from api.dependencies import TheJob
 from api.pages import Page, ThePager
 from api.problems import problem_responses
-from api.queries.open_jobs import OpenJobs, TheOpenJobs
+from api.queries.open_jobs import OpenJob, OpenJobs, TheOpenJobs
 from gpu_core.results.query import word2vec
 from jobstore.database.tables import JobRow
 from jobstore.errors import NoArtifactsError, NotFoundError
-from jobstore.store import Store
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/artifacts", tags=["artifacts"])
 
 FILE: dict[str, Any] = {"content": {"*/*": {}}}
+
+VERIFIED_AHEAD_BYTES = 32 * 2**20
+"""A download this short is read twice, so that damage anywhere in it is answered as an error."""
 
 
 class Artifact(BaseModel):
@@ -42,13 +46,12 @@ async def list_artifacts(job: TheJob, pager: ThePager) -> Page[Artifact]:
 def download_artifact(
     job: TheJob,
     name: str,
-    store: TheStore,
     open_jobs: TheOpenJobs,
     range_header: Annotated[str | None, Header(alias="range")] = None,
     if_range: Annotated[str | None, Header()] = None,
 ) -> StreamingResponse:
     """Streams the file, or one `Range` of it. The `ETag` is its SHA-256."""
-    artifact, read = _source(store, job, open_jobs, name)
+    artifact, read = _source(job, open_jobs, name)
     etag = f'"{artifact.sha256}"'
     part = requested_range(range_header if if_range in (None, etag) else None, artifact.size)
     span = part or range(artifact.size)
@@ -60,12 +63,11 @@ def download_artifact(
     }
     if part:
         headers["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{artifact.size}"
-    try:
-        chunks = read(span.start, span.stop)
-    except FileNotFoundError:
-        raise NotFoundError(f"{name} is no longer in storage. Run the job again.") from None
+    if name != word2vec.NAME and len(span) <= VERIFIED_AHEAD_BYTES:
+        deque(read(span.start, span.stop), maxlen=0)
+    chunks = begun(read(span.start, span.stop))
     media_type = mimetypes.guess_type(artifact.name)[0] or "application/octet-stream"
-    return StreamingResponse(chunks, 206 if part else 200, headers, media_type)
+    return Download(chunks, 206 if part else 200, headers, media_type)
 
 
 def _artifacts(job: JobRow) -> list[Artifact]:
@@ -77,13 +79,23 @@ def _artifacts(job: JobRow) -> list[Artifact]:
 
 
 def _source(
-    store: Store, job: JobRow, open_jobs: OpenJobs, name: str
+    job: JobRow, open_jobs: OpenJobs, name: str
 ) -> tuple[Artifact, Callable[[int, int], Iterator[bytes]]]:
     if name == word2vec.NAME:
-        text = open_jobs.get(job).derived(word2vec.Word2VecText)
-        return Artifact(name=name, size=text.size, sha256=text.sha256), text.read
+        opened = open_jobs.get(job)
+        with opened.results() as results:
+            text = opened.derived(word2vec.Word2VecText, results)
+        return Artifact(name=name, size=text.size, sha256=text.sha256), partial(_text, opened)
     artifacts = {artifact.name: artifact for artifact in _artifacts(job)}
     if name not in artifacts:
         offered = ", ".join([*artifacts, word2vec.NAME])
         raise NotFoundError(f"There is no artifact {name!r}. There are {offered}.")
-    return artifacts[name], partial(store.storage.read, f"{job.result_folder}/{name}")
+    return artifacts[name], partial(open_jobs.get(job).artifacts.read, name)
+
+
+def _text(job: OpenJob, start: int, stop: int) -> Iterator[bytes]:
+    while start < stop:
+        with job.results() as results:
+            piece = next(job.derived(word2vec.Word2VecText, results).read(start, stop))
+        start += len(piece)
+        yield piece

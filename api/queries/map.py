@@ -1,5 +1,7 @@
 """The points of a job's map."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
@@ -9,6 +11,7 @@ from api.queries.open_jobs import OpenJob
 from gpu_core.data.datasets import Labels
 from gpu_core.results.query.labels import commonest_labels
 from gpu_core.results.query.projection import Projection, Window
+from gpu_core.results.query.results import Results
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.fields import Section
 from jobstore.access.owners import Owner
@@ -49,8 +52,14 @@ class Map(BaseModel, use_attribute_docstrings=True):
 
 
 def draw_map(store: Store, owner: Owner, job: OpenJob, request: MapRequest) -> Map:
-    labels = _labels(store, owner, job, request.labels) if request.labels else None
-    projection, names = job.derived(Projection), job.results.ids
+    with _labels(store, owner, job, request.labels) as labels, job.results() as results:
+        return _draw(results, job.derived(Projection, results), labels, request)
+
+
+def _draw(
+    results: Results, projection: Projection, labels: Labels | None, request: MapRequest
+) -> Map:
+    names = results.ids
     if request.ids is None:
         rows, total = projection.sample(Window(*request.window or ()), request.limit)
     else:
@@ -60,7 +69,7 @@ def draw_map(store: Store, owner: Owner, job: OpenJob, request: MapRequest) -> M
     x, y = projection.points[rows].T.astype(np.float64).round(6).tolist()
     commonest, places = commonest_labels(labels, ids, COLOURED_LABELS) if labels else ([], rows[:0])
     return Map(
-        method="layout" if job.results.is_layout else "pca",
+        method="layout" if results.is_layout else "pca",
         variance_share=projection.variance_share,
         total=total,
         ids=ids,
@@ -71,11 +80,17 @@ def draw_map(store: Store, owner: Owner, job: OpenJob, request: MapRequest) -> M
     )
 
 
-def _labels(store: Store, owner: Owner, job: OpenJob, dataset_id: str) -> Labels:
+@contextmanager
+def _labels(
+    store: Store, owner: Owner, job: OpenJob, dataset_id: str | None
+) -> Iterator[Labels | None]:
+    if not dataset_id:
+        yield None
+        return
     with store.database.read() as session:
         row = datasets.get(session, owner, dataset_id)
     if (row.kind, row.status) != ("labels", "ready"):
         raise SpecError("labels", f"{row.id} is not a ready dataset of kind labels. Name one.")
-    labels = job.dataset(row.id)
-    assert isinstance(labels, Labels)
-    return labels
+    with job.dataset(row.id) as labels:
+        assert isinstance(labels, Labels)
+        yield labels

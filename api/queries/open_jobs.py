@@ -1,11 +1,12 @@
 """The results of recently queried jobs, kept mapped so that the next query starts at once."""
 
+import secrets
+import shutil
 import threading
 import time
-from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any, BinaryIO, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
@@ -16,6 +17,9 @@ from gpu_core.results.query.results import Results
 from gpu_core.spec.counts import Counts
 from jobstore.database.tables import DatasetRow, JobRow
 from jobstore.errors import NoArtifactsError, NotFoundError
+from jobstore.storage.base import reporting_full_disk
+from jobstore.storage.changes import Version, delaying_writers, version_of
+from jobstore.storage.published import Published
 from jobstore.store import Store
 
 Derived = TypeVar("Derived")
@@ -26,56 +30,84 @@ IDLE_SECONDS = 600
 
 
 class OpenJob:
+    """Files are verified when they are opened, and opened anew once they have changed."""
+
     def __init__(self, store: Store, job: JobRow) -> None:
         self._store = store
         self._job = job
         self._made: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
+        self._versions: dict[str, Version] = {}
+        self._copied: set[str] = set()
+        self._versions_lock = threading.Lock()
         self.last_used = time.monotonic()
 
     @property
-    def results(self) -> Results:
-        return self._once(Results, self._open)
+    def artifacts(self) -> Published:
+        def make() -> Published:
+            key, listed = str(self._job.result_folder), (self._job.outcome or {})["artifacts"]
+            sha256 = {each["name"]: each["sha256"] for each in listed}
+            return Published(self._store.storage, key, sha256, copy=key in self._copied)
 
-    def derived(self, make: Callable[[Results], Derived]) -> Derived:
-        return self._once(make, lambda: make(self.results))
+        return self._once(Published, make)
 
-    def dataset(self, dataset_id: str) -> Dataset:
+    @contextmanager
+    def results(self) -> Iterator[Results]:
+        """They, and whatever is derived from them, may be read only inside this context."""
+        with ExitStack() as stack:
+            stack.enter_context(self._unchanging(str(self._job.result_folder)))
+            dataset = None
+            # A layout of vectors or of a job has no links to look up, and its source may be gone.
+            if Counts.model_validate(self._job.counts).edges > 0:
+                dataset = stack.enter_context(self.dataset(self._job.spec["dataset"]))
+            scratch = self._store.storage.scratch
+            yield self._once(Results, lambda: open_results(self.artifacts.open, dataset, scratch))
+
+    def derived(self, make: Callable[[Results], Derived], results: Results) -> Derived:
+        return self._once((make, results), lambda: make(results))
+
+    @contextmanager
+    def dataset(self, dataset_id: str) -> Iterator[Dataset]:
         """The caller has checked that it is the owner's, and is ready."""
-        return self._once(dataset_id, lambda: self._load_dataset(dataset_id))
+        key = self._once(dataset_id, lambda: self._folder_of(dataset_id))
+        with self._unchanging(key):
+            yield self._once(key, lambda: self._load_dataset(key))
+
+    @contextmanager
+    def _unchanging(self, key: str) -> Iterator[None]:
+        folder = self._store.storage.in_place(key)
+        with delaying_writers(folder) as is_quiet, reporting_full_disk(self._store.storage.scratch):
+            with self._versions_lock:
+                version = version_of(folder)
+                must_copy = not is_quiet and key not in self._copied
+                if must_copy:
+                    self._copied.add(key)
+                if must_copy or self._versions.get(key, version) != version:
+                    self._made, self._locks = {}, {}
+                self._versions[key] = version
+            yield
 
     def _once(self, key: object, make: Callable[[], Derived]) -> Derived:
+        made = self._made
         with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._made:
-                self._made[key] = make()
-            return self._made[key]
+            if key not in made:
+                made[key] = make()
+            return made[key]
 
-    def _open(self) -> Results:
-        store, folder = self._store, self._job.result_folder
-
-        def open_file(name: str) -> BinaryIO:
-            try:
-                return store.storage.open(f"{folder}/{name}")
-            except FileNotFoundError:
-                raise NotFoundError(f"{name} is no longer in storage. Run the job again.") from None
-
-        # A layout of vectors or of a job has no links to look up, and its source may be gone.
-        has_links = Counts.model_validate(self._job.counts).edges > 0
-        dataset = self.dataset(self._job.spec["dataset"]) if has_links else None
-        return open_results(open_file, dataset, store.storage.scratch)
-
-    def _load_dataset(self, dataset_id: str) -> Dataset:
-        storage = self._store.storage
+    def _folder_of(self, dataset_id: str) -> str:
         with self._store.database.read() as session:
             row = session.get(DatasetRow, dataset_id)
-        storage.scratch.mkdir(parents=True, exist_ok=True)
-        # Mapped files outlive their names, so a copy from a bucket leaves nothing to clean up.
-        with TemporaryDirectory(dir=storage.scratch) as spare:
-            if row and row.result_folder:
-                folder = storage.fetch(row.result_folder, Path(spare))
-                if folder.is_dir():
-                    return load_dataset(folder)
-        raise NotFoundError(f"{dataset_id} is no longer in storage. Upload it and train again.")
+        if not (row and row.result_folder):
+            raise NotFoundError(f"{dataset_id} is no longer in storage. Upload it and train again.")
+        return row.result_folder
+
+    def _load_dataset(self, key: str) -> Dataset:
+        storage = self._store.storage
+        spare = storage.scratch / secrets.token_hex(8)
+        try:
+            return load_dataset(Published(storage, key, copy=key in self._copied).fetch(spare))
+        finally:
+            shutil.rmtree(spare, ignore_errors=True)  # mapped files outlive their names
 
 
 class OpenJobs:

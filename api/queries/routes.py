@@ -39,25 +39,29 @@ def find_neighbors(
     job: TheOpenJob, request: Annotated[NeighborsRequest, Query()]
 ) -> Items[Candidate]:
     """The nearest nodes by cosine. In a layout, the score is minus the distance."""
-    return Items(items=neighbors(job.results, request))
+    with job.results() as results:
+        return Items(items=neighbors(results, request))
 
 
 @router.post("/predict", responses=problem_responses(413))
 def predict_links(job: TheOpenJob, request: PredictRequest) -> Items[Prediction]:
     """The likeliest tails or heads. A query with an unknown name gets an `error` of its own."""
-    return Items(items=predict(job.results, request))
+    with job.results() as results:
+        return Items(items=predict(results, request))
 
 
 @router.post("/score", responses=problem_responses(413))
 def score_links(job: TheOpenJob, request: ScoreRequest) -> Items[ScoredLink]:
     """The model's score for each edge or triple. Higher is likelier."""
-    return Items(items=score(job.results, request))
+    with job.results() as results:
+        return Items(items=score(results, request))
 
 
 @router.get("/ids")
 def search_ids(job: TheOpenJob, like: str) -> Items[str]:
     """Up to ten ids that contain the text or resemble it, the closest first."""
-    return Items(items=job.results.ids.close_matches(like, 10))
+    with job.results() as results:
+        return Items(items=results.ids.close_matches(like, 10))
 
 
 @router.post("/map", responses=problem_responses(413))

@@ -40,6 +40,10 @@ class Storage(ABC):
     def fetch(self, key: str, spare: Path) -> Path:
         """A local folder, not to be changed, with the files under `key`. Copies go to `spare`."""
 
+    def in_place(self, key: str) -> Path | None:
+        """The stored folder itself, if `open` and `fetch` give that and not a copy."""
+        return None
+
     @abstractmethod
     def publish(self, folder: Path, key: str) -> None:
         """Move a local folder to `key`, durably."""

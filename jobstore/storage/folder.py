@@ -37,6 +37,9 @@ class FolderStorage(Storage):
     def fetch(self, key: str, spare: Path) -> Path:
         return self._root / key
 
+    def in_place(self, key: str) -> Path:
+        return self._root / key
+
     def publish(self, folder: Path, key: str) -> None:
         target = self._root / key
         with reporting_full_disk(self._root):

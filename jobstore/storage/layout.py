@@ -3,8 +3,16 @@
 UPLOAD_FILE = "file"
 
 
+def is_job(work_id: str) -> bool:
+    return work_id.startswith("job_")
+
+
 def work_folder(work_id: str) -> str:
-    return f"{'jobs' if work_id.startswith('job_') else 'datasets'}/{work_id}"
+    return f"{'jobs' if is_job(work_id) else 'datasets'}/{work_id}"
+
+
+def work_id(key: str) -> str:
+    return key.split("/")[1]
 
 
 def upload_folder(dataset_id: str) -> str:

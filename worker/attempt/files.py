@@ -6,6 +6,9 @@ from pathlib import Path
 
 from jobstore.storage import layout, open_storage
 from jobstore.storage.base import Location, reporting_full_disk
+from jobstore.storage.changes import Version, version_of
+from jobstore.storage.checksums import write_checksums
+from jobstore.storage.published import Published
 from worker.attempt.channel import Message
 
 
@@ -14,11 +17,17 @@ class AttemptFiles:
         self._storage = open_storage(Location(**order["location"]))
         self._attempt: tuple[str, int] = order["work_id"], order["attempt"]
         self._checkpoints = 0
+        self._verified: dict[str, Version] = {}
         self.folder = self._storage.scratch / layout.scratch_name(*self._attempt)
         self.output = self.folder / "output"
 
     def fetch(self, key: str) -> Path:
         return self._storage.fetch(key, self.folder / "inputs")
+
+    def fetch_verified(self, key: str) -> Path:
+        """A parsed dataset, or a job's artifacts."""
+        self._verified[key] = version_of(self._storage.in_place(key))
+        return Published(self._storage, key).fetch(self.folder / "inputs")
 
     def publish_checkpoint(self, folder: Path) -> str:
         self._checkpoints += 1
@@ -31,4 +40,8 @@ class AttemptFiles:
         with reporting_full_disk(self.folder):
             self.output.mkdir(parents=True)
             yield
+            for key, version in self._verified.items():
+                if version_of(self._storage.in_place(key)) != version:  # while it was mapped
+                    self.fetch_verified(key)
+            write_checksums(self.output)
             self._storage.publish(self.output, layout.result_folder(*self._attempt))

@@ -46,7 +46,7 @@ def stand_by(device: str, channel: Channel) -> None:
 def run(order: Message, channel: Channel) -> Message:
     files = AttemptFiles(order)
     with files.producing_result():
-        inputs = {field: files.fetch(key) for field, key in order["inputs"].items()}
+        inputs = {field: files.fetch_verified(key) for field, key in order["inputs"].items()}
         checkpoints = files.folder / "checkpoints"
         checkpoints.mkdir()
         job = Job(
