@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import uvicorn
 
@@ -16,6 +17,7 @@ from jobstore.runtime.daemon import Daemon, repeating
 from jobstore.settings import Settings
 from jobstore.store import Store
 from jobstore.work import recovery
+from jobstore.work.deadlines import DeadlineWatch
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +47,8 @@ class Server(Daemon):
                 "service. Run `graphkiln keys create NAME` first, or listen on 127.0.0.1."
             )
         listener = stack.enter_context(self._listen())
-        stack.enter_context(
-            repeating(lambda: recovery.sweep(store), self.settings.lease_seconds / 5)
-        )
+        sweep = partial(recovery.sweep, store, DeadlineWatch())
+        stack.enter_context(repeating(sweep, self.settings.lease_seconds / 5))
 
         app = App(store, require_key=has_keys)
         stack.enter_context(repeating(app.state.open_jobs.close_idle, 60))

@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     muster_seconds: float = Field(120, ge=0)
     lease_seconds: float = Field(30, ge=1)
     max_attempts: int = Field(5, ge=1)
+    attempt_stall_seconds: float = Field(600, ge=1)
     shutdown_seconds: float = Field(60, ge=0)
     job_retention_seconds: float | None = Field(None, gt=0)
 

@@ -11,6 +11,7 @@ from worker.attempt.channel import Message
 def order_for(claim: Claim, store: Store) -> Message:
     work = claim.start.work
     order = {"work_id": work.id, "attempt": work.attempt, "location": asdict(store.location)}
+    order["pulse_seconds"] = store.settings.attempt_stall_seconds / 10
     if isinstance(work, JobRow):
         return order | {
             "spec": work.spec,

@@ -65,6 +65,25 @@ class AttemptProcess:
             return 0
         return memory.rss - getattr(memory, "shared", 0)
 
+    def cpu_seconds(self, with_main_thread: bool) -> float:
+        try:
+            process = psutil.Process(self.pid)
+            left_out = [] if with_main_thread else process.threads()
+            main = sum(
+                each.user_time + each.system_time for each in left_out if each.id == self.pid
+            )
+            return sum(process.cpu_times()[:2]) - main
+        except psutil.Error:
+            return 0
+
+    def io_bytes(self) -> int:
+        """Through calls, and through the pages of mapped files."""
+        try:
+            io = psutil.Process(self.pid).io_counters()
+        except (psutil.Error, AttributeError):  # macOS has no such counters
+            return 0
+        return io.read_chars + io.write_chars + io.read_bytes + io.write_bytes
+
     def kill(self) -> None:
         """Returns when the process has gone and its memory is free."""
         assert self._process.stdin

@@ -20,6 +20,7 @@ from jobstore.runtime.daemon import Daemon, repeating
 from jobstore.store import Store
 from jobstore.work import cleanup, recovery
 from jobstore.work.claims import claim_work
+from jobstore.work.deadlines import DeadlineWatch
 from worker.consumer import consuming
 from worker.hardware.host import pid_namespace
 from worker.hardware.survey import Hardware
@@ -36,6 +37,7 @@ class Worker(Daemon):
         self.id = f"wk_{secrets.token_hex(6)}"
         self._wake = threading.Event()
         self._running: dict[Supervisor, threading.Thread] = {}
+        self._deadlines = DeadlineWatch()
         self._store = Store(settings)
         stack.callback(self._store.close)
         self._store.database.migrate()
@@ -111,7 +113,7 @@ class Worker(Daemon):
             session.add(row)
 
     def _keep_house(self) -> None:
-        recovery.sweep(self._store)
+        recovery.sweep(self._store, self._deadlines)
         cleanup.tidy_scratch(self._store)
         self._store.broker.forget_delivered()
 

@@ -8,7 +8,7 @@ import time
 from gpu_core.spec.errors import OutOfMemoryError
 from jobstore.admission.idle import keep_until_exit
 from jobstore.admission.machine import Machine
-from jobstore.database.connection import OUTAGES, now
+from jobstore.database.connection import OUTAGES
 from jobstore.database.tables import JobRow
 from jobstore.errors import describe
 from jobstore.sizes import readable
@@ -20,6 +20,7 @@ from jobstore.work.leases import Ending
 from worker.orders import order_for
 from worker.processes import CUT_OFF, AttemptProcess
 from worker.reports import Reports
+from worker.stalls import StallWatch
 
 TICK_SECONDS = 0.2
 YOUNG_SECONDS = 30  # after this, a few seconds of one core no longer matter to a job
@@ -42,6 +43,8 @@ class Supervisor:
         )
         self._started = self._last_check = time.monotonic()
         self._reports = Reports()
+        uses_gpu = any(device.kind == "cuda" for device in claim.start.devices)
+        self._stall = StallWatch(process, store.settings.attempt_stall_seconds, uses_gpu)
         self._stopping = threading.Event()
         self._hand_back_by: float | None = None
 
@@ -70,11 +73,12 @@ class Supervisor:
     def _watch(self) -> Ending:
         while True:
             for message in self._process.receive(TICK_SECONDS):
+                self._stall.note_life()
                 if message["type"] == "end":
                     return Ending(message["how"], message["details"])
                 if message["type"] == "log":
                     self._log.log(message["level"], "%s", message["text"])
-                elif message["type"] != "ready":
+                elif message["type"] not in ("ready", "pulse"):
                     self._reports.add(message)
             if ending := self._overrun() or self._shutdown() or self._keep_in_touch():
                 return ending
@@ -88,9 +92,15 @@ class Supervisor:
             if limit and work.run_seconds + time.monotonic() - self._started > limit:
                 detail = f"The job ran past max_seconds ({limit:g}). Raise that, or lower epochs."
                 return Ending("failed", {"code": "timed_out", "detail": detail})
-        elif self._process.private_bytes() > (reserved := max(self._claim.start.demand.values())):
-            detail = f"Parsing took more than {readable(reserved)} of memory. Use a larger host."
-            return Ending("out_of_memory", describe(OutOfMemoryError(detail)))
+        reserved = self._machine.host_share(self._claim.start.demand)
+        if (used := self._process.private_bytes()) > reserved:
+            detail = (
+                f"It took {readable(used)} of host memory, and had reserved {readable(reserved)}."
+            )
+            return Ending("out_of_memory", describe(OutOfMemoryError(detail)), outgrown_bytes=used)
+        if self._stall.has_stalled():
+            seconds = self._store.settings.attempt_stall_seconds
+            return Ending.lost(f"It hung: there was no sign of life for {seconds:g} s.")
         return None
 
     def _shutdown(self) -> Ending | None:
@@ -120,7 +130,7 @@ class Supervisor:
                     return Ending("cancelled")
                 if not must_write:
                     return None
-                lease.expires_at = now(session) + lease_seconds
+                leases.renew(session, lease, lease_seconds, moment - self._started)
                 obsolete = self._reports.record(session, lease)
         except OUTAGES as error:
             self._log.warning("could not reach the database: %s", error)
@@ -138,6 +148,7 @@ class Supervisor:
             try:
                 with self._store.database.write() as session:
                     if lease := leases.held(session, self._work.id, self._work.attempt):
+                        leases.renew(session, lease, 0, time.monotonic() - self._started)
                         self._reports.record(session, lease)
                         if ending.how == "succeeded":
                             keep_until_exit(session, lease, self._machine)

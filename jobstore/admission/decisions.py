@@ -32,7 +32,7 @@ class Wait:
 
 @dataclass(frozen=True)
 class Refuse:
-    work: JobRow
+    work: DatasetRow | JobRow
     error: Json
 
 

@@ -62,6 +62,9 @@ class Machine(BaseModel, frozen=True):
     def host_limit(self, limits: Limits) -> int:
         return min(limits[pool] for pool in self.host_pools)
 
+    def host_share(self, demand: Demand) -> int:
+        return demand[self.host_pools[0]]
+
     def job_demand(self, plan: Plan, devices: Sequence[Device]) -> Demand:
         memory = self._memory(plan.host_bytes, plan.device_bytes + plan.overhead_bytes, devices)
         return memory + Demand(device.slots for device in devices)

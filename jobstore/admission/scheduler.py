@@ -11,6 +11,13 @@ from gpu_core.job.spec import JobSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import DeviceUnavailableError, DoesNotFitError
 from jobstore.admission.decisions import Decision, Refuse, Start, Wait
+from jobstore.admission.growth import (
+    JOB_GROWTH,
+    PARSE_GROWTH,
+    least_retry,
+    with_host_memory,
+    without_room,
+)
 from jobstore.admission.idle import idle_processes, make_way
 from jobstore.admission.ledger import Ledger, Reservation, rank_of, room
 from jobstore.admission.machine import Demand, Device, Limits, Machine, exceeded
@@ -23,8 +30,15 @@ from jobstore.settings import Settings
 from jobstore.sizes import readable
 
 PARSE_PRIORITY = 10_000  # above any job: parsing is short, and a user is waiting for it
-PARSE_GROWTH = 4
-MAX_WEIGHED_JOBS = 200
+LOADED_TOGETHER = 50
+EXPLAINED_JOBS = 200  # those further back start if they fit, but hold nothing and give no reason
+
+
+JobKey = tuple[str, int]
+"""A job's id and its number of attempts so far."""
+
+Queue = dict[JobKey, float]
+"""When each job was queued, in the order of their turns."""
 
 
 class Scheduler:
@@ -34,88 +48,138 @@ class Scheduler:
         self._machine = machine
         self._free_memory = free_memory
         self._settings = settings
-        self._sizings: dict[tuple[str, int], Sizing] = {}
+        self._sizings: dict[JobKey, Sizing] = {}
+        self._fits: dict[JobKey, Fit | None] = {}
+        self._machines: dict[str, Machine] = {}  # of the live workers
 
     def decide(
         self, session: Session, workers: Sequence[WorkerRow], worker_id: str
     ) -> list[Decision]:
         """The changes to make, given the live workers. Changes nothing itself."""
+        parsing = select(DatasetRow).filter_by(status="parsing", deleted=False)
+        parsing = parsing.where(DatasetRow.id.not_in(select(LeaseRow.work_id)))
+        datasets = session.scalars(parsing.order_by(DatasetRow.created_at)).all()
+        queue = _queue(session)
+        self._forget_all_but(queue, workers)
+        if not (datasets or queue):
+            return []
         leases, idle = list(session.scalars(select(LeaseRow))), idle_processes(session)
         free = self._free_memory()
         ledger = Ledger(self._machine, leases, idle, free)
-        parsing = select(DatasetRow).filter_by(status="parsing", deleted=False)
-        parsing = parsing.where(DatasetRow.id.not_in(select(LeaseRow.work_id)))
-        decisions = [
-            self._weigh_parse(dataset, ledger, now(session))
-            for dataset in session.scalars(parsing.order_by(DatasetRow.created_at))
-        ]
-        decisions += islice(self._weigh_jobs(session, workers, ledger), MAX_WEIGHED_JOBS)
+        mustered = now(session) - workers[0].started_at >= self._settings.muster_seconds
+        decisions = [self._weigh_parse(dataset, ledger, now(session)) for dataset in datasets]
+        decisions += self._weigh_jobs(session, queue, ledger, mustered)
         left = room(self._machine, [*leases, *idle], free)
         return [
             decision
-            for decision in make_way(decisions, idle, left, worker_id)
+            for decision in make_way(filter(None, decisions), idle, left, worker_id)
             if not isinstance(decision, Wait) or decision.reason != decision.work.waiting_for
         ]
 
-    def _weigh_parse(self, dataset: DatasetRow, ledger: Ledger, time: float) -> Decision:
+    def _forget_all_but(self, queue: Queue, workers: Sequence[WorkerRow]) -> None:
+        if self._machines.keys() != {worker.id for worker in workers}:
+            self._machines = {each.id: Machine.model_validate(each.machine) for each in workers}
+            self._fits = {}
+        self._sizings = {key: each for key, each in self._sizings.items() if key in queue}
+        self._fits = {key: each for key, each in self._fits.items() if key in queue}
+
+    def _weigh_parse(self, dataset: DatasetRow, ledger: Ledger, time: float) -> Decision | None:
         # The estimate is generous for most files and short for a few. Rather than wait for all of
         # it behind a long job, an attempt takes what there is; if it outgrows that, the next asks
         # for more.
-        machine = self._machine
-        bound = dataset.parse_bytes * PARSE_GROWTH**dataset.failures
-        most = min(bound, machine.host_limit(ledger.ceiling))
-        least = min(most, bound // PARSE_GROWTH) if dataset.failures else most // 8
+        machine, outgrown = self._machine, dataset.outgrown_bytes or 0
+        has_waited = self._has_waited(dataset.queued_at, time)
+        if least_retry(outgrown) > machine.host_limit(ledger.ceiling):
+            return without_room(
+                dataset, machine, ledger.ceiling, self._machines.values(), has_waited
+            )
+        wanted = max(dataset.parse_bytes, PARSE_GROWTH * outgrown)
+        most = min(wanted, machine.host_limit(ledger.ceiling))
+        least = min(most, max(dataset.parse_bytes, 2 * outgrown)) if outgrown else most // 8
         least = max(least, min(host_bytes_to_read(0), machine.host_limit(machine.capacities)))
         size = max(least, min(most, machine.host_limit(ledger.open_to_later_work())))
         demand = machine.parse_demand(size)
-        reason = self._take(dataset, PARSE_PRIORITY, demand, ledger, time)
+        reason = self._take(dataset, PARSE_PRIORITY, demand, ledger, has_waited)
         return Wait(dataset, reason) if reason else Start(dataset, PARSE_PRIORITY, demand)
 
     def _weigh_jobs(
-        self, session: Session, workers: Sequence[WorkerRow], ledger: Ledger
+        self, session: Session, queue: Queue, ledger: Ledger, mustered: bool
     ) -> Iterator[Decision]:
-        machines = [Machine.model_validate(worker.machine) for worker in workers]
-        mustered = now(session) - workers[0].started_at >= self._settings.muster_seconds
-        known, self._sizings = self._sizings, {}
+        time, waiting = now(session), 0
         stranded: list[Decision] = []  # these come last, so that they cannot crowd out the rest
-        for job in _queued_jobs(session):
+        limits: Limits = {}
+
+        def is_worth_loading(key: JobKey) -> bool:
+            if key not in self._fits:
+                return True
+            if (fit := self._fits[key]) is None:
+                return False
+            if waiting < EXPLAINED_JOBS:
+                return True
+            if self._has_waited(queue[key], time):
+                fit = self._within_reach(self._sizings[key], fit, ledger)
+            return bool(self._choose(fit, limits))
+
+        for job in _load(session, filter(is_worth_loading, queue)):
             try:
-                sizing = known.get((job.id, job.attempt)) or _sizing_of(job)
-                self._sizings[job.id, job.attempt] = sizing
-                if decision := self._weigh_job(job, sizing, machines, ledger, now(session)):
-                    yield decision
+                decision = self._weigh_job(job, ledger, time, holds=waiting < EXPLAINED_JOBS)
             except Exception as error:
                 # A job that some worker could once hold waits for that worker to come back.
                 is_stranded = isinstance(error, DeviceUnavailableError | DoesNotFitError)
                 if is_stranded and (job.plan or not mustered):
                     stranded.append(Wait(job, f"a worker that can hold it. {error}"))
-                else:
-                    yield Refuse(job, describe_planning_failure(error, job.id))
-        yield from stranded
+                    continue
+                decision = Refuse(job, describe_planning_failure(error, job.id))
+            waiting += isinstance(decision, Wait)
+            if decision and (waiting <= EXPLAINED_JOBS or not isinstance(decision, Wait)):
+                limits = ledger.open_to_later_work()
+                yield decision
+        yield from stranded[:EXPLAINED_JOBS]
 
-    def _weigh_job(
-        self, job: JobRow, sizing: Sizing, machines: list[Machine], ledger: Ledger, time: float
-    ) -> Decision | None:
+    def _weigh_job(self, job: JobRow, ledger: Ledger, time: float, holds: bool) -> Decision | None:
         """None leaves the job to other workers."""
-        machine = self._machine
-        kind = best_fit(sizing, machines).kind
-        fit = sizing.on(machine, kind, machine.capacities)
-        if fit is None or not fit.plan.fits:
+        machine, key = self._machine, (job.id, job.attempt)
+        if (fit := self._fit(job)) is None:
             return None
-        if self._has_waited(job, time) and not self._choose(fit, ledger.ceiling):
-            # Other programs are keeping memory that the plan counted on.
-            coarse = {pool: _round_down(limit) for pool, limit in ledger.ceiling.items()}
-            smaller = sizing.on(machine, kind, coarse)
-            fit = smaller if smaller and smaller.plan.fits else fit
+        has_waited = self._has_waited(job.queued_at, time)
+        if has_waited:
+            fit = self._within_reach(self._sizings[key], fit, ledger)
+        if outgrown := job.outgrown_bytes:
+            most = machine.host_limit(ledger.ceiling)
+            if least_retry(outgrown) > most:
+                return without_room(
+                    job, machine, ledger.ceiling, self._machines.values(), has_waited
+                )
+            fit = with_host_memory(fit, machine, min(JOB_GROWTH * outgrown, most))
         devices = (
             self._choose(fit, ledger.open_to_later_work(), roomiest_first=True)
             or self._choose(fit, ledger.ceiling)
             or fit.devices
         )
         demand = machine.job_demand(fit.plan, devices)
-        if reason := self._take(job, job.priority, demand, ledger, time):
+        if reason := self._take(job, job.priority, demand, ledger, holds and has_waited):
             return Wait(job, reason, fit.plan)
         return Start(job, job.priority, demand, devices, fit.plan)
+
+    def _fit(self, job: JobRow) -> Fit | None:
+        """On this machine with nothing else to do, unless the job is for other workers."""
+        machine, key = self._machine, (job.id, job.attempt)
+        if key not in self._fits:
+            sizing = self._sizings[key] = self._sizings.get(key) or _sizing_of(job)
+            kind = best_fit(sizing, list(self._machines.values())).kind
+            fit = sizing.on(machine, kind, machine.capacities)
+            self._fits[key] = fit if fit and fit.plan.fits else None
+        return self._fits[key]
+
+    def _within_reach(self, sizing: Sizing, fit: Fit, ledger: Ledger) -> Fit:
+        """A smaller plan, if other programs keep memory that `fit` counts on and one fits."""
+        if self._choose(fit, ledger.ceiling):
+            return fit
+        coarse = {pool: _round_down(limit) for pool, limit in ledger.ceiling.items()}
+        for device in self._machine.devices:  # so that the card with the most left is chosen
+            coarse[device.pool] = min(coarse[pool] for pool in (device.pool, *device.within))
+        smaller = sizing.on(self._machine, fit.kind, coarse)
+        return smaller if smaller and smaller.plan.fits else fit
 
     def _choose(self, fit: Fit, limits: Limits, roomiest_first: bool = False) -> list[Device]:
         """Enough devices for the plan within `limits`, or none."""
@@ -131,37 +195,44 @@ class Scheduler:
         return []
 
     def _take(
-        self, work: DatasetRow | JobRow, priority: int, demand: Demand, ledger: Ledger, time: float
+        self, work: DatasetRow | JobRow, priority: int, demand: Demand, ledger: Ledger, holds: bool
     ) -> str | None:
-        """Reserve all of `demand`, or none of it and say what is lacking."""
+        """Reserve all of `demand`, or none of it and say what is lacking.
+
+        If it `holds`, work behind it cannot take what it is waiting for.
+        """
         reservation = Reservation(rank_of(priority, work.created_at), demand)
         if not exceeded(demand, ledger.open_to_later_work()):
             ledger.reserve(reservation)
             return None
         if pool := exceeded(demand, ledger.ceiling):
             return f"{self._amount(demand, pool)}, which other programs are using"
-        if self._has_waited(work, time):
+        if holds:
             ledger.hold(reservation)
         if pool := exceeded(demand, ledger.available):
             return self._amount(demand, pool)
         return "its turn: memory is being kept for work that is ahead in the queue"
 
-    def _has_waited(self, work: DatasetRow | JobRow, time: float) -> bool:
-        return time - work.queued_at >= self._settings.patience_seconds
+    def _has_waited(self, queued_at: float, time: float) -> bool:
+        return time - queued_at >= self._settings.patience_seconds
 
     def _amount(self, demand: Demand, name: str) -> str:
         pool = self._machine.pools[name]
         return pool.label if pool.unit == "slots" else f"{readable(demand[name])} of {pool.label}"
 
 
-def _queued_jobs(session: Session) -> Iterator[JobRow]:
-    """In order. Rows are loaded as they are reached, since a long queue's tail rarely is."""
-    order = (JobRow.priority.desc(), JobRow.created_at)
-    queued = select(JobRow).filter_by(status="queued").where(JobRow.counts.is_not(None))
-    ids = session.scalars(queued.with_only_columns(JobRow.id).order_by(*order)).all()
-    for start in range(0, len(ids), MAX_WEIGHED_JOBS):
-        batch = queued.where(JobRow.id.in_(ids[start : start + MAX_WEIGHED_JOBS]))
-        yield from session.scalars(batch.order_by(*order)).all()
+def _queue(session: Session) -> Queue:
+    queued = select(JobRow.id, JobRow.attempt, JobRow.queued_at).filter_by(status="queued")
+    queued = queued.where(JobRow.counts.is_not(None))
+    rows = session.execute(queued.order_by(JobRow.priority.desc(), JobRow.created_at))
+    return {(job_id, attempt): queued_at for job_id, attempt, queued_at in rows}
+
+
+def _load(session: Session, keys: Iterator[JobKey]) -> Iterator[JobRow]:
+    """In batches, as they are reached. A job that has just left the queue is left out."""
+    while ids := [job_id for job_id, _ in islice(keys, LOADED_TOGETHER)]:
+        batch = select(JobRow).filter_by(status="queued").where(JobRow.id.in_(ids))
+        yield from sorted(session.scalars(batch), key=lambda job: ids.index(job.id))
 
 
 def _round_down(size: int) -> int:

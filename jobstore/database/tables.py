@@ -55,7 +55,10 @@ class Work(Base):
     waiting_for: Mapped[str | None]
     attempt: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)
-    """Attempts that were lost. One that a stopping worker hands back is not."""
+    """Attempts lost since the work last got further. One that is handed back is not lost."""
+
+    outgrown_bytes: Mapped[int | None]
+    """Host memory that proved too little for an attempt. The next reserves more."""
 
     counts: Mapped[Json | None]
     result_folder: Mapped[str | None]
@@ -205,6 +208,8 @@ class CleanupRow(Base):
 
     work_id: Mapped[str] = mapped_column(primary_key=True)
     due_at: Mapped[float] = mapped_column(index=True)
+    delay: Mapped[float] = mapped_column(server_default="0")
+    """How far ahead `due_at` was set."""
 
 
 class KeyRow(Base):

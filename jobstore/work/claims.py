@@ -11,7 +11,7 @@ from jobstore.admission.workers import live_workers
 from jobstore.database.connection import now
 from jobstore.database.tables import DatasetRow, InputRow, JobRow, LeaseRow
 from jobstore.store import Store
-from jobstore.work import events, jobs
+from jobstore.work import events, leases
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ def claim_work(store: Store, scheduler: Scheduler, worker_id: str) -> list[Claim
                     work.waiting_for = reason
                     if plan and isinstance(work, JobRow):
                         work.plan = plan.model_dump()
-                case Refuse(job, error):
-                    jobs.finish(session, job, "failed", error)
+                case Refuse(work, error):
+                    leases.refuse(session, work, error)
                 case Evict(standby):
                     standby.exiting = True
     return claims

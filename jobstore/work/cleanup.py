@@ -21,12 +21,13 @@ from jobstore.database.tables import (
 )
 from jobstore.storage import layout
 from jobstore.store import Store
+from jobstore.work.deadlines import DeadlineWatch
 
 BATCH = 100
 
 
 def schedule(session: Session, work_id: str, delay: float = 0) -> None:
-    session.merge(CleanupRow(work_id=work_id, due_at=now(session) + delay))
+    session.merge(CleanupRow(work_id=work_id, due_at=now(session) + delay, delay=delay))
 
 
 def remove(session: Session, work: Work) -> None:
@@ -66,10 +67,11 @@ def tidy(store: Store, *work_ids: str) -> None:
                 store.storage.delete(folder)
 
 
-def tidy_due(store: Store) -> None:
+def tidy_due(store: Store, watch: DeadlineWatch) -> None:
     with store.database.read() as session:
-        due = select(CleanupRow).where(CleanupRow.due_at <= now(session))
-        cleanups = session.scalars(due.limit(BATCH)).all()
+        rows = {row.work_id: row for row in session.scalars(select(CleanupRow))}
+        deadlines = {key: (row.due_at, row.delay) for key, row in rows.items()}
+        cleanups = [rows[key] for key in watch.missed(session, "cleanups", deadlines)[:BATCH]]
     if not cleanups:
         return
     tidy(store, *(cleanup.work_id for cleanup in cleanups))

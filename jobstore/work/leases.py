@@ -23,19 +23,29 @@ class Ending:
     details: Json = field(default_factory=dict)
     """The result if it succeeded, and otherwise the error."""
 
+    outgrown_bytes: int | None = None
+    """The host memory that it had taken, if it was stopped for that."""
+
     @classmethod
     def lost(cls, cause: str) -> "Ending":
         return cls("lost", {"code": "crashed", "detail": cause})
 
 
 def held(session: Session, work_id: str, attempt: int) -> LeaseRow | None:
+    """A lease is held until a sweep takes it: `expires_at` also passes when the clock jumps."""
     lease = session.get(LeaseRow, work_id)
-    is_held = lease and lease.attempt == attempt and lease.expires_at > now(session)
-    return lease if is_held else None
+    return lease if lease and lease.attempt == attempt else None
+
+
+def renew(session: Session, lease: LeaseRow, lease_seconds: float, run_seconds: float) -> None:
+    """`run_seconds` is the attempt's own measure, so that a jump of the clock is not counted."""
+    lease.started_at, lease.expires_at = now(session) - run_seconds, now(session) + lease_seconds
 
 
 def record_checkpoint(session: Session, job: JobRow, folder: str, fraction: float) -> None:
     if all(folder != kept["folder"] for kept in job.checkpoints):
+        if all(fraction > kept["fraction"] for kept in job.checkpoints):
+            job.failures = 0
         newest = {"folder": folder, "fraction": fraction}
         job.checkpoints = [newest, *job.checkpoints][:KEPT_CHECKPOINTS]
         events.record(session, job, "checkpoint", fraction=fraction)
@@ -55,6 +65,10 @@ def end(session: Session, lease: LeaseRow, ending: Ending, settings: Settings) -
     )
     # A process that was cut off may still be writing, until it sees that its lease has run out.
     cleanup.schedule(session, work.id, delay=settings.lease_seconds)
+    if ending.outgrown_bytes:
+        work.outgrown_bytes = ending.outgrown_bytes
+    elif ending.how == "out_of_memory" and isinstance(work, DatasetRow):
+        work.outgrown_bytes = max(lease.reserved.values())  # an allocation was refused
     if ending.how in ("lost", "out_of_memory"):
         work.failures += 1
         if work.failures >= settings.max_attempts:
@@ -71,6 +85,16 @@ def end(session: Session, lease: LeaseRow, ending: Ending, settings: Settings) -
         _end_parsing(session, work, ending)
 
 
+def refuse(session: Session, work: DatasetRow | JobRow, error: Json) -> None:
+    """Fail work that is waiting for an attempt."""
+    if isinstance(work, JobRow):
+        jobs.finish(session, work, "failed", error)
+    else:
+        work.waiting_for = None
+        cleanup.schedule(session, work.id)
+        _end_parsing(session, work, Ending("failed", error))
+
+
 def log_fields(lease: LeaseRow) -> Json:
     noun = "job" if lease.work_id.startswith(JobRow.id_prefix) else "dataset"
     return {noun: lease.work_id, "attempt": lease.attempt, "worker": lease.worker_id}
@@ -85,7 +109,7 @@ def _end_training(session: Session, job: JobRow, ending: Ending) -> None:
     elif ending.how in ("failed", "cancelled"):
         jobs.finish(session, job, ending.how, ending.details or None)
     else:
-        if ending.how == "out_of_memory" and job.plan:
+        if ending.how == "out_of_memory" and job.plan and not ending.outgrown_bytes:
             job.offer_limit = job.plan["overhead_bytes"] + job.plan["device_bytes"] // 2
         job.status, job.waiting_for = "queued", "its next attempt"
         job.stage = job.progress = None

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -83,6 +84,17 @@ def test_memory_in_use_by_other_programs_is_waited_for_and_then_planned_around(b
     assert bench.claim() == [job]
     assert bench.row(job).plan["partitions"] > 1
     assert reserved(bench.row(job)) <= card.free
+
+
+def test_a_job_is_planned_into_the_card_where_other_programs_leave_most(bench):
+    full, crowded = bench.plug_in(80, 80)
+    bench.add_worker()
+    full.free, crowded.free = GIB // 2, 2 * GIB
+    job = bench.submit(8)
+    bench.change(job, queued_at=0)
+    assert bench.claim() == [job]
+    assert bench.row(job).device == "cuda:1"
+    assert reserved(bench.row(job)) <= crowded.free
 
 
 def test_memory_that_is_promised_but_not_yet_taken_is_not_free(bench):
@@ -242,8 +254,80 @@ def test_a_parse_that_outgrows_its_estimate_gets_more(bench):
         bench.end(upload, OUT_OF_MEMORY)
 
 
+def test_a_parse_is_never_retried_at_a_size_that_failed(bench):
+    bench.add_worker(host_memory_capacity=6 * GIB)
+    upload = bench.upload(parse_bytes=GIB)
+    job, sizes = bench.submit(dataset=upload), []
+    while bench.claim():
+        sizes.append(max(bench.all(LeaseRow)[0].reserved.values()))
+        bench.end(upload, OUT_OF_MEMORY)
+    assert sizes == [GIB, 4 * GIB, 6 * GIB]
+    error = bench.row(upload).error
+    assert (bench.row(upload).status, error["code"]) == ("failed", "out_of_memory")
+    assert "more than 6.0 GiB of host memory, and the largest host offers 6.0" in error["detail"]
+    assert bench.row(job).status == "failed"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_job_that_outgrows_its_host_memory_gets_more_until_there_is_none(bench, device):
+    bench.plug_in(10)
+    bench.add_worker(host_memory_capacity=20 * GIB)
+    machine, job = bench.hardware["a"].machine, bench.submit(2, resources={"device": device})
+    for used, expected in ((4 * GIB, 8 * GIB), (12 * GIB, 20 * GIB)):
+        bench.claim()
+        bench.end(job, replace(OUT_OF_MEMORY, outgrown_bytes=used))
+        assert bench.claim() == [job]
+        assert machine.host_share(bench.all(LeaseRow)[0].reserved) == expected
+        assert bench.row(job).plan["partitions"] == 1
+    bench.end(job, replace(OUT_OF_MEMORY, outgrown_bytes=20 * GIB + 1))
+    assert bench.claim() == []
+    assert "The job needs more than 20.0 GiB" in bench.row(job).error["detail"]
+
+
+def test_work_that_outgrew_all_that_other_programs_leave_waits_and_then_fails(bench):
+    bench.add_worker()
+    bench.host.available = 4 * GIB
+    upload = bench.upload(parse_bytes=50 * GIB)
+    bench.claim()
+    bench.end(upload, OUT_OF_MEMORY)
+    assert bench.claim() == []
+    assert "other programs" in bench.row(upload).waiting_for
+    bench.change(upload, queued_at=0)
+    assert bench.claim() == []
+    assert "other programs leave 4.0 GiB" in bench.row(upload).error["detail"]
+
+
+def test_work_that_outgrew_one_worker_is_left_to_a_larger_one(bench):
+    bench.add_worker("small", host_memory_capacity=2 * GIB)
+    bench.add_worker("large")
+    upload = bench.upload(parse_bytes=50 * GIB)
+    bench.claim("small")
+    bench.end(upload, OUT_OF_MEMORY)
+    bench.change(upload, queued_at=0)
+    assert (bench.claim("small"), bench.claim("large")) == ([], [upload])
+
+
+@pytest.mark.parametrize("passes_before", [0, 1])
+def test_a_job_that_fits_starts_however_many_wait_ahead_of_it(bench, monkeypatch, passes_before):
+    monkeypatch.setattr(scheduler, "EXPLAINED_JOBS", 3)
+    monkeypatch.setattr(scheduler, "LOADED_TOGETHER", 2)
+    (card,) = bench.plug_in(10)
+    bench.add_worker()
+    card.free = 0
+    for _ in range(7):
+        bench.submit(8, resources=RESIDENT)
+    small, divisible = bench.submit(2), bench.submit(8)
+    for _ in range(passes_before):
+        assert bench.claim() == []
+    card.free = 3 * GIB
+    assert bench.claim() == [small]
+    bench.end(small)
+    bench.change(divisible, queued_at=0)
+    assert bench.claim() == [divisible]
+
+
 def test_a_long_queue_for_other_workers_does_not_hide_a_job(bench, monkeypatch):
-    monkeypatch.setattr(scheduler, "MAX_WEIGHED_JOBS", 3)
+    monkeypatch.setattr(scheduler, "EXPLAINED_JOBS", 3)
     bench.plug_in(10)
     bench.add_worker("gpu")
     bench.add_worker("cpu", devices="cpu")

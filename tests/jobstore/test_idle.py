@@ -107,6 +107,24 @@ def test_a_standby_is_not_taken_for_another_program_and_does_not_hide_one(bench)
     assert bench.claim() == [job]
 
 
+def test_a_job_is_planned_into_2_gib_that_standbys_share_with_it(bench):
+    def read_card():
+        card.free = 2 * GIB - len(bench.all(IdleRow)) * CONTEXT
+
+    (card,) = bench.plug_in(80)
+    bench.add_worker()
+    assert all(stand_by(bench) for _ in range(3))
+    read_card()
+    job = bench.submit(8)
+    bench.change(job, queued_at=0)
+    for _ in range(2):  # the other standbys go, and then its own
+        assert bench.claim() == []
+        let_exit(bench)
+        read_card()
+    assert bench.claim() == [job]
+    assert bench.row(job).plan["partitions"] > 1
+
+
 def test_a_finished_job_frees_its_slot_at_once_and_its_memory_when_it_has_exited(bench):
     bench.plug_in(10)
     bench.add_worker(jobs_per_device=1)

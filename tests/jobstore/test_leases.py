@@ -1,15 +1,17 @@
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy.exc import DBAPIError
 
+from benchmarks.harness.clock import jump_clock
 from gpu_core.spec.counts import Counts
 from jobstore.access.owners import Owner
 from jobstore.database.connection import Database
 from jobstore.database.tables import CleanupRow, DatasetRow, EventRow, JobRow, LeaseRow, WorkerRow
 from jobstore.storage import layout
-from jobstore.work import cleanup, datasets, jobs, leases, recovery
+from jobstore.work import cleanup, datasets, deadlines, jobs, leases, recovery
 from jobstore.work.leases import Ending
 
 
@@ -38,8 +40,8 @@ def test_an_expired_lease_is_requeued_and_its_holder_shut_out(running):
     recovery.sweep(bench.store)
     assert is_held(bench, job, 1)
     bench.change(job, LeaseRow, expires_at=time.time() - 1)
-    assert not is_held(bench, job, 1)
     recovery.sweep(bench.store)
+    assert not is_held(bench, job, 1)
     assert (bench.row(job).status, bench.all(LeaseRow)) == ("queued", [])
     assert bench.claim() == [job]
     assert (is_held(bench, job, 1), is_held(bench, job, 2)) == (False, True)
@@ -53,6 +55,61 @@ def test_only_lost_attempts_count_towards_the_limit(running):
     bench.end(job, Ending.lost("It blew up."))
     assert bench.row(job).status == "failed"
     assert bench.row(job).error["detail"] == "Gave up after 5 attempts. The last: It blew up."
+
+
+def test_getting_further_resets_the_count_of_lost_attempts(bench):
+    def lose_after_checkpoint(fraction):
+        assert bench.claim() == [job]
+        with bench.store.database.write() as session:
+            row = session.get(JobRow, job)
+            leases.record_checkpoint(session, row, f"checkpoint-{row.attempt}", fraction)
+        bench.end(job, Ending.lost("It blew up."))
+
+    bench.add_worker()
+    job = bench.submit()
+    for tenths in range(1, 10):
+        lose_after_checkpoint(tenths / 10)
+    for _ in range(4):
+        lose_after_checkpoint(0.9)
+    assert (bench.row(job).status, bench.row(job).attempt) == ("failed", 13)
+
+
+def test_a_jump_of_the_clock_takes_only_what_is_then_not_renewed(running, monkeypatch):
+    bench, job = running
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(deadlines, "time", clock)
+    watch, abandoned = deadlines.DeadlineWatch(), bench.submit()
+    bench.claim()
+    uploads = {name: put_folder(bench, layout.upload_folder(name)) for name in ("ds_a", "ds_b")}
+    with bench.store.database.write() as session:
+        for name in uploads:
+            cleanup.schedule(session, name, delay=30)
+    recovery.sweep(bench.store, watch)
+
+    jump_clock(bench.store.database, 86_400)
+    recovery.sweep(bench.store, watch)
+    assert len(bench.all(WorkerRow)) == 1
+    assert all(is_held(bench, each, 1) for each in (job, abandoned))
+    assert all(folder.exists() for folder in uploads.values())
+
+    with bench.store.database.write() as session:
+        leases.renew(session, leases.held(session, job, 1), 30, run_seconds=5)
+        cleanup.schedule(session, "ds_a", delay=30)
+    bench.change("a", WorkerRow, expires_at=time.time() + 30)
+    clock.monotonic = lambda: 30
+    recovery.sweep(bench.store, watch)
+    assert [is_held(bench, each, 1) for each in (job, abandoned)] == [True, False]
+    assert [folder.exists() for folder in uploads.values()] == [True, False]
+    bench.end(job)
+    assert bench.row(job).run_seconds < 1000
+
+
+def test_the_leases_of_a_worker_known_to_be_dead_are_taken_at_once(running):
+    bench, job = running
+    with bench.store.database.write() as session:
+        recovery.declare_dead(session, "a")
+    recovery.sweep(bench.store, deadlines.DeadlineWatch())
+    assert bench.row(job).status == "queued"
 
 
 def test_a_cancel_holds_even_if_the_worker_then_dies(running):

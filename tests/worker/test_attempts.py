@@ -6,13 +6,18 @@ import re
 import resource
 import signal
 import subprocess
+import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 
 from benchmarks.harness.calls import community_graph
+from benchmarks.harness.clock import jump_clock
 from benchmarks.harness.programs import eventually
+from jobstore.admission import sizing
+from jobstore.database.connection import Database
 from jobstore.settings import Settings
 from tests.service.support import EDGES, ENDLESS, QUICK, problem, stored_files, until_training
 from worker.processes import AttemptProcess
@@ -113,9 +118,55 @@ def test_a_job_whose_memory_is_taken_away_is_retried_smaller(start_api, start_wo
 def test_a_parse_that_outgrows_the_host_is_stopped(start_api, start_worker, monkeypatch):
     monkeypatch.setattr(AttemptProcess, "private_bytes", lambda self: 2**50)
     calls = start_api()
-    start_worker(max_attempts=2)
+    start_worker()
     answer = calls.post("/v1/datasets?wait=60", content=EDGES)
-    assert "Gave up after 2 attempts" in problem(answer, 422, "out_of_memory")["detail"]
+    assert "the largest host offers" in problem(answer, 422, "out_of_memory")["detail"]
+
+
+def test_a_job_whose_plan_is_too_small_is_stopped_and_ends_well_with_more(
+    start_api, start_worker, monkeypatch
+):
+    plan, too_little = sizing.plan, {"host_bytes": 2**26, "overhead_bytes": 0}
+    monkeypatch.setattr(sizing, "plan", lambda *given: plan(*given).model_copy(update=too_little))
+    calls = start_api()
+    start_worker()
+    job = calls.finished(calls.submit(calls.upload(EDGES), dim=16, epochs=500))
+    stopped = [event for event in calls.events(job["id"]) if "reason" in event]
+    assert job["status"] == "succeeded"
+    assert {event["reason"] for event in stopped} == {"out_of_memory"}
+    assert "of host memory, and had reserved" in stopped[0]["detail"]
+
+
+def test_an_attempt_that_hangs_is_replaced(start_api, start_worker, pid_of):
+    calls = start_api()
+    start_worker(attempt_stall_seconds=2)
+    job = calls.submit(calls.upload(EDGES), **ENDLESS)
+    until_training(calls, job)
+    os.kill(pid_of(job), signal.SIGSTOP)
+    pid_of(job, 2)
+    assert not psutil.pid_exists(pid_of(job))
+    calls.post(f"/v1/jobs/{job}/cancel")
+    (lost,) = (event for event in calls.events(job) if "reason" in event)
+    assert "It hung" in lost["detail"]
+
+
+def test_jumps_of_the_clock_disturb_neither_a_job_nor_an_upload(
+    start_api, start_worker, settings, stack
+):
+    def slowly():
+        for line in EDGES.splitlines(keepends=True)[:6]:
+            yield line
+            jump_clock(database, 86_400)
+            time.sleep(0.3)
+
+    database = stack.enter_context(closing(Database(settings)))
+    calls = start_api(lease_seconds=4)
+    start_worker(lease_seconds=4)
+    job = calls.submit(calls.upload(EDGES), **ENDLESS, checkpoint_seconds=1)
+    until_training(calls, job)
+    assert calls.read(f"/v1/datasets/{calls.upload(slowly())}")["status"] == "ready"
+    assert (calls.job(job)["status"], calls.job(job)["attempt"]) == ("running", 1)
+    calls.post(f"/v1/jobs/{job}/cancel")
 
 
 def test_a_full_disk_fails_one_job_and_harms_no_other(start_api, start_worker, tmp_path, stack):

@@ -37,7 +37,7 @@ def test_renewing_never_waits_for_a_frozen_process():
 def test_a_crash_is_reported_without_the_servers_paths(tmp_path):
     (tmp_path / "file").touch()
     process = AttemptProcess("parse", {})
-    process.send("order", location={"url": str(tmp_path / "file" / "storage")})
+    process.send("order", pulse_seconds=60, location={"url": str(tmp_path / "file" / "storage")})
     messages = []
     while not any(message["type"] == "end" for message in messages):
         messages += process.receive(60)

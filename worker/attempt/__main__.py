@@ -13,6 +13,7 @@ from gpu_core.spec.errors import GraphkilnError, OutOfMemoryError
 from jobstore.errors import describe
 from worker.attempt.channel import Channel, LogForwarder, Message
 from worker.attempt.context import start_context
+from worker.attempt.pulse import start_pulse
 
 
 def main(purpose: str) -> None:
@@ -47,7 +48,9 @@ def _work(purpose: str, channel: Channel) -> Message:
         role.stand_by(purpose, channel)
     gc.freeze()
     gc.enable()
-    return role.run(channel.order(), channel)
+    order = channel.order()
+    start_pulse(channel, order["pulse_seconds"])
+    return role.run(order, channel)
 
 
 def _without_locations(message: str) -> str:
