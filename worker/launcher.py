@@ -87,7 +87,9 @@ class Launcher:
         for purpose in self._wanted:
             with self._lock:
                 if self._lacks(purpose) and (key := self._reserve(purpose)):
-                    process = (started or {}).pop(purpose, None) or self._start(purpose)
+                    process = (started or {}).pop(purpose, None) or self._hardware.start_process(
+                        purpose
+                    )
                     self._processes[key] = process
                     self._standbys[key] = Standby(purpose, process)
 
@@ -108,12 +110,9 @@ class Launcher:
                     process = standby.process
                 else:
                     standby.process.kill()
-        process = process or self._start(start.purpose)
+        process = process or self._hardware.start_process(start.purpose)
         self._processes[idle.exit_id(claim.lease)] = process
         return process
-
-    def _start(self, purpose: str) -> AttemptProcess:
-        return AttemptProcess(purpose, self._hardware.attempt_environment)
 
     def _lacks(self, purpose: str) -> bool:
         count = sum(standby.purpose == purpose for standby in self._standbys.values())

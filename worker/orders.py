@@ -6,6 +6,7 @@ from jobstore.database.tables import JobRow
 from jobstore.store import Store
 from jobstore.work.claims import Claim
 from worker.attempt.channel import Message
+from worker.attempt.context import as_seen
 
 
 def order_for(claim: Claim, store: Store) -> Message:
@@ -16,7 +17,9 @@ def order_for(claim: Claim, store: Store) -> Message:
         return order | {
             "spec": work.spec,
             "plan": work.plan,
-            "devices": [device.physical_name for device in claim.start.devices],
+            "devices": [
+                as_seen(device.physical_name, claim.start.purpose) for device in claim.start.devices
+            ],
             "inputs": claim.inputs,
             "checkpoints": [checkpoint["folder"] for checkpoint in work.checkpoints],
         }

@@ -22,6 +22,7 @@ from jobstore.work import cleanup, recovery
 from jobstore.work.claims import claim_work
 from jobstore.work.deadlines import DeadlineWatch
 from worker.consumer import consuming
+from worker.hardware.environment import attempt_environment
 from worker.hardware.host import pid_namespace
 from worker.hardware.survey import Hardware
 from worker.launcher import Launcher
@@ -42,7 +43,9 @@ class Worker(Daemon):
         stack.callback(self._store.close)
         self._store.database.migrate()
         # Started first, so that it is ready by the time that the cards have been tried.
-        started = {PARSE: AttemptProcess(PARSE, {})} if settings.standby_processes else {}
+        started: dict[str, AttemptProcess] = {}
+        if settings.standby_processes:
+            started[PARSE] = AttemptProcess(PARSE, attempt_environment())
         stack.callback(_kill, started)
         hardware = Hardware(settings, self.id)
         started |= hardware.probes

@@ -20,7 +20,8 @@ class Start:
 
     @property
     def purpose(self) -> str:
-        return self.devices[0].physical_name if self.devices else PARSE
+        """No standby suits work on several cards, since a standby sees only its own."""
+        return ",".join(dict.fromkeys(device.physical_name for device in self.devices)) or PARSE
 
 
 @dataclass(frozen=True)

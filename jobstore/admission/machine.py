@@ -16,7 +16,7 @@ Demand = Counter[str]
 Limits = Mapping[str, int]
 
 PARSE = "parse"
-"""The purpose of a process that reads uploads. That of any other is its physical device."""
+"""The purpose of a process that reads uploads. That of any other lists its physical devices."""
 
 
 class Pool(BaseModel, frozen=True):

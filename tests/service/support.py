@@ -64,16 +64,37 @@ def until_training(calls, job_id):
     eventually(lambda: calls.job(job_id)["progress"]["fraction"] > 0)
 
 
+def simulated_card(uuid, size):
+    return SimpleNamespace(uuid=uuid, total=size, free=size, reserved=0, errors={}, instances={})
+
+
 def simulate_driver(monkeypatch, *sizes):
-    """Stands in for NVML. Returns the cards, whose `free` a test may change."""
-    cards = [
-        SimpleNamespace(uuid=f"GPU-{index}abc", total=size, free=size, reserved=0)
-        for index, size in enumerate(sizes)
-    ]
+    """Stands in for NVML. Returns the cards, which a test may change.
+
+    A card's `errors` are the NVML codes that calls raise, and `instances` are its MIG instances.
+    """
+
+    def answer(call, card, value):
+        if call in card.errors:
+            raise pynvml.NVMLError(card.errors[call])
+        return value
+
+    def instance(card, index):
+        if index not in card.instances:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_FOUND)
+        return card.instances[index]
+
+    cards = [simulated_card(f"GPU-{index}abc", size) for index, size in enumerate(sizes)]
+    calls = {
+        "Count": lambda: len(cards),
+        "HandleByIndex": lambda index: answer("handle", cards[index], cards[index]),
+        "UUID": lambda card: card.uuid,
+        "MemoryInfo": lambda card, version: answer("memory", card, card),
+        "MaxMigDeviceCount": lambda card: 7,
+        "MigDeviceHandleByIndex": instance,
+    }
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: len(cards))
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", cards.__getitem__)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetUUID", lambda card: card.uuid)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", lambda card, version: card)
+    for name, call in calls.items():
+        monkeypatch.setattr(pynvml, f"nvmlDeviceGet{name}", call)
     return cards

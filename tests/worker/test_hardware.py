@@ -1,8 +1,12 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from gpu_core.spec.errors import DeviceUnavailableError
 from tests.service.support import GIB, simulate_driver
-from worker.hardware import survey
+from worker.hardware import environment, host, survey
 from worker.hardware.cards import visible_cards
 from worker.hardware.host import find_container
 
@@ -52,6 +56,39 @@ def test_cuda_visible_devices_selects_and_orders_cards(visible, expected, monkey
     simulate_driver(monkeypatch, GIB, GIB, GIB)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert [card.uuid for card in visible_cards()] == [f"GPU-{index}abc" for index in expected]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"pod/box/cpu.max": "max 100000", "pod/cpu.max": "350000 100000"}, 4),
+        ({"cpu,cpuacct/cpu.cfs_quota_us": "25000", "cpu,cpuacct/cpu.cfs_period_us": "50000"}, 1),
+        ({"cpu,cpuacct/cpu.cfs_quota_us": "-1", "cpu,cpuacct/cpu.cfs_period_us": "50000"}, None),
+        ({"pod/cpu.max": "20000000 100000"}, None),
+    ],
+    ids=["v2", "v1", "none", "more than there are"],
+)
+def test_a_containers_cpu_quota_is_found(files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "allowed_cores", lambda: 96)
+    files = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
+    files["proc/self/cgroup"] = "5:cpu,cpuacct:/docker/abc\n0::/pod/box\n"
+    assert host.cpu_quota(lay_out(tmp_path, files)) == expected
+
+
+def test_attempts_keep_to_the_cpu_quota_unless_the_operator_says_otherwise(monkeypatch):
+    monkeypatch.setattr(environment, "cpu_quota", lambda: 1)
+    for name in [name for name in os.environ if name.endswith("_NUM_THREADS")]:
+        monkeypatch.delenv(name)
+    code = (
+        "import numba, pyarrow, threadpoolctl; print(numba.config.NUMBA_NUM_THREADS, "
+        "pyarrow.cpu_count(), *(each['num_threads'] for each in threadpoolctl.threadpool_info()))"
+    )
+    variables = os.environ | environment.attempt_environment()
+    assert set(subprocess.check_output([sys.executable, "-c", code], env=variables).split()) == {
+        b"1"
+    }
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
+    assert environment.attempt_environment()["NUMBA_NUM_THREADS"] == "3"
 
 
 def test_memory_capacity_caps_each_logical_device(settings):

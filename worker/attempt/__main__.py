@@ -1,4 +1,4 @@
-"""`python -m worker.attempt parse|cpu|cuda:N` warms up until its one order comes, and does it."""
+"""`python -m worker.attempt parse|cpu|cuda:N,...` warms up until its one order, and does it."""
 
 import gc
 import importlib
@@ -12,7 +12,7 @@ from gpu_core.engine.observer import Suspended
 from gpu_core.spec.errors import GraphkilnError, OutOfMemoryError
 from jobstore.errors import describe
 from worker.attempt.channel import Channel, LogForwarder, Message
-from worker.attempt.context import start_context
+from worker.attempt.context import as_seen, start_context
 from worker.attempt.pulse import start_pulse
 
 
@@ -41,11 +41,11 @@ def main(purpose: str) -> None:
 
 def _work(purpose: str, channel: Channel) -> Message:
     if purpose.startswith("cuda:"):
-        start_context(int(purpose.removeprefix("cuda:")))
+        start_context()
     gc.disable()  # what is loaded stays for good, and searching it for garbage takes a while
     role = importlib.import_module(f"{__package__}.{'parse' if purpose == 'parse' else 'train'}")
     if not channel.ordered.is_set():
-        role.stand_by(purpose, channel)
+        role.stand_by(as_seen(purpose.split(",")[0], purpose), channel)
     gc.freeze()
     gc.enable()
     order = channel.order()

@@ -1,6 +1,7 @@
 """NVIDIA cards, as the driver's management library sees them."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,22 @@ from gpu_core.spec.errors import DeviceUnavailableError
 
 @dataclass(frozen=True)
 class Card:
-    uuid: str
-    handle: Any
+    """A GPU or a MIG instance. One that does not answer has only a `problem`."""
 
-    def total_bytes(self) -> int:
-        memory = self._memory()
+    uuid: str = ""
+    handle: Any = None
+    problem: str | None = None
+
+    def total_bytes(self) -> int | None:
+        """None if it has no memory but the host's. Raises DeviceUnavailableError."""
+        if self.problem:
+            raise DeviceUnavailableError(self.problem)
+        try:
+            memory = self._memory()
+        except pynvml.NVMLError_NotSupported:
+            return None
+        except pynvml.NVMLError as error:
+            raise DeviceUnavailableError(_no_answer(error)) from error
         return memory.total - memory.reserved
 
     def free_bytes(self) -> int:
@@ -29,30 +41,58 @@ class Card:
 
 
 def visible_cards() -> list[Card]:
-    """In the order of CUDA_VISIBLE_DEVICES, whose numbers are taken as nvidia-smi's."""
+    """In the order of CUDA_VISIBLE_DEVICES, whose numbers are taken as nvidia-smi's.
+
+    A card that does not answer keeps its place, so that the others keep their numbers.
+    """
     try:
         pynvml.nvmlInit()
-        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        cards = [Card(pynvml.nvmlDeviceGetUUID(handle), handle) for handle in handles]
-        if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-            cards = _select(cards, [entry.strip() for entry in visible.split(",")])
+        count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
         raise DeviceUnavailableError(f"No NVIDIA driver answers ({error}).") from error
+    cards = [_open(pynvml.nvmlDeviceGetHandleByIndex, index) for index in range(count)]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        cards = _select(cards, [entry.strip() for entry in visible.split(",")])
     if not cards:
         raise DeviceUnavailableError("No NVIDIA card is visible. Check CUDA_VISIBLE_DEVICES.")
-    return cards
+    return [each for card in cards for each in _mig_instances(card) or [card]]
+
+
+def _open(find_handle: Callable[..., Any], *key: object) -> Card:
+    try:
+        handle = find_handle(*key)
+        return Card(pynvml.nvmlDeviceGetUUID(handle), handle)
+    except pynvml.NVMLError as error:
+        return Card(problem=_no_answer(error))
+
+
+def _mig_instances(card: Card) -> list[Card]:
+    """CUDA can use only these of a divided card, and a container may not even ask the whole."""
+    try:
+        count = 0 if card.problem else pynvml.nvmlDeviceGetMaxMigDeviceCount(card.handle)
+    except pynvml.NVMLError:
+        return []
+    places = (
+        _open(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card.handle, n) for n in range(count)
+    )
+    return [instance for instance in places if not instance.problem]
 
 
 def _select(cards: list[Card], entries: list[str]) -> list[Card]:
     chosen: list[Card] = []
     for entry in entries:
         if entry.startswith("MIG-"):
-            matches = [Card(entry, pynvml.nvmlDeviceGetHandleByUUID(entry))]
+            matches = [_open(pynvml.nvmlDeviceGetHandleByUUID, entry)]
         elif entry.startswith("GPU-"):
             matches = [card for card in cards if card.uuid.startswith(entry)]
+            matches = matches or [card for card in cards if card.problem][:1]  # its UUID is unknown
         else:
             matches = [card for index, card in enumerate(cards) if entry == str(index)]
-        if len(matches) != 1 or matches[0] in chosen:
+        if len(matches) != 1 or (matches[0].uuid and matches[0] in chosen):
             break  # CUDA too ignores everything from the first entry that it cannot use
         chosen += matches
     return chosen
+
+
+def _no_answer(error: Exception) -> str:
+    return f"The driver does not answer for the card ({error}). Check `nvidia-smi`."

@@ -10,7 +10,8 @@ from gpu_core.spec.spec import DeviceKind
 from jobstore.admission.machine import Device, Limits, Machine, Pool
 from jobstore.settings import Settings
 from worker.hardware.cards import Card, visible_cards
-from worker.hardware.host import find_container, host_id
+from worker.hardware.environment import attempt_environment
+from worker.hardware.host import allowed_cores, cpu_quota, find_container, host_id
 from worker.processes import AttemptProcess
 
 HOST_SHARE = 0.9  # the rest is for the service itself and for the kernel
@@ -27,13 +28,13 @@ class Hardware:
         self._pools: dict[str, Pool] = {}
         self._gauges: dict[str, Callable[[], int]] = {}
         self._devices: list[Device] = []
-        self.attempt_environment = {"CUDA_VISIBLE_DEVICES": ""}
+        self._uuids: dict[str, str] = {}  # by the card's name, such as `cuda:0`
         self.probes: dict[str, AttemptProcess] = {}
         """The process that has tried each card. They are the caller's, to keep or to kill."""
 
         host_pools = self._add_host()
-        cuda_problem = self._add_cards()
-        self._add_device("cpu", "cpu", f"{psutil.cpu_count()} CPU threads", host_pools)
+        cuda_problem = self._add_cards(host_pools)
+        self._add_device("cpu", "cpu", f"{cpu_quota() or allowed_cores()} CPU threads", host_pools)
         self.machine = Machine(
             devices=tuple(self._devices),
             host_pools=host_pools,
@@ -44,6 +45,10 @@ class Hardware:
 
     def free_memory(self) -> Limits:
         return {pool: gauge() for pool, gauge in self._gauges.items()}
+
+    def start_process(self, purpose: str) -> AttemptProcess:
+        uuids = [self._uuids[card] for card in purpose.split(",") if card in self._uuids]
+        return AttemptProcess(purpose, attempt_environment(uuids))
 
     def _add_host(self) -> tuple[str, ...]:
         host = f"host-{host_id()}"
@@ -61,36 +66,42 @@ class Hardware:
             self._pools[pools[-1]] = Pool(label="the host's memory", capacity=allowance)
         return tuple(pools)
 
-    def _add_cards(self) -> str | None:
+    def _add_cards(self, host_pools: tuple[str, ...]) -> str | None:
         """Returns why there are none."""
         if self._settings.devices == "cpu":
             return "GRAPHKILN_DEVICES is set to cpu."
         cards: list[Card] = []
         try:
             cards = visible_cards()
-            # By UUID, so that `cuda:N` is the same card here and in attempts.
-            self.attempt_environment["CUDA_VISIBLE_DEVICES"] = ",".join(card.uuid for card in cards)
         except DeviceUnavailableError as error:
             problem = str(error)
         for index, card in enumerate(cards):
             try:
-                description = self._warm_up(f"cuda:{index}")
+                self._add_card(f"cuda:{index}", card, host_pools)
             except DeviceUnavailableError as error:
                 problem = str(error)
                 log.warning("cuda:%d cannot be used: %s", index, problem)
-                continue
-            capacity = card.total_bytes() - CARD_MARGIN_BYTES
-            self._pools[card.uuid] = Pool(label=f"memory on cuda:{index}", capacity=capacity)
-            self._gauges[card.uuid] = card.free_bytes
-            self._add_device(f"cuda:{index}", "cuda", description, (card.uuid,))
         if self._devices:
             return None
         if self._settings.devices == "cuda":
             raise DeviceUnavailableError(f"{problem} Set GRAPHKILN_DEVICES=auto to use the CPU.")
         return problem
 
+    def _add_card(self, name: str, card: Card, host_pools: tuple[str, ...]) -> None:
+        total = card.total_bytes()
+        self._uuids[name] = card.uuid
+        description = self._warm_up(name)
+        if total is None:  # unified memory: what the card takes, the host loses
+            capacity = min(self._pools[pool].capacity for pool in host_pools)
+            within = (*host_pools, card.uuid)
+        else:
+            capacity, within = total - CARD_MARGIN_BYTES, (card.uuid,)
+            self._gauges[card.uuid] = card.free_bytes
+        self._pools[card.uuid] = Pool(label=f"memory on {name}", capacity=capacity)
+        self._add_device(name, "cuda", description, within)
+
     def _warm_up(self, device: str) -> str:
-        process = AttemptProcess(device, self.attempt_environment)
+        process = self.start_process(device)
         problem = f"The card did not answer in {WARM_UP_SECONDS} s."
         while (message := process.next_message(WARM_UP_SECONDS)) and message["type"] == "log":
             log.log(message["level"], "%s", message["text"])

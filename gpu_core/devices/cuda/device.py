@@ -53,7 +53,7 @@ class CudaDevice:
     kind: DeviceKind = "cuda"
     xp: ModuleType = cp
 
-    def __init__(self, index: int, limit: int) -> None:
+    def __init__(self, index: int, limit: int, name: str) -> None:
         self._index = index
         self._pinned: list[np.ndarray] = []
         try:
@@ -64,12 +64,12 @@ class CudaDevice:
                 self._pool.set_limit(size=limit)
         except runtime.CUDARuntimeError as error:
             if error.status == _NO_MEMORY:
-                raise OutOfMemoryError(f"cuda:{index} has no room for another process.") from error
+                raise OutOfMemoryError(f"{name} has no room for another process.") from error
             raise DeviceUnavailableError(
-                f"cuda:{index} cannot be opened ({error}). Check `nvidia-smi`, and that the extra "
+                f"{name} cannot be opened ({error}). Check `nvidia-smi`, and that the extra "
                 "`cuda12` or `cuda13` matches the driver."
             ) from error
-        self.description = f"cuda:{index} ({properties['name'].decode()})"
+        self.description = f"{name} ({properties['name'].decode()})"
         if (properties["major"], properties["minor"]) < _OLDEST_CAPABILITY:
             raise DeviceUnavailableError(
                 f"{self.description} is older than compute capability 7.5. Use the device `cpu`."
