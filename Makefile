@@ -4,6 +4,7 @@
 # make test                 run the tests; CUDA=13 includes those that need a GPU
 # make test-lowest          the same on the oldest dependencies allowed, in a folder of their own
 # make lint                 check style, types and imports
+# make record-release       keep this version's data and interface, for later ones to be tested on
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -24,7 +25,7 @@ TOOLS := $(VENV)/.installed-tools$(CUDA)
 
 export EDGES OUT
 
-.PHONY: demo test test-lowest lint install
+.PHONY: demo test test-lowest lint install record-release
 
 demo: $(RUNTIME)
 	@$(BIN)/graphkiln demo $(if $(EDGES),"$$EDGES") --out "$$OUT" $(if $(CUDA),--device cuda) $(ARGS)
@@ -42,6 +43,9 @@ lint: $(TOOLS)
 	$(BIN)/lint-imports
 
 install: $(RUNTIME)
+
+record-release: $(TOOLS)
+	$(BIN)/python -m tests.releases.record
 
 # Debian's Python has no ensurepip unless python3-venv is installed, so pip can come from outside.
 $(BIN)/pip:
