@@ -34,5 +34,5 @@ def test_the_wheel_asks_for_ranges_and_the_constraints_pin_a_version_in_each(whe
         operators = {bound.operator for bound in wanted.specifier}
         assert operators <= {">=", "<", "!="}, wanted
         assert ">=" in operators or "dev" in str(wanted.marker), wanted
-        pinned = [bound.version for bound in pins[canonicalize_name(wanted.name)]]
-        assert any(version in wanted.specifier for version in pinned), wanted
+        (pin,) = pins[canonicalize_name(wanted.name)]
+        assert pin.operator == "==" and pin.version in wanted.specifier, wanted
