@@ -7,12 +7,15 @@ x-graphkiln: &graphkiln
     dockerfile: docker/Dockerfile
   init: true
   env_file:
+    # The generated password is for the database below. With another URL, this names no file.
+    - path: docker/database.env${GRAPHKILN_DATABASE_URL:+.unused}
+      required: false
     - path: .env
       required: false
+  # These take precedence over the files, so each is written as a default: ${NAME:-value}.
   environment: &environment
-    GRAPHKILN_DATABASE_URL: postgresql://graphkiln@postgres:5432/graphkiln
-    GRAPHKILN_DATABASE_PASSWORD_FILE: /secrets/database/password
-    GRAPHKILN_BROKER_URL: redis://redis:6379/0
+    GRAPHKILN_DATABASE_URL: ${GRAPHKILN_DATABASE_URL:-postgresql://graphkiln@postgres:5432/graphkiln}
+    GRAPHKILN_BROKER_URL: ${GRAPHKILN_BROKER_URL:-redis://redis:6379/0}
     GRAPHKILN_STORAGE_URL: ${GRAPHKILN_STORAGE_URL:-/var/lib/graphkiln/storage}
 
 services:
@@ -94,8 +97,8 @@ services:
     stop_grace_period: ${GRAPHKILN_STOP_GRACE:-90s}
     environment:
       <<: *environment
-      GRAPHKILN_DEVICES: cuda
-      GRAPHKILN_SCRATCH_DIR: /var/lib/graphkiln
+      GRAPHKILN_DEVICES: ${GRAPHKILN_DEVICES:-cuda}
+      GRAPHKILN_SCRATCH_DIR: ${GRAPHKILN_SCRATCH_DIR:-/var/lib/graphkiln}
     volumes:
       - database-password:/secrets/database:ro
       - storage:/var/lib/graphkiln

@@ -1,5 +1,6 @@
 """Who may ask. Decided before any body is read, and for every path under /v1 alike."""
 
+import logging
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -11,6 +12,8 @@ from api.problems import ApiError, as_api_error
 from jobstore.access import keys
 from jobstore.access.owners import Owner
 from jobstore.database.connection import Database
+
+log = logging.getLogger(__name__)
 
 
 class Access:
@@ -54,6 +57,15 @@ class Access:
             detail = "Send a valid API key as `Authorization: Bearer KEY`. The operator makes keys."
             raise ApiError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
         return owner
+
+
+def warn_of_proxies() -> None:
+    """At the start, because a proxy need leave no trace in a request."""
+    log.warning(
+        "there are no API keys, so whoever reaches this port has full access. A proxy or tunnel "
+        "that rewrites Host makes remote callers look local: before you put one in front, run "
+        "`graphkiln keys create NAME`"
+    )
 
 
 def is_loopback(host: str) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 
 import uvicorn
 
-from api.access import is_loopback
+from api.access import is_loopback, warn_of_proxies
 from api.app import App
 from gpu_core.spec.errors import GraphkilnError
 from jobstore.access import keys
@@ -70,6 +70,8 @@ class Server(Daemon):
         while thread.is_alive() and not server.started:
             time.sleep(0.005)
         log.info("listening on %s", self.url)
+        if not has_keys:
+            warn_of_proxies()
 
     def _listen(self) -> socket.socket:
         is_ipv6 = ":" in self._host

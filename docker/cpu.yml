@@ -5,5 +5,5 @@ services:
       args:
         EXTRA: ""
     environment:
-      GRAPHKILN_DEVICES: cpu
+      GRAPHKILN_DEVICES: ${GRAPHKILN_DEVICES:-cpu}
     deploy: !reset null

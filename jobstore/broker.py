@@ -2,8 +2,11 @@
 
 import logging
 import sqlite3
+import ssl
 import threading
+from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from celery import Celery
 from kombu.exceptions import KombuError
@@ -11,6 +14,7 @@ from kombu.transport import sqlalchemy as sql_transport
 from sqlalchemy import Engine, delete, event
 from sqlalchemy.exc import SQLAlchemyError
 
+from jobstore.errors import UnusableBrokerError
 from jobstore.settings import Settings
 
 ADMIT_TASK = "graphkiln.admit"
@@ -54,9 +58,13 @@ class SqlTransport(sql_transport.Transport):
 class Broker:
     def __init__(self, settings: Settings) -> None:
         self._is_sql = settings.broker_url.startswith("sqla+")
+        url, tls = _split_tls_options(settings.broker_url.removeprefix("sqla+"))
         self.celery = Celery("graphkiln", set_as_current=False)
         self.celery.conf.update(
-            broker_url=settings.broker_url,
+            # Not `broker_url`, which the CELERY_BROKER_URL of a user's own application overrides.
+            broker_read_url=url,
+            broker_write_url=url,
+            broker_use_ssl=tls,
             broker_transport_options={"max_retries": 0},
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
@@ -70,7 +78,6 @@ class Broker:
             worker_enable_remote_control=False,
         )
         if self._is_sql:
-            self.celery.conf.broker_url = settings.broker_url.removeprefix("sqla+")
             self.celery.conf.broker_transport = f"{__name__}:SqlTransport"
         else:
             timeouts = {"socket_timeout": 2, "socket_connect_timeout": 2}
@@ -98,3 +105,25 @@ class Broker:
 
     def close(self) -> None:
         self.celery.close()
+
+
+def _split_tls_options(url: str) -> tuple[str, dict[str, Any] | None]:
+    """The URL without its `ssl_*` options, and those. Left to itself, Celery verifies nothing."""
+    if not url.startswith("rediss://"):
+        return url, None
+    address, _, query = url.partition("?")
+    others = dict(parse_qsl(query))
+    tls: dict[str, Any] = {name: others.pop(name) for name in list(others) if name[:4] == "ssl_"}
+
+    modes = {"required": ssl.CERT_REQUIRED, "optional": ssl.CERT_OPTIONAL, "none": ssl.CERT_NONE}
+    mode = modes.get(tls.get("ssl_cert_reqs", "required").lower().removeprefix("cert_"))
+    if mode is None:
+        raise UnusableBrokerError(
+            "In GRAPHKILN_BROKER_URL, set ssl_cert_reqs to required, optional or none."
+        )
+    for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+        if name in tls and not Path(tls[name]).is_file():
+            raise UnusableBrokerError(f"In GRAPHKILN_BROKER_URL, {name} names no file. Check it.")
+    checks_name = mode != ssl.CERT_NONE and tls.get("ssl_check_hostname", "").lower() != "false"
+    tls |= {"ssl_cert_reqs": mode, "ssl_check_hostname": checks_name}
+    return f"{address}?{urlencode(others)}".removesuffix("?"), tls

@@ -48,6 +48,10 @@ class UnusableDatabaseError(GraphkilnError):
     code = "unusable_database"
 
 
+class UnusableBrokerError(GraphkilnError):
+    code = "unusable_broker"
+
+
 class DiskFullError(GraphkilnError):
     code = "disk_full"
 

@@ -24,12 +24,15 @@ def find_program(name: str, package: str, *other_places: Path) -> Path:
 
 
 class Redis(Program):
-    """Keeps nothing on disk, so a restart wipes it."""
+    """Keeps nothing on disk, so a restart wipes it. `tls` is a file with a certificate and key."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tls: Path | None = None) -> None:
         program, self.port = find_program("redis-server", "Debian's redis-server"), free_port()
-        self.url = f"redis://{HOST}:{self.port}/0"
-        options = ["--bind", HOST, "--port", str(self.port), "--save", ""]
+        self.url = f"{'rediss' if tls else 'redis'}://{HOST}:{self.port}/0"
+        options = ["--bind", HOST, "--port", "0" if tls else str(self.port), "--save", ""]
+        if tls:
+            options += ["--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            options += ["--tls-cert-file", str(tls), "--tls-key-file", str(tls)]
         super().__init__([program, *options], folder / "redis.log", lambda: is_listening(self.port))
 
 

@@ -1,6 +1,7 @@
 """The private service: prints its URL, and serves until its input has a line or ends."""
 
 import json
+import logging
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from jobstore.settings import Settings
 
 
 def main(folder: Path) -> None:
+    logging.getLogger("api.access").setLevel(logging.ERROR)  # no proxy knows this port
     try:
         # Nothing would resume an unfinished job, so stopping does not wait for a checkpoint.
         with EmbeddedService(Settings.embedded(folder, shutdown_seconds=0)) as service:

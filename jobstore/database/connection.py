@@ -106,16 +106,15 @@ def _postgresql(url: URL, settings: Settings) -> Engine:
     if settings.database_password_file:
         url = url.set(password=settings.database_password_file.read_text().strip())
     lease_ms = int(settings.lease_seconds * 1000)
+    defaults = {"connect_timeout": 5, "tcp_user_timeout": lease_ms, "keepalives_idle": 5}
+    arguments = {name: str(value) for name, value in defaults.items() if name not in url.query}
+    # A process frozen inside `write` must lose the lock before others lose their leases.
+    idle_limit = f"-c idle_in_transaction_session_timeout={lease_ms // 3}"
+    arguments["options"] = " ".join([*url.normalized_query.get("options", ()), idle_limit])
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_size=10,
         max_overflow=0,
         pool_pre_ping=True,
-        connect_args={
-            "connect_timeout": 5,
-            "tcp_user_timeout": lease_ms,
-            "keepalives_idle": 5,
-            # A process frozen inside `write` must lose the lock before others lose their leases.
-            "options": f"-c idle_in_transaction_session_timeout={lease_ms // 3}",
-        },
+        connect_args=arguments,
     )

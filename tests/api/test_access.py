@@ -105,3 +105,12 @@ def test_without_keys_foreign_hosts_and_origins_are_turned_away(client_of):
     for host in ("localhost:9", "[::1]:9"):
         assert calls.get("/v1/jobs", headers={"Host": host, "Origin": f"http://{host}"}).is_success
     assert client_of("ada").get("/v1/jobs", headers=foreign[0]).is_success
+
+
+def test_the_log_warns_of_proxies_until_there_are_keys(start_api, settings, caplog):
+    start_api()
+    assert "rewrites Host" in caplog.text
+    caplog.clear()
+    create_key(settings, "ada")
+    start_api()
+    assert "rewrites Host" not in caplog.text

@@ -19,7 +19,8 @@ def test_a_script_may_have_modules_with_the_names_of_ours(compiled_kernels, tmp_
         "import worker\n"
         "print(len(vectors), api.WHOSE, worker.WHOSE)"
     )
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    command = [sys.executable, "-c", script]
+    printed = subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.STDOUT, text=True)
     assert printed == "3 mine mine\n"
 
 

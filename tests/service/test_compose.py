@@ -14,22 +14,34 @@ import yaml
 from benchmarks.harness.calls import Calls
 from benchmarks.harness.programs import HOST, Program, free_port, is_listening
 from benchmarks.harness.servers import Postgres
+from jobstore.settings import Settings
 from tests.service.support import EDGES, QUICK, problem, required
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 
 
-def compose_config(*files):
+@pytest.fixture
+def compose_config(tmp_path):
+    """The services as Compose sees them, in a copy with a `.env` of its own."""
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    shutil.copytree(ROOT / "docker", tmp_path / "docker")
     for command in (["docker-compose"], ["docker", "compose"]):
         version = [*command, "version"]
         if shutil.which(command[0]) and not subprocess.run(version, capture_output=True).returncode:
-            arguments = [*command, *(f"--file={file}" for file in files), "config", "--format=json"]
-            return json.loads(subprocess.check_output(arguments, cwd=ROOT))["services"]
-    return pytest.skip("Docker Compose is not installed")
+            break
+    else:
+        pytest.skip("Docker Compose is not installed")
+
+    def config(*files, **variables):
+        (tmp_path / ".env").write_text("".join(f"{name}={variables[name]}\n" for name in variables))
+        arguments = [*command, *(f"--file={file}" for file in files), "config", "--format=json"]
+        return json.loads(subprocess.check_output(arguments, cwd=tmp_path))["services"]
+
+    return config
 
 
-def test_compose_accepts_the_file_with_and_without_a_gpu():
+def test_compose_accepts_the_file_with_and_without_a_gpu(compose_config):
     services = compose_config("docker-compose.yml")
     assert [name for name, service in services.items() if "ports" in service] == ["api"]
     assert all("healthcheck" in service for service in services.values() if "restart" in service)
@@ -42,6 +54,23 @@ def test_compose_accepts_the_file_with_and_without_a_gpu():
     worker = compose_config("docker-compose.yml", "docker/cpu.yml")["worker"]
     assert "deploy" not in worker
     assert worker["environment"]["GRAPHKILN_DEVICES"] == "cpu"
+
+
+@pytest.mark.parametrize("variant", [(), ("docker/cpu.yml",)])
+def test_every_setting_in_the_env_file_reaches_every_process(compose_config, variant):
+    given = {f"GRAPHKILN_{name.upper()}": f"own-{name}" for name in Settings.model_fields}
+    services = compose_config("docker-compose.yml", *variant, **given)
+    for name in ("first-key", "api", "worker"):
+        assert services[name]["environment"] == given
+
+
+def test_the_generated_password_is_not_used_for_another_database(compose_config):
+    def password_file(**variables):
+        api = compose_config("docker-compose.yml", **variables)["api"]
+        return api["environment"].get("GRAPHKILN_DATABASE_PASSWORD_FILE")
+
+    assert password_file() == SERVICES["postgres"]["environment"]["POSTGRES_PASSWORD_FILE"]
+    assert password_file(GRAPHKILN_DATABASE_URL="postgresql://ada:secret@db/kiln") is None
 
 
 class LocalCompose:
@@ -61,7 +90,8 @@ class LocalCompose:
         return re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], text)
 
     def environment(self, service):
-        variables = SERVICES[service]["environment"].items()
+        from_file = (line.split("=") for line in (ROOT / "docker/database.env").read_text().split())
+        variables = [*from_file, *SERVICES[service]["environment"].items()]
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         return {name: self.local(service, value) for name, value in variables} | {"PATH": path}
 
@@ -104,7 +134,10 @@ def test_the_files_own_commands_and_variables_run_a_job(tmp_path, redis, stack, 
         "worker"
     ]
     # With polling all but off, only a message through Redis can start the work.
-    overrides = variant["environment"] | {"GRAPHKILN_POLL_SECONDS": "3600"}
+    overrides = {
+        name: compose.local("worker", text) for name, text in variant["environment"].items()
+    }
+    overrides["GRAPHKILN_POLL_SECONDS"] = "3600"
     log = tmp_path / "worker.log"
     worker = stack.enter_context(
         compose.up("worker", lambda: "ready" in log.read_text(), overrides)
