@@ -14,7 +14,7 @@ from api.jobs.routes import router as jobs
 from api.models.routes import router as models
 from api.operations.routes import router as operations
 from api.problems import Problem, handle_errors, problem_responses
-from api.queries.open_jobs import OpenJobs
+from api.queries.answers import Queries
 from api.queries.routes import router as queries
 from api.workers.routes import router as workers
 from gpu_core import __version__
@@ -32,7 +32,7 @@ class App(FastAPI):
             generate_unique_id_function=lambda route: route.name,
         )
         self.state.store = store
-        self.state.open_jobs = OpenJobs(store)
+        self.state.queries = Queries(store)
         self.state.stopping = threading.Event()
         handle_errors(self)
         self.add_middleware(Access, database=store.database, require_key=require_key)

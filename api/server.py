@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -51,7 +52,8 @@ class Server(Daemon):
         stack.enter_context(repeating(sweep, self.settings.lease_seconds / 5))
 
         app = App(store, require_key=has_keys)
-        stack.enter_context(repeating(app.state.open_jobs.close_idle, 60))
+        stack.enter_context(repeating(app.state.queries.open_jobs.close_idle, 60))
+        stack.callback(app.state.queries.threads.shutdown, wait=False)
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
@@ -85,6 +87,10 @@ class Server(Daemon):
             ) from error
         # asyncio leaves this off on a socket that it did not make, and answers would wait 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if sys.platform == "linux":
+            # A client that stops reading would keep its answer's memory for ever.
+            stall_ms = min(int(self.settings.upload_stall_seconds * 1000), 2**31 - 1)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, stall_ms)
         host = f"[{self._host}]" if is_ipv6 else self._host
         self.url = f"http://{host}:{listener.getsockname()[1]}"
         return listener

@@ -59,7 +59,7 @@ def measure(folder: Path, nodes: int, dim: int, rounds: int) -> dict[str, object
             for way, ask in ways.items():
                 times[way].append(_seconds(ask, row))
         same = sum(
-            [each.id for each in client.neighbors(job, name(row), K)] == results.ids.at(bare(row))
+            [each.id for each in client.neighbors(job, name(row), K)] == [*map(name, bare(row))]
             for row in rows
         )
         unknown_name = _seconds(lambda _: calls.get(f"/v1/jobs/{job}/neighbors?id=12345x"), 0)

@@ -1,10 +1,9 @@
 import mimetypes
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
@@ -13,8 +12,9 @@ from api.artifacts.streaming import Download, begun
 from api.dependencies import TheJob
 from api.pages import Page, ThePager
 from api.problems import problem_responses
-from api.queries.open_jobs import OpenJob, OpenJobs, TheOpenJobs
+from api.queries.answers import Answer, TheAsker
 from gpu_core.results.query import word2vec
+from gpu_core.results.query.results import Results
 from jobstore.database.tables import JobRow
 from jobstore.errors import NoArtifactsError, NotFoundError
 
@@ -46,12 +46,41 @@ async def list_artifacts(job: TheJob, pager: ThePager) -> Page[Artifact]:
 def download_artifact(
     job: TheJob,
     name: str,
-    open_jobs: TheOpenJobs,
+    asker: TheAsker,
     range_header: Annotated[str | None, Header(alias="range")] = None,
     if_range: Annotated[str | None, Header()] = None,
-) -> StreamingResponse:
+) -> Response:
     """Streams the file, or one `Range` of it. The `ETag` is its SHA-256."""
-    artifact, read = _source(job, open_jobs, name)
+
+    def text(results: Results) -> Response:
+        made = asker.job.derived(word2vec.Word2VecText, results)
+        return _download(
+            Artifact(name=name, size=made.size, sha256=made.sha256),
+            lambda start, stop: asker.job.reading(results, made.read(start, stop)),
+            range_header,
+            if_range,
+        )
+
+    def stored(start: int, stop: int) -> Iterator[bytes]:
+        if stop - start <= VERIFIED_AHEAD_BYTES:
+            deque(asker.job.artifacts.read(name, start, stop), maxlen=0)
+        return asker.job.artifacts.read(name, start, stop)
+
+    if name == word2vec.NAME:
+        return Answer(asker, text)
+    artifacts = {artifact.name: artifact for artifact in _artifacts(job)}
+    if name not in artifacts:
+        offered = ", ".join([*artifacts, word2vec.NAME])
+        raise NotFoundError(f"There is no artifact {name!r}. There are {offered}.")
+    return _download(artifacts[name], stored, range_header, if_range)
+
+
+def _download(
+    artifact: Artifact,
+    read: Callable[[int, int], Iterator[bytes]],
+    range_header: str | None,
+    if_range: str | None,
+) -> Response:
     etag = f'"{artifact.sha256}"'
     part = requested_range(range_header if if_range in (None, etag) else None, artifact.size)
     span = part or range(artifact.size)
@@ -63,11 +92,8 @@ def download_artifact(
     }
     if part:
         headers["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{artifact.size}"
-    if name != word2vec.NAME and len(span) <= VERIFIED_AHEAD_BYTES:
-        deque(read(span.start, span.stop), maxlen=0)
-    chunks = begun(read(span.start, span.stop))
     media_type = mimetypes.guess_type(artifact.name)[0] or "application/octet-stream"
-    return Download(chunks, 206 if part else 200, headers, media_type)
+    return Download(begun(read(span.start, span.stop)), 206 if part else 200, headers, media_type)
 
 
 def _artifacts(job: JobRow) -> list[Artifact]:
@@ -76,26 +102,3 @@ def _artifacts(job: JobRow) -> list[Artifact]:
             f"Only a job that has succeeded has artifacts; this is {job.status}."
         )
     return [Artifact(**artifact) for artifact in job.outcome["artifacts"]]
-
-
-def _source(
-    job: JobRow, open_jobs: OpenJobs, name: str
-) -> tuple[Artifact, Callable[[int, int], Iterator[bytes]]]:
-    if name == word2vec.NAME:
-        opened = open_jobs.get(job)
-        with opened.results() as results:
-            text = opened.derived(word2vec.Word2VecText, results)
-        return Artifact(name=name, size=text.size, sha256=text.sha256), partial(_text, opened)
-    artifacts = {artifact.name: artifact for artifact in _artifacts(job)}
-    if name not in artifacts:
-        offered = ", ".join([*artifacts, word2vec.NAME])
-        raise NotFoundError(f"There is no artifact {name!r}. There are {offered}.")
-    return artifacts[name], partial(open_jobs.get(job).artifacts.read, name)
-
-
-def _text(job: OpenJob, start: int, stop: int) -> Iterator[bytes]:
-    while start < stop:
-        with job.results() as results:
-            piece = next(job.derived(word2vec.Word2VecText, results).read(start, stop))
-        start += len(piece)
-        yield piece

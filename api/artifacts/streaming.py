@@ -19,7 +19,7 @@ def begun(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 class Download(StreamingResponse):
     async def stream_response(self, send: Send) -> None:
-        """Stops short of its Content-Length on an error. A client that resumes is told why."""
+        """Ends the connection early on an error. A client that asks again is told why."""
         try:
             await super().stream_response(send)
         except GraphkilnError as error:

@@ -51,33 +51,31 @@ class Map(BaseModel, use_attribute_docstrings=True):
     """Each node's commonest label, as a place in `labels`; 10 for another, and -1 for none."""
 
 
-def draw_map(store: Store, owner: Owner, job: OpenJob, request: MapRequest) -> Map:
-    with _labels(store, owner, job, request.labels) as labels, job.results() as results:
-        return _draw(results, job.derived(Projection, results), labels, request)
-
-
-def _draw(
-    results: Results, projection: Projection, labels: Labels | None, request: MapRequest
-) -> Map:
-    names = results.ids
-    if request.ids is None:
-        rows, total = projection.sample(Window(*request.window or ()), request.limit)
-    else:
-        rows = np.array(list(names.require(request.ids).values()), np.int64)
-        total = len(rows)
-    ids = names.at(rows)
-    x, y = projection.points[rows].T.astype(np.float64).round(6).tolist()
-    commonest, places = commonest_labels(labels, ids, COLOURED_LABELS) if labels else ([], rows[:0])
-    return Map(
-        method="layout" if results.is_layout else "pca",
-        variance_share=projection.variance_share,
-        total=total,
-        ids=ids,
-        x=x,
-        y=y,
-        labels=commonest,
-        label_of=places.tolist(),
-    )
+def draw_map(
+    store: Store, owner: Owner, job: OpenJob, request: MapRequest, results: Results
+) -> dict[str, object]:
+    """The fields of a `Map`, with its ids still to be read."""
+    with _labels(store, owner, job, request.labels) as labels:
+        projection, names = job.derived(Projection, results), results.ids
+        if request.ids is None:
+            rows, total = projection.sample(Window(*request.window or ()), request.limit)
+        else:
+            rows = np.array(list(names.require(request.ids).values()), np.int64)
+            total = len(rows)
+        commonest, places = (
+            commonest_labels(labels, names.at(rows), COLOURED_LABELS) if labels else ([], rows[:0])
+        )
+    x, y = projection.points[rows].T.astype(np.float64).round(6)
+    return {
+        "method": "layout" if results.is_layout else "pca",
+        "variance_share": projection.variance_share,
+        "total": total,
+        "ids": names.at(rows),
+        "x": x,
+        "y": y,
+        "labels": commonest,
+        "label_of": places,
+    }
 
 
 @contextmanager

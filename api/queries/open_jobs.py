@@ -6,17 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from fastapi import Depends, Request
-
-from api.dependencies import TheJob
 from gpu_core.data.datasets import Dataset, load_dataset
 from gpu_core.job.results import open_results
 from gpu_core.results.query.results import Results
 from gpu_core.spec.counts import Counts
 from jobstore.database.tables import DatasetRow, JobRow
-from jobstore.errors import NoArtifactsError, NotFoundError
+from jobstore.errors import DamagedError, NoArtifactsError, NotFoundError
 from jobstore.storage.base import reporting_full_disk
 from jobstore.storage.changes import Version, delaying_writers, version_of
 from jobstore.storage.published import Published
@@ -62,6 +59,18 @@ class OpenJob:
                 dataset = stack.enter_context(self.dataset(self._job.spec["dataset"]))
             scratch = self._store.storage.scratch
             yield self._once(Results, lambda: open_results(self.artifacts.open, dataset, scratch))
+
+    def reading(self, results: Results, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        """Pieces that are made from `results` after its context has ended."""
+        while True:
+            with self.results() as current:
+                if current is not results:
+                    detail = f"The files of {self._job.id} changed while they were read. Ask again."
+                    raise DamagedError(detail, self._job.id)
+                piece = next(pieces, None)
+            if piece is None:
+                return
+            yield piece
 
     def derived(self, make: Callable[[Results], Derived], results: Results) -> Derived:
         return self._once((make, results), lambda: make(results))
@@ -132,17 +141,3 @@ class OpenJobs:
         since = time.monotonic() - IDLE_SECONDS
         with self._lock:
             self._jobs = {id_: job for id_, job in self._jobs.items() if job.last_used > since}
-
-
-async def _open_jobs(request: Request) -> OpenJobs:
-    return request.app.state.open_jobs
-
-
-TheOpenJobs = Annotated[OpenJobs, Depends(_open_jobs)]
-
-
-async def _open_job(job: TheJob, open_jobs: TheOpenJobs) -> OpenJob:
-    return open_jobs.get(job)
-
-
-TheOpenJob = Annotated[OpenJob, Depends(_open_job)]

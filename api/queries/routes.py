@@ -1,15 +1,17 @@
+from functools import partial
 from typing import Annotated, Generic, TypeVar
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
 from api.bodies import JsonRoute
 from api.dependencies import TheOwner, TheStore
 from api.problems import problem_responses
+from api.queries.answers import TheAsker
 from api.queries.map import Map, MapRequest, draw_map
-from api.queries.open_jobs import TheOpenJob
-from gpu_core.results.query.neighbors import neighbors
-from gpu_core.results.query.predict import predict
+from gpu_core.results.query.neighbors import nearest
+from gpu_core.results.query.predict import rank_answers
+from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import (
     Candidate,
     NeighborsRequest,
@@ -34,37 +36,45 @@ class Items(BaseModel, Generic[Item]):
     items: list[Item]
 
 
-@router.get("/neighbors")
-def find_neighbors(
-    job: TheOpenJob, request: Annotated[NeighborsRequest, Query()]
-) -> Items[Candidate]:
+@router.get("/neighbors", response_model=Items[Candidate])
+async def find_neighbors(
+    asker: TheAsker, request: Annotated[NeighborsRequest, Query()]
+) -> Response:
     """The nearest nodes by cosine. In a layout, the score is minus the distance."""
-    with job.results() as results:
-        return Items(items=neighbors(results, request))
+    return asker.json(
+        lambda results: {"items": results.ids.candidates(nearest(results, request))}, request.k
+    )
 
 
-@router.post("/predict", responses=problem_responses(413))
-def predict_links(job: TheOpenJob, request: PredictRequest) -> Items[Prediction]:
+@router.post("/predict", response_model=Items[Prediction], responses=problem_responses(413))
+async def predict_links(asker: TheAsker, request: PredictRequest) -> Response:
     """The likeliest tails or heads. A query with an unknown name gets an `error` of its own."""
-    with job.results() as results:
-        return Items(items=predict(results, request))
+
+    def ask(results: Results) -> object:
+        ranked, named = rank_answers(results, request), results.ids.candidates
+        return {"items": (dict(each, items=named(best)) for each, best in ranked)}
+
+    return asker.json(ask, len(request.queries) * request.k, len(request.queries))
 
 
-@router.post("/score", responses=problem_responses(413))
-def score_links(job: TheOpenJob, request: ScoreRequest) -> Items[ScoredLink]:
+@router.post("/score", response_model=Items[ScoredLink], responses=problem_responses(413))
+async def score_links(asker: TheAsker, request: ScoreRequest) -> Response:
     """The model's score for each edge or triple. Higher is likelier."""
-    with job.results() as results:
-        return Items(items=score(results, request))
+    return asker.json(
+        lambda results: {"items": iter(score(results, request))}, 0, len(request.links)
+    )
 
 
-@router.get("/ids")
-def search_ids(job: TheOpenJob, like: str) -> Items[str]:
+@router.get("/ids", response_model=Items[str])
+async def search_ids(asker: TheAsker, like: str) -> Response:
     """Up to ten ids that contain the text or resemble it, the closest first."""
-    with job.results() as results:
-        return Items(items=results.ids.close_matches(like, 10))
+    return asker.json(lambda results: {"items": results.ids.close_matches(like, 10)}, 10)
 
 
-@router.post("/map", responses=problem_responses(413))
-def read_map(job: TheOpenJob, request: MapRequest, store: TheStore, owner: TheOwner) -> Map:
+@router.post("/map", response_model=Map, responses=problem_responses(413))
+async def read_map(
+    asker: TheAsker, request: MapRequest, store: TheStore, owner: TheOwner
+) -> Response:
     """The nodes' places on a plane."""
-    return draw_map(store, owner, job, request)
+    points = request.limit if request.ids is None else len(request.ids)
+    return asker.json(partial(draw_map, store, owner, asker.job, request), points)

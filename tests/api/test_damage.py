@@ -102,16 +102,16 @@ def test_a_long_download_breaks_off_and_the_client_learns_why(
 
 def test_truncation_waits_for_a_running_query(service, ids, stored, monkeypatch):
     path, url = stored(ids[1], "embeddings.npy"), f"/v1/jobs/{ids[1]}/neighbors?id=7"
-    neighbors, writers = queries.neighbors, []
+    nearest, writers = queries.nearest, []
 
     def interrupted(results, request):
         writers.append(subprocess.Popen(["sh", "-c", ': > "$0"', path]))
         eventually(lambda: "BREAKING" in Path("/proc/locks").read_text(), 10)
-        return neighbors(results, request)
+        return nearest(results, request)
 
     with changed(path, Path.touch):
         before = service.get(url)
-        monkeypatch.setattr(queries, "neighbors", interrupted)
+        monkeypatch.setattr(queries, "nearest", interrupted)
         assert service.get(url).json() == before.json()
         assert writers[0].wait() == 0
         problem(service.get(url), 409, "damaged")

@@ -1,6 +1,6 @@
 """The links that a job was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,25 +20,24 @@ def linked_to(dataset: Dataset | None, node: int) -> np.ndarray:
             edges = part.start + np.flatnonzero(dataset.neighbors[part] == node)
             found.append(np.searchsorted(dataset.offsets, edges, "right") - 1)
     elif isinstance(dataset, Triples):
-        found.append(_touching(dataset, [node])[:, [_HEAD, _TAIL]].ravel())
+        found += [each[:, [_HEAD, _TAIL]].ravel() for each in _touching(dataset, [node])]
     return np.concatenate(found)
 
 
 def known_answers(dataset: Triples, asked: np.ndarray) -> list[np.ndarray]:
     """For each row of (entity, relation, whether the head is asked for)."""
-    triples = _touching(dataset, asked[:, 0].tolist())
-    answers = []
-    for entity, relation, backwards in asked:
-        given, wanted = (_TAIL, _HEAD) if backwards else (_HEAD, _TAIL)
-        matching = (triples[:, given] == entity) & (triples[:, _RELATION] == relation)
-        answers.append(triples[matching, wanted])
-    return answers
+    distinct, places = np.unique(asked, axis=0, return_inverse=True)
+    found: list[list[np.ndarray]] = [[] for _ in distinct]
+    for triples in _touching(dataset, distinct[:, 0].tolist()):
+        for (entity, relation, backwards), answers in zip(distinct, found, strict=True):
+            given, wanted = (_TAIL, _HEAD) if backwards else (_HEAD, _TAIL)
+            matching = (triples[:, given] == entity) & (triples[:, _RELATION] == relation)
+            answers.append(triples[matching, wanted])
+    joined = [np.concatenate(answers) for answers in found]
+    return [joined[place] for place in places.ravel()]
 
 
-def _touching(dataset: Triples, entities: Sequence[int]) -> np.ndarray:
-    found = []
+def _touching(dataset: Triples, entities: Sequence[int]) -> Iterator[np.ndarray]:
     for part in chunks(len(dataset.triples), 8):
         triples = dataset.triples[part]
-        ends = np.isin(triples[:, _HEAD], entities) | np.isin(triples[:, _TAIL], entities)
-        found.append(triples[ends])
-    return np.concatenate(found)
+        yield triples[np.isin(triples[:, _HEAD], entities) | np.isin(triples[:, _TAIL], entities)]

@@ -1,14 +1,19 @@
 """One label for each of some nodes, to colour them by."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.datasets import Labels
-from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.chunks import chunks, gathered
 from gpu_core.results.query.names import Names
+from gpu_core.results.query.ranking import NO_ROWS
 
 
-def commonest_labels(labels: Labels, ids: list[str], count: int) -> tuple[list[str], np.ndarray]:
+def commonest_labels(
+    labels: Labels, ids: Iterable[str], count: int
+) -> tuple[list[str], np.ndarray]:
     """The `count` commonest labels, and for each id the place of its commonest among them.
 
     That place is `count` if the node has only other labels, and -1 if it has none.
@@ -21,9 +26,11 @@ def commonest_labels(labels: Labels, ids: list[str], count: int) -> tuple[list[s
     place_of_label = np.full(len(sizes), count)
     place_of_label[commonest] = np.arange(len(commonest))
 
-    rows = Names(labels.ids, "node").rows(pa.array(ids, pa.string()))
+    labelled = Names(labels.ids, "node")
+    found = [labelled.rows(pa.array(some, pa.string())) for some in gathered(ids, len)]
+    rows = np.concatenate([NO_ROWS, *found])
     order = np.argsort(rows)
-    places = np.full(len(ids), count + 1)
+    places = np.full(len(rows), count + 1)
     for part in parts:
         nodes, tags = labels.pairs[part][np.isin(labels.pairs[part, 0], rows)].T
         np.minimum.at(places, order[np.searchsorted(rows[order], nodes)], place_of_label[tags])

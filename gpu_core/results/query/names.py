@@ -1,6 +1,6 @@
 """Finding rows by name. The list is scanned in place, a chunk at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.datasets import places_among
-from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.chunks import chunks, name_chunks
 from gpu_core.results.query.ranking import Best
 from gpu_core.results.query.schemas import Candidate, UnknownName
 from gpu_core.results.query.scratch import on_disk
@@ -76,12 +76,13 @@ class Names:
             raise UnknownNameError(next(iter(unknown.values())))
         return rows
 
-    def at(self, rows: np.ndarray) -> list[str]:
-        return [self.array[row].as_py() for row in rows.tolist()]
+    def at(self, rows: np.ndarray) -> Iterator[str]:
+        """One at a time, because names can be long."""
+        return (self.array[row].as_py() for row in map(int, rows))
 
-    def candidates(self, best: Best) -> list[Candidate]:
-        pairs = zip(self.at(best.rows), best.scores.tolist(), strict=True)
-        return [Candidate(id=name, score=score) for name, score in pairs]
+    def candidates(self, best: Best) -> Iterator[Candidate]:
+        pairs = zip(self.at(best.rows), map(float, best.scores), strict=True)
+        return (Candidate(id=name, score=score) for name, score in pairs)
 
     def starting_with(self, prefix: str, part: slice) -> np.ndarray:
         return np.asarray(pc.starts_with(self.array[part], prefix))
@@ -101,17 +102,17 @@ class Names:
     def _hashes(self) -> np.ndarray:
         """Comparing the names themselves would take a third as long as a neighbour query."""
         hashes = on_disk(len(self), 1, np.int64, self._scratch)[:, 0]
-        for part in chunks(len(self), _NAME_WIDTH):
+        for part in name_chunks(self.array, _NAME_WIDTH):
             hashes[part] = list(map(hash, self.array[part].to_pylist()))
         return hashes
 
-    def _shortlist(self, text: str) -> list[str]:
+    def _shortlist(self, text: str) -> Iterator[str]:
         """The names that share the most pieces of the text, and are nearest to it in length."""
         size = max(min(len(text) // 2, 3), -(-len(text) // _PIECES), 1)
         starts = np.linspace(0, max(len(text) - size, 0), _PIECES).round().astype(int)
         pieces = {text, *(text[start : start + size] for start in starts)}
         best = Best(_SHORTLIST)
-        for part in chunks(len(self), _NAME_WIDTH):
+        for part in name_chunks(self.array, _NAME_WIDTH):
             names = pc.utf8_lower(self.array[part])
             scores = 1 / (2 + np.abs(np.asarray(pc.utf8_length(names)) - len(text)))
             for piece in pieces:

@@ -13,6 +13,10 @@ _SCORES_WIDTH = 16
 
 
 def neighbors(results: Results, request: NeighborsRequest) -> list[Candidate]:
+    return list(results.ids.candidates(nearest(results, request)))
+
+
+def nearest(results: Results, request: NeighborsRequest) -> Best:
     node, vectors = results.ids.row(request.id), results.vectors
     linked = linked_to(results.dataset, node) if request.exclude_linked else NO_ROWS
     best = Best(request.k, np.append(linked, node))
@@ -26,4 +30,4 @@ def neighbors(results: Results, request: NeighborsRequest) -> list[Candidate]:
         if request.prefix:
             scores[~results.ids.starting_with(request.prefix, part)] = -np.inf
         best.offer(part, scores)
-    return results.ids.candidates(best)
+    return best

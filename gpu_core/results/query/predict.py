@@ -13,6 +13,14 @@ _QUERIES_AT_ONCE = 128
 
 
 def predict(results: Results, request: PredictRequest) -> list[Prediction]:
+    return [
+        prediction.model_copy(update={"items": list(results.ids.candidates(best))})
+        for prediction, best in rank_answers(results, request)
+    ]
+
+
+def rank_answers(results: Results, request: PredictRequest) -> list[tuple[Prediction, Best]]:
+    """Each prediction without its `items`, and the rows of those."""
     queries = request.queries
     entities, unknown_entities = results.ids.look_up([query.entity for query in queries])
     relations, unknown_relations = results.relations.look_up([query.relation for query in queries])
@@ -24,16 +32,16 @@ def predict(results: Results, request: PredictRequest) -> list[Prediction]:
         for query in queries
     ]
     answerable = [prediction for prediction in predictions if not prediction.error]
+    rankings = []
     for start in range(0, len(answerable), _QUERIES_AT_ONCE):
         batch = answerable[start : start + _QUERIES_AT_ONCE]
         asked = [
             (entities[each.query.entity], relations[each.query.relation], each.query.head is None)
             for each in batch
         ]
-        rankings = _rank(results, np.array(asked), request)
-        for prediction, best in zip(batch, rankings, strict=True):
-            prediction.items = results.ids.candidates(best)
-    return predictions
+        rankings += _rank(results, np.array(asked), request)
+    ranked = iter(rankings)
+    return [(each, Best(request.k) if each.error else next(ranked)) for each in predictions]
 
 
 def _rank(results: Results, asked: np.ndarray, request: PredictRequest) -> list[Best]:

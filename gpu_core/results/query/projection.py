@@ -39,7 +39,9 @@ class Projection:
         most = _FITTED_NUMBERS // dim
         sample = unit(random.integers(count, size=most) if count > most else slice(None))
         centre = sample.mean(axis=0)
-        axes, self.variance_share = principal_axes(sample - centre, 2, _ITERATIONS, random)
+        sample -= centre
+        axes, self.variance_share = principal_axes(sample, 2, _ITERATIONS, random)
+        del sample
         self.points = on_disk(count, 2, np.float32, results.scratch)
         for part in chunks(count, dim):
             self.points[part] = (unit(part) - centre) @ axes

@@ -11,7 +11,8 @@ class Best:
 
     def __init__(self, k: int, excluded: np.ndarray = NO_ROWS) -> None:
         self._k = k
-        self._excluded = np.sort(excluded)
+        # Many rankings may share a hub's links, which come sorted and are then not copied.
+        self._excluded = np.sort(excluded) if (excluded[1:] < excluded[:-1]).any() else excluded
         self.rows, self.scores = NO_ROWS, np.empty(0)
 
     def offer(self, part: slice, scores: np.ndarray) -> None:

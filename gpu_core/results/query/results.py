@@ -2,10 +2,9 @@
 
 import json
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,10 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpu_core.data.datasets import Dataset, Triples
-from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.chunks import chunks, gathered
 from gpu_core.results.query.names import Names
 from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
-from gpu_core.results.query.scratch import on_disk
+from gpu_core.results.query.scratch import on_disk, spilled
+
+_IDS_DECODED_AT_ONCE = 2**8  # each may be 16 KiB long
 
 
 class Results:
@@ -84,13 +85,14 @@ class Results:
         return pq.ParquetFile(pa.BufferReader(self._mapped(f"{stem}.parquet")), pre_buffer=False)
 
     def _exported_ids(self, stem: str) -> pa.ChunkedArray:
-        schema = pa.schema([("id", pa.string())])
-        with TemporaryFile(dir=self.scratch) as file:
-            with pa.ipc.new_stream(file, schema) as writer:
-                for batch in self._parquet(stem).iter_batches(columns=["id"], use_threads=False):
-                    writer.write_batch(batch)
-            file.flush()
-            return pa.ipc.open_stream(_map(file)).read_all()["id"]
+        def stream() -> Iterator[bytes]:
+            file = self._parquet(stem)
+            yield pa.schema([file.schema_arrow.field("id")]).serialize()
+            batches = file.iter_batches(_IDS_DECODED_AT_ONCE, columns=["id"], use_threads=False)
+            for group in gathered(batches, lambda batch: batch.nbytes):
+                yield pa.Table.from_batches(group).combine_chunks().to_batches()[0].serialize()
+
+        return pa.ipc.open_stream(pa.py_buffer(spilled(stream, self.scratch))).read_all()["id"]
 
     def matches(self, dataset: Dataset) -> bool:
         """Whether the exported rows have its names, in its order."""

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.results.query.chunks import chunks
+from gpu_core.results.query.chunks import name_chunks
 from gpu_core.results.query.results import Results
 
 NAME = "embeddings.txt"
@@ -16,7 +16,8 @@ NAME = "embeddings.txt"
 _UNSAFE = re.compile(r"[\s%]")
 """Blanks would end the word, and `%` is escaped so that no two ids become the same word."""
 
-_CHARACTERS_A_NUMBER = 16
+_BYTES_A_NUMBER = 64
+"""Its text, in the several copies that formatting makes."""
 
 
 class Word2VecText:
@@ -24,10 +25,10 @@ class Word2VecText:
 
     def __init__(self, results: Results) -> None:
         self._results = results
-        count, dim = results.vectors.shape
+        dim = results.vectors.shape[1]
         self._spans: list[tuple[slice, int, int]] = []
         digest, self.size = hashlib.sha256(), 0
-        for part in chunks(count, dim * _CHARACTERS_A_NUMBER):
+        for part in name_chunks(results.ids.array, (dim + 4) * _BYTES_A_NUMBER):
             digest.update(text := self._format(part))
             self._spans.append((part, self.size, self.size + len(text)))
             self.size += len(text)

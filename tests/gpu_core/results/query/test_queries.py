@@ -5,9 +5,11 @@ import pyarrow as pa
 import pytest
 
 from gpu_core.data.readers.build import build_graph, build_triples
+from gpu_core.results.query.chunks import WORKING_BYTES
 from gpu_core.results.query.names import Names, UnknownNameError
 from gpu_core.results.query.neighbors import neighbors
 from gpu_core.results.query.predict import predict
+from gpu_core.results.query.projection import Projection
 from gpu_core.results.query.schemas import (
     Link,
     NeighborsRequest,
@@ -167,3 +169,20 @@ def test_memory_does_not_grow_with_the_table(results_of, random, monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < 2 * count  # half of what one score for each row would take
+
+
+@pytest.mark.parametrize(("model", "relation_dim"), [("transe", 512), ("rotate", 256)])
+def test_a_query_stays_within_the_memory_reserved_for_it(results_of, random, model, relation_dim):
+    ids, relation = list(map(str, range(9000))), np.ones((1, relation_dim))
+    relations = (["r"], dict.fromkeys(["vector", "inverse_vector"], relation))
+    results = results_of(ids, random.normal(size=(9000, 512)), model=model, relations=relations)
+    links = [Link(head=name, relation="r", tail="0") for name in ids[:2500]]
+    tracemalloc.start()
+    try:
+        predict(results, PredictRequest(queries=[Query(head="7", relation="r")] * 4))
+        score(results, ScoreRequest(links=links))
+        Projection(results)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < WORKING_BYTES

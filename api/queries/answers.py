@@ -1,0 +1,131 @@
+"""Running a query within the budget, and sending its answer in pieces.
+
+An answer of 100,000 long ids can be gigabytes of JSON. So a query finds only rows and scores, and
+the ids are read as the answer is sent.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Annotated
+
+import numpy as np
+from fastapi import Depends, Request, Response
+from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
+
+from api.artifacts.streaming import Download
+from api.dependencies import TheJob, TheOwner
+from api.queries.budget import Budget
+from api.queries.open_jobs import OpenJob, OpenJobs
+from gpu_core.results.query.chunks import WORKING_BYTES
+from gpu_core.results.query.results import Results
+from jobstore.database.tables import JobRow
+from jobstore.store import Store
+
+PIECE_BYTES = 2**19
+SENDING_BYTES = 6 * 2**20
+"""A piece being made, one in the socket's buffer, and the errors for unknown names."""
+
+ROW_BYTES = 64
+"""For each candidate or point of an answer, until it has been sent."""
+
+QUESTION_BYTES = 2**11
+"""For each query or link of a batch."""
+
+
+class Queries:
+    """What all queries of one API process share."""
+
+    def __init__(self, store: Store) -> None:
+        capacity, usual = store.settings.query_memory, WORKING_BYTES + SENDING_BYTES + 2**20
+        self.open_jobs = OpenJobs(store)
+        self.budget = Budget(capacity, usual, store.settings.query_wait_seconds)
+        # Few threads, because the allocator keeps what each one has freed for that thread.
+        self.threads = ThreadPoolExecutor(max(capacity // usual, 1), "query")
+
+
+class Asker:
+    """One request's way to a job's results."""
+
+    def __init__(self, queries: Queries, job: JobRow, owner: str) -> None:
+        self.queries = queries
+        self.job: OpenJob = queries.open_jobs.get(job)
+        self.owner = owner
+
+    def json(self, ask: Callable[[Results], object], rows: int, questions: int = 0) -> Response:
+        """`ask` gives what `json_pieces` takes, with at most so many rows and questions in it."""
+
+        def respond(results: Results) -> Response:
+            pieces = json_pieces(ask(results))
+            if len(first := next(pieces)) < PIECE_BYTES:
+                return Response(first, media_type="application/json")
+            rest = self.job.reading(results, pieces)
+            return Download(chain([first], rest), media_type="application/json")
+
+        return Answer(self, respond, rows * ROW_BYTES + questions * QUESTION_BYTES)
+
+
+class Answer(Response):
+    """Made only once there is memory for it, of which it keeps a little while it is sent."""
+
+    def __init__(self, asker: Asker, respond: Callable[[Results], Response], size: int = 0) -> None:
+        super().__init__()
+        self._asker = asker
+        self._respond = respond
+        self._kept_bytes = SENDING_BYTES + size
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        queries, size = self._asker.queries, WORKING_BYTES + self._kept_bytes
+        async with queries.budget.reserve(self._asker.owner, size) as reservation:
+            response = await asyncio.wrap_future(queries.threads.submit(self._make))
+            queries.budget.shrink(reservation, self._kept_bytes)
+            await response(scope, receive, send)
+
+    def _make(self) -> Response:
+        with self._asker.job.results() as results:
+            return self._respond(results)
+
+
+def json_pieces(value: object) -> Iterator[bytes]:
+    """Iterators are arrays that are made as they are needed. Only the last piece is short."""
+    piece = bytearray()
+    for token in _tokens(value):
+        piece += token
+        if len(piece) >= PIECE_BYTES:
+            yield bytes(piece)
+            piece.clear()
+    yield bytes(piece)
+
+
+def _tokens(value: object) -> Iterator[bytes]:
+    if isinstance(value, dict):
+        yield b"{"
+        for place, (key, item) in enumerate(value.items()):
+            yield b"," * bool(place) + to_json(key) + b":"
+            yield from _tokens(item)
+        yield b"}"
+    elif isinstance(value, Iterator):
+        yield b"["
+        for place, item in enumerate(value):
+            yield b"," * bool(place)
+            yield from _tokens(item)
+        yield b"]"
+    else:
+        plain = value.tolist() if isinstance(value, np.ndarray) else value
+        yield to_json(plain, inf_nan_mode="null")
+
+
+async def _queries(request: Request) -> Queries:
+    return request.app.state.queries
+
+
+TheQueries = Annotated[Queries, Depends(_queries)]
+
+
+async def _asker(queries: TheQueries, job: TheJob, owner: TheOwner) -> Asker:
+    return Asker(queries, job, owner.name)
+
+
+TheAsker = Annotated[Asker, Depends(_asker)]
