@@ -7,23 +7,23 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 from statistics import median
 from typing import Any
 
 from benchmarks.public import Labelled
-from gpu_core.catalog import task_of
 from gpu_core.data.datasets import Dataset, load_dataset, save_dataset
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.read import read_dataset
 from gpu_core.devices import open_device
+from gpu_core.engine.context import TaskContext
 from gpu_core.engine.observer import Observer, Progress
-from gpu_core.engine.training import train
 from gpu_core.job.plan import declare, plan, resolve
-from gpu_core.job.run import Job, Outcome, rehearse, run_job
+from gpu_core.job.run import Job, Outcome, run_job
+from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.planning.plan import Plan
 from gpu_core.spec.spec import DeviceKind
+from gpu_core.tasks.runner import Inputs
 
 GIB = 2**30
 _NARRATION_SECONDS = 5.0
@@ -105,25 +105,26 @@ def train_only(
     fields: dict[str, Any],
     kind: DeviceKind = "cuda",
     repeats: int = 1,
-    rehearsing: bool = True,
+    precompiling: bool = True,
 ) -> dict[str, float]:
     """With evaluation but no export. Each figure is a median."""
     spec = resolve(TrainingSpec(**fields), dataset.counts)
     planned = plan(spec, dataset.counts, kind)
     footprint = declare(spec, dataset.counts, kind, planned.partitions, planned.limit_bytes)
-    task = resolve_name(task_of(spec.model).runner)(spec, dataset, {})
-    if rehearsing:
-        rehearse(spec, task.toy(), planned.partitions, DEVICE_NAMES[kind])
+    runner = open_runner(spec, Inputs(dataset))
+    if precompiling and (tiny := runner.tiny_job()):
+        precompile(spec, tiny, planned.partitions, DEVICE_NAMES[kind])
 
     def once() -> dict[str, float]:
         with closing(open_device(DEVICE_NAMES[kind], planned.device_bytes)) as device:
             started, narrator = time.perf_counter(), Narrator()
-            trained = train(task, spec, footprint, planned.host_buffers, [device], narrator)
+            trained = runner.run(
+                TaskContext(footprint, [device], bool(planned.host_buffers), narrator)
+            )
             seconds = time.perf_counter() - started
-            evaluations = trained.finish.evaluations(trained.tables).values()
+            evaluations = trained.evaluations.values()
             return {
                 "partitions": planned.partitions,
-                "sweeps": trained.sweeps,
                 "train s": seconds,
                 "M samples/s": trained.samples / seconds / 1e6,
                 "without set-up": narrator.rate,

@@ -26,13 +26,13 @@ from gpu_core.data.datasets import Dataset
 from gpu_core.devices.cuda.launch import Kernel
 from gpu_core.devices.cuda.products import multiply
 from gpu_core.devices.cuda.streams import Repeater, SideStream
+from gpu_core.ops.search.cuda import kernels as search
 from gpu_core.tasks.knowledge.cuda import kernels as knowledge
-from gpu_core.tasks.layout.cuda import kernels as layout
 from gpu_core.tasks.nodes.tiles import MASKS, NEGATIVE_COUNT, NEGATIVES, SIDE, TAILS
 
 NODES, EDGES = 10_000_000, 43_000_000
 ENTITIES, RELATIONS, TRIPLES, DIM, BATCH = 14_505, 237, 272_115, 2000, 1000  # as FB15k-237
-POINTS, REPELLERS = 250_000, 512
+POINTS, NEGATIVES_OF_A_POINT = 250_000, 512
 REPEATS = 5
 _LAUNCH = Kernel.__call__
 
@@ -60,14 +60,14 @@ NODE_DEMANDS = {
 KNOWLEDGE_DEMANDS = PRODUCTS | {
     # A gradient is read, values and state are read and written, and an operand is written.
     "update": Demand("bytes", lambda a: (a[2] - BATCH) * DIM * (4 + 8 + 8 + 2)),
-    "judge": Demand("bytes", lambda a: BATCH * (ENTITIES + 2 * RELATIONS) / 2 * (4 + 2)),
+    "loss_and_grad": Demand("bytes", lambda a: BATCH * (ENTITIES + 2 * RELATIONS) / 2 * (4 + 2)),
     "make_queries": Demand("bytes", lambda a: BATCH * DIM * (3 * 4 + 2 * 2)),
-    "differentiate": Demand("bytes", lambda a: BATCH * DIM * (5 + 2 + 2) * 4),
+    "backward_samples": Demand("bytes", lambda a: BATCH * DIM * (5 + 2 + 2) * 4),
     "merge": Demand("bytes", lambda a: BATCH * DIM * 3 * 4),
 }
 LAYOUT_DEMANDS = PRODUCTS | {
     "select_nearest": Demand("bytes", lambda a: a[0] * 4 * a[5] * 4),  # four queries a block
-    "pull_points": Demand("float32 operations", lambda a: POINTS * REPELLERS * 19),
+    "add_gradient": Demand("float32 operations", lambda a: POINTS * NEGATIVES_OF_A_POINT * 19),
 }
 
 
@@ -101,9 +101,9 @@ def timed_run(
         # Launches are timed one by one, so they are neither replayed nor run side by side.
         patch.object(Repeater, "repeat", lambda _, work, count: [work() for _ in range(count)]),
         patch.object(SideStream, "beside", lambda *_: nullcontext()),
-        patch.object(layout, "multiply", product),
+        patch.object(search, "multiply", product),
     ):
-        direct.train_only(dataset, fields, rehearsing=False)
+        direct.train_only(dataset, fields, precompiling=False)
     return {
         name: (
             sum(cp.cuda.get_elapsed_time(one.start, one.end) for one in own) / 1000,
@@ -140,7 +140,7 @@ def measure(models: list[str]) -> Iterator[Row]:
         triples = skewed_triples(ENTITIES, RELATIONS, TRIPLES)
         yield from shares(best, triples, fields, KNOWLEDGE_DEMANDS)
     if "largevis" in models:
-        fields = {"model": "largevis", "params": {"negatives": REPELLERS}}
+        fields = {"model": "largevis", "params": {"negatives": NEGATIVES_OF_A_POINT}}
         yield from shares(best, numbered(clusters(POINTS, 128, 100)), fields, LAYOUT_DEMANDS)
 
 

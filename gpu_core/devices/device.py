@@ -6,13 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpu_core.planning.footprint import Buffer
+from gpu_core.planning.buffers import Buffer
 from gpu_core.spec.spec import DeviceKind
 
 Array = Any
 """A NumPy or a CuPy array."""
-
-Arrays = dict[str, Array]
 
 
 class Mark(Protocol):
@@ -76,9 +74,3 @@ class Device(Protocol):
 
     def close(self) -> None:
         """Finish queued work and unpin."""
-
-
-def part_of(buffers: Arrays, owner: str) -> Arrays:
-    """The buffers called `{owner}.{name}`, by name."""
-    prefix = f"{owner}."
-    return {name.removeprefix(prefix): a for name, a in buffers.items() if name.startswith(prefix)}

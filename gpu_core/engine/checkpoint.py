@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def _files(tables: Tables) -> Iterator[tuple[str, HostTable, np.ndarray]]:
     for name, table in tables.items():
         for column, array in table.columns.items():
-            yield f"{name}.{column}.f32", table, array
+            yield f"{name}.{column.label}.f32", table, array
 
 
 def save(parent: Path, tables: Tables, fraction: float) -> Path:

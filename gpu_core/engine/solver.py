@@ -7,6 +7,7 @@ checkpoint needs.
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -14,30 +15,29 @@ from gpu_core.devices.device import Mark
 from gpu_core.engine.partition.cache import Key
 from gpu_core.engine.partition.reducer import Reducer
 from gpu_core.engine.partition.schedule import Round, schedule
+from gpu_core.engine.stepper import LossTotals, Step, TrainingSetup
 from gpu_core.engine.workspace import Workspace
+from gpu_core.ops.seeds import random_key
 from gpu_core.spec.spec import Spec
-from gpu_core.tasks.base import Course, Step, Tally, random_key
 
 _STEPS_AHEAD = 4  # queued before the host waits, so that a device never runs dry
 
 
 class Solver:
-    def __init__(self, workspace: Workspace, course: Course, spec: Spec) -> None:
+    def __init__(self, workspace: Workspace, setup: TrainingSetup, spec: Spec[Any]) -> None:
         """The workspace's tables must have their starting values."""
-        self._workspace, self._course, self._seed = workspace, course, spec.seed
+        self._workspace, self._setup, self._seed = workspace, setup, spec.seed
         devices, footprint = workspace.devices, workspace.footprint
-        self._rounds = schedule(course.wanted, len(devices), footprint.shared)
-        self._steps = course.sweeps * len(self._rounds) * course.steps_per_block
-        if not spec.epochs:
-            self._steps = 0
+        self._rounds = schedule(setup.nonempty_blocks, len(devices), footprint.shared)
+        self._steps = setup.sweeps * len(self._rounds) * setup.steps_per_block
         self._grouped_for: int | None = None
         self._steppers = []
-        for device, buffers in zip(devices, workspace.buffers, strict=True):
-            with device.active():
-                self._steppers.append(course.stepper(device, buffers))
+        for arrays in workspace.arrays:
+            with arrays.device.active():
+                self._steppers.append(setup.stepper(arrays))
         self._reducers = [
-            Reducer(table.name, devices, workspace.buffers, spec.deterministic)
-            for table in footprint.globals
+            Reducer(devices, replicas, spec.deterministic)
+            for replicas in zip(*(own.globals for own in workspace.buffers), strict=True)
             if len(devices) > 1
         ]
 
@@ -58,20 +58,20 @@ class Solver:
                         mark.synchronize()
                 yield (number + 1) / self._steps
 
-    def tally(self) -> Tally:
+    def totals(self) -> LossTotals:
         parts = []
         for device, stepper in zip(self._workspace.devices, self._steppers, strict=True):
             with device.active():
-                parts.append(stepper.tally())
-        return Tally(*np.sum(parts, axis=0).tolist())
+                parts.append(stepper.totals())
+        return LossTotals(*np.sum(parts, axis=0).tolist())
 
     def _step(self, number: int, threads: ThreadPoolExecutor) -> None:
         workspace, cache = self._workspace, self._workspace.cache
-        turn, index = divmod(number, self._course.steps_per_block)
+        turn, index = divmod(number, self._setup.steps_per_block)
         sweep, place = divmod(turn, len(self._rounds))
         span = (number / self._steps, (number + 1) / self._steps)
 
-        if self._course.regroup and sweep != self._grouped_for:
+        if self._setup.regroup and sweep != self._grouped_for:
             cache.regroup(workspace.assignment.groups(np.random.default_rng([self._seed, sweep])))
             self._grouped_for = sweep
 
@@ -92,7 +92,7 @@ class Solver:
 
         list((map if len(steps) == 1 else threads.map)(train, steps))
         cache.release(held)
-        continues = not self._course.regroup and sweep + 1 < self._course.sweeps
+        continues = not self._setup.regroup and sweep + 1 < self._setup.sweeps
         if index == 0 and (place + 1 < len(self._rounds) or continues):
             busy = [key for step in steps.values() for key in workspace.keys(step.block)]
             self._prefetch(self._rounds[(place + 1) % len(self._rounds)], busy)

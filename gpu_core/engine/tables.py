@@ -1,34 +1,45 @@
 """A table on the host."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpu_core.planning.footprint import CHUNK_BYTES, Table
+from gpu_core.planning.buffers import CHUNK_BYTES, Column
 
 
 @dataclass(frozen=True)
 class HostTable:
     """Addressed by node, whatever order the partitions keep its rows in."""
 
-    declared: Table
-    columns: dict[str, np.ndarray]
-    """The trained ones."""
+    values: np.ndarray
+    """[at least `count`, at least `dim`]"""
 
+    count: int
+    dim: int
     row_of_node: np.ndarray | None = None
+    """None when row and node are the same."""
+
+    columns: Mapping[Column, np.ndarray] = field(default_factory=dict)
+    """During training, all that are trained: `values` and the optimizer's state."""
+
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> "HostTable":
+        return cls(vectors, len(vectors), vectors.shape[1])
 
     def rows(self, nodes: slice | np.ndarray) -> slice | np.ndarray:
         return nodes if self.row_of_node is None else self.row_of_node[nodes]
 
     def vectors(self, nodes: slice | np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(self.columns["values"][self.rows(nodes), : self.declared.dim])
+        """[len(nodes), dim]"""
+        return np.ascontiguousarray(self.values[self.rows(nodes), : self.dim])
 
     def chunks(self, count: int | None = None) -> Iterator[slice]:
         """Ranges of nodes, or of `count` other things, whose vectors are small enough to copy."""
-        count = self.declared.rows if count is None else count
-        size = max(1, CHUNK_BYTES // self.columns["values"][:1].nbytes)
+        count = self.count if count is None else count
+        size = max(1, CHUNK_BYTES // self.values[:1].nbytes)
         return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 Tables = Mapping[str, HostTable]
+"""By the name of their `TableSpec`."""

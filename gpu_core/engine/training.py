@@ -1,97 +1,81 @@
-"""From a task to its trained tables: set-up, resuming, the solver's loop, and checkpoints."""
+"""Training a workspace's tables: starting or resuming, the solver's loop, and checkpoints."""
 
 import time
-from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
-from gpu_core.devices.device import Device
 from gpu_core.engine import checkpoint
 from gpu_core.engine.monitor import Monitor, check_finite
-from gpu_core.engine.observer import Observer, Suspended
-from gpu_core.engine.partition.assignment import Assignment
+from gpu_core.engine.observer import Progress, Suspended
 from gpu_core.engine.solver import Solver
+from gpu_core.engine.stepper import TrainingSetup
 from gpu_core.engine.tables import Tables
 from gpu_core.engine.workspace import Workspace
-from gpu_core.planning.footprint import Footprint
-from gpu_core.results.warm_start import WarmStart
 from gpu_core.spec.spec import Spec
-from gpu_core.tasks.base import Course, Finish, Site, Task
-
-
-@dataclass(frozen=True)
-class Trained:
-    tables: Tables
-    finish: Finish
-    samples: int
-    sweeps: int
 
 
 def train(
-    task: Task,
-    spec: Spec,
-    footprint: Footprint,
-    on_host: Collection[str],
-    devices: Sequence[Device],
-    observer: Observer,
-    checkpoints: Path | None = None,
-    resume_from: Sequence[Path] = (),
-    warm_start: WarmStart | None = None,
-) -> Trained:
-    assignment = Assignment(task.degrees, footprint.sizing.partitions)
-    with ThreadPoolExecutor(1) as background:
-        workspace = Workspace(footprint, devices, assignment, background)
-        site = Site(footprint, assignment, devices[0], workspace.buffers[0], warm_start)
-        course, finish = task.prepare(site)
-        workspace.furnish(course, on_host)
-        done = checkpoint.restore(resume_from, _state(workspace, course)) if resume_from else None
-        if done is None:
-            workspace.initialize(spec.seed, course.start)
-        else:
-            workspace.upload()
-        samples = _run(workspace, course, spec, observer, checkpoints, done or 0)
-    return Trained(workspace.tables, finish, samples, course.sweeps)
+    spec: Spec[Any],
+    workspace: Workspace,
+    set_up: Callable[[], TrainingSetup],
+    initialize: Callable[[Tables], None] | None = None,
+) -> int:
+    """Leaves the result in `workspace.tables`, and returns the samples that it trained.
+
+    `initialize` improves on the tables' random starting values.
+    """
+    context = workspace.context
+    if not spec.epochs:
+        workspace.initialize(spec.seed, initialize)
+        context.observer.progress(Progress(1, 0, None, 0))
+        return 0
+    setup, done = set_up(), None
+    workspace.place(setup)
+    if context.resume_from:
+        done = checkpoint.restore(context.resume_from, _state(workspace, setup))
+    if done is None:
+        workspace.initialize(spec.seed, initialize)
+    else:
+        workspace.upload()
+    return _descend(spec, workspace, setup, done or 0)
 
 
-def _state(workspace: Workspace, course: Course) -> Tables:
+def _state(workspace: Workspace, setup: TrainingSetup) -> Tables:
     """What a checkpoint holds."""
     tables = workspace.tables
-    return {**tables, **(course.referee.memory(tables) if course.referee else {})}
+    return {**tables, **(setup.early_stopping.state(tables) if setup.early_stopping else {})}
 
 
-def _run(
-    workspace: Workspace,
-    course: Course,
-    spec: Spec,
-    observer: Observer,
-    checkpoints: Path | None,
-    done: float,
-) -> int:
-    """Returns the samples that it trained."""
-    solver = Solver(workspace, course, spec)
-    monitor = Monitor(observer, solver.tally, spec.optimizer, done)
+def _descend(spec: Spec[Any], workspace: Workspace, setup: TrainingSetup, done: float) -> int:
+    observer, checkpoints = workspace.context.observer, workspace.context.checkpoints
+    solver = Solver(workspace, setup, spec)
+    monitor = Monitor(observer, solver.totals, spec.optimizer, done)
 
-    def look() -> Tables:
+    def current_tables() -> Tables:
         workspace.download()
         check_finite(workspace.tables.values(), spec.optimizer)
         return workspace.tables
 
-    saved, referee = time.monotonic(), course.referee
+    saved, stopping = time.monotonic(), setup.early_stopping
     for fraction in solver.run(done):
         monitor.note(fraction)
-        if referee and referee.is_due(fraction) and referee.review(look(), fraction):
+        if fraction == 1:
+            continue
+        if stopping and stopping.is_due(fraction) and stopping.validate(current_tables(), fraction):
             break
-        suspend = fraction < 1 and observer.should_suspend()
-        due = fraction < 1 and time.monotonic() - saved >= spec.checkpoint_seconds
+        suspend = observer.should_suspend()
+        due = time.monotonic() - saved >= spec.checkpoint_seconds
         if checkpoints is not None and (suspend or due):
-            look()
-            folder = checkpoint.save(checkpoints, _state(workspace, course), fraction)
+            current_tables()
+            folder = checkpoint.save(checkpoints, _state(workspace, setup), fraction)
             observer.checkpointed(folder, fraction)
             saved = time.monotonic()
         if suspend:
             raise Suspended
-    else:
-        workspace.download()
-    monitor.finish(course.hopeless_loss)
+    else:  # also reached by a run that resumed so late that it had no step left
+        if stopping:
+            stopping.validate(current_tables(), 1)
+        else:
+            workspace.download()
+    monitor.finish(setup.diverged_loss)
     return monitor.samples

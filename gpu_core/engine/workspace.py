@@ -1,44 +1,55 @@
 """A footprint, allocated: the tables on the host and the buffers on each device."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from gpu_core.devices.device import Arrays, Device
+from gpu_core.devices.device import Array, Device
+from gpu_core.engine.context import TaskContext
 from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.engine.partition.cache import Key, PartitionCache, Slot
 from gpu_core.engine.partition.schedule import Block
+from gpu_core.engine.stepper import DeviceArrays, TrainingSetup
 from gpu_core.engine.tables import HostTable, Tables
-from gpu_core.planning.footprint import Buffer, Footprint, Placement, Table
-from gpu_core.tasks.base import Course, random_key
+from gpu_core.ops.seeds import random_key
+from gpu_core.planning.buffers import Buffer, Column, Columns, Placement, TableSpec
+from gpu_core.planning.footprint import DeviceBuffers
+from gpu_core.planning.records import Record, leaves, map_leaves
+
+FixedColumns = Mapping[str, Mapping[Column, np.ndarray]]
 
 
 class Workspace:
-    cache: PartitionCache
+    """The work buffers are also the task's to use before and after training."""
 
-    def __init__(
-        self,
-        footprint: Footprint,
-        devices: Sequence[Device],
-        assignment: Assignment,
-        background: Executor,
-    ) -> None:
-        self.footprint, self.devices, self.assignment = footprint, devices, assignment
-        self.buffers: list[Arrays] = [
-            {buffer.name: device.allocate(buffer) for buffer in footprint.device_buffers()}
-            for device in devices
+    def __init__(self, context: TaskContext, degrees: np.ndarray) -> None:
+        """Partitions get equal shares of `degrees[nodes]`."""
+        self.context, self.footprint, self.devices = context, context.footprint, context.devices
+        self.assignment = Assignment(degrees, self.footprint.choices.partitions)
+        self.buffers: list[DeviceBuffers[Array]] = [
+            map_leaves(device.allocate, self.footprint.device_buffers()) for device in self.devices
         ]
-        self._tables = {table.name: self._host_table(table) for table in footprint.tables}
-        self._background = background
+        self.arrays: list[DeviceArrays] = []
+        self._fixed: FixedColumns = {}
+        self._tables = {table.name: self._host_table(table) for table in self.footprint.tables}
+        self._background = ThreadPoolExecutor(1)
         self._pinning: Future[None] | None = None
-        self._swaps = assignment.partitions > 1 or len(devices) > 1
+        self._swaps = self.assignment.partitions > 1 or len(self.devices) > 1
         if self._swaps:
             self._begin_pinning()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._background.shutdown()
+
     @property
     def tables(self) -> dict[str, HostTable]:
-        """Pinning them takes a while, so it runs beside preparing or, if resident, training."""
+        """Pinning them takes a while, so it runs beside the set-up or, if resident, training."""
         self._begin_pinning().result()
         return self._tables
 
@@ -51,122 +62,135 @@ class Workspace:
         self._pinning = self._pinning or self._background.submit(pin)
         return self._pinning
 
-    def furnish(self, course: Course, on_host: Collection[str]) -> None:
-        """Add what the task has prepared. Inputs named in `on_host` stay in pinned host memory."""
-        for buffer in self.footprint.inputs:
-            self._place_input(buffer, course.inputs[buffer.name], buffer.name in on_host)
-        columns = self.footprint.partitioned[0].columns
-        slots = [
-            [
-                Slot(device, {column.name: own[f"slot{slot}.{column.name}"] for column in columns})
-                for slot in range(self.footprint.slot_count)
-            ]
-            for device, own in zip(self.devices, self.buffers, strict=True)
-        ]
-        fixed = dict(course.fixed_columns)
-        for table in self.footprint.globals:
-            for name, array in fixed.pop(table.name, {}).items():
-                for device, own in zip(self.devices, self.buffers, strict=True):
-                    device.compute.copy(own[f"{table.name}.{name}"], array)
-        tables = self.tables if self._swaps else self._tables
-        host = {name: {**tables[name].columns, **own} for name, own in self._pinned(fixed).items()}
-        trained = [column.name for column in columns if column.trained]
-        self.cache = PartitionCache(slots, host, trained, self.assignment)
-
-    def _place_input(self, buffer: Buffer, contents: np.ndarray, on_host: bool) -> None:
-        # The declared length is an upper bound: self-loops and held-out edges shorten it.
-        if on_host:
-            contents = self._pin(contents)
+    def place(self, setup: TrainingSetup) -> None:
+        """Add the inputs and the fixed columns, before anything uses the cache."""
+        inputs = setup.inputs
+        if self.context.inputs_on_host:
+            inputs = map_leaves(self._pinned_copy, inputs)
         for device, own in zip(self.devices, self.buffers, strict=True):
-            if on_host:
-                own[buffer.name] = device.view(contents)
-            else:
-                own[buffer.name] = device.allocate(buffer)[: len(contents)]
-                device.compute.copy(own[buffer.name], contents)
+            tables = tuple(table.columns for table in own.globals)
+            self.arrays.append(DeviceArrays(device, self._place(inputs, device), own.work, tables))
+        fixed = dict(setup.fixed_columns)
+        for table in self.footprint.globals:
+            for column, array in fixed.pop(table.name, {}).items():
+                for device, replica in self._replicas(table):
+                    device.compute.copy(replica[column], array)
+        self._fixed = fixed if self.assignment.partitions == 1 else self._pinned(fixed)
 
-    def _pin(self, array: np.ndarray) -> np.ndarray:
+    def _place(self, inputs: Record, device: Device) -> Any:
+        if self.context.inputs_on_host:
+            return map_leaves(device.view, inputs)
+        contents = leaves(inputs)
+
+        def upload(buffer: Buffer) -> Array:
+            # The declared length is an upper bound: self-loops and held-out edges shorten it.
+            source = next(contents)
+            array = device.allocate(buffer)[: len(source)]
+            device.compute.copy(array, source)
+            return array
+
+        return map_leaves(upload, self.footprint.inputs)
+
+    def _pinned_copy(self, array: np.ndarray) -> np.ndarray:
         pinned = self.devices[0].host_zeros(Buffer("pinned", array.shape, array.dtype.name))
         self.devices[0].pin(pinned)
         pinned[...] = array
         return pinned
 
-    def _pinned(
-        self, tables: Mapping[str, Mapping[str, np.ndarray]]
-    ) -> Mapping[str, Mapping[str, np.ndarray]]:
-        if self.assignment.partitions == 1:
-            return tables  # copied only once
+    def _pinned(self, tables: FixedColumns) -> FixedColumns:
+        """Tables may share an array."""
         arrays = {id(array): array for columns in tables.values() for array in columns.values()}
-        copies = {identity: self._pin(array) for identity, array in arrays.items()}
+        copies = {identity: self._pinned_copy(array) for identity, array in arrays.items()}
         return {
-            table: {name: copies[id(array)] for name, array in columns.items()}
+            table: {column: copies[id(array)] for column, array in columns.items()}
             for table, columns in tables.items()
         }
 
-    def _host_table(self, table: Table) -> HostTable:
+    @cached_property
+    def cache(self) -> PartitionCache:
+        partitioned, tables = (
+            self.footprint.partitioned,
+            self.tables if self._swaps else self._tables,
+        )
+        slots = [
+            [Slot(device, _by_column(partitioned[0], arrays), arrays) for arrays in own.slots]
+            for device, own in zip(self.devices, self.buffers, strict=True)
+        ]
+        host = {
+            table.name: {**tables[table.name].columns, **self._fixed.get(table.name, {})}
+            for table in partitioned
+        }
+        return PartitionCache(slots, host, self.assignment)
+
+    def _host_table(self, table: TableSpec) -> HostTable:
         is_global = table.placement is Placement.GLOBAL
-        trained = [column for column in table.columns if column.trained]
-        if self.footprint.tables_stay_in_place:
-            # The cache hands out empty slots in order, and is asked for the tables in order.
-            owner = table.name if is_global else f"slot{self.footprint.partitioned.index(table)}"
-            columns = {c.name: self.buffers[0][f"{owner}.{c.name}"] for c in trained}
+        if not self.footprint.tables_stay_in_place:
+            rows, zeros = self.footprint.host_rows(table), self.devices[0].host_zeros
+            arrays = {column: zeros(column.buffer(table.name, rows)) for column in table.trained}
+        elif is_global:
+            arrays = next(self._replicas(table))[1]
         else:
-            rows = self.footprint.host_rows(table)
-            columns = {
-                c.name: self.devices[0].host_zeros(c.buffer(table.name, rows)) for c in trained
-            }
-        return HostTable(table, columns, None if is_global else self.assignment.row_of_node)
+            # The cache hands out empty slots in order, and is asked for the tables in order.
+            arrays = _by_column(
+                table, self.buffers[0].slots[self.footprint.partitioned.index(table)]
+            )
+        columns = {column: arrays[column] for column in table.trained}
+        row_of_node = None if is_global else self.assignment.row_of_node
+        return HostTable(arrays[table.columns.values], table.rows, table.dim, row_of_node, columns)
 
     def keys(self, block: Block) -> list[Key]:
         tables = self.footprint.partitioned
         return [Key(tables[0].name, block.head), Key(tables[-1].name, block.tail)]
 
-    def initialize(self, seed: int, start: Callable[[Tables], None] | None) -> None:
+    def initialize(self, seed: int, improve: Callable[[Tables], None] | None) -> None:
         """Give every table its starting values. The optimizer's state starts at zero."""
         for number, table in enumerate(self.footprint.tables):
             if table.placement is Placement.GLOBAL:
-                for device, columns in self._replicas(table):
-                    _initialize(table, device, columns, random_key(seed, number, 0))
+                for device, replica in self._replicas(table):
+                    _initialize(table, device, replica, random_key(seed, number, 0))
                 continue
             for partition in range(self.assignment.partitions):
                 (slot,) = self.cache.acquire(0, [Key(table.name, partition)], blank=True)
-                _initialize(table, slot.device, slot.columns, random_key(seed, number, partition))
+                _initialize(table, slot.device, slot.arrays, random_key(seed, number, partition))
                 self.cache.release([slot])
         self._begin_pinning()
-        if start:
+        if improve:
             self.download()
-            start(self.tables)
+            improve(self.tables)
             self.upload()
 
-    def _replicas(self, table: Table) -> list[tuple[Device, Arrays]]:
-        names = self._tables[table.name].columns
-        return [
-            (device, {name: own[f"{table.name}.{name}"] for name in names})
-            for device, own in zip(self.devices, self.buffers, strict=True)
-        ]
+    def _replicas(self, table: TableSpec) -> Iterator[tuple[Device, dict[Column, Array]]]:
+        index = self.footprint.globals.index(table)
+        for device, own in zip(self.devices, self.buffers, strict=True):
+            yield device, _by_column(table, own.globals[index].columns)
 
     def upload(self) -> None:
         """Start from what the host's tables hold. Partitions follow when they are needed."""
         tables = self.tables
         self.cache.empty()
         for table in self.footprint.globals:
-            for device, columns in self._replicas(table):
-                for name, array in tables[table.name].columns.items():
-                    device.compute.copy(columns[name], array)
+            for device, replica in self._replicas(table):
+                for column, array in tables[table.name].columns.items():
+                    device.compute.copy(replica[column], array)
 
     def download(self) -> None:
         """Finish all queued work, and bring the host's tables up to date."""
         tables = self.tables
         for table in self.footprint.globals:
-            device, columns = self._replicas(table)[0]
-            for name, array in tables[table.name].columns.items():
-                device.compute.copy(array, columns[name])
+            device, replica = next(self._replicas(table))
+            for column, array in tables[table.name].columns.items():
+                device.compute.copy(array, replica[column])
         self.cache.flush()
         for device in self.devices:
             device.compute.mark().synchronize()
 
 
-def _initialize(table: Table, device: Device, columns: Arrays, key: int) -> None:
-    device.randomize(columns["values"], table.dim, table.init_scale, key)
-    for column in table.columns[1:]:
-        if column.trained:
-            device.clear(columns[column.name])
+def _by_column(table: TableSpec, arrays: Columns[Array, Any]) -> dict[Column, Array]:
+    return dict(zip(leaves(table.columns), leaves(arrays), strict=True))
+
+
+def _initialize(table: TableSpec, device: Device, arrays: Mapping[Column, Array], key: int) -> None:
+    values, *state = table.trained
+    device.randomize(arrays[values], table.dim, table.init_scale, key)
+    for column in state:
+        device.clear(arrays[column])

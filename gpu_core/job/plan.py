@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from gpu_core.catalog import task_of
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.planning.footprint import Footprint, Sizing
+from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.plan import Plan
 from gpu_core.planning.planner import choose_plan
 from gpu_core.spec.counts import Counts
@@ -73,5 +73,5 @@ def declare(
     spec: TrainingSpec, counts: Counts, kind: DeviceKind, partitions: int, limit: int | None
 ) -> Footprint:
     """Of a resolved spec. A plan's `partitions` and `limit_bytes` reproduce its own footprint."""
-    sizing = Sizing(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
-    return task_of(spec.model).footprint(spec, counts, sizing)
+    choices = PlanChoices(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
+    return task_of(spec.model).footprint(spec, counts, choices)

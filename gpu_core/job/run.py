@@ -2,36 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpu_core import __version__
-from gpu_core.catalog import task_of
 from gpu_core.data.datasets import load_dataset
 from gpu_core.devices import open_device
+from gpu_core.engine.context import TaskContext
 from gpu_core.engine.monitor import check_finite
 from gpu_core.engine.observer import Observer, Stage
-from gpu_core.engine.training import train
 from gpu_core.job.plan import declare, resolve
+from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.planning.plan import Plan
 from gpu_core.results.artifacts import Artifact, write_artifacts
 from gpu_core.results.warm_start import WarmStart
-from gpu_core.spec.errors import DivergedError
-from gpu_core.spec.spec import EvaluateSpec, ResourcesSpec
-from gpu_core.tasks.base import Evaluation, Toy
-from gpu_core.tasks.nodes.runner import toy_graph
+from gpu_core.tasks.runner import Evaluation, Inputs, Warn
 
 log = logging.getLogger(__name__)
-
-_REHEARSAL_LIMIT = 2**24
 
 
 @dataclass(frozen=True)
@@ -93,8 +86,8 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
             plan, dataset = job.plan, load_dataset(job.dataset)
             spec = resolve(job.spec, dataset.counts)
             named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
-            task = resolve_name(task_of(spec.model).runner)(spec, dataset, named)
             warm_start = WarmStart(job.init_from, spec, dataset.ids) if job.init_from else None
+            runner = open_runner(spec, Inputs(dataset, named, warm_start))
             devices = [
                 stack.enter_context(closing(open_device(name, plan.device_bytes)))
                 for name in job.devices
@@ -102,23 +95,16 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
             footprint = declare(
                 spec, dataset.counts, devices[0].kind, plan.partitions, plan.limit_bytes
             )
-            rehearse(spec, task.toy(), plan.partitions, job.devices[0])
+            if tiny := runner.tiny_job():
+                precompile(spec, tiny, plan.partitions, job.devices[0])
         with stage("train"):
-            trained = train(
-                task,
-                spec,
-                footprint,
-                plan.host_buffers,
-                devices,
-                watcher,
-                job.checkpoints,
-                job.resume_from,
-                warm_start,
-            )
-            tables, finish = trained.tables, trained.finish
+            storage = (job.checkpoints, job.resume_from)
+            on_host = bool(plan.host_buffers)
+            outputs = runner.run(TaskContext(footprint, devices, on_host, watcher, *storage))
         with stage("evaluate"):
-            check_finite(tables.values(), spec.optimizer)
-            metrics = _evaluate(finish.evaluations(tables), warnings.append)
+            exported = (table for export in outputs.exports for table in export.columns.values())
+            check_finite(exported, spec.optimizer)
+            metrics = _evaluate(outputs.evaluations, warnings.append)
             metrics |= warm_start.metrics if warm_start else {}
         with stage("export"):
             versions = {
@@ -132,16 +118,14 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
                 "device": devices[0].description,
                 "versions": versions,
             }
-            artifacts = write_artifacts(job.output, finish.exports(tables), manifest)
+            artifacts = write_artifacts(job.output, outputs.exports, outputs.files, manifest)
         peak = max(device.peak_bytes for device in devices)
         if keep is not None:
             keep.push(stack.pop_all())
-    return Outcome(artifacts, metrics, timings, peak, trained.samples, warnings)
+    return Outcome(artifacts, metrics, timings, peak, outputs.samples, warnings)
 
 
-def _evaluate(
-    evaluations: Mapping[str, Evaluation], warn: Callable[[str], None]
-) -> dict[str, float]:
+def _evaluate(evaluations: Mapping[str, Evaluation], warn: Warn) -> dict[str, float]:
     metrics = {}
     for name, evaluation in evaluations.items():
         try:
@@ -150,26 +134,3 @@ def _evaluate(
             log.warning("evaluate.%s failed", name, exc_info=True)
             warn(f"`evaluate.{name}` failed: {error}. The vectors are unaffected.")
     return metrics
-
-
-def warm_up(device: str) -> str:
-    """Load the usual kernels, compiling them if need be, and return a description of the device.
-
-    Raises DeviceUnavailableError, with the remedy, if the device cannot run them.
-    """
-    toy = Toy(toy_graph(directed=False, weighted=False))
-    return rehearse(TrainingSpec(model="deepwalk"), toy, 1, device)
-
-
-def rehearse(spec: TrainingSpec, toy: Toy, partitions: int, device_name: str) -> str:
-    """Train on a few nodes, which compiles or loads exactly the kernels that the real run needs."""
-    short: dict[str, Any] = {"epochs": 1, "evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
-    short["params"] = spec.params.model_copy(update=toy.params)
-    counts = toy.dataset.counts
-    spec = resolve(spec.model_copy(update=short), counts)
-    task = resolve_name(task_of(spec.model).runner)(spec, toy.dataset, {})
-    with closing(open_device(device_name, _REHEARSAL_LIMIT)) as device:
-        footprint = declare(spec, counts, device.kind, min(partitions, 2), _REHEARSAL_LIMIT // 8)
-        with suppress(DivergedError):
-            train(task, spec, footprint, (), [device], Observer())
-        return device.description

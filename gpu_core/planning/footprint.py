@@ -1,31 +1,13 @@
-"""The memory plan. A task declares a footprint; the plan sums it and the solver allocates it."""
+"""A footprint is all that a task keeps in memory. The plan sums it, and the job allocates it."""
 
-import math
 from dataclasses import dataclass
-from enum import Enum
+from typing import Any, Generic, NamedTuple
 
+from gpu_core.planning.buffers import Buffer, Columns, Placement, T, TableSpec
 from gpu_core.planning.partitions import rows_per_partition
+from gpu_core.planning.records import Record
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import DeviceKind
-
-ALIGNMENT = 512  # the granularity of CuPy's pool
-CHUNK_BYTES = 2**24
-"""Tables are copied, hashed and written in pieces of this size."""
-
-_ITEM_BYTES = {
-    "bool": 1,
-    "uint16": 2,
-    "float16": 2,
-    "int32": 4,
-    "float32": 4,
-    "int64": 8,
-    "float64": 8,
-}
-
-
-def row_width(dim: int) -> int:
-    """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
-    return -(-dim // 8) * 8
 
 
 def matching_bytes(counts: Counts) -> int:
@@ -34,54 +16,8 @@ def matching_bytes(counts: Counts) -> int:
 
 
 @dataclass(frozen=True)
-class Buffer:
-    name: str
-    shape: tuple[int, ...]
-    dtype: str = "float32"
-
-    @property
-    def nbytes(self) -> int:
-        exact = math.prod(self.shape) * _ITEM_BYTES[self.dtype]
-        return -(-exact // ALIGNMENT) * ALIGNMENT
-
-
-@dataclass(frozen=True)
-class Column:
-    """One array of a table. All columns of a row travel together."""
-
-    name: str
-    shape: tuple[int, ...] = ()
-    dtype: str = "float32"
-    trained: bool = True
-    """False for what the task computes once, which is never written back or checkpointed."""
-
-    def buffer(self, owner: str, rows: int) -> Buffer:
-        return Buffer(f"{owner}.{self.name}", (rows, *self.shape), self.dtype)
-
-
-class Placement(Enum):
-    HEAD = "head"
-    TAIL = "tail"
-    SHARED = "shared"  # partitioned, and both head and tail
-    GLOBAL = "global"  # whole on every device
-
-
-@dataclass(frozen=True)
-class Table:
-    """Rows of `dim` numbers in the column `values`, which may be padded with zeros."""
-
-    name: str
-    placement: Placement
-    rows: int
-    dim: int
-    columns: tuple[Column, ...]
-    init_scale: float
-    """Values start uniform within plus or minus this."""
-
-
-@dataclass(frozen=True)
-class Sizing:
-    """The choices of the planner that a footprint depends on."""
+class PlanChoices:
+    """What the planner has chosen, and a footprint depends on."""
 
     kind: DeviceKind
     partitions: int = 1
@@ -90,83 +26,108 @@ class Sizing:
     compress: bool = False
 
 
+class ExchangeBuffers(NamedTuple, Generic[T]):
+    """What the reducer needs on each device for a global table."""
+
+    agreed: T
+    """[size]: the values after the last exchange."""
+
+    outbox: T
+    """[size]: this device's changes since then."""
+
+    inbox: T
+    total: T
+    """[stripe] each: another device's changes to this one's stripe, and the sum of all."""
+
+
+class GlobalBuffers(NamedTuple, Generic[T]):
+    columns: Columns[T, Any]
+    exchange: ExchangeBuffers[T] | None
+    """None on a single device."""
+
+
+class DeviceBuffers(NamedTuple, Generic[T]):
+    """What each device holds besides the inputs."""
+
+    slots: tuple[Columns[T, Any], ...]
+    globals: tuple[GlobalBuffers[T], ...]
+    work: Any
+
+
 @dataclass(frozen=True)
 class Footprint:
-    """Everything that a task keeps in memory.
-
-    Partitioned tables take turns in the same slots, so they have the same rows and columns.
-    """
-
-    sizing: Sizing
-    tables: tuple[Table, ...]
-    inputs: tuple[Buffer, ...]
-    """Read-only arrays of the dataset. They stay on the host if the limit is too low for them."""
-
-    work: tuple[Buffer, ...]
+    choices: PlanChoices
     host_bytes: int
     """The task's own peak on the host, without the tables."""
 
+    work: Any = ()
+    """The task's own record of buffers."""
+
+    inputs: Record = ()
+    """Read-only arrays of the dataset. They stay on the host if the limit is too low for them."""
+
+    tables: tuple[TableSpec, ...] = ()
+    """Partitioned ones take turns in the same slots, so they have the same rows and columns."""
+
     @property
-    def partitioned(self) -> list[Table]:
+    def partitioned(self) -> list[TableSpec]:
         return [table for table in self.tables if table.placement is not Placement.GLOBAL]
 
     @property
-    def globals(self) -> list[Table]:
+    def globals(self) -> list[TableSpec]:
         return [table for table in self.tables if table.placement is Placement.GLOBAL]
 
     @property
     def shared(self) -> bool:
-        return self.partitioned[0].placement is Placement.SHARED
+        return any(table.placement is Placement.SHARED for table in self.tables)
 
     @property
     def slot_count(self) -> int:
         """A head, a tail, and a spare that is filled while those two train."""
-        return min(3, len(self.partitioned) * self.sizing.partitions)
+        return min(3, len(self.partitioned) * self.choices.partitions)
 
     @property
     def slot_rows(self) -> int:
-        return rows_per_partition(self.partitioned[0].rows, self.sizing.partitions)
+        return rows_per_partition(self.partitioned[0].rows, self.choices.partitions)
 
     @property
     def tables_stay_in_place(self) -> bool:
         """Resident tables on the CPU are their own host copy."""
-        return (self.sizing.kind, self.sizing.partitions, self.sizing.devices) == ("cpu", 1, 1)
+        return (self.choices.kind, self.choices.partitions, self.choices.devices) == ("cpu", 1, 1)
 
-    def host_rows(self, table: Table) -> int:
+    def host_rows(self, table: TableSpec) -> int:
         if table.placement is Placement.GLOBAL:
             return table.rows
-        return self.slot_rows * self.sizing.partitions
+        return self.slot_rows * self.choices.partitions
 
-    def device_buffers(self) -> list[Buffer]:
-        """What each device holds besides the inputs."""
-        buffers = [
-            column.buffer(f"slot{slot}", self.slot_rows)
+    def device_buffers(self) -> DeviceBuffers[Buffer]:
+        slots = tuple(
+            self.partitioned[0].buffers(f"slot{slot}", self.slot_rows)
             for slot in range(self.slot_count)
-            for column in self.partitioned[0].columns
-        ]
-        for table in self.globals:
-            buffers += [column.buffer(table.name, table.rows) for column in table.columns]
-            if self.sizing.devices > 1:
-                size = table.rows * table.columns[0].shape[0]
-                buffers += exchange_buffers(table.name, size, self.sizing)
-        return [*buffers, *self.work]
+        )
+        return DeviceBuffers(slots, tuple(map(self._global_buffers, self.globals)), self.work)
+
+    def _global_buffers(self, table: TableSpec) -> GlobalBuffers[Buffer]:
+        size = table.rows * table.columns.values.shape[0]
+        exchange = exchange_buffers(table.name, size, self.choices)
+        several = self.choices.devices > 1
+        return GlobalBuffers(table.buffers(table.name, table.rows), exchange if several else None)
 
     def host_table_bytes(self) -> int:
         return sum(
             column.buffer(table.name, self.host_rows(table)).nbytes
             for table in self.tables
-            for column in table.columns
-            if column.trained and not self.tables_stay_in_place
+            for column in table.trained
+            if not self.tables_stay_in_place
         )
 
 
-def exchange_buffers(owner: str, size: int, sizing: Sizing) -> list[Buffer]:
-    """What the reducer needs on each device for a global table of `size` numbers."""
-    wire = "float16" if sizing.compress else "float32"
-    stripe = -(-size // sizing.devices)
-    return [
+def exchange_buffers(owner: str, size: int, choices: PlanChoices) -> ExchangeBuffers[Buffer]:
+    wire = "float16" if choices.compress else "float32"
+    stripe = -(-size // choices.devices)
+    return ExchangeBuffers(
         Buffer(f"{owner}.agreed", (size,)),
         Buffer(f"{owner}.outbox", (size,), wire),
         Buffer(f"{owner}.inbox", (stripe,), wire),
         Buffer(f"{owner}.total", (stripe,)),
-    ]
+    )

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from gpu_core.planning.footprint import CHUNK_BYTES, Footprint
+from gpu_core.planning.buffers import CHUNK_BYTES
+from gpu_core.planning.footprint import Footprint
 from gpu_core.planning.plan import OVERHEAD_BYTES, PROCESS_HOST_BYTES, Plan
+from gpu_core.planning.records import Record, leaves
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import MAX_PARTITIONS, DeviceKind, ResourcesSpec
 
@@ -44,7 +46,7 @@ def _candidates(
         devices = resources.devices
         fewest = min(most, 1 if devices == 1 else devices * (2 if resident.shared else 1))
     # Reading the graph across the bus is slower than a few more partitions, but not than many.
-    graph_is_large = limit is not None and 2 * sum(b.nbytes for b in resident.inputs) > limit
+    graph_is_large = limit is not None and 2 * _bytes_of(resident.inputs) > limit
     for host_allowed in [True] if graph_is_large else [False, True]:
         finest = _summarize(declare(most, limit), counts, host_allowed)
         # Where not even the most partitions fit, the counts in between are not worth a try.
@@ -55,22 +57,25 @@ def _candidates(
                 yield _summarize(footprint, counts, inputs_on_host=True)
 
 
+def _bytes_of(buffers: Record) -> int:
+    return sum(buffer.nbytes for buffer in leaves(buffers))
+
+
 def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Plan:
-    sizing = footprint.sizing
+    choices = footprint.choices
     on_host = footprint.inputs if inputs_on_host else ()
-    on_device = [*footprint.device_buffers(), *(() if inputs_on_host else footprint.inputs)]
-    buffers = {buffer.name: buffer.nbytes for buffer in on_device}
-    device_bytes = sum(buffers.values())
+    on_device = (footprint.device_buffers(), () if inputs_on_host else footprint.inputs)
+    device_bytes = _bytes_of(on_device)
     host_bytes = footprint.host_bytes + footprint.host_table_bytes() + counts.bytes_of_ids
-    host_bytes += sum(buffer.nbytes for buffer in on_host)
-    host_bytes += PROCESS_HOST_BYTES[sizing.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+    host_bytes += _bytes_of(on_host)
+    host_bytes += PROCESS_HOST_BYTES[choices.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
     return Plan(
-        partitions=sizing.partitions,
+        partitions=choices.partitions,
         device_bytes=device_bytes,
-        overhead_bytes=OVERHEAD_BYTES[sizing.kind],
+        overhead_bytes=OVERHEAD_BYTES[choices.kind],
         host_bytes=host_bytes,
-        buffers=buffers,
-        host_buffers=[buffer.name for buffer in on_host],
-        limit_bytes=sizing.limit,
-        fits=sizing.limit is None or device_bytes <= sizing.limit,
+        buffers={buffer.label: buffer.nbytes for buffer in leaves(on_device) if buffer.nbytes},
+        host_buffers=[buffer.label for buffer in leaves(on_host)],
+        limit_bytes=choices.limit,
+        fits=choices.limit is None or device_bytes <= choices.limit,
     )

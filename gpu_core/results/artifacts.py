@@ -1,7 +1,7 @@
 """Writing a job's results, in chunks and side by side."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gpu_core.engine.tables import HostTable
+from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.results.sink import Sink
-from gpu_core.tasks.base import Export
 
 FORMAT_VERSION = 1
 _IDS_AT_ONCE = 2**14
@@ -31,6 +30,18 @@ _PARQUET_OPTIONS = {
 }
 
 
+Writer = Callable[[BinaryIO], object]
+
+
+@dataclass(frozen=True)
+class Export:
+    """Named vectors, which become `{stem}.parquet` with `id` and each of `columns`."""
+
+    stem: str
+    ids: pa.Array
+    columns: Tables
+
+
 @dataclass(frozen=True)
 class Artifact:
     name: str
@@ -39,15 +50,17 @@ class Artifact:
 
 
 def write_artifacts(
-    folder: Path, exports: Sequence[Export], manifest: dict[str, Any]
+    folder: Path, exports: Sequence[Export], files: Mapping[str, Writer], manifest: dict[str, Any]
 ) -> list[Artifact]:
     """The first export is also written as `embeddings.npy` and `ids.json`."""
     folder.mkdir(parents=True, exist_ok=True)
-    writers: dict[str, Callable[[BinaryIO], object]] = {}
-    for export in exports:
-        writers |= {f"{export.stem}.parquet": partial(_parquet, export), **export.extras}
-    writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
-    writers["ids.json"] = partial(_json_list, exports[0].ids)
+    writers: dict[str, Writer] = {
+        f"{each.stem}.parquet": partial(_parquet, each) for each in exports
+    }
+    writers |= files
+    if exports:
+        writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
+        writers["ids.json"] = partial(_json_list, exports[0].ids)
     with ThreadPoolExecutor(len(writers)) as threads:
         artifacts = list(threads.map(partial(_write, folder), writers, writers.values()))
     checksums = {artifact.name: artifact.sha256 for artifact in artifacts}
@@ -57,14 +70,14 @@ def write_artifacts(
     return [*artifacts, _write(folder, "manifest.json", lambda file: file.write(text.encode()))]
 
 
-def _write(folder: Path, name: str, writer: Callable[[BinaryIO], object]) -> Artifact:
+def _write(folder: Path, name: str, writer: Writer) -> Artifact:
     with Sink(folder / name) as sink:
         writer(cast(BinaryIO, sink))
     return Artifact(name, sink.tell(), sink.sha256.hexdigest())
 
 
 def _parquet(export: Export, file: BinaryIO) -> None:
-    dims = {name: table.declared.dim for name, table in export.columns.items()}
+    dims = {name: table.dim for name, table in export.columns.items()}
     vector_fields = [(name, pa.list_(pa.float32(), dim)) for name, dim in dims.items()]
     schema = pa.schema([("id", pa.string()), *vector_fields])
     with pq.ParquetWriter(file, schema, **_PARQUET_OPTIONS) as writer:
@@ -79,7 +92,7 @@ def _parquet(export: Export, file: BinaryIO) -> None:
 
 
 def _npy(table: HostTable, file: BinaryIO) -> None:
-    shape = (table.declared.rows, table.declared.dim)
+    shape = (table.count, table.dim)
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
     for rows in table.chunks():

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from gpu_core.planning.footprint import CHUNK_BYTES
+from gpu_core.planning.buffers import CHUNK_BYTES
 
 _WRITE_BACK_BYTES = 2**23
 

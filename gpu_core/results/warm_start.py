@@ -1,6 +1,7 @@
 """The vectors of an earlier job, matched by id with the rows of a new one."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,19 +29,19 @@ class Match:
 
     def copy(self, stem: str, table: HostTable, column: str = "vector", shift: int = 0) -> None:
         """Fill the known rows of `table`, from row `shift` on."""
-        dim, first = table.declared.dim, 0
+        dim, first = table.dim, 0
         with pq.ParquetFile(self._folder / f"{stem}.parquet") as file:
             for group in range(file.num_row_groups):
                 lists = file.read_row_group(group, [column])[column].combine_chunks()
                 vectors = lists.flatten().to_numpy().reshape(len(lists), dim)
                 places = self._places[first : first + len(lists)]
                 rows = table.rows(places[places >= 0] + shift)
-                table.columns["values"][rows, :dim] = vectors[places >= 0]
+                table.values[rows, :dim] = vectors[places >= 0]
                 first += len(lists)
 
 
 class WarmStart:
-    def __init__(self, folder: Path, spec: Spec, ids: pa.Array) -> None:
+    def __init__(self, folder: Path, spec: Spec[Any], ids: pa.Array) -> None:
         """`folder` holds the artifacts of the job in `spec.init_from`."""
         assert spec.init_from is not None
         self._folder, self._freeze = folder, spec.init_from.freeze
@@ -55,9 +56,9 @@ class WarmStart:
     def match(self, stem: str, ids: pa.Array) -> Match:
         return Match(self._folder / f"{stem}.parquet", ids)
 
-    def moving(self, match: Match) -> np.ndarray:
-        """Which rows may be trained."""
-        return ~(match.known & self._freeze)
+    def lr_scales(self, match: Match) -> np.ndarray:
+        """float32[rows]: 0 for those that are frozen, else 1."""
+        return (~(match.known & self._freeze)).astype(np.float32)
 
     @property
     def metrics(self) -> dict[str, float]:

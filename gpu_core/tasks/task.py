@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gpu_core.planning.footprint import Footprint, Sizing
+from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.fields import Section
 from gpu_core.spec.spec import Spec
@@ -33,7 +33,7 @@ class Task:
     Raises SpecError for a spec that the task cannot run.
     """
 
-    footprint: Callable[[Spec[Any], Counts, Sizing], Footprint]
+    footprint: Callable[[Spec[Any], Counts, PlanChoices], Footprint]
     runner: str
     """A `Runner`, from `tasks/runner.py`."""
 

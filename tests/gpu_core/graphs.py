@@ -11,7 +11,6 @@ from gpu_core.data.readers.build import build_graph
 from gpu_core.job.plan import plan
 from gpu_core.job.run import Job, run_job
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.ops.adjacency import Adjacency
 
 
 def names(count):
@@ -46,11 +45,6 @@ def communities(nodes=400, groups=4, degree=12, **options):
 def community_labels(nodes=400, groups=4):
     pairs = np.stack([np.arange(nodes), np.arange(nodes) % groups], axis=1).astype(np.int32)
     return Labels(names(nodes), names(groups), pairs)
-
-
-def adjacency(graph):
-    weights = np.empty(0, np.float32) if graph.weights is None else graph.weights
-    return Adjacency(graph.offsets, graph.neighbors, weights)
 
 
 def dense(graph):

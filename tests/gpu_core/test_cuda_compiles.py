@@ -2,61 +2,74 @@
 
 import ctypes
 import sys
+from dataclasses import replace
+from functools import cache
 from importlib import metadata
+from itertools import cycle, product
+from typing import get_args
 
 import pytest
 
-from gpu_core.devices.cuda.source import KERNELS, OPTIONS, assemble
-from gpu_core.engine.optimizers import state as optimizers
-from gpu_core.tasks.knowledge.cuda.formula import formula
-from gpu_core.tasks.knowledge.model import Comparison
+from gpu_core.devices.cuda.source import OPTIONS, RANDOMIZE, ROOT
+from gpu_core.engine.optimizers.state import NAMES
+from gpu_core.job.plan import resolve
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.ops.search.cuda.modules import NEAREST
+from gpu_core.planning.footprint import PlanChoices
+from gpu_core.spec.counts import Counts
+from gpu_core.tasks.knowledge.config import make_config
+from gpu_core.tasks.knowledge.cuda.modules import modules_of
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.knowledge.params import Loss
+from gpu_core.tasks.layout.cuda.modules import forces_module
+from gpu_core.tasks.nodes.cuda.modules import sampling_module, training_module
+from gpu_core.tasks.nodes.tiles import Objective
+from tests.gpu_core.tasks.knowledge.odd_model import ODD_MODEL
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
 
-TILE_VARIANTS = [
-    {"WIDTH": 128, "OPTIMIZER": optimizers.SGD, "NEGATIVE_GROUPS": 1},
-    {"WIDTH": 16, "OPTIMIZER": optimizers.ADAM, "NEGATIVE_GROUPS": 1},
-    {"WIDTH": 776, "OPTIMIZER": optimizers.ROW_ADAGRAD, "NEGATIVE_GROUPS": 4},
-]
-VARIANTS = {
-    "devices/cuda/randomize": [{}],
-    "tasks/nodes/cuda/walks": [{"WEIGHTED": 0, "BIASED": 0}, {"WEIGHTED": 1, "BIASED": 1}],
-    "tasks/knowledge/cuda/triples": [{}],
-    "ops/search/nearest": [{"WARPS": 4, "MAX_NEIGHBORS": 256}],
-    "tasks/layout/cuda/forces": [
-        {"POINTS": 128, "MOST_ARCS": 256, "MEASURED_EVERY": 16, "MAX_NEGATIVES": 1024}
-        | {"SHAKE": 1e-4, "OPTIMIZER": optimizers.ADAM}
-    ],
-    "tasks/knowledge/cuda/queries": [
-        {"WIDTH": 16, "RELATION_WIDTH": 16, "DIM": 12, "COMPARISON": comparison}
-        | {"PARTS": model.parts, "RELATION_PARTS": model.relation_parts}
-        | {"PREDICTS_RELATIONS": name == "complex", "FORMULA": formula(model, reciprocal=False)}
-        for name, comparison in (("complex", Comparison.DOT), ("rotate", Comparison.EUCLIDEAN))
-        for model in [KNOWLEDGE_MODELS[name]]
-    ],
-    "tasks/knowledge/cuda/losses": [
-        {"COMPARISON": Comparison.EUCLIDEAN, "SAMPLED": 1, "ADVERSARIAL": 1}
-    ],
-    "tasks/knowledge/cuda/rows": [
-        {"WIDTH": 16, "DIM": 12, "COMPARISON": Comparison.EUCLIDEAN, "OPTIMIZER": optimizers.ADAM}
-    ],
-    "tasks/knowledge/cuda/moduli": [{"WIDTH": 16, "DIM": 12, "PARTS": 2}],
-    "tasks/nodes/cuda/skipgram": TILE_VARIANTS,
-    "tasks/nodes/cuda/waves": TILE_VARIANTS,
-}
+
+def knowledge_configs():
+    """Each model with each norm and each loss, while the other choices take turns."""
+    counts = Counts(nodes=1000, edges=9000, relations=50)
+    turns = zip(cycle(NAMES), cycle([True, False]))
+    for name, model in KNOWLEDGE_MODELS.items():
+        norms = [{"norm": 1}, {"norm": 2}] if "norm" in model.params.model_fields else [{}]
+        for params, loss in product(norms, get_args(Loss)):
+            optimizer, reciprocal = next(turns)
+            params = params | {"loss": loss, "reciprocal": reciprocal}
+            spec = TrainingSpec(model=name, dim=12, params=params, optimizer={"name": optimizer})
+            config = make_config(resolve(spec, counts), counts, PlanChoices("cuda"))
+            yield config
+    yield replace(config, model=ODD_MODEL, relation_weight=1)
 
 
-@pytest.fixture(scope="module", params=[12, 13])
-def nvrtc(request):
-    package = {12: "nvidia-cuda-nvrtc-cu12", 13: "nvidia-cuda-nvrtc"}[request.param]
+def all_modules():
+    yield from (RANDOMIZE, NEAREST, forces_module(NAMES.index("momentum")))
+    yield from (sampling_module(both, both) for both in (False, True))
+    for dim, optimizer, groups in ((128, "sgd", 1), (16, "adam", 1), (776, "row_adagrad", 4)):
+        objective = Objective(dim, NAMES.index(optimizer), 2, 0, 16, groups)
+        yield from (training_module(objective, synchronous) for synchronous in (False, True))
+    for config in knowledge_configs():
+        sampling, queries, moduli, entity, relation = modules_of(config)
+        yield from filter(None, (sampling, queries, moduli, *entity, *relation))
+
+
+TARGETS = [(12, 75), (13, 90), (13, 75), (12, 90)]  # of CUDA, and compute capability
+MODULES = list(dict.fromkeys(all_modules()))
+FILES = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.rglob("*.cu"))
+
+
+@cache
+def nvrtc_of(version):
+    package = {12: "nvidia-cuda-nvrtc-cu12", 13: "nvidia-cuda-nvrtc"}[version]
     files = {file.name: file.locate() for file in metadata.files(package)}
     # NVRTC looks for its built-ins by name, so they must be loaded first.
     ctypes.CDLL(next(str(files[name]) for name in files if name.startswith("libnvrtc-builtins.so")))
-    library = ctypes.CDLL(str(files[f"libnvrtc.so.{request.param}"]))
+    library = ctypes.CDLL(str(files[f"libnvrtc.so.{version}"]))
     major, minor = ctypes.c_int(), ctypes.c_int()
     library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
-    assert major.value == request.param
+    assert major.value == version
     return library
 
 
@@ -76,23 +89,22 @@ def compile_for(nvrtc, source, architecture):
     return status, log.value.decode()
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-@pytest.mark.parametrize(
-    "name", sorted(path.relative_to(KERNELS).as_posix()[:-3] for path in KERNELS.rglob("*.cu"))
-)
-def test_kernel_compiles(nvrtc, name, architecture):
-    for constants in VARIANTS[name]:
-        status, log = compile_for(nvrtc, assemble(name, constants), architecture)
-        assert status == 0, log
+@pytest.mark.parametrize("file", FILES)
+def test_kernel_compiles(file):
+    """The first variant for every target, and the others for each in turn."""
+    first, *others = [module for module in MODULES if module.file == file]
+    for module, (version, card) in zip([first] * len(TARGETS) + others, cycle(TARGETS)):
+        status, log = compile_for(nvrtc_of(version), module.source(), f"sm_{card}")
+        assert status == 0, (module.constants, log)
 
 
-def test_an_instruction_that_a_card_lacks_does_not_compile(nvrtc):
+def test_an_instruction_that_a_card_lacks_does_not_compile():
     source = '__global__ void wait() { asm volatile("cp.async.bulk.commit_group;"); }'
-    assert compile_for(nvrtc, source, "sm_90")[0] == 0
-    assert compile_for(nvrtc, source, "sm_75")[0] != 0
+    assert compile_for(nvrtc_of(13), source, "sm_90")[0] == 0
+    assert compile_for(nvrtc_of(13), source, "sm_75")[0] != 0
 
 
-def test_a_broken_kernel_does_not_compile(nvrtc):
-    status, log = compile_for(nvrtc, "__global__ void broken() { missing(); }", "sm_90")
+def test_a_broken_kernel_does_not_compile():
+    status, log = compile_for(nvrtc_of(13), "__global__ void broken() { missing(); }", "sm_90")
     assert status != 0
     assert "missing" in log

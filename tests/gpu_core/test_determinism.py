@@ -1,25 +1,29 @@
 """`deterministic: true` gives identical bytes."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
-from gpu_core.devices.cpu import products
 from gpu_core.engine.observer import Suspended
 from gpu_core.job.run import run_job
 from gpu_core.tasks import knowledge, nodes
-from gpu_core.tasks.nodes import damping
-from gpu_core.tasks.nodes.cpu import kernels
+from gpu_core.tasks.nodes import stability
 from tests.gpu_core.graphs import communities, community_labels, make_job
 from tests.gpu_core.recorder import Recorder
 from tests.gpu_core.tasks.knowledge.triples import random_triples, towns
 
 NODE_MODELS, KNOWLEDGE_MODELS = list(nodes.TASK.models), list(knowledge.TASK.models)
+ROOT = Path(__file__).parents[2]
 PLACEMENTS = [{}, {"partitions": 3}, {"partitions": 4, "devices": 2, "compress": True}]
 
 
 @pytest.fixture(autouse=True)
-def crowded_waves(monkeypatch):
+def crowded_batches(monkeypatch):
     """So short a run would otherwise train one tile at a time, which cannot race."""
-    monkeypatch.setattr(damping, "_FEWEST_WAVES", 100)
+    monkeypatch.setattr(stability, "_FEWEST_BATCHES", 100)
 
 
 @pytest.fixture
@@ -72,19 +76,20 @@ def test_a_resumed_run_remembers_its_best_validation(make):
     assert late.metrics == whole.metrics
 
 
-@pytest.mark.parametrize("model", ["node2vec", "simple"])
-def test_the_number_of_threads_makes_no_difference(make, model, monkeypatch):
-    monkeypatch.setattr(products, "_WORK_PER_THREAD", 2**10)
-    results = []
-    for threads in (1, 5):
-        for module in (kernels, products):
-            monkeypatch.setattr(module, "THREADS", threads)
-        results.append(checksums(make(model)))
-    assert results[0] == results[1]
+def test_the_number_of_threads_makes_no_difference(tmp_path):
+    def run(threads):
+        command = [sys.executable, "-m", "tests.gpu_core.on_threads", tmp_path]
+        environment = {**os.environ, "NUMBA_NUM_THREADS": str(threads)}
+        return subprocess.check_output(command, env=environment, cwd=ROOT, text=True).splitlines()
+
+    (one, *alone), (five, *shared) = run(1), run(5)
+    assert (one, five) == ("cpu (1 threads)", "cpu (5 threads)")
+    assert alone == shared
+    assert len(set(alone)) == 6
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "row_adagrad", "adam"])
-def test_waves_learn(make, optimizer):
+def test_synchronous_batches_learn(make, optimizer):
     job = make(
         "deepwalk", {"labels": community_labels()}, epochs=600, optimizer={"name": optimizer}
     )

@@ -11,7 +11,8 @@ import pytest
 
 from gpu_core.engine import tables
 from gpu_core.engine.observer import Suspended
-from gpu_core.job.run import run_job, warm_up
+from gpu_core.job.run import run_job
+from gpu_core.job.runners import warm_up
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.results import artifacts
 from gpu_core.spec.errors import DeviceUnavailableError, DivergedError

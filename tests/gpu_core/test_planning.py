@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from pydantic import ValidationError
 
@@ -7,6 +11,7 @@ from gpu_core.job.spec import JobSpec, TrainingSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 
+ROOT = Path(__file__).parents[2]
 COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10)
 
 
@@ -65,12 +70,27 @@ def test_the_plan_has_the_fewest_partitions_that_fit(kind, model, share):
     limit = int(plan(limited(model=model), COUNTS, kind).device_bytes * share)
     chosen = plan(limited(limit, model), COUNTS, kind)
     assert chosen.fits
-    assert sum(chosen.buffers.values()) == chosen.device_bytes <= limit
+    assert chosen.device_bytes <= limit
     # Most of a layout's plan is its graph, which moves to the host before the table is divided.
     assert (chosen.partitions == 1) == (share > (0.4 if model == "largevis" else 1))
     for partitions in range(1, chosen.partitions):
         fewer = plan(limited(limit, model, partitions=partitions), COUNTS, kind)
         assert not fewer.fits or len(fewer.host_buffers) > len(chosen.host_buffers)
+
+
+def test_a_plan_has_the_bytes_that_its_arrays_take():
+    spec = TrainingSpec(model="line", dim=100, optimizer={"name": "adagrad"})
+    chosen = plan(spec, Counts(nodes=2**16 - 1, edges=2**20), "cpu")
+    # Two tables of values and sums, 104 wide, each with two alias tables and a scale for each row.
+    tables = 2 * (2**16 - 1) * (2 * 104 * 4 + 2 * 8 + 4)
+    graph, tiles = 8 * 2**16 + 4 * 2**21, 2**15 * 112 * 4
+    assert 0 < chosen.device_bytes - (tables + graph + tiles) < 512 * len(chosen.buffers)
+    assert sum(chosen.buffers.values()) == chosen.device_bytes
+
+
+def test_planning_loads_no_numerical_library():
+    code = "import sys, gpu_core.job.plan; print(*{'numpy', 'numba', 'pyarrow'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "\n"
 
 
 def test_an_offer_covers_the_overhead_too():

@@ -34,9 +34,9 @@ class Lines:
         if wrong.any():
             raise self.error(int(wrong.argmax()), problem)
 
-    def tally(self, source: Source, which: np.ndarray, message: str) -> None:
+    def totals(self, source: Source, which: np.ndarray, message: str) -> None:
         if which.any():
-            source.tally(message, int(which.sum()), self.place(int(which.argmax())))
+            source.totals(message, int(which.sum()), self.place(int(which.argmax())))
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:

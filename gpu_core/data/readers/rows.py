@@ -57,7 +57,7 @@ class EdgeWeights:
         self.total += float(weights.sum())
         self.in_file = True
         zero = weights == 0
-        lines.tally(source, zero, "Left out edges of weight 0 ({}). Their nodes stay.")
+        lines.totals(source, zero, "Left out edges of weight 0 ({}). Their nodes stay.")
         lightest = np.finfo(np.float32).tiny
         self._parts.append(np.where(zero, 0, np.maximum(weights, lightest)).astype(np.float32))
 
@@ -118,6 +118,6 @@ def _check_names(source: Source, lines: Lines, names: pa.Array, roles: tuple[str
 
 def _without_unlabelled(source: Source, rows: Rows) -> Rows:
     labelled = lengths(rows.tags) > 0
-    rows.lines.tally(source, ~labelled, "Left out rows with an empty label ({}).")
+    rows.lines.totals(source, ~labelled, "Left out rows with an empty label ({}).")
     nodes, tags = pc.filter(rows.nodes, labelled), pc.filter(rows.tags, labelled)
     return Rows(rows.lines.select(labelled), nodes, tags)

@@ -93,7 +93,7 @@ class Source:
     def warn(self, message: str) -> None:
         self._notes.append(message)
 
-    def tally(self, message: str, count: int, first: str) -> None:
+    def totals(self, message: str, count: int, first: str) -> None:
         """Add to a warning about many rows. Their count and first place replace its `{}`."""
         earlier, first = self._tallies.get(message, (0, first))
         self._tallies[message] = (earlier + count, first)

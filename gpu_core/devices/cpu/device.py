@@ -9,7 +9,7 @@ import numpy as np
 from gpu_core.devices.cpu import random
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
 from gpu_core.devices.device import Mark, Queue
-from gpu_core.planning.footprint import Buffer
+from gpu_core.planning.buffers import Buffer
 from gpu_core.spec.errors import OutOfMemoryError
 from gpu_core.spec.spec import DeviceKind
 
@@ -48,7 +48,7 @@ class CpuDevice:
 
     def allocate(self, buffer: Buffer) -> np.ndarray:
         if self.peak_bytes + buffer.nbytes > self._limit:
-            raise OutOfMemoryError(f"{buffer.name} would pass the limit of {self._limit:,} bytes.")
+            raise OutOfMemoryError(f"{buffer.label} would pass the limit of {self._limit:,} bytes.")
         self.peak_bytes += buffer.nbytes
         return self.host_zeros(buffer)
 

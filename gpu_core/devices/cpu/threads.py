@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from gpu_core.devices.cpu.digest import source_digest
+
 Result = TypeVar("Result")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -21,7 +23,12 @@ _OPTIONS: dict[str, Any] = {
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled once, and kept on disk."""
+    """Compiled once, and kept on disk.
+
+    Numba notices a change only in the kernel's own file, but compiles in helpers and constants from
+    others. It names the cached files after the function, so the name carries a digest of them all.
+    """
+    function.__qualname__ += f"_{source_digest(function.__module__)}"
     return numba.njit(cache=True, **_OPTIONS)(function)
 
 

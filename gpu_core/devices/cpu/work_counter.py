@@ -1,6 +1,6 @@
-"""Threads that share a kernel's pieces of work, in phases, without returning to Python.
+"""An atomic counter by which threads share a kernel's work, in phases, outside of Python.
 
-`turns` is two int32, zero at first: the pieces that have been taken, and those that are done. A
+`counter` is two int32, zero at first: the pieces that have been taken, and those that are done. A
 thread only ever waits for pieces that others have taken, so any number of threads may join in.
 """
 
@@ -26,16 +26,16 @@ def _fetch_and_add(_: Any, words: Any, index: Any, addend: Any) -> Any:
 
 
 @inlined
-def take(turns: np.ndarray, pieces_per_phase: int, phases: int) -> tuple[int, int]:
+def take(counter: np.ndarray, pieces_per_phase: int, phases: int) -> tuple[int, int]:
     """A phase and a piece of it, once all earlier phases are done. The phase -1 is the end."""
-    phase, piece = divmod(_fetch_and_add(turns, _TAKEN, 1), pieces_per_phase)
+    phase, piece = divmod(_fetch_and_add(counter, _TAKEN, 1), pieces_per_phase)
     if phase >= phases:
         return -1, 0
-    while _fetch_and_add(turns, _DONE, 0) < phase * pieces_per_phase:
+    while _fetch_and_add(counter, _DONE, 0) < phase * pieces_per_phase:
         _yield_core()
     return phase, piece
 
 
 @inlined
-def hand_in(turns: np.ndarray) -> None:
-    _fetch_and_add(turns, _DONE, 1)
+def mark_done(counter: np.ndarray) -> None:
+    _fetch_and_add(counter, _DONE, 1)

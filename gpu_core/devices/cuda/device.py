@@ -12,9 +12,10 @@ from cupy.cuda import runtime
 
 from gpu_core.devices.cpu.threads import THREADS, in_parallel
 from gpu_core.devices.cuda.launch import Kernel
+from gpu_core.devices.cuda.source import RANDOMIZE
 from gpu_core.devices.cuda.streams import mark
 from gpu_core.devices.device import Array, Mark, Queue
-from gpu_core.planning.footprint import Buffer
+from gpu_core.planning.buffers import Buffer
 from gpu_core.spec.errors import DeviceUnavailableError, OutOfMemoryError
 from gpu_core.spec.spec import DeviceKind
 
@@ -135,7 +136,7 @@ class CudaDevice:
             return
         with self.active():
             arguments = (values, np.int64(values.size), values.shape[1], dim, scale, np.uint64(key))
-            Kernel("devices/cuda/randomize", "randomize", 256).for_each(values.size, *arguments)
+            Kernel(RANDOMIZE, "randomize", 256).for_each(values.size, *arguments)
 
     def close(self) -> None:
         with cp.cuda.Device(self._index) as device:

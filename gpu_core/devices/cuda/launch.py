@@ -7,16 +7,14 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from gpu_core.devices.cuda.source import OPTIONS, assemble
-from gpu_core.devices.device import Array, Arrays
-from gpu_core.engine.optimizers.state import DAMPING, STATE_COLUMNS
+from gpu_core.devices.cuda.source import OPTIONS, Module
 
 _NARROW: dict[type, type] = {bool: np.int32, int: np.int32, float: np.float32}
 
 
 @cache
-def _module(file: str, **constants: float | str) -> cp.RawModule:
-    return cp.RawModule(code=assemble(file, constants), options=OPTIONS)
+def _compiled(module: Module) -> cp.RawModule:
+    return cp.RawModule(code=module.source(), options=OPTIONS)
 
 
 def _narrowed(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -26,15 +24,15 @@ def _narrowed(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 class Kernel:
     """Launches on the current stream. Python ints and floats are passed as 32-bit numbers."""
 
-    def __init__(self, file: str, name: str, threads: int, **constants: float | str) -> None:
-        self._function = _module(file, **constants).get_function(name)
+    def __init__(self, module: Module, name: str, threads: int) -> None:
+        self._function = _compiled(module).get_function(name)
         self.name, self._threads = name, threads
 
     def __call__(self, blocks: int | tuple[int, ...], *arguments: Any) -> None:
         grid = blocks if isinstance(blocks, tuple) else (blocks,)
         self._function(grid, (self._threads,), _narrowed(arguments))
 
-    def together(self, blocks: int, *arguments: Any) -> None:
+    def cooperative(self, blocks: int, *arguments: Any) -> None:
         """All blocks run at once, so they may wait for each other."""
         # The module's own option for this would also link the CUDA runtime, which is not needed.
         shape = ((blocks,), (self._threads,))
@@ -54,8 +52,3 @@ def structure(*members: Any) -> np.ndarray:
     ]
     packed = struct.pack("".join(codes) + ("0P" if "P" in codes else ""), *values)
     return np.frombuffer(packed, np.dtype((np.void, len(packed))))
-
-
-def rows_of(columns: Arrays) -> list[Array | None]:
-    """The members of `Rows` in `optimizers.cuh`."""
-    return [columns.get(name) for name in ("values", *STATE_COLUMNS, DAMPING.name)]

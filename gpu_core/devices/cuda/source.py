@@ -3,39 +3,46 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from gpu_core.engine.optimizers import state as optimizers
-from gpu_core.tasks.knowledge import recipe
-from gpu_core.tasks.knowledge.model import Comparison
-from gpu_core.tasks.nodes import tiles
-
-KERNELS = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[2]
 OPTIONS = ("--std=c++17", "-default-device")
 
-_SHARED_CONSTANTS = {
-    name: value
-    for names in (vars(optimizers), vars(tiles), vars(recipe), Comparison.__members__)
-    for name, value in names.items()
-    if name.isupper() and isinstance(value, int | float)
-}
+
+class Module(NamedTuple):
+    """A `.cu` file, by its path in `gpu_core`, and the constants that it is compiled with."""
+
+    file: str
+    constants: tuple[tuple[str, float | str], ...]
+
+    @classmethod
+    def of(cls, file: str, **constants: float | str) -> "Module":
+        return cls(file, tuple(constants.items()))
+
+    def source(self) -> str:
+        """With its headers in place: CuPy caches by this text, and would not see them change."""
+        included = set()
+
+        def text_of(file: str) -> str:
+            if file in included:
+                return ""
+            included.add(file)
+            text = (ROOT / file).read_text().replace("#pragma once", "")
+            return re.sub(r'#include "(.+)"', lambda match: text_of(match[1]), text)
+
+        return "\n".join([*(_define(*item) for item in self.constants), text_of(self.file)])
 
 
-def assemble(name: str, constants: Mapping[str, float | str]) -> str:
-    """A `.cu` file behind its constants, with its headers in place.
+RANDOMIZE = Module.of("devices/cuda/randomize.cu")
 
-    CuPy caches a compiled kernel by its text, and would not notice a change to an included file.
-    """
-    included = set()
 
-    def text_of(file: str) -> str:
-        if file in included:
-            return ""
-        included.add(file)
-        text = (KERNELS / file).read_text().replace("#pragma once", "")
-        return re.sub(r'#include "(.+)"', lambda match: text_of(match[1]), text)
-
-    definitions = [_define(*item) for item in {**_SHARED_CONSTANTS, **constants}.items()]
-    return "\n".join([*definitions, text_of(f"{name}.cu")])
+def constants_in(names: Mapping[str, object]) -> dict[str, float]:
+    """The upper-case numbers of a Python module's `vars`, so that both languages share them."""
+    return {
+        name: value
+        for name, value in names.items()
+        if name.isupper() and name[0] != "_" and isinstance(value, int | float)
+    }
 
 
 def _define(name: str, value: float | str) -> str:

@@ -1,13 +1,13 @@
 """The update rules, for one row at a time. `optimizers.cuh` has the same ones."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_core.devices.cpu.threads import inlined
-from gpu_core.devices.device import Arrays
-from gpu_core.engine.optimizers import state as optimizers
+from gpu_core.engine.optimizers import state
 from gpu_core.engine.optimizers.state import ADAGRAD, ADAM, MOMENTUM, ROW_ADAGRAD, SGD
+from gpu_core.planning.buffers import Columns
 
 
 class Rows(NamedTuple):
@@ -17,19 +17,23 @@ class Rows(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     scalar: np.ndarray
-    damping: np.ndarray
+    lr_scale: np.ndarray
 
 
-_FIRST = np.float32(optimizers.FIRST_DECAY)
-_SECOND = np.float32(optimizers.SECOND_DECAY)
-_EPSILON = np.float32(optimizers.EPSILON)
+_FIRST = np.float32(state.FIRST_DECAY)
+_SECOND = np.float32(state.SECOND_DECAY)
+_EPSILON = np.float32(state.EPSILON)
 _ONE = np.float32(1)
 
 
-def rows_of(columns: Arrays) -> Rows:
-    matrix, vector = np.empty((0, 0), np.float32), np.empty(0, np.float32)
-    first, second = columns.get("first", matrix), columns.get("second", matrix)
-    return Rows(columns["values"], first, second, columns.get("scalar", vector), columns["damping"])
+def rows_of(columns: Columns[np.ndarray, Any]) -> Rows:
+    def present(column: np.ndarray | None, axes: int) -> np.ndarray:
+        return np.empty((0,) * axes, np.float32) if column is None else column
+
+    moments = (present(columns.first_moment, 2), present(columns.second_moment, 2))
+    return Rows(
+        columns.values, *moments, present(columns.row_state, 1), present(columns.lr_scale, 1)
+    )
 
 
 @inlined

@@ -6,7 +6,7 @@
 // A table's values and state. What the optimizer lacks is null.
 struct Rows {
   float *values, *first, *second, *scalar;
-  const float* damping;
+  const float* lr_scale;
 };
 
 constexpr bool HAS_FIRST = OPTIMIZER == MOMENTUM || OPTIMIZER == ADAM;

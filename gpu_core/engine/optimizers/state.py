@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from gpu_core.planning.footprint import Column
-from gpu_core.spec.spec import OptimizerName, OptimizerSpec
+from gpu_core.planning.buffers import Column, Columns, Extra
+from gpu_core.spec.spec import OptimizerName, OptimizerSpec, resolved
 
 NAMES: tuple[OptimizerName, ...] = get_args(OptimizerName)
 SGD, MOMENTUM, ADAGRAD, ROW_ADAGRAD, RMSPROP, ADAM = range(len(NAMES))
@@ -13,26 +13,31 @@ SECOND_DECAY = 0.999
 EPSILON = 1e-10
 _WARMUP = 0.2  # of the run
 
-STATE_COLUMNS = ("first", "second", "scalar")
-"""Each number's mean gradient, its squared gradient, and one number for the whole row."""
+_WITH_FIRST_MOMENT = ("momentum", "adam")
+_WITH_SECOND_MOMENT = ("adagrad", "rmsprop", "adam")
+# Row-wise Adagrad's sum of squares, or a count of steps, since rows are updated at their own pace.
+_WITH_ROW_STATE = ("row_adagrad", "rmsprop", "adam")
 
-_STATE: dict[OptimizerName, tuple[str, ...]] = {
-    "sgd": (),
-    "momentum": ("first",),
-    "adagrad": ("second",),
-    "row_adagrad": ("scalar",),
-    "rmsprop": ("second", "scalar"),  # rows are updated at their own pace, so each counts its steps
-    "adam": ("first", "second", "scalar"),
-}
-
-DAMPING = Column("damping", trained=False)
-"""A factor on each row's learning rate. With 0, the row is frozen."""
+LR_SCALE = Column("damping", trained=False)
+"""A factor on each row's learning rate."""
 
 
-def trained_columns(optimizer: OptimizerName, width: int) -> tuple[Column, ...]:
-    """The values of a table, then the optimizer's state."""
-    names = ("values", *_STATE[optimizer])
-    return tuple(Column(name, () if name == "scalar" else (width,)) for name in names)
+def table_columns(
+    optimizer: OptimizerName, width: int, extra: Extra, lr_scale: Column | None = LR_SCALE
+) -> Columns[Column, Extra]:
+    return Columns(
+        values=Column("values", (width,)),
+        first_moment=Column("first", (width,)) if optimizer in _WITH_FIRST_MOMENT else None,
+        second_moment=Column("second", (width,)) if optimizer in _WITH_SECOND_MOMENT else None,
+        row_state=Column("scalar") if optimizer in _WITH_ROW_STATE else None,
+        lr_scale=lr_scale,
+        extra=extra,
+    )
+
+
+def optimizer_code(optimizer: OptimizerSpec) -> int:
+    """As kernels know it."""
+    return NAMES.index(resolved(optimizer.name))
 
 
 def learning_rate(optimizer: OptimizerSpec, fraction: float) -> float:

@@ -6,12 +6,13 @@ in at most one slot of one device.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.devices.device import Arrays, Device, Mark
+from gpu_core.devices.device import Array, Device, Mark
 from gpu_core.engine.partition.assignment import Assignment
+from gpu_core.planning.buffers import Column, Columns
 
 
 class Key(NamedTuple):
@@ -22,7 +23,10 @@ class Key(NamedTuple):
 @dataclass(eq=False)
 class Slot:
     device: Device
-    columns: Arrays
+    arrays: Mapping[Column, Array]
+    columns: Columns[Array, Any]
+    """The same arrays, as a task reads them."""
+
     key: Key | None = None
     dirty: bool = False
     last_wanted: int = 0
@@ -36,14 +40,12 @@ class PartitionCache:
     def __init__(
         self,
         slots: Sequence[Sequence[Slot]],
-        host: Mapping[str, Mapping[str, np.ndarray]],
-        trained: Collection[str],
+        host: Mapping[str, Mapping[Column, np.ndarray]],
         assignment: Assignment,
     ) -> None:
         """`slots` are listed by device, and `host` holds the columns of each table."""
         self._slots = slots
         self._host = host
-        self._trained = trained
         self._strip_rows = assignment.strip_rows
         self.groups = assignment.groups()
         self._holder: dict[Key, Slot] = {}
@@ -115,14 +117,14 @@ class PartitionCache:
 
     def _load(self, slot: Slot, key: Key, blank: bool) -> None:
         queue, host = slot.device.loads, self._host[key.table]
-        names = [name for name in slot.columns if not (blank and name in self._trained)]
+        columns = [column for column in host if not (blank and column.trained)]
         queue.wait(slot.used)
         for place, strip, in_slot, on_host in self._strips(key):
             # Waiting strip by strip lets this load overlap the write-back of the same slot.
             queue.wait(slot.stored.get(place))
             queue.wait(self._written.get((key.table, strip)))
-            for name in names:
-                queue.copy(slot.columns[name][in_slot], host[name][on_host])
+            for column in columns:
+                queue.copy(slot.arrays[column][in_slot], host[column][on_host])
         slot.key, slot.loaded = key, queue.mark()
         self._holder[key] = slot
         self.loads += 1
@@ -131,10 +133,11 @@ class PartitionCache:
         if not slot.dirty or slot.key is None:
             return
         queue, host = slot.device.stores, self._host[slot.key.table]
+        columns = [column for column in host if column.trained]
         queue.wait(slot.used)
         for place, strip, in_slot, on_host in self._strips(slot.key):
-            for name in self._trained:
-                queue.copy(host[name][on_host], slot.columns[name][in_slot])
+            for column in columns:
+                queue.copy(host[column][on_host], slot.arrays[column][in_slot])
             slot.stored[place] = self._written[slot.key.table, strip] = queue.mark()
         slot.dirty = False
 

@@ -1,5 +1,7 @@
 """Keeps the copies of a global table in agreement, by summing what each device changed.
 
+This is an all-reduce in stripes, as in CatBoost, with error feedback.
+
 Each device owns one stripe: it sums everyone's changes to it (reduce-scatter), and everyone fetches
 the sums (gather). What 16-bit transfer rounds away stays in the sender's own values, where the next
 exchange finds it as a change, so no error builds up.
@@ -9,8 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from gpu_core.devices.device import Array, Arrays, Device, part_of
-from gpu_core.engine.optimizers.state import STATE_COLUMNS
+from gpu_core.devices.device import Array, Device
+from gpu_core.planning.footprint import GlobalBuffers
+from gpu_core.planning.records import leaves
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,31 @@ class _Replica:
     state: list[Array]
 
 
+def _replica(device: Device, stripe: slice, buffers: GlobalBuffers[Array]) -> _Replica:
+    columns, exchange = buffers
+    assert exchange is not None
+    state = leaves((columns.first_moment, columns.second_moment, columns.row_state))
+    return _Replica(device, stripe, columns.values.ravel(), *exchange, list(state))
+
+
 class Reducer:
     def __init__(
-        self, table: str, devices: Sequence[Device], buffers: Sequence[Arrays], exact: bool = False
+        self,
+        devices: Sequence[Device],
+        buffers: Sequence[GlobalBuffers[Array]],
+        exact: bool = False,
     ) -> None:
-        """`buffers` hold each device's values, equal at this point, and its `exchange_buffers`.
+        """`buffers` hold each device's values, which are equal at this point.
 
         With `exact`, one copy stands for all, as it must in a checkpoint: what was rounded away is
         dropped, and the first device's optimizer state replaces the others'.
         """
         self._exact = exact
-        size = buffers[0][f"{table}.values"].size
+        size = buffers[0].columns.values.size
         edges = [size * index // len(devices) for index in range(len(devices) + 1)]
-        parts = ("values", "agreed", "outbox", "inbox", "total")
         self._replicas = [
-            _Replica(
-                device,
-                slice(*stripe),
-                **{part: own[part].ravel() for part in parts},
-                state=[own[name] for name in STATE_COLUMNS if name in own],
-            )
-            for device, every, stripe in zip(devices, buffers, pairwise(edges), strict=True)
-            for own in [part_of(every, table)]
+            _replica(device, slice(*stripe), own)
+            for device, own, stripe in zip(devices, buffers, pairwise(edges), strict=True)
         ]
         self._on_all(lambda replica: replica.device.compute.copy(replica.agreed, replica.values))
 

@@ -16,14 +16,14 @@ Round = list[Block | None]
 """A block for each device, or None where it rests."""
 
 
-def schedule(wanted: np.ndarray, devices: int, shared: bool) -> list[Round]:
-    """Every wanted block once, and no partition on two devices in a round.
+def schedule(nonempty: np.ndarray, devices: int, shared: bool) -> list[Round]:
+    """Every nonempty block once, and no partition on two devices in a round.
 
     Each device keeps as much of its previous block as it can, so that on one device nearly every
     block needs at most one new partition. With a `shared` table a partition is the same as head and
     as tail.
     """
-    remaining = wanted.astype(bool)
+    remaining = nonempty.astype(bool)
     previous: Round = [None] * devices
     rounds = []
     while remaining.any():

@@ -4,8 +4,9 @@ import numpy as np
 
 from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
-from gpu_core.devices.device import Arrays
-from gpu_core.tasks.layout.kernels import Chunk, summing_error
+from gpu_core.devices.device import Array
+from gpu_core.ops.search.buffers import SearchBuffers
+from gpu_core.ops.search.kernels import Chunk, summing_error
 
 _RUN = 64  # candidates that one vectorised test can rule out together
 
@@ -14,29 +15,27 @@ Side = tuple[np.ndarray, np.ndarray]
 
 
 class CpuSearchKernels:
-    def __init__(self, buffers: Arrays) -> None:
+    def __init__(self, buffers: SearchBuffers[Array]) -> None:
         self._buffers = buffers
 
     def compare(self, chunk: Chunk) -> None:
-        own, first = self._buffers, len(self._buffers["products"])
+        own, first = self._buffers, len(self._buffers.products)
         queries, candidates = slice(chunk.queries), slice(first, first + chunk.candidates)
         if not chunk.seen:
             self._center(queries)
         self._center(candidates)
-        products = own["products"].ravel()[: chunk.queries * chunk.candidates]
+        products = own.products.ravel()[: chunk.queries * chunk.candidates]
         products = products.reshape(chunk.queries, -1)
-        multiply(
-            products[None], own["operands"][None, queries], own["operands"][candidates].T[None]
-        )
-        sides = [(own["places"][side], own["squares"][side]) for side in (queries, candidates)]
-        lists = (own["found"], own["distances"])
-        common = (own["vectors"], *sides, products, lists, chunk, summing_error(own["operands"]))
+        multiply(products[None], own.operands[None, queries], own.operands[candidates].T[None])
+        sides = [(own.places[side], own.squares[side]) for side in (queries, candidates)]
+        lists = (own.found, own.distances)
+        common = (own.vectors, *sides, products, lists, chunk, summing_error(own.operands))
         in_parallel(lambda *span: _select(*common, *span), chunk.queries)
 
     def _center(self, side: slice) -> None:
         own = self._buffers
-        arrays = [own[name][side] for name in ("places", "operands", "squares")]
-        common = (own["vectors"], own["center"], *arrays)
+        arrays = [array[side] for array in (own.places, own.operands, own.squares)]
+        common = (own.vectors, own.center, *arrays)
         in_parallel(lambda *span: _center(*common, *span), len(arrays[0]))
 
 
@@ -106,7 +105,7 @@ def _select(
 ) -> None:
     places, squares = candidates
     for query in range(a, b):
-        span = slice(query * chunk.wanted, (query + 1) * chunk.wanted)
+        span = slice(query * chunk.k, (query + 1) * chunk.k)
         found, distances, own = lists[0][span], lists[1][span], products[query]
         if not chunk.seen:
             distances[:] = np.inf

@@ -1,36 +1,36 @@
-"""Dividing points into cells by k-means."""
+"""An inverted file (IVF; Jegou et al. 2011): points listed under their k-means centroid."""
 
 import numpy as np
 
+from gpu_core.ops.search.buffers import SAMPLE_PER_LIST
 from gpu_core.ops.search.searcher import Searcher
-from gpu_core.tasks.layout.footprint import SAMPLE_PER_CELL
 
 _ITERATIONS = 5
 
 
-class Cells:
-    """None of them is empty."""
+class IvfIndex:
+    """`members` has the rows in each list, none of which is empty."""
 
     def __init__(self, searcher: Searcher, count: int, random: np.random.Generator) -> None:
         everyone = np.arange(len(searcher.points), dtype=np.int32)
-        sample = random.choice(everyone, min(len(everyone), SAMPLE_PER_CELL * count), replace=False)
+        sample = random.choice(everyone, min(len(everyone), SAMPLE_PER_LIST * count), replace=False)
         vectors = searcher.points.take(sample)
-        centers = vectors[:count]
+        centroids = vectors[:count]
         for _ in range(_ITERATIONS):
-            groups = _group(searcher.closest(sample, centers))[1]
+            groups = _group(searcher.closest(sample, centroids))[1]
             means = [vectors[group].mean(axis=0, dtype=np.float64) for group in groups]
-            centers = np.array(means, np.float32)
-        used, self.members = _group(searcher.closest(everyone, centers))
-        self.centers = centers[used]
-        self.cell_of = np.empty(len(everyone), np.int32)
-        for cell, members in enumerate(self.members):
-            self.cell_of[members] = cell
+            centroids = np.array(means, np.float32)
+        used, self.members = _group(searcher.closest(everyone, centroids))
+        self.centroids = centroids[used]
+        self.list_of = np.empty(len(everyone), np.int32)
+        for number, members in enumerate(self.members):
+            self.list_of[members] = number
 
-    def around(self, cell: int) -> np.ndarray:
-        """All cells, from this one outwards."""
-        offsets = self.centers - self.centers[cell]
+    def around(self, number: int) -> np.ndarray:
+        """All lists, from this one outwards."""
+        offsets = self.centroids - self.centroids[number]
         distances = np.einsum("ij,ij->i", offsets, offsets)
-        distances[cell] = -1
+        distances[number] = -1
         return np.argsort(distances, kind="stable")
 
 

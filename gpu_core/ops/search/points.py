@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_core.devices.cpu import random
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
-from gpu_core.planning.footprint import row_width
+from gpu_core.planning.buffers import row_width
 
 _FARTHEST = 2.0**50  # squared and summed over the most features, it is still finite
 _TO_UNIT_LENGTH = 0.0  # in place of a scale

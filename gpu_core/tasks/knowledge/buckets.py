@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_core.engine.partition.assignment import Assignment
-from gpu_core.tasks.knowledge.recipe import BUCKET_WORDS, MAX_BUCKETS
+from gpu_core.tasks.knowledge.config import BUCKET_WORDS, MAX_BUCKETS
 
 
 class Buckets:

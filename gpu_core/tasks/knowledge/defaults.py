@@ -7,7 +7,7 @@ from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import MAX_DIM, PRESET_LENGTHS, OptimizerName, Spec
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
-from gpu_core.tasks.knowledge.params import DistanceParams
+from gpu_core.tasks.knowledge.params import DistanceParams, KnowledgeParams
 
 _MOST_FOR_SOFTMAX = 100_000
 _LEARNING_RATES: dict[OptimizerName, float] = {
@@ -20,15 +20,15 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
 }
 
 
-def choose_defaults(spec: Spec, counts: Counts) -> dict[str, Any]:
+def choose_defaults(spec: Spec[KnowledgeParams], counts: Counts) -> dict[str, Any]:
     _check(spec, counts)
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
     distance, small = isinstance(params, DistanceParams), counts.nodes <= _MOST_FOR_SOFTMAX
-    on_tensor_cores = not distance or params.norm != 1
-    # Distance models generalise better when they meet their hardest rivals only now and then.
+    on_tensor_cores = not (isinstance(params, DistanceParams) and params.norm == 1)
+    # Distance models generalise better when they meet their hardest negatives only now and then.
     loss = params.loss or ("softmax" if small and not distance else "sampled_softmax")
     optimizer = spec.optimizer.name or ("adagrad" if small else "row_adagrad")
-    dim = spec.dim or (512 if small and counts.nodes > 1000 else 256)
+    dim = spec.dim or (512 if small and counts.nodes > 1000 else 256) // model.parts * model.parts
     largest_batch = 1000 if small or loss == "softmax" else 16_384
     negatives = params.negatives or min(1024 if on_tensor_cores else 256, max(16, 2 * counts.nodes))
     if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables
@@ -66,7 +66,7 @@ def _n3(counts: Counts) -> float:
     return round(min(0.1, 0.007 * (counts.nodes**2 / counts.edges) ** 0.28), 3)
 
 
-def _check(spec: Spec, counts: Counts) -> None:
+def _check(spec: Spec[KnowledgeParams], counts: Counts) -> None:
     parts = KNOWLEDGE_MODELS[spec.model].parts
     if spec.dim is not None and spec.dim % parts:
         below = spec.dim - spec.dim % parts

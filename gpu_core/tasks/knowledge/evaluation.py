@@ -1,19 +1,21 @@
 """Ranking a job's splits: `valid` during training, and all of them after it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 
 import numpy as np
 
 from gpu_core.engine.tables import Tables
+from gpu_core.engine.workspace import Workspace
 from gpu_core.spec.errors import EvaluationError
 from gpu_core.spec.spec import Spec
-from gpu_core.tasks.base import Evaluation, Site
+from gpu_core.tasks.knowledge.config import KgeConfig
+from gpu_core.tasks.knowledge.early_stopping import ValidationStopping
 from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
+from gpu_core.tasks.knowledge.params import KnowledgeParams
 from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker
-from gpu_core.tasks.knowledge.recipe import Recipe
 from gpu_core.tasks.knowledge.splits import Split
-from gpu_core.tasks.knowledge.validation import Validation
+from gpu_core.tasks.runner import Evaluation, Warn
 
 _VALIDATION_TRIPLES = 3000
 
@@ -21,31 +23,32 @@ _VALIDATION_TRIPLES = 3000
 class Evaluator:
     def __init__(
         self,
-        spec: Spec,
+        spec: Spec[KnowledgeParams],
         training: np.ndarray,
         splits: Mapping[str, Split],
-        recipe: Recipe,
-        site: Site,
+        config: KgeConfig,
+        workspace: Workspace,
     ) -> None:
         self._spec, self._training, self._splits = spec, training, splits
-        self._recipe, self._site = recipe, site
-        self.validation: Validation | None = None
+        self._config, self._workspace = config, workspace
+        self.early_stopping: ValidationStopping | None = None
         if (valid := splits.get("valid")) and len(valid.triples):
             sample = Split(_sample(valid.triples, _VALIDATION_TRIPLES))
-            self.validation = Validation(
+            self.early_stopping = ValidationStopping(
                 lambda tables: self._ranker.metrics(tables, sample)["mrr"], spec.evaluate.patience
             )
 
     @cached_property
     def _ranker(self) -> Ranker:
         asked = [split.triples for split in self._splits.values()]
-        known = KnownAnswers([self._training, *asked], np.vstack(asked), self._recipe.relations)
-        return Ranker(self._site.device, self._site.buffers, self._recipe, known)
+        known = KnownAnswers([self._training, *asked], np.vstack(asked), self._config.relations)
+        device, buffers = self._workspace.devices[0], self._workspace.buffers[0]
+        return Ranker(device, buffers.work, self._config, known)
 
     def evaluations(self, tables: Tables) -> dict[str, Evaluation]:
         return {name: partial(self._evaluate, tables, name) for name in self._splits}
 
-    def _evaluate(self, tables: Tables, name: str, warn: Callable[[str], None]) -> dict[str, float]:
+    def _evaluate(self, tables: Tables, name: str, warn: Warn) -> dict[str, float]:
         split = self._splits[name]
         if not len(split.triples):
             raise EvaluationError(
@@ -64,8 +67,8 @@ class Evaluator:
         metrics |= self._ranker.metrics(tables, split)
         if name != "valid":
             return metrics
-        assert self.validation is not None and self._spec.epochs is not None
-        best_epoch = {"best_epoch": self.validation.best_fraction * self._spec.epochs}
+        assert self.early_stopping is not None and self._spec.epochs is not None
+        best_epoch = {"best_epoch": self.early_stopping.best_fraction * self._spec.epochs}
         return {f"valid_{key}": value for key, value in metrics.items()} | best_epoch
 
 

@@ -1,105 +1,170 @@
 """What the knowledge-graph models keep in memory. Ranking reuses the training buffers."""
 
-from gpu_core.engine.optimizers.state import DAMPING, trained_columns
-from gpu_core.planning.footprint import (
-    Buffer,
-    Column,
-    Footprint,
-    Placement,
-    Sizing,
-    Table,
-    matching_bytes,
-    row_width,
-)
+from typing import Generic, NamedTuple
+
+from gpu_core.engine.optimizers.state import table_columns
+from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
+from gpu_core.planning.footprint import Footprint, PlanChoices, matching_bytes
 from gpu_core.planning.partitions import STRIPS_PER_PARTITION
 from gpu_core.spec.counts import Counts
-from gpu_core.spec.spec import Spec
-from gpu_core.tasks.knowledge.recipe import (
+from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.knowledge.config import (
     BUCKET_WORDS,
     MAX_BUCKETS,
-    Contest,
-    Recipe,
-    make_recipe,
+    KgeConfig,
+    ScoreShape,
+    Side,
+    make_config,
 )
+from gpu_core.tasks.knowledge.params import KnowledgeParams
 
-_OPERANDS = {"cuda": "uint16", "cpu": "float32"}  # the former holds bfloat16
+_OPERANDS = {"cuda": "uint16", "cpu": "float32"}  # the former holds 16-bit floats
 EXCLUSIONS_AT_ONCE = 2**14
 MAX_RANKED_TRIPLES = 200_000
 
+ENTITIES: Side = "entity"
+RELATIONS: Side = "relation"
 
-def declare(spec: Spec, counts: Counts, sizing: Sizing) -> Footprint:
-    assert spec.optimizer.name is not None
-    recipe, scale = make_recipe(spec, counts, sizing), spec.params.init_scale
-    relation_width = row_width(recipe.relation_dim)
-    frequency = Column("frequency", trained=False)
-    entity_columns = (*trained_columns(spec.optimizer.name, recipe.width), DAMPING, frequency)
+
+class EntityColumns(NamedTuple, Generic[T]):
+    frequency: T
+    """Its share of the samples' targets."""
+
+    is_entity: T
+    """False for the rows that pad a partition."""
+
+
+ENTITY_COLUMNS = EntityColumns(
+    Column("frequency", trained=False), Column("is_entity", (), "bool", trained=False)
+)
+
+
+class ScoreBatch(NamedTuple, Generic[T]):
+    """One term of the loss, with Q queries and C candidates in all, and c in each chunk.
+
+    `score_batch.cuh` has the same members. Without candidates, all but the gradients' are empty.
+    """
+
+    claims: T
+    """int32[rows]: where each row first occurs. See `UNCLAIMED`."""
+
+    occurrences: T
+    """int32[C + Q]: the row of each, or -1."""
+
+    gradients: T
+    """[C + Q, width]"""
+
+    queries: T
+    query_squares: T
+    query_gradients: T
+    labels: T
+    """int32[Q]: the right candidate in the query's chunk."""
+
+    candidates: T
+    candidate_squares: T
+    biases: T
+    """[C]: the logQ correction (Bengio and Senecal 2008): -log of how often it is expected."""
+
+    scores: T
+    score_grads: T
+    """[Q, c] each."""
+
+    exact_sums: T | None
+    """int64[C + Q, width]: fixed-point sums, whose order makes no difference."""
+
+
+class RankingBuffers(NamedTuple, Generic[T]):
+    exclusions: T
+    right_scores: T
+    beaten_by: T
+
+
+class KnowledgeBuffers(NamedTuple, Generic[T]):
+    entity: ScoreBatch[T]
+    relation: ScoreBatch[T]
+    buckets: T
+    batches_done: T
+    samples: T
+    """int32[Q, (SOURCE, RELATION, TARGET, INVERTED)]"""
+
+    ranking: RankingBuffers[T]
+    loss: T
+
+
+class KnowledgeInputs(NamedTuple, Generic[T]):
+    triples: T
+
+
+def declare(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoices) -> Footprint:
+    config, scale = make_config(spec, counts, choices), resolved(spec.params.init_scale)
+    optimizer, relation_width = resolved(spec.optimizer.name), row_width(config.relation_dim)
+    entity_columns = table_columns(optimizer, config.width, ENTITY_COLUMNS)
     tables = (
-        Table("entity", Placement.SHARED, counts.nodes, recipe.dim, entity_columns, scale),
-        Table(
-            "relation",
+        TableSpec(ENTITIES, Placement.SHARED, counts.nodes, config.dim, entity_columns, scale),
+        TableSpec(
+            RELATIONS,
             Placement.GLOBAL,
-            recipe.relation_rows,
-            recipe.relation_dim,
-            (*trained_columns(spec.optimizer.name, relation_width), DAMPING),
-            recipe.model.relation_scale or scale,
+            config.relation_rows,
+            config.relation_dim,
+            table_columns(optimizer, relation_width, ()),
+            config.model.relation_scale or scale,
         ),
     )
-    batch, operand = recipe.entity_contest.all_queries, _OPERANDS[sizing.kind]
-    work: tuple[Buffer, ...] = (
-        *_contest("entity", recipe.entity_contest, recipe.width, operand, 2 * recipe.slot_rows),
-        *_contest(
-            "relation", recipe.relation_contest, relation_width, operand, recipe.relation_rows
+    batch = config.entity_scores.all_queries
+    # The CPU merges gradients in order.
+    numbers = (_OPERANDS[choices.kind], spec.deterministic and choices.kind == "cuda")
+    work = KnowledgeBuffers(
+        _score_batch(ENTITIES, config.entity_scores, config.width, 2 * config.slot_rows, *numbers),
+        _score_batch(
+            RELATIONS, config.relation_scores, relation_width, config.relation_rows, *numbers
         ),
         Buffer("buckets", (MAX_BUCKETS, BUCKET_WORDS), "int64"),
         Buffer("batches_done", (1,), "int32"),
         Buffer("samples", (batch, 4), "int32"),
-        Buffer("ranking.exclusions", (EXCLUSIONS_AT_ONCE,), "int64"),
-        Buffer("ranking.right_scores", (batch,)),
-        Buffer("ranking.beaten_by", (batch,), "float64"),
+        RankingBuffers(
+            Buffer("ranking.exclusions", (EXCLUSIONS_AT_ONCE,), "int64"),
+            Buffer("ranking.right_scores", (batch,)),
+            Buffer("ranking.beaten_by", (batch,), "float64"),
+        ),
         Buffer("loss", (1,), "float64"),
     )
-    if spec.deterministic and sizing.kind == "cuda":  # the CPU merges gradients in order
-        work += tuple(
-            Buffer(buffer.name.replace("gradients", "exact_sums"), buffer.shape, "int64")
-            for buffer in work
-            if buffer.name.endswith(".gradients")
-        )
-    inputs = (Buffer("triples", (counts.edges, 3), "int32"),)
-    return Footprint(sizing, tables, inputs, work, _host_bytes(spec, counts, recipe))
+    inputs = KnowledgeInputs(Buffer("triples", (counts.edges, 3), "int32"))
+    return Footprint(choices, _host_bytes(spec, counts, config), work, inputs, tables)
 
 
-def _contest(name: str, contest: Contest, width: int, operand: str, rows: int) -> list[Buffer]:
-    queries, candidates = contest.all_queries, contest.all_candidates
-    buffers = [
-        Buffer(f"{name}.claims", (rows,), "int32"),
-        Buffer(f"{name}.occurrences", (candidates + queries,), "int32"),
-        Buffer(f"{name}.gradients", (candidates + queries, width)),
-    ]
-    if candidates:
-        buffers += [
-            Buffer(f"{name}.queries", (queries, width), operand),
-            Buffer(f"{name}.query_squares", (queries,)),
-            Buffer(f"{name}.query_gradients", (queries, width)),
-            Buffer(f"{name}.labels", (queries,), "int32"),
-            Buffer(f"{name}.candidates", (candidates, width), operand),
-            Buffer(f"{name}.candidate_squares", (candidates,)),
-            Buffer(f"{name}.biases", (candidates,)),
-            Buffer(f"{name}.scores", (queries, contest.candidates)),
-            Buffer(f"{name}.slopes", (queries, contest.candidates), operand),
-        ]
-    return buffers
+def _score_batch(
+    side: Side, shape: ScoreShape, width: int, rows: int, operand: str, exact: bool
+) -> ScoreBatch[Buffer]:
+    queries, candidates = shape.all_queries, shape.all_candidates
+    gradients = (candidates + queries, width)
+    scored = queries if candidates else 0
+    return ScoreBatch(
+        claims=Buffer(f"{side}.claims", (rows,), "int32"),
+        occurrences=Buffer(f"{side}.occurrences", (candidates + queries,), "int32"),
+        gradients=Buffer(f"{side}.gradients", gradients),
+        queries=Buffer(f"{side}.queries", (scored, width), operand),
+        query_squares=Buffer(f"{side}.query_squares", (scored,)),
+        query_gradients=Buffer(f"{side}.query_gradients", (scored, width)),
+        labels=Buffer(f"{side}.labels", (scored,), "int32"),
+        candidates=Buffer(f"{side}.candidates", (candidates, width), operand),
+        candidate_squares=Buffer(f"{side}.candidate_squares", (candidates,)),
+        biases=Buffer(f"{side}.biases", (candidates,)),
+        scores=Buffer(f"{side}.scores", (scored, shape.candidates)),
+        score_grads=Buffer(f"{side}.slopes", (scored, shape.candidates), operand),
+        exact_sums=Buffer(f"{side}.exact_sums", gradients, "int64") if exact else None,
+    )
 
 
-def _host_bytes(spec: Spec, counts: Counts, recipe: Recipe) -> int:
+def _host_bytes(spec: Spec[KnowledgeParams], counts: Counts, config: KgeConfig) -> int:
     # The triples as stored, split and bucketed, with the keys and the order that sort them.
     total = 80 * counts.edges + 64 * counts.nodes
-    total += 16 * (recipe.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds
-    total += 4 * recipe.width * 8 * recipe.entity_contest.all_queries  # queries made for ranking
+    total += 16 * (config.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds
+    total += 4 * config.width * 8 * config.entity_scores.all_queries  # queries made for ranking
     if spec.init_from:
         total += matching_bytes(counts) + 48 * counts.edges  # and the triples of new entities
     evaluate = spec.evaluate
     if evaluate.valid or evaluate.test or evaluate.holdout:
         total += 48 * counts.edges + 2**27  # the index of known answers, and a batch's share of it
     if evaluate.valid:
-        total += 4 * recipe.width * (counts.nodes + recipe.relation_rows)  # the best vectors
+        total += 4 * config.width * (counts.nodes + config.relation_rows)  # the best vectors
     return total

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from gpu_core.tasks.knowledge.calculus import Number, Parts, pull_back
+from gpu_core.tasks.knowledge.autodiff import Number, Parts, backward
 from gpu_core.tasks.knowledge.params import DistanceParams, KnowledgeParams
 
 Matrix = Any
@@ -14,6 +14,12 @@ Matrix = Any
 
 def _split(vectors: Matrix, parts: int) -> Parts:
     return vectors.__array_namespace__().hsplit(vectors, parts)
+
+
+def _join(parts: Parts, like: Matrix) -> Matrix:
+    """A part may be a constant."""
+    xp = like.__array_namespace__()
+    return xp.hstack([xp.broadcast_to(xp.asarray(part, like.dtype), like.shape) for part in parts])
 
 
 class Comparison(IntEnum):
@@ -50,12 +56,13 @@ class KnowledgeModel:
         return Comparison.EUCLIDEAN if params.norm == 2 else Comparison.MODULI
 
     def queries(self, heads: Matrix, relations: Matrix) -> Matrix:
-        parts = self.query(_split(heads, self.parts), _split(relations, self.relation_parts))
-        return heads.__array_namespace__().hstack(parts)
+        """heads[n, dim], relations[n, relation_dim] -> queries[n, dim]"""
+        head = _split(heads, self.parts)
+        return _join(self.query(head, _split(relations, self.relation_parts)), like=head[0])
 
     def inverses(self, relations: Matrix) -> Matrix:
-        parts = self.inverse(_split(relations, self.relation_parts))
-        return relations.__array_namespace__().hstack(parts)
+        relation = _split(relations, self.relation_parts)
+        return _join(self.inverse(relation), like=relation[0])
 
     def oriented_query(self, head: Parts, relation: Parts, inverted: Number | None) -> Parts:
         """`inverted` is 1 where the relation is to be read backwards, else 0."""
@@ -65,12 +72,12 @@ class KnowledgeModel:
         return self.query(head, relation)
 
     def gradients(
-        self, head: Parts, relation: Parts, inverted: Number | None, slopes: Parts
+        self, head: Parts, relation: Parts, inverted: Number | None, query_grads: Parts
     ) -> tuple[Parts, Parts]:
         """For the head and for the relation, given the gradient for their query."""
 
         def formula(both: Parts) -> Parts:
             return self.oriented_query(both[: self.parts], both[self.parts :], inverted)
 
-        both = pull_back(formula, [*head, *relation], slopes)
+        both = backward(formula, [*head, *relation], query_grads)
         return both[: self.parts], both[self.parts :]

@@ -1,4 +1,4 @@
-"""Filtered ranking against all entities, in both directions.
+"""Filtered ranking against all entities, in both directions (Bordes et al. 2013).
 
 Entities stream from the host through the training buffers, so partitions make no difference.
 """
@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_core.devices.device import Arrays, Device, part_of
+from gpu_core.devices.device import Array, Device
 from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.tasks.knowledge.config import KgeConfig
+from gpu_core.tasks.knowledge.footprint import ENTITIES, RELATIONS, KnowledgeBuffers
 from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
-from gpu_core.tasks.knowledge.recipe import Recipe
 from gpu_core.tasks.knowledge.splits import Split
 
 
@@ -19,10 +20,10 @@ def both_ways(triples: np.ndarray, relations: int) -> np.ndarray:
     return np.concatenate([triples, triples[:, ::-1] + np.array([0, relations, 0], np.int32)])
 
 
-def with_inverses(table: HostTable, recipe: Recipe) -> np.ndarray:
+def with_inverses(table: HostTable, config: KgeConfig) -> np.ndarray:
     """All relations' vectors, then all of their inverses."""
     vectors = table.vectors(slice(None))
-    return vectors if recipe.reciprocal else np.vstack([vectors, recipe.model.inverses(vectors)])
+    return vectors if config.reciprocal else np.vstack([vectors, config.model.inverses(vectors)])
 
 
 class KnownAnswers:
@@ -59,12 +60,12 @@ class Ranker:
     _ANSWERS_AT_ONCE = 2**21
 
     def __init__(
-        self, device: Device, buffers: Arrays, recipe: Recipe, known: KnownAnswers
+        self, device: Device, work: KnowledgeBuffers[Array], config: KgeConfig, known: KnownAnswers
     ) -> None:
-        self._device, self._buffers, self._recipe, self._known = device, buffers, recipe, known
-        self._own = part_of(buffers, "entity")
+        self._device, self._work, self._config, self._known = device, work, config, known
+        self._own = work.entity
         with device.active():
-            self._kernels = open_kernels(device, buffers, recipe)
+            self._kernels = open_kernels(device, work, config)
 
     def metrics(self, tables: Tables, split: Split) -> dict[str, float]:
         """A triple with an unknown name is a miss, and has no part in the mean rank."""
@@ -73,19 +74,19 @@ class Ranker:
         return {"mr": float(ranks.mean()), "mrr": float((1 / ranks).sum() / total), **hits}
 
     def ranks(self, tables: Tables, triples: np.ndarray) -> np.ndarray:
-        """Of the tails, then of the heads."""
-        entities, recipe = tables["entity"], self._recipe
-        relations = with_inverses(tables["relation"], recipe)
-        samples = both_ways(triples, recipe.relations)
-        biases = np.full(len(entities.columns["values"]), -np.inf, np.float32)
+        """triples[n, 3] -> ranks[2 n]: of the tails, then of the heads."""
+        entities, config = tables[ENTITIES], self._config
+        relations = with_inverses(tables[RELATIONS], config)
+        samples = both_ways(triples, config.relations)
+        biases = np.full(len(entities.values), -np.inf, np.float32)
         biases[entities.rows(slice(None))] = 0
         answers, ranks = self._known.spans(samples)[1].cumsum(), []
         first = 0
         with self._device.active():
             while first < len(samples):
                 end = np.searchsorted(answers, answers[first] + self._ANSWERS_AT_ONCE)
-                part = samples[first : min(end, first + recipe.entity_contest.all_queries)]
-                queries = recipe.model.queries(entities.vectors(part[:, 0]), relations[part[:, 1]])
+                part = samples[first : min(end, first + config.entity_scores.all_queries)]
+                queries = config.model.queries(entities.vectors(part[:, 0]), relations[part[:, 1]])
                 ranks.append(self._rank(part, queries, entities, biases))
                 first += len(part)
         return np.concatenate(ranks)
@@ -93,21 +94,21 @@ class Ranker:
     def _rank(
         self, samples: np.ndarray, queries: np.ndarray, entities: HostTable, biases: np.ndarray
     ) -> np.ndarray:
-        kernels, values = self._kernels, entities.columns["values"]
-        count, width = len(samples), self._recipe.entity_contest.candidates
+        kernels, values = self._kernels, entities.values
+        count, width = len(samples), self._config.entity_scores.candidates
         padded = np.pad(queries, ((0, 0), (0, values.shape[1] - queries.shape[1])))
         kernels.take_queries(self._stage(padded))
 
-        def compare(candidates: np.ndarray) -> None:
+        def score(candidates: np.ndarray) -> None:
             kernels.take_candidates(
                 "entity", self._stage(candidates), len(candidates), gather=False
             )
-            kernels.compare("entity", Batch(1, count))
+            kernels.score("entity", Batch(1, count))
 
-        # Right answers take the same route as their rivals, so that equal vectors tie exactly.
+        # Right answers take the same route as the others, so that equal vectors tie exactly.
         for first in range(0, count, width):
             right = values[entities.rows(samples[first : first + width, 2])]
-            compare(right)
+            score(right)
             kernels.note_right_scores(len(right), first)
 
         owners, answers = self._known.of(samples)
@@ -115,16 +116,16 @@ class Ranker:
         order = np.argsort(rows // width, kind="stable")
         places = (owners * width + rows % width)[order]
         bounds = np.searchsorted(rows[order] // width, np.arange(len(values) // width + 2))
-        self._device.clear(self._buffers["ranking.beaten_by"])
+        self._device.clear(self._work.ranking.beaten_by)
         for number, first in enumerate(range(0, len(values), width)):
-            compare(values[first : first + width])
+            score(values[first : first + width])
             own_biases = np.full(width, -np.inf, np.float32)
             own_biases[: len(values) - first] = biases[first : first + width]
-            self._device.compute.copy(self._own["biases"][:width], own_biases)
+            self._device.compute.copy(self._own.biases[:width], own_biases)
             kernels.count_better(count, places[bounds[number] : bounds[number + 1]])
-        return 1 + self._device.read(self._buffers["ranking.beaten_by"][:count])
+        return 1 + self._device.read(self._work.ranking.beaten_by[:count])
 
     def _stage(self, rows: np.ndarray) -> np.ndarray:
-        staged = self._own["gradients"][: len(rows)]
+        staged = self._own.gradients[: len(rows)]
         self._device.compute.copy(staged, rows)
         return staged

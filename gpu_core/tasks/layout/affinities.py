@@ -34,7 +34,7 @@ def of_graph(graph: Graph) -> Adjacency:
     return _symmetrize(divided)
 
 
-def damping(graph: Adjacency) -> np.ndarray:
+def gradient_scale(graph: Adjacency) -> np.ndarray:
     """A factor on each point's gradient. At full pace, a hub would overshoot its neighbours."""
     masses = np.ones(len(graph.offsets) - 1, np.float32)
     linked = np.diff(graph.offsets) > 0

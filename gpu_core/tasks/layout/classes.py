@@ -12,7 +12,7 @@ from gpu_core.spec.errors import EvaluationError
 from gpu_core.tasks.layout.footprint import MAX_LABELLED_POINTS
 
 _VOTERS = 10
-_MOST_JUDGED = 20_000
+_MOST_SCORED = 20_000
 
 
 class Classes(NamedTuple):
@@ -22,7 +22,7 @@ class Classes(NamedTuple):
     names: pa.Array
     """The commonest first."""
 
-    strangers: int
+    unknown_ids: int
     """Labelled ids that no point has."""
 
 
@@ -46,16 +46,16 @@ def knn_accuracy(
     labelled = np.flatnonzero(classes.of_point >= 0)
     if len(labelled) < 2:
         raise EvaluationError(
-            f"only {len(labelled)} of the {len(labelled) + classes.strangers} labelled ids are in "
-            "the dataset. The first column of the labels must hold its ids, which for unnamed "
+            f"only {len(labelled)} of the {len(labelled) + classes.unknown_ids} labelled ids are "
+            "in the dataset. The first column of the labels must hold its ids, which for unnamed "
             "vectors are row numbers from 0"
         )
-    if classes.strangers:
-        warn(f"{classes.strangers:,} labelled ids are not in the dataset, and were left out.")
+    if classes.unknown_ids:
+        warn(f"{classes.unknown_ids:,} labelled ids are not in the dataset, and were left out.")
     chosen = np.random.default_rng(0).permutation(labelled)[:MAX_LABELLED_POINTS]
     places, truth = positions.vectors(chosen), classes.of_point[chosen]
     ranks = np.arange(min(_VOTERS, len(chosen) - 1)) + 2  # the nearest is the point itself
-    votes = truth[KDTree(places).query(places[:_MOST_JUDGED], ranks)[1]]
+    votes = truth[KDTree(places).query(places[:_MOST_SCORED], ranks)[1]]
     support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
     winners = votes[np.arange(len(votes)), support.argmax(axis=1)]
-    return {"knn_accuracy": float(np.mean(winners == truth[:_MOST_JUDGED]))}
+    return {"knn_accuracy": float(np.mean(winners == truth[:_MOST_SCORED]))}

@@ -4,10 +4,18 @@ import numpy as np
 
 from gpu_core.devices.cpu import random
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
-from gpu_core.devices.device import Arrays
+from gpu_core.devices.device import Array
 from gpu_core.engine.optimizers.cpu import Rows, descend, rows_of
 from gpu_core.ops.adjacency import Adjacency
-from gpu_core.tasks.layout.kernels import MEASURED_EVERY, MOST_ARCS, SHAKE, TILE, Pull
+from gpu_core.tasks.layout.footprint import AffinityGraph
+from gpu_core.tasks.layout.kernels import (
+    JITTER,
+    MEASURED_EVERY,
+    MOST_ARCS,
+    TILE,
+    BlockForces,
+    Positions,
+)
 
 _TILES_PER_THREAD = 8
 _MOVES_PER_THREAD = 2**14
@@ -17,22 +25,35 @@ Triple = tuple[np.float32, np.float32, np.float32]
 
 
 class CpuForceKernels:
-    def __init__(self, buffers: Arrays, dim: int, optimizer: int) -> None:
-        self._graph = Adjacency(*(buffers[name] for name in Adjacency._fields))
-        self._totals, self._dim, self._optimizer = buffers["totals"], dim, optimizer
+    def __init__(
+        self, graph: AffinityGraph[Array], totals: Array, dim: int, optimizer: int
+    ) -> None:
+        self._graph = Adjacency(*graph)
+        self._totals, self._dim, self._optimizer = totals, dim, optimizer
 
-    def pull(self, heads: Arrays, tails: Arrays, pull: Pull, key: int) -> None:
-        sides = [(side["values"], side["damping"]) for side in (heads, tails)]
-        common = (self._graph, *sides, heads["gradient"], pull, key)
-        tiles = -(-len(heads["values"]) // TILE)
+    def add_gradient(
+        self, heads: Positions, tails: Positions, forces: BlockForces, key: int
+    ) -> None:
+        sides = [(side.values, side.extra.is_point) for side in (heads, tails)]
+        common = (self._graph, *sides, heads.extra.gradient, forces, key)
+        tiles = -(-len(heads.values) // TILE)
         pieces = min(THREADS, tiles // _TILES_PER_THREAD)
-        self._totals += np.sum(in_parallel(lambda *span: _pull(*common, *span), tiles, pieces), 0)
+        self._totals += np.sum(
+            in_parallel(lambda *span: _add_gradient(*common, *span), tiles, pieces), 0
+        )
 
-    def move(self, points: Arrays, rate: float) -> None:
-        common = (rows_of(points), points["gradient"], self._optimizer, self._dim, np.float32(rate))
-        count = len(points["values"])
+    def descend(self, points: Positions, rate: float) -> None:
+        common = (
+            rows_of(points),
+            points.extra.gradient,
+            points.extra.gradient_scale,
+            self._optimizer,
+            self._dim,
+            np.float32(rate),
+        )
+        count = len(points.values)
         in_parallel(
-            lambda *span: _move(*common, *span), count, min(THREADS, count // _MOVES_PER_THREAD)
+            lambda *span: _descend(*common, *span), count, min(THREADS, count // _MOVES_PER_THREAD)
         )
 
 
@@ -72,43 +93,43 @@ def _crowding(own: Triple, others: np.ndarray) -> np.float32:
 
 
 @kernel
-def _pull(
+def _add_gradient(
     graph: Adjacency,
     heads: tuple[np.ndarray, np.ndarray],
     tails: tuple[np.ndarray, np.ndarray],
     gradient: np.ndarray,
-    pull: Pull,
+    forces: BlockForces,
     key: int,
     a: int,
     b: int,
 ) -> tuple[float, float]:
     places, rows = tails[0], len(gradient)
-    negatives, stream = np.empty((4, pull.negatives), np.float32), np.empty(1, np.uint64)
+    negatives, stream = np.empty((4, forces.negatives), np.float32), np.empty(1, np.uint64)
     loss = measured = 0.0
     for tile in range(a, b):
         # One from each stretch of the rows, so that as many negatives as rows are all of them.
-        for i in range(pull.negatives):
-            random.start(stream, key, rows + tile * pull.negatives + i)
-            row = (i * rows + random.below(stream, rows)) // pull.negatives
+        for i in range(forces.negatives):
+            random.start(stream, key, rows + tile * forces.negatives + i)
+            row = (i * rows + random.below(stream, rows)) // forces.negatives
             for axis in range(3):
                 negatives[axis, i] = places[row, axis]
-            negatives[3, i] = pull.repulsion if tails[1][row] else 0
+            negatives[3, i] = forces.repulsion if tails[1][row] else 0
         measures = tile % MEASURED_EVERY == 0
         for point in range(tile * TILE, min((tile + 1) * TILE, rows)):
             if not heads[1][point]:
                 continue
             own = heads[0][point, 0], heads[0][point, 1], heads[0][point, 2]
-            arc = _first_arc(graph, pull.first_head + point, pull.first_tail)
-            end = _first_arc(graph, pull.first_head + point, pull.first_tail + rows)
+            arc = _first_arc(graph, forces.first_head + point, forces.first_tail)
+            end = _first_arc(graph, forces.first_head + point, forces.first_tail + rows)
             random.start(stream, key, point)
-            x = np.float32(SHAKE * (random.uniform(stream) - 0.5))
-            y = np.float32(SHAKE * (random.uniform(stream) - 0.5))
+            x = np.float32(JITTER * (random.uniform(stream) - 0.5))
+            y = np.float32(JITTER * (random.uniform(stream) - 0.5))
             z, stride = _ZERO, 1
             if end - arc > MOST_ARCS:
                 stride = (end - arc + MOST_ARCS - 1) // MOST_ARCS
                 arc += random.below(stream, stride)
             while arc < end:
-                row = np.uint64(graph.neighbors[np.uint64(arc)] - pull.first_tail)
+                row = np.uint64(graph.neighbors[np.uint64(arc)] - forces.first_tail)
                 dx, dy, dz = (
                     own[0] - places[row, 0],
                     own[1] - places[row, 1],
@@ -130,9 +151,10 @@ def _pull(
 
 
 @kernel
-def _move(
+def _descend(
     rows: Rows,
     gradient: np.ndarray,
+    gradient_scale: np.ndarray,
     optimizer: int,
     dim: int,
     rate: np.float32,
@@ -142,5 +164,5 @@ def _move(
     scaled = np.empty(gradient.shape[1], np.float32)
     for point in range(a, b):
         for i in range(len(scaled)):
-            scaled[i], gradient[point, i] = gradient[point, i] * rows.damping[point], 0
+            scaled[i], gradient[point, i] = gradient[point, i] * gradient_scale[point], 0
         descend(optimizer, rows, point, scaled, dim, rate)

@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
+from gpu_core.ops.search.buffers import MAX_K
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import PRESET_LENGTHS, OptimizerName, Spec
-from gpu_core.tasks.layout.params import MAX_NEGATIVES, MAX_NEIGHBORS, LargeVisParams
+from gpu_core.tasks.layout.params import MAX_NEGATIVES, LargeVisParams
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 1.5,
@@ -23,7 +24,7 @@ _NEIGHBORS = 20
 _NEIGHBORS_PER_PERPLEXITY = 2
 
 
-def choose_defaults(spec: Spec, counts: Counts) -> dict[str, Any]:
+def choose_defaults(spec: Spec[LargeVisParams], counts: Counts) -> dict[str, Any]:
     _check(spec)
     optimizer = spec.optimizer.name or "momentum"
     nodes = counts.nodes
@@ -44,7 +45,7 @@ def choose_defaults(spec: Spec, counts: Counts) -> dict[str, Any]:
     }
 
 
-def _check(spec: Spec) -> None:
+def _check(spec: Spec[LargeVisParams]) -> None:
     if spec.dim not in (None, 2, 3):
         raise SpecError("dim", f"A layout has 2 or 3 dimensions, not {spec.dim}. Use one of those.")
     if spec.init_from:
@@ -67,4 +68,4 @@ def _neighborhood(params: LargeVisParams) -> dict[str, float]:
             f"It cannot exceed the {params.neighbors} `neighbors`. Lower it, or leave one out.",
         )
     neighbors = math.ceil(params.perplexity * _NEIGHBORS_PER_PERPLEXITY)
-    return {"neighbors": min(neighbors, MAX_NEIGHBORS)}
+    return {"neighbors": min(neighbors, MAX_K)}

@@ -4,17 +4,17 @@ from typing import Literal
 
 from pydantic import Field
 
+from gpu_core.ops.search.buffers import MAX_K
 from gpu_core.spec.fields import Section
 
-MAX_NEIGHBORS = 256
 MAX_NEGATIVES = 1024
 
 
 class LargeVisParams(Section):
-    neighbors: int | None = Field(None, ge=1, le=MAX_NEIGHBORS)
+    neighbors: int | None = Field(None, ge=1, le=MAX_K)
     """Nearest neighbours that are found for each vector. A graph has its own."""
 
-    perplexity: float | None = Field(None, ge=1, le=MAX_NEIGHBORS)
+    perplexity: float | None = Field(None, ge=1, le=MAX_K)
     """How many of them count, in effect. Left out, half of `neighbors`."""
 
     metric: Literal["euclidean", "cosine"] = "euclidean"

@@ -1,116 +1,124 @@
-"""Layouts as a task of the solver."""
+"""Running a layout: find the neighbours, then descend on a table of positions."""
 
 import math
-from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.datasets import Dataset, Graph, Labels, Vectors
-from gpu_core.engine.tables import Tables
-from gpu_core.ops.adjacency import Adjacency, renumber
-from gpu_core.ops.search.ivf import Cells
+from gpu_core.data.datasets import Graph, Labels, Vectors
+from gpu_core.engine.context import TaskContext
+from gpu_core.engine.partition.assignment import Assignment
+from gpu_core.engine.partition.renumber import renumber
+from gpu_core.engine.stepper import TrainingSetup
+from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.engine.training import train
+from gpu_core.engine.workspace import Workspace
+from gpu_core.ops.adjacency import Adjacency
+from gpu_core.ops.search.buffers import list_count
+from gpu_core.ops.search.ivf import IvfIndex
 from gpu_core.ops.search.knn_graph import exact_is_cheap, find_neighbors
 from gpu_core.ops.search.points import Points
 from gpu_core.ops.search.searcher import Nearest, Searcher
-from gpu_core.spec.spec import Spec
-from gpu_core.tasks.base import Course, Evaluation, Export, Finish, Site, Toy, random_key
+from gpu_core.ops.seeds import random_key
+from gpu_core.results.artifacts import Export
+from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.layout import affinities, start
-from gpu_core.tasks.layout.classes import Classes, classes_of, knn_accuracy
-from gpu_core.tasks.layout.footprint import cell_count
+from gpu_core.tasks.layout.classes import classes_of, knn_accuracy
+from gpu_core.tasks.layout.footprint import POINT_COLUMNS, POSITIONS, AffinityGraph
+from gpu_core.tasks.layout.params import LargeVisParams
 from gpu_core.tasks.layout.picture import draw
 from gpu_core.tasks.layout.stepper import LayoutStepper
-from gpu_core.tasks.nodes.runner import toy_graph
+from gpu_core.tasks.runner import Evaluation, Inputs, Outputs, TinyJob, tiny_graph
 
-_TOY_POINTS = 64
-_TOY_FEATURES = 1024
-_HOPELESS_ATTRACTION = 15  # the loss of neighbours that lie thousands of units apart
+_TINY_POINTS = 64
+_TINY_FEATURES = 1024
+_DIVERGED_ATTRACTION = 15  # the loss of neighbours that lie thousands of units apart
 
 
 class LayoutRunner:
-    def __init__(self, spec: Spec, dataset: Dataset, named: Mapping[str, Dataset]) -> None:
-        assert isinstance(dataset, Graph | Vectors)
-        self._spec, self._dataset, self._labels = spec, dataset, named.get("labels")
-        self.degrees = (
-            np.diff(dataset.offsets)
-            if isinstance(dataset, Graph)
-            else np.ones(len(dataset.ids), np.int32)
-        )
+    def __init__(self, spec: Spec[LargeVisParams], inputs: Inputs) -> None:
+        assert isinstance(inputs.dataset, Graph | Vectors)
+        self._spec, self._dataset = spec, inputs.dataset
+        self._labels = inputs.evaluation.get("labels")
 
-    def toy(self) -> Toy:
+    def tiny_job(self) -> TinyJob:
         if isinstance(self._dataset, Graph):
-            return Toy(toy_graph(directed=False, weighted=False))
-        shape = (_TOY_POINTS, min(self._dataset.values.shape[1], _TOY_FEATURES))
+            return TinyJob(tiny_graph())
+        shape = (_TINY_POINTS, min(self._dataset.values.shape[1], _TINY_FEATURES))
         values = np.random.default_rng(0).random(shape, np.float32)
-        return Toy(Vectors(pa.nulls(_TOY_POINTS, pa.large_string()), values))
+        return TinyJob(Vectors(pa.nulls(_TINY_POINTS, pa.large_string()), values))
 
-    def prepare(self, site: Site) -> tuple[Course, Finish]:
-        spec, dataset, assignment = self._spec, self._dataset, site.assignment
-        assert spec.dim is not None and spec.epochs is not None
+    def run(self, context: TaskContext) -> Outputs:
+        spec, dataset, dim = self._spec, self._dataset, resolved(self._spec.dim)
         random = np.random.default_rng(random_key(spec.seed))
         measured: dict[str, float] = {}
+        degrees = np.ones(len(dataset.ids), np.int32)
         if isinstance(dataset, Graph):
-            graph, edges = affinities.of_graph(dataset), dataset.num_edges
-            positions = start.from_graph(graph, spec.dim, random)
-        else:
-            points = Points(dataset.values, spec.params.metric == "cosine")
-            positions = start.from_points(points, spec.dim, random)
-            graph, edges, measured["neighbor_recall"] = self._link(points, site, random)
+            degrees = np.diff(dataset.offsets)
+        with Workspace(context, degrees) as workspace:
+            if isinstance(dataset, Graph):
+                graph, edges = affinities.of_graph(dataset), dataset.num_edges
+                positions = start.from_graph(graph, dim, random)
+            else:
+                points = Points(dataset.values, spec.params.metric == "cosine")
+                positions = start.from_points(points, dim, random)
+                graph, edges, measured["neighbor_recall"] = self._link(points, workspace, random)
 
-        def place(tables: Tables) -> None:
-            # On top of the random values, which keep duplicates apart.
-            table = tables["positions"]
-            table.columns["values"][table.rows(slice(None)), : spec.dim] += positions
+            def initialize(tables: Tables) -> None:
+                # On top of the random values, which keep duplicates apart.
+                table = tables[POSITIONS]
+                table.values[table.rows(slice(None)), :dim] += positions
 
-        partitions = assignment.partitions
-        course = Course(
-            fixed_columns={"positions": {"damping": assignment.by_row(affinities.damping(graph))}},
-            inputs=renumber(graph, assignment, keep_sorted=True)._asdict(),
-            wanted=np.ones((partitions, partitions), bool),
-            sweeps=math.ceil(spec.epochs),
-            steps_per_block=1,
-            stepper=partial(LayoutStepper, spec, len(dataset.ids), edges, partitions),
-            hopeless_loss=_HOPELESS_ATTRACTION + spec.params.repulsion,
-            start=place,
-        )
-        return course, Finish(partial(self._evaluations, measured), self._exports)
+            setup = partial(self._set_up, graph, edges, workspace.assignment)
+            samples = train(spec, workspace, setup, initialize)
+        return self._outputs(workspace.tables[POSITIONS], measured, samples)
 
     def _link(
-        self, points: Points, site: Site, random: np.random.Generator
+        self, points: Points, workspace: Workspace, random: np.random.Generator
     ) -> tuple[Adjacency, int, float]:
         """The graph of nearest neighbours, the number of its edges, and the search's recall."""
-        params, kind = self._spec.params, site.device.kind
-        wanted = min(params.neighbors, len(points) - 1)
-        if not wanted:
+        params, device = self._spec.params, workspace.devices[0]
+        k = min(resolved(params.neighbors), len(points) - 1)
+        if not k:
             return Adjacency(np.zeros(2, np.int64), *map(np.ravel, Nearest.empty(1, 0))), 0, 1.0
         exact = params.search == "exact" or (
-            params.search == "auto" and exact_is_cheap(len(points), points.width, kind)
+            params.search == "auto" and exact_is_cheap(len(points), points.width, device.kind)
         )
-        with site.device.active():
-            searcher = Searcher(points, site.device, site.buffers)
-            cells = Cells(searcher, cell_count(len(points), kind), random)
-            nearest, recall = find_neighbors(searcher, cells, wanted, exact, random)
-        perplexity = max(1, params.perplexity * wanted / params.neighbors)
+        with device.active():
+            searcher = Searcher(points, device, workspace.buffers[0].work.search)
+            index = IvfIndex(searcher, list_count(len(points), device.kind), random)
+            nearest, recall = find_neighbors(searcher, index, k, exact, random)
+        perplexity = max(1, resolved(params.perplexity) * k / resolved(params.neighbors))
         return affinities.of_neighbors(nearest, perplexity), nearest.rows.size, recall
 
-    @cached_property
-    def _classes(self) -> Classes | None:
-        if not isinstance(self._labels, Labels):
-            return None
-        return classes_of(self._dataset.ids, self._labels)
+    def _set_up(self, graph: Adjacency, edges: int, assignment: Assignment) -> TrainingSetup:
+        spec, points, partitions = self._spec, len(self._dataset.ids), assignment.partitions
+        fixed = {
+            POINT_COLUMNS.gradient_scale: assignment.by_row(affinities.gradient_scale(graph)),
+            POINT_COLUMNS.is_point: assignment.by_row(np.ones(points, bool)),
+        }
+        return TrainingSetup(
+            inputs=AffinityGraph(*renumber(graph, assignment, keep_sorted=True)),
+            fixed_columns={POSITIONS: fixed},
+            nonempty_blocks=np.ones((partitions, partitions), bool),
+            sweeps=math.ceil(resolved(spec.epochs)),
+            steps_per_block=1,
+            stepper=partial(LayoutStepper, spec, points, edges, partitions),
+            diverged_loss=_DIVERGED_ATTRACTION + resolved(spec.params.repulsion),
+        )
 
-    def _evaluations(self, measured: dict[str, float], tables: Tables) -> dict[str, Evaluation]:
-        wanted: dict[str, Evaluation] = {"neighbors": lambda _: measured}
-        if self._classes:
-            wanted["labels"] = partial(knn_accuracy, tables["positions"], self._classes)
-        return wanted
-
-    def _exports(self, tables: Tables) -> list[Export]:
-        table = tables["positions"]
+    def _outputs(self, table: HostTable, measured: dict[str, float], samples: int) -> Outputs:
+        ids, labels = self._dataset.ids, self._labels
+        classes = cache(partial(classes_of, ids, labels)) if isinstance(labels, Labels) else None
 
         def picture(file: BinaryIO) -> None:
-            draw(table.vectors(slice(None)), self._classes).save(file, "PNG", compress_level=3)
+            image = draw(table.vectors(slice(None)), classes() if classes else None)
+            image.save(file, "PNG", compress_level=3)
 
-        return [Export("embeddings", self._dataset.ids, {"vector": table}, {"layout.png": picture})]
+        evaluations: dict[str, Evaluation] = {"neighbors": lambda _: measured}
+        if classes:
+            evaluations["labels"] = lambda warn: knn_accuracy(table, classes(), warn)
+        exports = [Export("embeddings", ids, {"vector": table})]
+        return Outputs(exports, {"layout.png": picture}, evaluations, samples)

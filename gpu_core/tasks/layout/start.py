@@ -18,7 +18,7 @@ _RADIUS = 3.0
 
 def from_points(points: Points, dim: int, random: np.random.Generator) -> np.ndarray:
     sample = points.take(_sample(len(points), points.width, random)) - points.center
-    return _RADIUS * _rein_in(points.project(_axes(sample, dim, random)))
+    return _RADIUS * _clip_to_unit_ball(points.project(_axes(sample, dim, random)))
 
 
 def from_graph(graph: Adjacency, dim: int, random: np.random.Generator) -> np.ndarray:
@@ -30,7 +30,7 @@ def from_graph(graph: Adjacency, dim: int, random: np.random.Generator) -> np.nd
     in_parallel(lambda *span: _count_hops(graph, pivots, hops, *span), len(pivots))
     hops -= hops.mean(axis=1, keepdims=True, dtype=np.float64)
     axes = _axes(hops.T[_sample(count, PIVOTS, random)], dim, random)
-    return _RADIUS * _rein_in(hops.T @ axes)
+    return _RADIUS * _clip_to_unit_ball(hops.T @ axes)
 
 
 def _sample(count: int, width: int, random: np.random.Generator) -> np.ndarray:
@@ -40,11 +40,11 @@ def _sample(count: int, width: int, random: np.random.Generator) -> np.ndarray:
 
 def _axes(sample: np.ndarray, dim: int, random: np.random.Generator) -> np.ndarray:
     confine_blas()  # its sums then have one order
-    sample = _rein_in(sample)
+    sample = _clip_to_unit_ball(sample)
     return principal_axes(sample - sample.mean(axis=0), dim, _ITERATIONS, random)[0]
 
 
-def _rein_in(vectors: np.ndarray) -> np.ndarray:
+def _clip_to_unit_ball(vectors: np.ndarray) -> np.ndarray:
     """Scale them into the unit ball, on whose surface the outliers come to lie."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     radius = np.quantile(lengths, _INLIERS, method="lower") or 1

@@ -1,4 +1,4 @@
-"""Alias tables: drawing in proportion to weights in constant time.
+"""Alias tables (Walker 1977): drawing in proportion to weights in constant time.
 
 Entry i is two int32. It yields i itself with probability `entry[0] / 2**24`, else `entry[1]`.
 """

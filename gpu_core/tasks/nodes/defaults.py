@@ -6,6 +6,7 @@ from typing import Any
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import MAX_EPOCHS, PRESET_LENGTHS, OptimizerName, Spec
+from gpu_core.tasks.nodes.params import NodeParams
 
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 0.05,
@@ -23,7 +24,7 @@ _WARM_RATE = 0.4
 _UNLEARNING = 0.2
 
 
-def choose_defaults(spec: Spec, counts: Counts) -> dict[str, Any]:
+def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
     for field in ("valid", "test"):
         if getattr(spec.evaluate, field):
             remedy = f"{spec.model} does not rank triples. Use `labels` or `holdout`."

@@ -1,35 +1,44 @@
 """What the node models need from a back end."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
-from gpu_core.devices.device import Array, Arrays, Device
-from gpu_core.tasks.base import Tally
+from gpu_core.devices.device import Array, Device
+from gpu_core.engine.stepper import LossTotals
+from gpu_core.planning.buffers import Columns
+from gpu_core.tasks.nodes.footprint import NodeBuffers, WalkGraph
 from gpu_core.tasks.nodes.tiles import Fans, Objective, Walk
+
+Side = Columns[Array, Any]
+"""The resident partition of the heads' or the tails' table."""
 
 
 class NodeKernels(Protocol):
     def sample(
         self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
     ) -> None:
-        """Fill `tiles` with walks, or with `fans`. `starts` and `negatives` are alias tables."""
+        """Fill `tiles[n, TILE_WORDS]` with walks or `fans`, drawn from two alias tables."""
 
-    def train(
-        self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
-    ) -> None:
-        """Descend on each tile, with at most `concurrency` tiles under way at a time.
+    def train(self, tiles: Array, heads: Side, tails: Side, rate: float, concurrency: int) -> None:
+        """Take an SGD step on each tile, with at most `concurrency` tiles under way at a time.
 
-        Given buffers for waves, that many tiles see the same tables, and then each of their rows
-        takes one step along the sum of its damped gradients.
+        That is Hogwild, unless there are `SyncBuffers`. Then that many tiles are a synchronous
+        batch: all see the same tables, and each row takes one step along its summed gradients.
         """
 
-    def tally(self) -> Tally: ...
+    def totals(self) -> LossTotals: ...
 
 
-def open_kernels(device: Device, buffers: Arrays, walk: Walk, objective: Objective) -> NodeKernels:
+def open_kernels(
+    device: Device,
+    graph: WalkGraph[Array],
+    work: NodeBuffers[Array],
+    walk: Walk,
+    objective: Objective,
+) -> NodeKernels:
     if device.kind == "cuda":
         from gpu_core.tasks.nodes.cuda.kernels import CudaNodeKernels
 
-        return CudaNodeKernels(buffers, walk, objective)
+        return CudaNodeKernels(graph, work, walk, objective)
     from gpu_core.tasks.nodes.cpu.kernels import CpuNodeKernels
 
-    return CpuNodeKernels(buffers, walk, objective)
+    return CpuNodeKernels(graph, work, walk, objective)

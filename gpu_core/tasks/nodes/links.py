@@ -8,7 +8,7 @@ from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.adjacency import Adjacency, find_edge
 from gpu_core.spec.errors import EvaluationError
-from gpu_core.tasks.nodes.footprint import MAX_JUDGED_EDGES
+from gpu_core.tasks.nodes.footprint import MAX_SCORED_EDGES
 
 _FEWEST_RANDOM_PAIRS = 10_000
 
@@ -26,11 +26,11 @@ def predict_links(
             "no edge could be held out, because each is the last one of some node. "
             "Link prediction needs a denser graph"
         )
-    if len(held) > MAX_JUDGED_EDGES:
-        warn(f"The AUC is measured on {MAX_JUDGED_EDGES:,} of the {len(held):,} held-out edges.")
-        held = held[:MAX_JUDGED_EDGES]
+    if len(held) > MAX_SCORED_EDGES:
+        warn(f"The AUC is measured on {MAX_SCORED_EDGES:,} of the {len(held):,} held-out edges.")
+        held = held[:MAX_SCORED_EDGES]
     shape = (max(len(held), _FEWEST_RANDOM_PAIRS), 2)
-    others = np.random.default_rng(0).integers(vertex.declared.rows, size=shape, dtype=np.int32)
+    others = np.random.default_rng(0).integers(vertex.count, size=shape, dtype=np.int32)
     others = others[_unlinked(graph, others)]
     if not len(others):
         raise EvaluationError(

@@ -23,9 +23,9 @@ MAX_WINDOW = SIDE // 2
 FAN_RUN = 4
 """Tiles that one stream of fans fills. Its last fan is cut short, which a long run makes rare."""
 
-DAMPING_CLASSES = 2**15
+LR_SCALE_CLASSES = 2**15
 """Rows are classed by their remainder. A flag for each class stays in a GPU's cache, and spares
-most rows of a large graph the random read of a damping that is 1."""
+most rows of a large graph the random read of an `lr_scale` that is 1."""
 
 
 class Walk(NamedTuple):
@@ -68,8 +68,8 @@ class Objective(NamedTuple):
     """The weight of a head's negatives, for each of its pairs."""
 
     weight_decay: float
-    max_pull: float
-    """A row's step shrinks once its slopes in a tile add up to more.
+    clip_norm: float
+    """Gradient clipping: a row's step shrinks once the L1 norm of its dL/dscores is above this.
 
     Without it a walk that is caught in a small component takes one step 16 times over.
     """

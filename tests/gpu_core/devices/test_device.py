@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpu_core.planning.footprint import Buffer
+from gpu_core.planning.buffers import Buffer
 from gpu_core.spec.errors import OutOfMemoryError
 from tests.gpu_core.transfer import upload
 

@@ -1,28 +1,28 @@
-"""The search against brute force in float64, and the weights against their definitions."""
+"""The search against brute force in float64."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from gpu_core.job.plan import declare, resolve
-from gpu_core.job.spec import TrainingSpec
-from gpu_core.ops.search.ivf import Cells
+from gpu_core.ops.search.buffers import search_buffers
+from gpu_core.ops.search.ivf import IvfIndex
 from gpu_core.ops.search.knn_graph import find_neighbors
 from gpu_core.ops.search.points import Points
-from gpu_core.ops.search.searcher import Nearest, Searcher
-from gpu_core.tasks.layout import affinities
-from tests.gpu_core.graphs import adjacency, dense, graph_of
+from gpu_core.ops.search.searcher import Searcher
+from gpu_core.planning.footprint import PlanChoices
+from gpu_core.planning.records import map_leaves
 from tests.gpu_core.tasks.layout.clouds import AWKWARD, blobs, vectors_of
 
 
-def search(device, values, wanted, limit=None, cells=3, exact=True, cosine=False):
+def search(device, values, wanted, limit=None, lists=3, exact=True, cosine=False):
     """Returns the rows found, the recall reported, and all true distances."""
     dataset, random = vectors_of(values), np.random.default_rng(0)
-    spec = resolve(TrainingSpec(model="largevis", params={"neighbors": wanted}), dataset.counts)
-    work = declare(spec, dataset.counts, device.kind, 1, limit).work
-    buffers = {buffer.name: device.allocate(buffer) for buffer in work}
+    declared = search_buffers(*dataset.values.shape, wanted, PlanChoices(device.kind, limit=limit))
+    buffers = map_leaves(device.allocate, declared)
     searcher = Searcher(Points(dataset.values, cosine), device, buffers)
-    found, recall = find_neighbors(searcher, Cells(searcher, cells, random), wanted, exact, random)
+    found, recall = find_neighbors(
+        searcher, IvfIndex(searcher, lists, random), wanted, exact, random
+    )
     true = cdist(dataset.values, dataset.values, "cosine" if cosine else "sqeuclidean")
     np.fill_diagonal(true, np.inf)
     assert (np.diff(np.sort(found.rows), axis=1) > 0).all()
@@ -52,7 +52,7 @@ def test_exact_search(device, points, features, wanted, limit):
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_rounding_does_not_change_the_neighbours(device, name):
-    rows, _, true = search(device, AWKWARD[name][:200], 6, cells=1)
+    rows, _, true = search(device, AWKWARD[name][:200], 6, lists=1)
     assert_nearest(rows, true)
 
 
@@ -77,37 +77,7 @@ def test_cosine_ignores_lengths(device):
     ids=["few blobs", "many blobs", "plane", "noise"],
 )
 def test_approximate_search_holds_its_recall_and_reports_it(device, values):
-    rows, reported, true = search(device, values, 10, cells=30, exact=False)
+    rows, reported, true = search(device, values, 10, lists=30, exact=False)
     recall = np.mean(np.take_along_axis(true, rows, 1) <= np.sort(true, axis=1)[:, 9:10])
     assert 0.93 < recall < 1
     assert reported == pytest.approx(recall, abs=0.02)
-
-
-@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
-def test_shares_are_gaussian_at_the_perplexity(scale):
-    rng = np.random.default_rng(0)
-    rows = np.array([(point + 1 + rng.permutation(29)[:9]) % 30 for point in range(30)], np.int32)
-    distances = np.sort(rng.random((30, 9)) ** 4, axis=1)
-    distances[0, -1] = 1e9
-    sharpness = np.geomspace(1e-2, 1e7, 20_000)[:, None, None]
-    shares = np.exp(-sharpness * (distances - distances[:, :1]))
-    shares /= shares.sum(axis=2, keepdims=True)
-    perplexities = np.prod(shares**-shares, axis=2)
-    expected = np.zeros((30, 30))
-    np.put_along_axis(expected, rows, shares[np.abs(perplexities - 4).argmin(0), range(30)], 1)
-
-    graph = affinities.of_neighbors(Nearest(rows, (distances * scale).astype(np.float32)), 4)
-    np.testing.assert_allclose(dense(graph), (expected + expected.T) / 2, atol=2e-3)
-    assert all((np.diff(row) > 0).all() for row in np.split(graph.neighbors, graph.offsets))
-
-
-@pytest.mark.parametrize("directed", [False, True])
-def test_a_graphs_shares_follow_its_weights(directed):
-    graph = graph_of([(0, 1), (1, 0), (0, 2), (2, 2), (3, 2), (4, 4)], range(1, 7), directed, 6)
-    weights = dense(adjacency(graph)) * (1 - np.eye(6))
-    weights += weights.T
-    shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
-    linked = affinities.of_graph(graph)
-    np.testing.assert_allclose(dense(linked), (shares + shares.T) / 2, rtol=1e-6)
-    masses = dense(linked).sum(axis=1)
-    np.testing.assert_allclose(affinities.damping(linked), 1 / np.maximum(masses, 1), rtol=1e-6)

@@ -52,7 +52,7 @@ def _lists(source: Source, head: list[Block], marks: str) -> Iterator[Cells]:
     for cells in read_cells(read_blocks(source), delimiter):
         comments = cells.marked if numeric else matches(cells.lines.text, REMARK)
         cells = cells.select(~comments & (cells.lines.numbers >= first_line))
-        cells.lines.tally(source, cells.marked, "Read lines that start with # or % as rows ({}).")
+        cells.lines.totals(source, cells.marked, "Read lines that start with # or % as rows ({}).")
         cells.lines.refuse(
             matches(cells.lines.text, r"[ \t,;|]\{(?:'.*)?\}\s*$"),
             "an adjacency list has no attributes. Write the graph as an edge list.",

@@ -50,7 +50,7 @@ def _rows(source: Source, delimiter: str, key: str | None) -> Iterator[Rows]:
             text = pc.struct_field(pc.extract_regex(lines.text, attribute), "value")
             if text.null_count < len(text):
                 weights = parser.parse(text.fill_null("1"), lines)
-            lines.tally(
+            lines.totals(
                 source,
                 text.is_null().to_numpy(zero_copy_only=False) & matches(lines.text, r"\{\s*[^\s}]"),
                 "Gave weight 1 to edges whose attributes have no weight ({}). The `weight` option "

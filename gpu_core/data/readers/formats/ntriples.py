@@ -33,7 +33,7 @@ def _rows(source: Source) -> Iterator[Rows]:
         lines = split_lines(block)
         lines = lines.select(~matches(lines.text, r"^\s*(?:#|$)"))
         literal = matches(lines.text, _ATTRIBUTE)
-        lines.tally(source, literal, "Left out statements whose object is a literal ({}).")
+        lines.totals(source, literal, "Left out statements whose object is a literal ({}).")
         lines = lines.select(~literal)
         terms = pc.extract_regex(lines.text, _LINK)
         lines.refuse(

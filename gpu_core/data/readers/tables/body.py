@@ -74,13 +74,13 @@ class _Comments:
         doubtful = _among(cells, self._later, self._ids)
         if not self._has_blanks:
             doubtful |= ~(leading & remarks)
-        cells.lines.tally(
+        cells.lines.totals(
             self._source,
             fits & ~rows & doubtful,
             "Left out lines that start with # or % as comments, though they split like rows ({}). "
             "Put an id that starts so in quotes.",
         )
-        cells.lines.tally(
+        cells.lines.totals(
             self._source,
             rows,
             "Read lines that start with # or % as rows, because they split like rows ({}). A space "
@@ -111,7 +111,7 @@ def _repeated_headers(source: Source, cells: Cells, header: list[str]) -> np.nda
         repeated &= pc.equal(cells.column(index), name).to_numpy(zero_copy_only=False)
         if not repeated.any():
             break
-    cells.lines.tally(source, repeated, "Left out repeats of the header ({}).")
+    cells.lines.totals(source, repeated, "Left out repeats of the header ({}).")
     return repeated
 
 

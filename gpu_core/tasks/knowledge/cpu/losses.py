@@ -1,4 +1,4 @@
-"""The knowledge-graph losses, fused with their gradients."""
+"""Softmax and self-adversarial (Sun et al. 2019) losses, fused with their gradients."""
 
 import numpy as np
 
@@ -42,9 +42,9 @@ def _largest(numbers: np.ndarray) -> np.float32:
 
 
 @kernel
-def judge(
+def loss_and_grad(
     scores: np.ndarray,
-    slopes: np.ndarray,
+    score_grads: np.ndarray,
     labels: np.ndarray,
     spared: np.ndarray,
     rows: np.ndarray,
@@ -55,19 +55,22 @@ def judge(
     first: int,
     end: int,
 ) -> float:
-    """`rows` and `biases` have a row for each chunk. `spared` may be empty. Returns the loss."""
+    """scores[Q, c] -> score_grads[Q, c], for some queries. Returns their loss.
+
+    `rows` and `biases` are [chunks, c]. `spared[Q]` is a row that is no negative, and may be empty.
+    """
     weight, margin, temperature = constants
     temperature = temperature if adversarial else _ONE
     loss = 0.0
     for query in range(first, end):
-        own, out, label = scores[query], slopes[query], labels[query]
+        own, out, label = scores[query], score_grads[query], labels[query]
         own_rows, own_biases = rows[query // queries], biases[query // queries]
         right, right_row = own[label], own_rows[label]
         spared_row = spared[query] if len(spared) else right_row
         for i in range(len(own)):
             logit = temperature * own[i] + own_biases[i]
-            is_rival = (own_rows[i] != right_row) & (own_rows[i] != spared_row)
-            out[i] = logit if is_rival else np.float32(-np.inf)
+            is_negative = (own_rows[i] != right_row) & (own_rows[i] != spared_row)
+            out[i] = logit if is_negative else np.float32(-np.inf)
         top = max(_largest(out), _LOWEST if adversarial else right)
         wrong = np.float32(0)
         for i in range(len(own)):

@@ -6,7 +6,7 @@ Vectors have the shape (chunks, rows, width), and one or two parts of `part` num
 import numpy as np
 
 from gpu_core.devices.cpu.threads import kernel
-from gpu_core.tasks.knowledge.recipe import TINY_SQUARE
+from gpu_core.tasks.knowledge.config import TINY_SQUARE
 
 _TINY = np.float32(TINY_SQUARE)
 
@@ -38,10 +38,10 @@ def score(
 
 
 @kernel
-def pull_back(
+def backward(
     vectors: np.ndarray,
     others: np.ndarray,
-    slopes: np.ndarray,
+    score_grads: np.ndarray,
     gradients: np.ndarray,
     parts: int,
     part: int,
@@ -54,15 +54,15 @@ def pull_back(
         own_rest, out_rest = own[part:], out[part:]
         out[:] = 0
         for column in range(others.shape[1]):
-            other, slope = others[chunk, column], slopes[chunk, row, column]
+            other, grad = others[chunk, column], score_grads[chunk, row, column]
             other_rest = other[part:]
             if parts == 1:
                 for i in range(part):
                     x = other[i] - own[i]
-                    out[i] += slope if x > 0 else -slope if x < 0 else np.float32(0)
+                    out[i] += grad if x > 0 else -grad if x < 0 else np.float32(0)
             else:
                 for i in range(part):
                     x, y = other[i] - own[i], other_rest[i] - own_rest[i]
-                    factor = slope / np.sqrt(x * x + y * y + _TINY)
+                    factor = grad / np.sqrt(x * x + y * y + _TINY)
                     out[i] += factor * x
                     out_rest[i] += factor * y

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.optimizers.cpu import Rows, descend
-from gpu_core.tasks.knowledge.recipe import UNCLAIMED
+from gpu_core.tasks.knowledge.config import UNCLAIMED
 
 
 @kernel
@@ -61,11 +61,11 @@ def update(
             continue
         rows = tails if occurrences[index] < slot_rows else heads
         row, gradient = occurrences[index] % slot_rows, gradients[index]
-        if rows.damping[row] == 0:
+        if rows.lr_scale[row] == 0:
             continue
         for i in range(len(gradient)):
             gradient[i] *= scale
-        descend(optimizer, rows, row, gradient, dim, rate * rows.damping[row])
+        descend(optimizer, rows, row, gradient, dim, rate * rows.lr_scale[row])
         if index < len(candidates):
             for i in range(len(gradient)):
                 candidates[index, i] = rows.values[row, i]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from gpu_core.tasks.knowledge.calculus import Parts
+from gpu_core.tasks.knowledge.autodiff import Parts
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 
 
@@ -20,6 +20,9 @@ class _Expression:
     __add__ = __radd__ = _operator("({} + {})")
     __mul__ = __rmul__ = _operator("({} * {})")
     __sub__ = _operator("({} - {})")
+    __rsub__ = _operator("({1} - {0})")
+    __truediv__ = _operator("({} / {})")
+    __rtruediv__ = _operator("({1} / {0})")
     __neg__ = _operator("(-{})")
 
     def call(self, function: str) -> "_Expression":
@@ -40,11 +43,11 @@ def formula(model: KnowledgeModel, reciprocal: bool) -> str:
 
     inverted = None if reciprocal else _Expression("inverted")
     given = (array("h", model.parts), array("r", model.relation_parts), inverted)
-    for_head, for_relation = model.gradients(*given, array("slopes", model.parts))
+    for_head, for_relation = model.gradients(*given, array("query_grads", model.parts))
     inputs = "const float* h, const float* r, float inverted"
     return (
         f"__device__ inline void make_query({inputs}, float* q) {{\n"
         f"{assign('q', model.oriented_query(*given))}}}\n"
-        f"__device__ inline void query_gradients({inputs}, const float* slopes, float* dh, "
+        f"__device__ inline void query_gradients({inputs}, const float* query_grads, float* dh, "
         f"float* dr) {{\n{assign('dh', for_head)}{assign('dr', for_relation)}}}"
     )

@@ -1,7 +1,7 @@
 // Distances that sum moduli, which no matrix product gives, and their gradients.
 // A block owns a 64x64 tile of the result and a thread 4x4 of it; the third axis passes through
 // shared memory 16 at a time. blockIdx.z is the chunk.
-#include "tasks/knowledge/cuda/contest.cuh"
+#include "tasks/knowledge/cuda/score_batch.cuh"
 
 constexpr int PART = DIM / PARTS, TILE = 64, DEPTH = 16, OWN = 4, THREADS = 256;
 
@@ -60,13 +60,13 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   });
 }
 
-// The slope between own row a and other row b is at `a * own_stride + b * other_stride`.
+// The grad between own row a and other row b is at `a * own_stride + b * other_stride`.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    pull_back(Vectors own, Vectors others, const Operand16* slopes, int own_stride,
+    backward(Vectors own, Vectors others, const Operand16* score_grads, int own_stride,
               int other_stride, float* gradients) {
   __shared__ float weights[DEPTH][TILE + 1], partners[PARTS][DEPTH][TILE];
   const int top = blockIdx.x * TILE, leftmost = blockIdx.y * TILE;
-  slopes += (long long)blockIdx.z * own.count * others.count;
+  score_grads += (long long)blockIdx.z * own.count * others.count;
   float values[OWN][OWN][PARTS], sums[OWN][OWN][PARTS] = {};
   for_own([&](int i, int j) {
     for (int part = 0; part < PARTS; ++part)
@@ -77,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       const int depth = own_row(0), place = own_column(j);
       const long long a = top + place, b = start + depth;
       const bool exists = a < own.count && b < others.count;
-      weights[depth][place] = exists ? widen(slopes[a * own_stride + b * other_stride]) : 0;
+      weights[depth][place] = exists ? widen(score_grads[a * own_stride + b * other_stride]) : 0;
       for (int part = 0; part < PARTS; ++part)
         partners[part][depth][place] = others.at(b, part, leftmost + place);
     }

@@ -1,7 +1,7 @@
 // From samples to queries, and from the queries' gradients back to the samples' rows, with dropout
 // and N3. A block owns a sample, and a thread one number of each part at a time.
 // `make_query` and `query_gradients` are generated from the model's formula.
-#include "tasks/knowledge/cuda/contest.cuh"
+#include "tasks/knowledge/cuda/score_batch.cuh"
 #include "devices/cuda/random.cuh"
 #include "devices/cuda/warp.cuh"
 
@@ -53,11 +53,12 @@ __device__ inline float kept(long long at, float dropout, Bits key) {
   return Random(~key, at).uniform() < dropout ? 0 : 1 / (1 - dropout);
 }
 
-extern "C" __global__ void make_queries(Tables tables, Contest entity, Contest relation,
+extern "C" __global__ void make_queries(Tables tables, ScoreBatch entity, ScoreBatch relation,
                                         float dropout, Bits key) {
   const Sample sample(tables);
   key += *tables.batches_done;
   const long long start = (long long)blockIdx.x * WIDTH;
+  const long long relation_start = (long long)blockIdx.x * RELATION_WIDTH;
   float squares = 0;
   for (int place = threadIdx.x; place < PART; place += blockDim.x) {
     const Parts<PARTS> head(sample.head, place);
@@ -76,7 +77,7 @@ extern "C" __global__ void make_queries(Tables tables, Contest entity, Contest r
       Parts<RELATION_PARTS> wanted;
       query_gradients(head.of, link.of, sample.inverted, tail.of, unused.of, wanted.of);
       for (int part = 0; part < RELATION_PARTS; ++part)
-        relation.queries[start + part * PART + place] = narrow(wanted.of[part]);
+        relation.queries[relation_start + part * PART + place] = narrow(wanted.of[part]);
     }
   }
   if (COMPARISON == EUCLIDEAN) {
@@ -86,7 +87,7 @@ extern "C" __global__ void make_queries(Tables tables, Contest entity, Contest r
   }
 }
 
-extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest relation,
+extern "C" __global__ void backward_samples(Tables tables, ScoreBatch entity, ScoreBatch relation,
                                          float dropout, Bits key, int queries, float n3,
                                          float relation_n3, double* loss) {
   const Sample sample(tables);
@@ -98,7 +99,7 @@ extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest 
   const long long for_tail =
       (candidates + gridDim.x - entity.claims[entity.occurrences[right]]) * WIDTH;
   float* for_link = relation.gradients + (relation.width + index) * RELATION_WIDTH;
-  const float slope_sum = COMPARISON == EUCLIDEAN ? entity.query_gradients[start + DIM] : 0;
+  const float grad_sum = COMPARISON == EUCLIDEAN ? entity.query_gradients[start + DIM] : 0;
   const bool moves_tail = PREDICTS_RELATIONS || n3 > 0;
 
   float penalty = 0;
@@ -106,18 +107,18 @@ extern "C" __global__ void differentiate(Tables tables, Contest entity, Contest 
     const Parts<PARTS> head(sample.head, place);
     const Parts<PARTS> tail = moves_tail ? Parts<PARTS>(sample.tail, place) : Parts<PARTS>();
     const Parts<RELATION_PARTS> link(sample.relation, place);
-    Parts<PARTS> slopes(entity.query_gradients + start, place), head_gradient, tail_gradient;
+    Parts<PARTS> query_grads(entity.query_gradients + start, place), head_gradient, tail_gradient;
     Parts<RELATION_PARTS> link_gradient, unused;
     for (int part = 0; part < PARTS; ++part) {
       const long long at = start + part * PART + place;
-      if (COMPARISON == EUCLIDEAN) slopes.of[part] -= slope_sum * widen(entity.queries[at]);
-      slopes.of[part] *= kept(at, dropout, key);
+      if (COMPARISON == EUCLIDEAN) query_grads.of[part] -= grad_sum * widen(entity.queries[at]);
+      query_grads.of[part] *= kept(at, dropout, key);
     }
-    query_gradients(head.of, link.of, sample.inverted, slopes.of, head_gradient.of,
+    query_gradients(head.of, link.of, sample.inverted, query_grads.of, head_gradient.of,
                     link_gradient.of);
     if (PREDICTS_RELATIONS) {
-      // That contest's gradient acts as one more relation between the head and the tail.
-      const Parts<RELATION_PARTS> blend(relation.query_gradients + start, place);
+      // That term's gradient acts as one more relation between the head and the tail.
+      const Parts<RELATION_PARTS> blend(relation.query_gradients + index * RELATION_WIDTH, place);
       Parts<PARTS> more;
       query_gradients(head.of, blend.of, sample.inverted, tail.of, more.of, unused.of);
       make_query(head.of, blend.of, sample.inverted, tail_gradient.of);

@@ -1,6 +1,6 @@
-// Between a table's rows and a contest: rounding them to operands, merging the gradients of their
+// Between a table's rows and a `ScoreBatch`: rounding them to operands, merging the gradients of their
 // occurrences, and the optimizer's step fused with the next rounding. A warp owns one row.
-#include "tasks/knowledge/cuda/contest.cuh"
+#include "tasks/knowledge/cuda/score_batch.cuh"
 #include "engine/optimizers/optimizers.cuh"
 #include "devices/cuda/warp.cuh"
 
@@ -41,16 +41,16 @@ extern "C" __global__ void take_rows(const float* values, const int* rows, int g
 }
 
 // Adds each later occurrence's gradient to that of the first one of its row.
-extern "C" __global__ void merge(Contest contest, int count) {
+extern "C" __global__ void merge(ScoreBatch batch, int count) {
   const long long index = own_index();
-  const int row = index < count ? contest.occurrences[index] : -1;
+  const int row = index < count ? batch.occurrences[index] : -1;
   if (row < 0) return;
-  const long long first = count - contest.claims[row];
+  const long long first = count - batch.claims[row];
   if (first == index) return;
-  const float* own = contest.gradients + index * WIDTH;
-  if (contest.exact_sums)
+  const float* own = batch.gradients + index * WIDTH;
+  if (batch.exact_sums)
     for (int column = lane(); column < WIDTH; column += 32)
-      add_exactly(contest, first * WIDTH + column, own[column]);
+      add_exactly(batch, first * WIDTH + column, own[column]);
   else
     for (int start = lane() * 4; start < WIDTH; start += 128 * LOADS_AT_ONCE) {
       float4 loaded[LOADS_AT_ONCE];
@@ -59,34 +59,34 @@ extern "C" __global__ void merge(Contest contest, int count) {
         loaded[i] = load4_if(start + 128 * i < WIDTH, own + start + 128 * i);
 #pragma unroll
       for (int i = 0, column = start; i < LOADS_AT_ONCE; ++i, column += 128)
-        atomic_add4_if(column < WIDTH, contest.gradients + first * WIDTH + column, loaded[i]);
+        atomic_add4_if(column < WIDTH, batch.gradients + first * WIDTH + column, loaded[i]);
     }
 }
 
 // Moves the exact sums into the gradients. A thread owns one number.
-extern "C" __global__ void settle(Contest contest, long long count) {
+extern "C" __global__ void add_exact_sums(ScoreBatch batch, long long count) {
   const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-  const long long sum = at < count ? contest.exact_sums[at] : 0;
-  if (sum) contest.gradients[at] += sum / EXACT_UNITS, contest.exact_sums[at] = 0;
+  const long long sum = at < count ? batch.exact_sums[at] : 0;
+  if (sum) batch.gradients[at] += sum / EXACT_UNITS, batch.exact_sums[at] = 0;
 }
 
 // Occurrences from `slot_rows` up are in `heads`.
-extern "C" __global__ void update(Contest contest, int count, Rows heads, Rows tails, int slot_rows,
+extern "C" __global__ void update(ScoreBatch batch, int count, Rows heads, Rows tails, int slot_rows,
                                   float scale, float rate, int refreshed) {
   const long long index = own_index();
-  const int claimed = index < count ? contest.occurrences[index] : -1;
-  if (claimed < 0 || !__shfl_sync(WHOLE_WARP, count - contest.claims[claimed] == index, 0)) return;
+  const int claimed = index < count ? batch.occurrences[index] : -1;
+  if (claimed < 0 || !__shfl_sync(WHOLE_WARP, count - batch.claims[claimed] == index, 0)) return;
   const Rows rows = claimed < slot_rows ? tails : heads;
   const long long row = claimed < slot_rows ? claimed : claimed - slot_rows;
-  const float* summed = contest.gradients + index * WIDTH;
+  const float* summed = batch.gradients + index * WIDTH;
   float* values = rows.values + row * WIDTH;
 
-  const float slope_sum = COMPARISON == EUCLIDEAN ? summed[DIM] : 0;
+  const float grad_sum = COMPARISON == EUCLIDEAN ? summed[DIM] : 0;
   const auto gradient_at = [&](int column, float4 own) {
     const float4 sum = *(float4*)(summed + column);
     const auto one = [&](float product, float value, int i) {
       if (COMPARISON != EUCLIDEAN) return scale * product;
-      return column + i < DIM ? scale * (product - slope_sum * widen(narrow(value))) : 0;
+      return column + i < DIM ? scale * (product - grad_sum * widen(narrow(value))) : 0;
     };
     return float4{one(sum.x, own.x, 0), one(sum.y, own.y, 1), one(sum.z, own.z, 2),
                   one(sum.w, own.w, 3)};
@@ -101,8 +101,8 @@ extern "C" __global__ void update(Contest contest, int count, Rows heads, Rows t
     squares = warp_sum(squares);
   }
   if (lane() == 0) {
-    rate *= rows.damping[row] * begin_update(rows, row, squares / DIM);
-    contest.claims[claimed] = UNCLAIMED;
+    rate *= rows.lr_scale[row] * begin_update(rows, row, squares / DIM);
+    batch.claims[claimed] = UNCLAIMED;
   }
   rate = __shfl_sync(WHOLE_WARP, rate, 0);
   if (rate == 0) return;
@@ -115,7 +115,7 @@ extern "C" __global__ void update(Contest contest, int count, Rows heads, Rows t
     own = {own.x + change.x, own.y + change.y, own.z + change.z, own.w + change.w};
     *(float4*)(values + column) = own;
     if (index < refreshed)
-      squares += store_operand(contest.candidates + index * WIDTH, column, own);
+      squares += store_operand(batch.candidates + index * WIDTH, column, own);
   }
-  if (index < refreshed) store_squares(contest.candidate_squares + index, squares);
+  if (index < refreshed) store_squares(batch.candidate_squares + index, squares);
 }

@@ -1,6 +1,6 @@
 """ComplEx (Trouillon et al. 2016): the score is the real part of the sum of h r conj(t)."""
 
-from gpu_core.tasks.knowledge.calculus import Parts
+from gpu_core.tasks.knowledge.autodiff import Parts
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.params import MultilinearParams
 

@@ -1,6 +1,6 @@
 """DistMult (Yang et al. 2015): the score is the sum of h r t."""
 
-from gpu_core.tasks.knowledge.calculus import Parts
+from gpu_core.tasks.knowledge.autodiff import Parts
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.params import MultilinearParams
 

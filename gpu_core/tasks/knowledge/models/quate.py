@@ -1,6 +1,6 @@
 """QuatE (Zhang et al. 2019): the Hamilton product of h and unit r, dotted with t."""
 
-from gpu_core.tasks.knowledge.calculus import Parts, rsqrt
+from gpu_core.tasks.knowledge.autodiff import Parts, rsqrt
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.params import ProductParams
 

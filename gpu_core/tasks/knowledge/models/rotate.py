@@ -2,7 +2,7 @@
 
 import math
 
-from gpu_core.tasks.knowledge.calculus import Parts, cos, sin
+from gpu_core.tasks.knowledge.autodiff import Parts, cos, sin
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.models import complex
 from gpu_core.tasks.knowledge.params import DistanceParams

@@ -1,6 +1,6 @@
 """SimplE (Kazemi and Poole 2018): the score is the sum of h1 r1 t2 + t1 r2 h2."""
 
-from gpu_core.tasks.knowledge.calculus import Parts
+from gpu_core.tasks.knowledge.autodiff import Parts
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.params import MultilinearParams
 

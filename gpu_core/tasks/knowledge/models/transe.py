@@ -1,6 +1,6 @@
 """TransE (Bordes et al. 2013): the score is minus the length of h + r - t."""
 
-from gpu_core.tasks.knowledge.calculus import Parts
+from gpu_core.tasks.knowledge.autodiff import Parts
 from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.params import DistanceParams
 

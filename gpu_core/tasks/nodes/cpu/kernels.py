@@ -1,31 +1,30 @@
-"""The node models' kernels on the CPU."""
-
-from collections.abc import Mapping
+"""Running the node models' kernels on all cores."""
 
 import numpy as np
 
 from gpu_core.devices.cpu.threads import THREADS, in_parallel
-from gpu_core.devices.device import Array, Arrays, part_of
+from gpu_core.devices.device import Array
 from gpu_core.engine.optimizers.cpu import rows_of
-from gpu_core.tasks.base import Tally
-from gpu_core.tasks.nodes.cpu import skipgram, walks, waves
+from gpu_core.engine.stepper import LossTotals
+from gpu_core.tasks.nodes.cpu import hogwild, synchronous, walks
+from gpu_core.tasks.nodes.footprint import NodeBuffers, WalkGraph
+from gpu_core.tasks.nodes.kernels import Side
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
 
 _FEWEST_TILES_OF_A_PIECE = 2
 
 
-def graph_of(arrays: Mapping[str, np.ndarray]) -> walks.Graph:
-    aliases = arrays.get("edge_aliases", np.empty((0, 2), np.int32))
-    return arrays["offsets"], arrays["neighbors"], aliases
+def graph_of(graph: WalkGraph[np.ndarray]) -> walks.Graph:
+    offsets, neighbors, aliases = graph
+    return offsets, neighbors, np.empty((0, 2), np.int32) if aliases is None else aliases
 
 
 class CpuNodeKernels:
-    def __init__(self, buffers: Arrays, walk: Walk, objective: Objective) -> None:
-        self._graph = graph_of(buffers)
-        self._totals, self._turns = buffers["totals"], buffers["turns"]
-        self._wave = part_of(buffers, "wave")
-        self._walk = walk
-        self._objective = objective
+    def __init__(
+        self, graph: WalkGraph[Array], work: NodeBuffers[Array], walk: Walk, objective: Objective
+    ) -> None:
+        self._graph, self._walk, self._objective = graph_of(graph), walk, objective
+        self._totals, self._counter, self._sync = work.totals, work.work_counter, work.sync
 
     def sample(
         self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
@@ -37,24 +36,25 @@ class CpuNodeKernels:
             runs = -(-len(tiles) // FAN_RUN)
             in_parallel(lambda *span: walks.sample_fans(*common, fans, key, *span), runs)
 
-    def train(
-        self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
-    ) -> None:
+    def train(self, tiles: Array, heads: Side, tails: Side, rate: float, concurrency: int) -> None:
         common = (tiles, (rows_of(heads), rows_of(tails)), self._objective, rate)
-        self._turns.fill(0)
-        if self._wave:
-            wave = self._start_wave(concurrency, 0 if heads is tails else len(heads["values"]))
-            parts = in_parallel(lambda *_: waves.train_tiles(*common, wave), wave.pieces)
-        else:
+        self._counter.fill(0)
+        if self._sync is None:
             threads = min(concurrency, len(tiles))
-            parts = in_parallel(lambda *_: skipgram.train_tiles(*common, self._turns), threads)
+            parts = in_parallel(lambda *_: hogwild.train_tiles(*common, self._counter), threads)
+        else:
+            sums, claims = self._sync
+            batch = synchronous.SyncBatch(
+                size=concurrency,
+                pieces=min(THREADS, -(-concurrency // _FEWEST_TILES_OF_A_PIECE)),
+                counter=self._counter,
+                sums=sums,
+                occurrences=np.empty(len(sums), np.int64),
+                tail_shift=0 if heads is tails else len(heads.values),
+                claims=claims.ravel(),
+            )
+            parts = in_parallel(lambda *_: synchronous.train_tiles(*common, batch), batch.pieces)
         self._totals += np.sum(parts, axis=0)
 
-    def _start_wave(self, size: int, tail_shift: int) -> waves.Wave:
-        turns, sums, claims = self._turns, self._wave["sums"], self._wave["claims"]
-        pieces = min(THREADS, -(-size // _FEWEST_TILES_OF_A_PIECE))
-        occurrences = np.empty(len(sums), np.int64)
-        return waves.Wave(size, pieces, turns, sums, occurrences, tail_shift, claims.ravel())
-
-    def tally(self) -> Tally:
-        return Tally(*self._totals.tolist())
+    def totals(self) -> LossTotals:
+        return LossTotals(*self._totals.tolist())

@@ -42,16 +42,18 @@ class Scratch(NamedTuple):
     end: np.ndarray
     partners: np.ndarray
     weights: np.ndarray
-    slopes: np.ndarray
-    """In a single row. Holds scores until `_make_slopes`."""
+    score_grads: np.ndarray
+    """In a single row. Holds scores until `_make_score_grads`."""
 
     row_weights: np.ndarray
-    pulls: np.ndarray
+    grad_norms: np.ndarray
+    """The L1 norm of each row's `score_grads`."""
+
     factors: np.ndarray
-    """On each row's gradient: its damping and the limit to its pull, or 0 if it has no terms."""
+    """On each row's gradient: its `lr_scale` and its clipping, or 0 if it has no terms."""
 
     totals: np.ndarray
-    """As in a `Tally`."""
+    """As in a `LossTotals`."""
 
     firsts: np.ndarray
     """Of each row's repeats among the heads, the tails or the negatives."""
@@ -80,7 +82,7 @@ def make_scratch(width: int) -> Scratch:
 
 
 @inlined
-def differentiate(
+def forward_backward(
     tile: np.ndarray, index: int, sides: tuple[Rows, Rows], objective: Objective, scratch: Scratch
 ) -> None:
     _find_repeats(tile, scratch)
@@ -91,7 +93,7 @@ def differentiate(
     if index % _LOSS_EVERY == 0:
         scratch.totals[1] += _loss(scratch)
         scratch.totals[2] += pairs
-    _make_slopes(scratch)
+    _make_score_grads(scratch)
     _make_factors(tile, sides, objective, scratch)
 
 
@@ -174,14 +176,14 @@ def _score(scratch: Scratch) -> None:
                 f = simd.multiply_add(own, simd.load(copies, rows[5], column, f), f)
                 g = simd.multiply_add(own, simd.load(copies, rows[6], column, g), g)
                 h = simd.multiply_add(own, simd.load(copies, rows[7], column, h), h)
-            simd.store_sums(scratch.slopes, 0, term, (a, b, c, d, e, f, g, h))
+            simd.store_sums(scratch.score_grads, 0, term, (a, b, c, d, e, f, g, h))
 
 
 @inlined
 def _loss(scratch: Scratch) -> float:
     total = 0.0
     for term in range(scratch.end[SIDE - 1]):
-        score = scratch.slopes[0, term]
+        score = scratch.score_grads[0, term]
         wrongness = score if scratch.partners[term] >= NEGATIVES else -score
         total += scratch.weights[term] * (max(wrongness, 0) + np.log1p(np.exp(-abs(wrongness))))
     return total
@@ -199,38 +201,38 @@ def _sigmoid(score: np.float32) -> np.float32:
 
 
 @inlined
-def _make_slopes(scratch: Scratch) -> None:
-    """Turn scores into slopes, and list each term under its tail or negative as well."""
-    _, _, begin, end, partners, weights, slopes, row_weights, pulls = scratch[:9]
+def _make_score_grads(scratch: Scratch) -> None:
+    """Turn scores into dL/dscores, and list each term under its tail or negative as well."""
+    _, _, begin, end, partners, weights, score_grads, row_weights, grad_norms = scratch[:9]
     for term in range(_at(end[SIDE - 1])):
         label = _ONE if partners[term] < NEGATIVES else _ZERO
-        slopes[0, term] = weights[term] * (_sigmoid(slopes[0, term]) - label)
+        score_grads[0, term] = weights[term] * (_sigmoid(score_grads[0, term]) - label)
     for row in range(TAILS, TILE_ROWS):
         begin[row] = end[row] = _MAX_TERMS + (row - TAILS) * SIDE
-        row_weights[row] = pulls[row] = 0
+        row_weights[row] = grad_norms[row] = 0
     for head in range(SIDE):
-        head_weight = head_pull = _ZERO
+        head_weight = head_norm = _ZERO
         for term in range(_at(begin[head]), _at(end[head])):
-            row, slope, weight = partners[term], slopes[0, term], weights[term]
+            row, slope, weight = partners[term], score_grads[0, term], weights[term]
             place = end[row]
             end[row] = place + 1
-            partners[place], slopes[0, place] = head, slope
+            partners[place], score_grads[0, place] = head, slope
             row_weights[row] += weight
-            pulls[row] += abs(slope)
+            grad_norms[row] += abs(slope)
             head_weight += weight
-            head_pull += abs(slope)
-        row_weights[head], pulls[head] = head_weight, head_pull
+            head_norm += abs(slope)
+        row_weights[head], grad_norms[head] = head_weight, head_norm
 
 
 @inlined
 def _make_factors(
     tile: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, scratch: Scratch
 ) -> None:
-    """All at once, because a damping that is read among the prefetches waits for them."""
-    most = np.float32(objective.max_pull)
+    """All at once, because a scale that is read among the prefetches waits for them."""
+    most = np.float32(objective.clip_norm)
     for row in range(TILE_ROWS):
-        damping = sides[0].damping if row < TAILS else sides[1].damping
-        factor = damping[_at(max(tile[row], 0))] * most / max(scratch.pulls[row], most)
+        lr_scale = sides[0].lr_scale if row < TAILS else sides[1].lr_scale
+        factor = lr_scale[_at(max(tile[row], 0))] * most / max(scratch.grad_norms[row], most)
         scratch.factors[row] = _ZERO if scratch.begin[row] == scratch.end[row] else factor
 
 
@@ -239,7 +241,7 @@ def _gradient(scratch: Scratch, row: int, column: int, decay: np.float32, zero: 
     total = simd.multiply_add(decay, simd.load(scratch.copies, row, column, zero), zero)
     for term in range(_at(scratch.begin[row]), _at(scratch.end[row])):
         partner = simd.load(scratch.copies, scratch.partners[term], column, zero)
-        total = simd.multiply_add(scratch.slopes[0, term], partner, total)
+        total = simd.multiply_add(scratch.score_grads[0, term], partner, total)
     return total
 
 

@@ -1,40 +1,34 @@
-"""The node models' kernels on a GPU."""
+"""Launching the node models' kernels."""
 
 import numpy as np
 
-from gpu_core.devices.cuda.launch import Kernel, rows_of, structure
-from gpu_core.devices.device import Array, Arrays, part_of
-from gpu_core.planning.footprint import row_width
-from gpu_core.tasks.base import Tally
+from gpu_core.devices.cuda.launch import Kernel, structure
+from gpu_core.devices.device import Array
+from gpu_core.engine.optimizers.cuda import rows_of
+from gpu_core.engine.stepper import LossTotals
+from gpu_core.planning.buffers import row_width
+from gpu_core.tasks.nodes.cuda.modules import sampling_module, training_module
+from gpu_core.tasks.nodes.footprint import NodeBuffers, WalkGraph
+from gpu_core.tasks.nodes.kernels import Side
 from gpu_core.tasks.nodes.tiles import FAN_RUN, Fans, Objective, Walk
 
 _CACHED_BYTES = 2**24  # a table up to this size stays in the L2 cache
-_SHARERS = 4  # tiles of a larger one that have the same negatives
+_SHARERS = 4  # tiles of a larger one that have the same negatives, which saves a sixth of the time
 
 
 class CudaNodeKernels:
-    def __init__(self, buffers: Arrays, walk: Walk, objective: Objective) -> None:
-        aliases = buffers.get("edge_aliases")
-        self._graph = structure(buffers["offsets"], buffers["neighbors"], aliases)
-        self._totals, self._turns = buffers["totals"], buffers["turns"]
-        self._undamped = buffers["undamped"]
+    def __init__(
+        self, graph: WalkGraph[Array], work: NodeBuffers[Array], walk: Walk, objective: Objective
+    ) -> None:
+        self._graph, self._walk, self._work = structure(*graph), structure(*walk), work
         self._row_bytes = 4 * row_width(objective.dim)
-        self._walk = structure(*walk)
         self._objective = structure(
-            objective.dim, objective.negatives, objective.weight_decay, objective.max_pull
+            objective.dim, objective.negatives, objective.weight_decay, objective.clip_norm
         )
-        variant = {"WEIGHTED": aliases is not None, "BIASED": walk.biased}
-        self._sample_walks = Kernel("tasks/nodes/cuda/walks", "sample_walks", 64, **variant)
-        self._sample_fans = Kernel("tasks/nodes/cuda/walks", "sample_fans", 32, **variant)
-        self._wave = part_of(buffers, "wave")
-        self._train = Kernel(
-            "tasks/nodes/cuda/waves" if self._wave else "tasks/nodes/cuda/skipgram",
-            "train_tiles",
-            256,
-            WIDTH=row_width(objective.dim),
-            OPTIMIZER=objective.optimizer,
-            NEGATIVE_GROUPS=objective.negative_groups,
-        )
+        sampling = sampling_module(graph.edge_aliases is not None, walk.biased)
+        self._sample_walks = Kernel(sampling, "sample_walks", 64)
+        self._sample_fans = Kernel(sampling, "sample_fans", 32)
+        self._train = Kernel(training_module(objective, work.sync is not None), "train_tiles", 256)
 
     def sample(
         self, tiles: Array, starts: Array, negatives: Array, fans: Fans | None, key: int
@@ -47,18 +41,16 @@ class CudaNodeKernels:
         else:
             self._sample_fans(-(-len(tiles) // FAN_RUN), *common, structure(*fans), np.uint64(key))
 
-    def train(
-        self, tiles: Array, heads: Arrays, tails: Arrays, rate: float, concurrency: int
-    ) -> None:
-        sides = [structure(*rows_of(side)) for side in (heads, tails)]
+    def train(self, tiles: Array, heads: Side, tails: Side, rate: float, concurrency: int) -> None:
+        work, sides = self._work, [structure(*rows_of(side)) for side in (heads, tails)]
         blocks = min(concurrency, len(tiles))
-        arguments = (tiles, len(tiles), *sides, self._undamped, self._objective, rate, self._totals)
-        if not self._wave:
-            self._train(blocks, *arguments, self._turns)
+        arguments = (tiles, len(tiles), *sides, work.unscaled, self._objective, rate, work.totals)
+        if work.sync is None:
+            self._train(blocks, *arguments, work.work_counter)
             return
-        claims = self._wave["claims"]
-        wave = (self._turns, claims[0], claims[int(heads is not tails)], self._wave["sums"])
-        self._train.together(blocks, *arguments, structure(*wave))
+        sums, claims = work.sync
+        batch = structure(work.work_counter, claims[0], claims[int(heads is not tails)], sums)
+        self._train.cooperative(blocks, *arguments, batch)
 
-    def tally(self) -> Tally:
-        return Tally(*self._totals.get().tolist())
+    def totals(self) -> LossTotals:
+        return LossTotals(*self._work.totals.get().tolist())

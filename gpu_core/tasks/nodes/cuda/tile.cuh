@@ -25,7 +25,7 @@ constexpr int PASSES = (TILE_ROWS + ROWS_PER_PASS - 1) / ROWS_PER_PASS;
 
 struct Objective {
   int dim;
-  float negatives, weight_decay, max_pull;
+  float negatives, weight_decay, clip_norm;
 };
 
 // A row's `places` are bits for itself and its repeats among the heads, tails or negatives.
@@ -51,7 +51,7 @@ using Terms = Half[SIDE][OTHERS + PADDING];  // between each head and each of th
 
 struct Shared {
   alignas(16) Half rows[TILE_ROWS][CHUNK + PADDING];
-  alignas(16) Terms weights, slopes;
+  alignas(16) Terms weights, score_grads;
   Words words[2];             // of this tile and the next
   int after_next[2];          // the index of a tile
   unsigned decay[TILE_ROWS];  // twice, as halves
@@ -63,7 +63,7 @@ struct Tile {
   const int* words;
   const unsigned* places;
   const Rows heads, tails;
-  const bool* undamped;
+  const bool* unscaled;
   const Objective objective;
   const unsigned warp = threadIdx.x / 32;
 
@@ -164,22 +164,22 @@ struct Tile {
   }
 
   // Returns this thread's part of the loss, if it `measures`.
-  __device__ float store_slopes(const Product& scores, bool measures) {
+  __device__ float store_score_grads(const Product& scores, bool measures) {
     const float sign = scores_tails() ? -1 : 1;
     float loss = 0;
 #pragma unroll
     for (int pair = 0; pair < 4; ++pair) {
       const float2 weights =
           unpack_halves(*(unsigned*)&shared.weights[head_of(pair)][other_of(pair)]);
-      float slopes[2];
+      float score_grads[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
         const float wrongness = sign * scores.sums[2 * pair + i], own = i ? weights.y : weights.x;
         const float small = __expf(-fabsf(wrongness));
-        slopes[i] = sign * own * __fdividef(wrongness > 0 ? 1 : small, 1 + small);
+        score_grads[i] = sign * own * __fdividef(wrongness > 0 ? 1 : small, 1 + small);
         if (measures) loss += own * (fmaxf(wrongness, 0) + __logf(1 + small));
       }
-      *(unsigned*)&shared.slopes[head_of(pair)][other_of(pair)] = pack_halves(slopes[0], slopes[1]);
+      *(unsigned*)&shared.score_grads[head_of(pair)][other_of(pair)] = pack_halves(score_grads[0], score_grads[1]);
     }
     return loss;
   }
@@ -217,12 +217,12 @@ struct Tile {
     shared.squares[row] = 0;
   }
 
-  // Shrinks the rate of each row by its pull.
-  __device__ void limit_pulls() {
+  // Shrinks the rate of each row whose score gradients have an L1 norm above `clip_norm`.
+  __device__ void clip_steps() {
     if (warp >= TILE_ROWS / 16) return;
-    const float pull = sum_terms(shared.slopes, warp * 16), most = objective.max_pull;
+    const float norm = sum_terms(shared.score_grads, warp * 16), most = objective.clip_norm;
     if (lane() % 4 < 2)
-      shared.rate[warp * 16 + summed_row()] *= __fdividef(most, fmaxf(pull, most));
+      shared.rate[warp * 16 + summed_row()] *= __fdividef(most, fmaxf(norm, most));
   }
 
   // A warp owns 16 columns of all rows, so it can overwrite them once it has loaded them.
@@ -241,7 +241,7 @@ struct Tile {
 #pragma unroll
         for (int partners = 0; partners < TILE_ROWS; partners += 16)
           if ((rows < SIDE) != (partners < SIDE))
-            gradient.add(between(shared.slopes, rows, partners), old[partners / 16]);
+            gradient.add(between(shared.score_grads, rows, partners), old[partners / 16]);
 #pragma unroll
         for (int pair = 0; pair < 4; ++pair) {
           const int row = rows + Product::row(pair);
@@ -258,28 +258,28 @@ struct Tile {
     }
   }
 
-  // Fills `shared.slopes` and the rows' rates. Returns this thread's part of the loss.
+  // Fills `shared.score_grads` and the rows' rates. Returns this thread's part of the loss.
   __device__ float score(float rate, bool measures) {
     // The last three warps describe the rows. Two of them have no scores.
     const int first = (int(warp) - (THREADS / 32 - 3)) * 32;
     const int row = first + lane() % 4 / 2 * 16 + summed_row();
     const bool has_row = first >= 0 && row < TILE_ROWS && words[row] >= 0;
-    const bool takes_full_steps = has_row && undamped[words[row] % DAMPING_CLASSES];
-    float damping = takes_full_steps;
+    const bool takes_full_steps = has_row && unscaled[words[row] % LR_SCALE_CLASSES];
+    float lr_scale = takes_full_steps;
 
     Product scores;
 #pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       gather(start, [&] {
         if (start > 0) return;
-        if (has_row && !takes_full_steps) damping = side_of(row).damping[words[row]];
+        if (has_row && !takes_full_steps) lr_scale = side_of(row).lr_scale[words[row]];
         if (warp < SCORING_WARPS) store_weights();
       });
       if (warp < SCORING_WARPS) add_scores(scores);
       if (start + CHUNK < WIDTH) __syncthreads();
     }
-    if (first >= 0) describe_row(first, row, rate * damping);
-    return warp < SCORING_WARPS ? store_slopes(scores, measures) : 0;
+    if (first >= 0) describe_row(first, row, rate * lr_scale);
+    return warp < SCORING_WARPS ? store_score_grads(scores, measures) : 0;
   }
 };
 
@@ -289,7 +289,7 @@ struct Tile {
 // `totals` gathers the pairs, the loss, and the pairs that the loss was measured on.
 template <class Choose, class Finish>
 __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& heads,
-                                     const Rows& tails, const bool* undamped,
+                                     const Rows& tails, const bool* unscaled,
                                      const Objective& objective, float rate, double* totals,
                                      Choose choose, Finish finish) {
   __shared__ Shared shared;
@@ -305,7 +305,7 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
   for (int index = blockIdx.x, next = index + gridDim.x, turn = 0; index < count; ++turn) {
     const int next_word = word_of(next), chosen = threadIdx.x == 0 ? choose(index) : 0;
     const Words& own = shared.words[turn % 2u];
-    Tile tile{shared, own.words, own.places, heads, tails, undamped, objective};
+    Tile tile{shared, own.words, own.places, heads, tails, unscaled, objective};
     const bool measures = turn % LOSS_EVERY == 0;
     if (threadIdx.x < SIDE) {
       const int more = __popc(own.words[MASKS + threadIdx.x]);

@@ -3,19 +3,22 @@ import pytest
 
 from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.engine.partition.cache import Key, PartitionCache, Slot
+from gpu_core.planning.buffers import Column
 from tests.gpu_core.engine.partition.lazy import LazyDevice, Machine
+
+VALUES, OWN = Column("values"), Column("own", trained=False)
 
 
 def make_cache(rng, partitions, devices, tables):
     assignment, machine = Assignment(np.ones(5 * partitions, int), partitions), Machine(rng)
     rows = assignment.partition_rows
     slots = [
-        [Slot(device, {"values": np.full(rows, np.nan), "own": np.zeros(rows)}) for _ in range(3)]
+        [Slot(device, {VALUES: np.full(rows, np.nan), OWN: np.zeros(rows)}, None) for _ in range(3)]
         for device in (LazyDevice(machine) for _ in range(devices))
     ]
     own = np.arange(1.0, assignment.rows + 1)
-    host = {table: {"values": np.zeros(assignment.rows), "own": own} for table in tables}
-    return PartitionCache(slots, host, ["values"], assignment), host, assignment
+    host = {table: {VALUES: np.zeros(assignment.rows), OWN: own} for table in tables}
+    return PartitionCache(slots, host, assignment), host, assignment
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -36,7 +39,7 @@ def test_no_update_is_lost(seed):
                 busy += keys
                 held += cache.acquire(device, keys)
         for key, slot in zip(busy, held, strict=True):
-            slot.device.add(slot.columns["values"], slot.columns["own"], out=slot.columns["values"])
+            slot.device.add(slot.arrays[VALUES], slot.arrays[OWN], out=slot.arrays[VALUES])
             visits[key.table].reshape(-1, assignment.strip_rows)[cache.groups[key.partition]] += 1
         cache.release(held)
         if rng.random() < 0.6:
@@ -46,7 +49,7 @@ def test_no_update_is_lost(seed):
         if rng.random() < 0.05 or turn == 79:
             cache.flush()
             for table, columns in host.items():
-                np.testing.assert_array_equal(columns["values"], visits[table] * columns["own"])
+                np.testing.assert_array_equal(columns[VALUES], visits[table] * columns[OWN])
 
 
 def test_hits_swap_hits_and_prefetched_partitions_are_not_loaded_again():
@@ -65,7 +68,7 @@ def test_only_changed_slots_are_written_back():
     cache, host, _ = make_cache(np.random.default_rng(0), 2, 1, ["entity"])
     slots = cache.acquire(0, [Key("entity", 0), Key("entity", 1)])
     for slot, changed in zip(slots, (False, True), strict=True):
-        slot.device.copyto(slot.columns["values"], 1)
+        slot.device.copyto(slot.arrays[VALUES], 1)
         cache.release([slot], changed)
     cache.flush()
-    assert host["entity"]["values"].tolist() == [0] * 5 + [1] * 5
+    assert host["entity"][VALUES].tolist() == [0] * 5 + [1] * 5

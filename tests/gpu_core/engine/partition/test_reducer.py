@@ -5,20 +5,25 @@ import pytest
 
 from gpu_core.devices import open_device
 from gpu_core.engine.partition.reducer import Reducer
-from gpu_core.planning.footprint import Sizing, exchange_buffers
+from gpu_core.planning.buffers import Columns
+from gpu_core.planning.footprint import GlobalBuffers, PlanChoices, exchange_buffers
+from gpu_core.planning.records import map_leaves
 from tests.gpu_core.engine.partition.lazy import LazyDevice, Machine
 from tests.gpu_core.transfer import upload
 
 
+def replica(values, exchange):
+    return GlobalBuffers(Columns(values, None, None, None, None, ()), exchange)
+
+
 def open_replicas(stack, device_name, start, count, compress):
     devices = [stack.enter_context(closing(open_device(device_name, 2**20))) for _ in range(count)]
-    declared = exchange_buffers("table", start.size, Sizing("cpu", 1, count, None, compress))
+    declared = exchange_buffers("table", start.size, PlanChoices("cpu", 1, count, None, compress))
     buffers = [
-        {"table.values": upload(device, start)} | {b.name: device.allocate(b) for b in declared}
-        for device in devices
+        replica(upload(device, start), map_leaves(device.allocate, declared)) for device in devices
     ]
-    replicas = [(device, own["table.values"]) for device, own in zip(devices, buffers, strict=True)]
-    return Reducer("table", devices, buffers), replicas
+    replicas = [(device, own.columns.values) for device, own in zip(devices, buffers, strict=True)]
+    return Reducer(devices, buffers), replicas
 
 
 def apply(replicas, changes):
@@ -58,16 +63,16 @@ def test_compression_carries_its_rounding_error_forward(stack, device_name):
 def test_devices_may_run_at_any_pace(seed):
     machine, count = Machine(np.random.default_rng(seed)), 2 + seed % 4
     devices = [LazyDevice(machine) for _ in range(count)]
-    declared = exchange_buffers("table", 13, Sizing("cpu", devices=count))
+    declared = exchange_buffers("table", 13, PlanChoices("cpu", devices=count))
     buffers = [
-        {"table.values": np.zeros(13)} | {b.name: np.zeros(b.shape) for b in declared}
+        replica(np.zeros(13), map_leaves(lambda buffer: np.zeros(buffer.shape), declared))
         for _ in devices
     ]
-    reducer = Reducer("table", devices, buffers)
+    reducer = Reducer(devices, buffers)
     for _ in range(4):
         for device, own in zip(devices, buffers, strict=True):
-            device.add(own["table.values"], np.arange(13), out=own["table.values"])
+            device.add(own.columns.values, np.arange(13), out=own.columns.values)
         reducer.exchange()
     for device, own in zip(devices, buffers, strict=True):
         device.compute.mark().synchronize()
-        np.testing.assert_array_equal(own["table.values"], 4 * count * np.arange(13))
+        np.testing.assert_array_equal(own.columns.values, 4 * count * np.arange(13))

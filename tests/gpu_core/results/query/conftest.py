@@ -1,13 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from gpu_core.engine.tables import HostTable
 from gpu_core.job.results import results_in_folder
-from gpu_core.results.artifacts import write_artifacts
-from gpu_core.tasks.base import Export
+from gpu_core.results.artifacts import Export, write_artifacts
 
 
 @pytest.fixture
@@ -27,8 +24,7 @@ def results_of(tmp_path):
     """Exports the vectors as a job would. Further files are given as (ids, columns)."""
 
     def table(values):
-        declared = SimpleNamespace(rows=len(values), dim=values.shape[1])
-        return HostTable(declared, {"values": values.astype(np.float32)})
+        return HostTable.of(values.astype(np.float32))
 
     def make(ids, vectors, dataset=None, model="deepwalk", params=None, **others):
         files = {"embeddings": (ids, {"vector": vectors}), **others}
@@ -36,7 +32,7 @@ def results_of(tmp_path):
             Export(stem, pa.array(names), {name: table(each) for name, each in columns.items()})
             for stem, (names, columns) in files.items()
         ]
-        write_artifacts(tmp_path, exports, {"spec": {"model": model, "params": params or {}}})
+        write_artifacts(tmp_path, exports, {}, {"spec": {"model": model, "params": params or {}}})
         return results_in_folder(tmp_path, dataset)
 
     return make

@@ -59,7 +59,7 @@ def test_partitions_and_devices(tmp_path, device_name, resources, loss):
 
 
 def brute_force(folder, model, norm, train, test):
-    """The ranks by the contract's rules, from the artifacts alone."""
+    """The ranks by the contract's terms, from the artifacts alone."""
     entities = np.load(folder / "embeddings.npy").astype(float)
     table = pq.read_table(folder / "relations.parquet")
     forward, inverse = (np.array(table[name].to_pylist()) for name in ("vector", "inverse_vector"))
@@ -109,7 +109,7 @@ def test_ties_take_their_mean_rank(tmp_path, device_name, model, monkeypatch):
     evaluations = Evaluator.evaluations
 
     def of_equal_entities(evaluator, tables):
-        tables["entity"].columns["values"][:] = tables["entity"].columns["values"][0]
+        tables["entity"].values[:] = tables["entity"].values[0]
         return evaluations(evaluator, tables)
 
     monkeypatch.setattr(Evaluator, "evaluations", of_equal_entities)

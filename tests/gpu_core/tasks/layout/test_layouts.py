@@ -19,7 +19,6 @@ from gpu_core.job.run import run_job
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import DivergedError, SpecError
-from gpu_core.tasks.layout import cpu as forces
 from gpu_core.tasks.layout.classes import classes_of
 from gpu_core.tasks.layout.picture import COLORS
 from tests.gpu_core.graphs import communities, community_labels, graph_of, names
@@ -111,8 +110,6 @@ def test_runs_repeat_exactly_within_their_plan(tmp_path, device_name, resources,
     assert outcome.metrics["knn_accuracy"] > 0.95
     assert (run(seed=2)[2] != places).all()
 
-    monkeypatch.setattr(forces, "THREADS", 3)
-    monkeypatch.setattr(forces, "_TILES_PER_THREAD", 1)
     recorder = Recorder(23)
     with pytest.raises(Suspended):
         run_job(replace(job, checkpoints=tmp_path / "checkpoints"), recorder)
@@ -182,8 +179,8 @@ class TestPicture:
         assert picture.width > picture.height
 
     def test_labels_that_do_not_match_keep_the_layout(self, tmp_path):
-        strangers = replace(community_labels(4), ids=pa.array(list("abcd"), pa.large_string()))
-        outcome, picture = self.draw(tmp_path, {"labels": strangers})
+        unknown_ids = replace(community_labels(4), ids=pa.array(list("abcd"), pa.large_string()))
+        outcome, picture = self.draw(tmp_path, {"labels": unknown_ids})
         assert "only 0 of the 4 labelled ids" in outcome.warnings[0]
         assert self.inks(picture) == 1
 
@@ -191,4 +188,4 @@ class TestPicture:
         pairs = np.array([(0, 0), (0, 1), (1, 1), (2, 0), (2, 1), (3, 2), (4, 0)], np.int32)
         classes = classes_of(names(4).take([3, 0, 1, 2]), Labels(names(5), names(3), pairs))
         assert classes.names.take(classes.of_point).to_pylist() == ["n2", "n1", "n1", "n1"]
-        assert classes.strangers == 1
+        assert classes.unknown_ids == 1

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from gpu_core.engine.partition.assignment import Assignment
-from gpu_core.ops.adjacency import renumber, strengths
+from gpu_core.engine.partition.renumber import renumber
+from gpu_core.ops.adjacency import adjacency_of, strengths
 from gpu_core.tasks.nodes.alias import node_aliases
 from gpu_core.tasks.nodes.holdout import hold_out
-from tests.gpu_core.graphs import adjacency, dense, random_graph
+from tests.gpu_core.graphs import dense, random_graph
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -27,7 +28,7 @@ def test_alias_tables_imply_their_weights(seed):
 class TestGraphs:
     @pytest.fixture
     def graph(self, weighted, directed):
-        return adjacency(random_graph(41, 150, weighted=weighted, directed=directed))
+        return adjacency_of(random_graph(41, 150, weighted=weighted, directed=directed))
 
     def test_strengths(self, graph, directed):
         matrix = dense(graph) / dense(graph).sum()

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from gpu_core.engine.optimizers import state as optimizers
-from gpu_core.planning.footprint import row_width
-from gpu_core.tasks.nodes.damping import undamped_classes
+from gpu_core.planning.buffers import row_width
+from gpu_core.planning.records import leaves
+from gpu_core.tasks.nodes.footprint import NodeBuffers, SyncBuffers, WalkGraph
 from gpu_core.tasks.nodes.kernels import open_kernels
+from gpu_core.tasks.nodes.stability import unscaled_classes
 from gpu_core.tasks.nodes.tiles import (
-    DAMPING_CLASSES,
+    LR_SCALE_CLASSES,
     MASKS,
     NEGATIVE_COUNT,
     NEGATIVES,
@@ -22,11 +24,11 @@ from gpu_core.tasks.nodes.tiles import (
     Walk,
 )
 from tests.gpu_core.reference import reference_change
-from tests.gpu_core.transfer import upload
+from tests.gpu_core.transfer import upload, upload_record, upload_table
 
 TOLERANCE = {"cpu": 2e-4, "cuda": 4e-3}  # the GPU multiplies halves
 ROWS, TILES, RATE = 61, 3, 0.05  # each tile has its own rows, so their order does not matter
-WAVE = 9
+BATCH = 9
 
 
 def reference_gradients(tile, heads, tails, objective):
@@ -40,20 +42,20 @@ def reference_gradients(tile, heads, tails, objective):
 
     left, right = heads["values"][tile[:TAILS]], tails["values"][tile[TAILS:MASKS]]
     scores = left @ right.T
-    slopes = weights * (1 / (1 + np.exp(-scores)) - labels)
+    score_grads = weights * (1 / (1 + np.exp(-scores)) - labels)
     occurrences = []
-    for table, rows, own, partners, side_slopes, side_weights in (
-        (heads, tile[:TAILS], left, right, slopes, weights),
-        (tails, tile[TAILS:NEGATIVES], right[:SIDE], left, slopes.T[:SIDE], weights.T[:SIDE]),
-        (tails, tile[NEGATIVES:MASKS], right[SIDE:], left, slopes.T[SIDE:], weights.T[SIDE:]),
+    for table, rows, own, partners, side_grads, side_weights in (
+        (heads, tile[:TAILS], left, right, score_grads, weights),
+        (tails, tile[TAILS:NEGATIVES], right[:SIDE], left, score_grads.T[:SIDE], weights.T[:SIDE]),
+        (tails, tile[NEGATIVES:MASKS], right[SIDE:], left, score_grads.T[SIDE:], weights.T[SIDE:]),
     ):
         for row in set(rows):
             places = rows == row
-            if (weight := side_weights[places].sum()) and table["damping"][row]:
-                gradient = side_slopes[places].sum(axis=0) @ partners
+            if (weight := side_weights[places].sum()) and table["lr_scale"][row]:
+                gradient = side_grads[places].sum(axis=0) @ partners
                 gradient += objective.weight_decay * weight * own[places][0]
-                limit = min(1, objective.max_pull / abs(side_slopes[places]).sum())
-                occurrences.append((table, row, gradient, table["damping"][row] * limit))
+                limit = min(1, objective.clip_norm / abs(side_grads[places]).sum())
+                occurrences.append((table, row, gradient, table["lr_scale"][row] * limit))
     return (weights * np.logaddexp(0, np.where(labels, -scores, scores))).sum(), occurrences
 
 
@@ -70,7 +72,7 @@ def reference_step(tile, heads, tails, objective):
     return loss
 
 
-def reference_wave(tiles, heads, tails, objective):
+def reference_batch(tiles, heads, tails, objective):
     sums = defaultdict(float)
     for tile in tiles:
         for table, row, gradient, factor in reference_gradients(tile, heads, tails, objective)[1]:
@@ -80,11 +82,11 @@ def reference_wave(tiles, heads, tails, objective):
 
 
 def make_table(rng, dim, optimizer):
-    damping = rng.uniform(0.3, 1.7, ROWS * TILES).clip(max=1) * (rng.random(ROWS * TILES) > 0.1)
-    columns = {"damping": damping}
-    for column in optimizers.trained_columns(optimizer, row_width(dim)):
-        array = columns[column.name] = rng.uniform(0.5, 2, (ROWS * TILES, *column.shape))
-        if column.name in ("values", "first"):
+    lr_scale = rng.uniform(0.3, 1.7, ROWS * TILES).clip(max=1) * (rng.random(ROWS * TILES) > 0.1)
+    columns = {"lr_scale": lr_scale}
+    for column in leaves(optimizers.table_columns(optimizer, row_width(dim), (), None)):
+        array = columns[column.label] = rng.uniform(0.5, 2, (ROWS * TILES, *column.shape))
+        if column.label in ("values", "first"):
             array[:] = rng.normal(0, dim**-0.25, array.shape)
         if array.ndim == 2:
             array[:, dim:] = 0
@@ -104,42 +106,43 @@ def make_tiles(rng, count, repeats):
     return tiles
 
 
-def common_buffers(tables):
-    graph = {"offsets": np.zeros(1, int), "neighbors": np.zeros(1, "i4")}
-    undamped = undamped_classes([table["damping"] for table in tables], len(tables[0]["values"]))
-    return graph | {"totals": np.zeros(3), "turns": np.zeros(2, "i4"), "undamped": undamped}
+def kernels_for(device, tables, objective, sync=None):
+    graph = WalkGraph(np.zeros(1, int), np.zeros(1, "i4"), None)
+    unscaled = unscaled_classes([table["lr_scale"] for table in tables], len(tables[0]["values"]))
+    work = NodeBuffers(None, np.zeros(3), np.zeros(2, "i4"), unscaled, sync)
+    return open_kernels(device, *upload_record(device, (graph, work)), Walk(1), objective)
 
 
-def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES, wave=None):
+def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES, batch=None):
     rng = np.random.default_rng(dim)
     objective = Objective(dim, optimizers.NAMES.index(optimizer), 3.0, 0.02, 12.0, groups)
     before = [make_table(rng, dim, optimizer) for _ in range(1 if shared else 2)]
     tiles = make_tiles(rng, count, repeats)
     expected = [{name: array.astype(float) for name, array in t.items()} for t in before]
-    arrays = common_buffers(before)
-    sides, loss = (expected[0], expected[-1]), None
-    if wave:
-        for first in range(0, count, wave):
-            reference_wave(tiles[first : first + wave], *sides, objective)
-        arrays["wave.sums"] = np.zeros((wave * TILE_ROWS, row_width(dim)), "f4")
-        arrays["wave.claims"] = np.zeros((2, ROWS * TILES), "i4")
+    sides, loss, sync = (expected[0], expected[-1]), None, None
+    if batch:
+        for first in range(0, count, batch):
+            reference_batch(tiles[first : first + batch], *sides, objective)
+        sums = np.zeros((batch * TILE_ROWS, row_width(dim)), "f4")
+        sync = SyncBuffers(sums, np.zeros((2, ROWS * TILES), "i4"))
     else:
         loss = sum(reference_step(tile, *sides, objective) for tile in tiles)
 
-    tables = [{name: upload(device, array) for name, array in t.items()} for t in before]
-    buffers = {name: upload(device, array) for name, array in arrays.items()}
-    kernels = open_kernels(device, buffers, Walk(1), objective)
-    kernels.train(upload(device, tiles), tables[0], tables[-1], RATE, concurrency=wave or 2)
+    tables = [upload_table(device, table) for table in before]
+    kernels = kernels_for(device, before, objective, sync)
+    kernels.train(upload(device, tiles), tables[0], tables[-1], RATE, concurrency=batch or 2)
 
     for table, start, end in zip(tables, before, expected, strict=True):
-        for name in table.keys() - {"damping"}:
-            error = np.linalg.norm(device.read(table[name]) - end[name])
+        for name, array in zip(("values", "first", "second", "scalar"), table, strict=False):
+            if array is None:
+                continue
+            error = np.linalg.norm(device.read(array) - end[name])
             assert error < TOLERANCE[device.kind] * np.linalg.norm(end[name] - start[name]), name
-        assert not device.read(table["values"])[:, dim:].any()
-        frozen = start["damping"] == 0
-        np.testing.assert_array_equal(device.read(table["values"])[frozen], start["values"][frozen])
-    assert kernels.tally().samples == np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
-    return kernels.tally(), loss
+        assert not device.read(table.values)[:, dim:].any()
+        frozen = start["lr_scale"] == 0
+        np.testing.assert_array_equal(device.read(table.values)[frozen], start["values"][frozen])
+    assert kernels.totals().samples == np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
+    return kernels.totals(), loss
 
 
 @pytest.mark.parametrize("dim", [2, 10, 24, 100, 128, 129, 768, 4096])
@@ -165,15 +168,14 @@ def test_one_table_as_head_and_tail(device):
 def test_every_tile_is_trained_once_in_each_call(device):
     rng = np.random.default_rng(0)
     tiles, table = make_tiles(rng, 41, True), make_table(rng, 8, "sgd")
-    buffers = {name: upload(device, array) for name, array in common_buffers([table]).items()}
-    table = {name: upload(device, array) for name, array in table.items()}
-    kernels = open_kernels(device, buffers, Walk(1), Objective(8, 0, 3.0, 0.02, 12.0, 1))
+    kernels = kernels_for(device, [table], Objective(8, 0, 3.0, 0.02, 12.0, 1))
+    table = upload_table(device, table)
     for concurrency in (1, 3, 7, 50):
         kernels.train(upload(device, tiles), table, table, 1e-3, concurrency)
-    assert kernels.tally().samples == 4 * np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
+    assert kernels.totals().samples == 4 * np.bitwise_count(tiles[:, MASKS:].view("u4")).sum()
 
 
-def test_rows_of_one_damping_class_keep_their_own_dampings(device):
+def test_rows_of_one_class_keep_their_own_scales(device):
     rng = np.random.default_rng(0)
     tiles, table = make_tiles(rng, TILES, False), make_table(rng, 8, "sgd")
 
@@ -184,34 +186,35 @@ def test_rows_of_one_damping_class_keep_their_own_dampings(device):
             name: np.concatenate([np.ones((others, *array.shape[1:]), "f4"), array])
             for name, array in table.items()
         }
-        buffers = {name: upload(device, array) for name, array in common_buffers([longer]).items()}
-        heads, tails = ({name: upload(device, a) for name, a in longer.items()} for _ in range(2))
-        kernels = open_kernels(device, buffers, Walk(1), Objective(8, 0, 3.0, 0.02, 12.0, 1))
+        heads, tails = (upload_table(device, longer) for _ in range(2))
+        kernels = kernels_for(device, [longer], Objective(8, 0, 3.0, 0.02, 12.0, 1))
         kernels.train(upload(device, moved), heads, tails, RATE, 1)
-        return [device.read(side["values"])[others:] for side in (heads, tails)]
+        return [device.read(side.values)[others:] for side in (heads, tails)]
 
-    np.testing.assert_array_equal(trained_after(2 * DAMPING_CLASSES - 90), trained_after(0))
+    np.testing.assert_array_equal(trained_after(2 * LR_SCALE_CLASSES - 90), trained_after(0))
 
 
-def test_a_damped_row_in_any_table_or_partition_marks_its_class():
-    rows = DAMPING_CLASSES + 10
+def test_a_scaled_row_in_any_table_or_partition_marks_its_class():
+    rows = LR_SCALE_CLASSES + 10
     vertex, context = np.ones((2, 2 * rows), np.float32)
-    vertex[3], vertex[DAMPING_CLASSES + 5], context[rows + 7] = 0.5, 0, 0.99
-    assert np.flatnonzero(~undamped_classes([vertex, context], rows)).tolist() == [3, 5, 7]
+    vertex[3], vertex[LR_SCALE_CLASSES + 5], context[rows + 7] = 0.5, 0, 0.99
+    assert np.flatnonzero(~unscaled_classes([vertex, context], rows)).tolist() == [3, 5, 7]
 
 
 def test_loss(device):
-    tally, loss = check(device, 24, "sgd", count=1)
-    assert tally.loss == pytest.approx(loss, rel=2e-3)
-    assert tally.loss_samples == tally.samples
+    totals, loss = check(device, 24, "sgd", count=1)
+    assert totals.loss == pytest.approx(loss, rel=2e-3)
+    assert totals.loss_samples == totals.samples
 
 
 @pytest.mark.parametrize("optimizer", optimizers.NAMES)
 @pytest.mark.parametrize("dim", [10, 200])
-def test_a_wave_moves_each_row_once_along_the_sum_of_its_gradients(device, dim, optimizer):
-    check(device, dim, optimizer, repeats=True, count=13, wave=WAVE)
+def test_a_synchronous_batch_moves_each_row_once_along_the_sum_of_its_gradients(
+    device, dim, optimizer
+):
+    check(device, dim, optimizer, repeats=True, count=13, batch=BATCH)
 
 
 @pytest.mark.parametrize("dim", [40, 128])
-def test_waves_on_one_table(device, dim):
-    check(device, dim, "row_adagrad", repeats=True, shared=True, count=13, wave=WAVE)
+def test_synchronous_batches_on_one_table(device, dim):
+    check(device, dim, "row_adagrad", repeats=True, shared=True, count=13, batch=BATCH)

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from gpu_core.engine.partition.assignment import Assignment
-from gpu_core.ops.adjacency import renumber
+from gpu_core.engine.partition.renumber import renumber
+from gpu_core.ops.adjacency import adjacency_of
 from gpu_core.tasks.nodes.alias import edge_aliases, node_aliases
+from gpu_core.tasks.nodes.footprint import NodeBuffers, WalkGraph
 from gpu_core.tasks.nodes.kernels import open_kernels
 from gpu_core.tasks.nodes.tiles import (
     HEADS,
@@ -18,17 +20,15 @@ from gpu_core.tasks.nodes.tiles import (
     Objective,
     Walk,
 )
-from tests.gpu_core.graphs import adjacency, dense, graph_of, random_graph
-from tests.gpu_core.transfer import upload
+from tests.gpu_core.graphs import dense, graph_of, random_graph
+from tests.gpu_core.transfer import upload, upload_record
 
 
 def sample(device, graph, walk, starts, negatives=None, fans=None, count=8001, key=1):
-    arrays = {"offsets": graph.offsets, "neighbors": graph.neighbors, "totals": np.zeros(3)}
-    arrays |= {"turns": np.zeros(2, "i4"), "undamped": np.zeros(1, bool)}
-    if len(graph.weights):
-        arrays["edge_aliases"] = edge_aliases(*graph)
-    buffers = {name: upload(device, array) for name, array in arrays.items()}
-    kernels = open_kernels(device, buffers, walk, Objective(8, 0, 5.0, 0.0, 16.0, 1))
+    aliases = edge_aliases(*graph) if len(graph.weights) else None
+    work = NodeBuffers(None, np.zeros(3), np.zeros(2, "i4"), np.zeros(1, bool), None)
+    arrays = upload_record(device, (WalkGraph(graph.offsets, graph.neighbors, aliases), work))
+    kernels = open_kernels(device, *arrays, walk, Objective(8, 0, 5.0, 0.0, 16.0, 1))
     tiles = upload(device, np.full((count, TILE_WORDS), -7, np.int32))
     weights = (starts, starts if negatives is None else negatives)
     kernels.sample(tiles, *(upload(device, node_aliases(w, 1)) for w in weights), fans, key)
@@ -63,7 +63,7 @@ def test_steps_follow_weights_p_and_q(device, p, q, weighted, directed):
     edges = np.argwhere(rng.random((9, 9)) < 0.45)
     edges = edges[edges[:, 0] != 8] if directed else edges[edges[:, 0] <= edges[:, 1]]
     weights = rng.uniform(0.1, 3, len(edges)) if weighted else None
-    graph = adjacency(graph_of(edges, weights, directed))
+    graph = adjacency_of(graph_of(edges, weights, directed))
     matrix = dense(graph)
     tiles = sample(device, graph, Walk(2, 1 / p, 1 / q, directed), matrix.sum(axis=1))
 
@@ -76,7 +76,7 @@ def test_steps_follow_weights_p_and_q(device, p, q, weighted, directed):
 
 
 def test_starts_first_steps_and_negatives_follow_their_weights(device):
-    graph = adjacency(random_graph(11, 30, weighted=True))
+    graph = adjacency_of(random_graph(11, 30, weighted=True))
     starts, negatives = dense(graph).sum(axis=1), np.arange(11.0) ** 2
     tiles = sample(device, graph, Walk(3), starts, negatives)
     first_edges = np.bincount(tiles[:, HEADS] * 11 + tiles[:, HEADS + 1], minlength=121)
@@ -87,7 +87,9 @@ def test_starts_first_steps_and_negatives_follow_their_weights(device):
 
 def test_tiles_of_a_large_table_share_negatives_with_few_others(device):
     nodes = 2**20
-    ring = adjacency(graph_of(np.stack([np.arange(nodes), np.roll(np.arange(nodes), 1)], axis=1)))
+    ring = adjacency_of(
+        graph_of(np.stack([np.arange(nodes), np.roll(np.arange(nodes), 1)], axis=1))
+    )
     tiles = sample(device, ring, Walk(3), np.ones(nodes), np.arange(nodes) % 3)
     sets, sharers = np.unique(tiles[:, NEGATIVES:MASKS], axis=0, return_counts=True)
     assert sharers.max() == (4 if device.kind == "cuda" else 1)
@@ -96,7 +98,7 @@ def test_tiles_of_a_large_table_share_negatives_with_few_others(device):
 
 @pytest.mark.parametrize("window", [1, 3, 16])
 def test_pairs_never_span_a_dead_end(device, window):
-    path = adjacency(graph_of([(node, node + 1) for node in range(6)], directed=True))
+    path = adjacency_of(graph_of([(node, node + 1) for node in range(6)], directed=True))
     tiles = sample(device, path, Walk(window, directed=True), dense(path).sum(axis=1), count=51)
     walks = tiles[:, HEADS:TAILS]
     np.testing.assert_array_equal(walks, tiles[:, TAILS:NEGATIVES])
@@ -111,7 +113,7 @@ def test_pairs_never_span_a_dead_end(device, window):
 @pytest.mark.parametrize("backward", [False, True])
 @pytest.mark.parametrize("block", [(0, 0), (2, 1)])
 def test_fans_draw_a_block_of_the_pair_distribution(device, block, backward):
-    original = adjacency(random_graph(12, 70, weighted=True, directed=True))
+    original = adjacency_of(random_graph(12, 70, weighted=True, directed=True))
     graph = renumber(original, Assignment(np.diff(original.offsets), 3), keep_sorted=True)
     matrix = dense(graph)
     step = normalized(matrix)
@@ -130,14 +132,14 @@ def test_fans_draw_a_block_of_the_pair_distribution(device, block, backward):
 
 
 def test_fans_of_an_empty_block_end(device):
-    graph = adjacency(graph_of([(0, 1), (2, 3)]))
+    graph = adjacency_of(graph_of([(0, 1), (2, 3)]))
     tiles = sample(device, graph, Walk(4), np.ones(2), fans=Fans(0, 2, 4, 50), count=3)
     assert (tiles[:, :NEGATIVES] == -1).all()
     assert not tiles[:, MASKS:].any()
 
 
 def test_tiles_depend_only_on_key_and_index(device):
-    graph = adjacency(random_graph(50, 200))
+    graph = adjacency_of(random_graph(50, 200))
     draw = [(5, 40), (5, 7), (6, 7)]
     starts = dense(graph).sum(axis=1)
     many, few, other = (sample(device, graph, Walk(2), starts, count=n, key=k) for k, n in draw)

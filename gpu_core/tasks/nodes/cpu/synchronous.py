@@ -1,22 +1,21 @@
 """Skip-gram training that repeats exactly, on any number of threads.
 
-A wave of tiles has two phases. First each occurrence of a row writes its gradient to a line of its
-own. Then the rows are shared out, and each takes one step along the sum of its lines, in order.
+A synchronous batch of tiles has two phases. First each occurrence of a row writes its gradient to a
+line of its own. Then the rows are shared out, and each steps along the sum of its lines, in order.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.devices.cpu import simd
-from gpu_core.devices.cpu import work_counter as turns
+from gpu_core.devices.cpu import simd, work_counter
 from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.engine.optimizers.cpu import Rows, descend
 from gpu_core.tasks.nodes.cpu.tile import (
     LANES,
     Scratch,
     add_gradient,
-    differentiate,
+    forward_backward,
     make_scratch,
     prefetch_row,
 )
@@ -25,10 +24,10 @@ from gpu_core.tasks.nodes.tiles import TAILS, TILE_ROWS, Objective
 _AHEAD = 4  # lines. Another core has usually had them last.
 
 
-class Wave(NamedTuple):
+class SyncBatch(NamedTuple):
     size: int
     pieces: int
-    turns: np.ndarray
+    counter: np.ndarray
     sums: np.ndarray
     occurrences: np.ndarray
     """For each line of `sums`: its row, plus `tail_shift` for the tails' table, or -1."""
@@ -40,31 +39,33 @@ class Wave(NamedTuple):
 
 @kernel
 def train_tiles(
-    tiles: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, rate: float, wave: Wave
+    tiles: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, rate: float, batch: SyncBatch
 ) -> np.ndarray:
-    """All threads call this with the same arguments. Returns the numbers of a `Tally`."""
+    """All threads call this with the same arguments. Returns the numbers of a `LossTotals`."""
     scratch = make_scratch(sides[0].values.shape[1])
-    lines = np.empty(len(wave.occurrences), np.int32)
+    lines = np.empty(len(batch.occurrences), np.int32)
     while True:
-        phase, piece = turns.take(wave.turns, wave.pieces, 2 * -(-len(tiles) // wave.size))
+        phase, piece = work_counter.take(
+            batch.counter, batch.pieces, 2 * -(-len(tiles) // batch.size)
+        )
         if phase < 0:
             return scratch.totals
-        first = phase // 2 * wave.size
-        count = min(wave.size, len(tiles) - first)
+        first = phase // 2 * batch.size
+        count = min(batch.size, len(tiles) - first)
         if phase % 2:
-            rows = _merge(wave, lines[: _list_lines(wave, count * TILE_ROWS, piece, lines)])
-            _apply(wave, lines[:rows], sides, objective, np.float32(rate))
+            rows = _merge(batch, lines[: _list_lines(batch, count * TILE_ROWS, piece, lines)])
+            _apply(batch, lines[:rows], sides, objective, np.float32(rate))
         else:
-            for place in range(count * piece // wave.pieces, count * (piece + 1) // wave.pieces):
+            for place in range(count * piece // batch.pieces, count * (piece + 1) // batch.pieces):
                 tile, following = tiles[first + place], tiles[first + min(place + 1, count - 1)]
-                differentiate(tile, first + place, sides, objective, scratch)
-                _contribute(wave, place * TILE_ROWS, tile, following, sides, objective, scratch)
-        turns.hand_in(wave.turns)
+                forward_backward(tile, first + place, sides, objective, scratch)
+                _contribute(batch, place * TILE_ROWS, tile, following, sides, objective, scratch)
+        work_counter.mark_done(batch.counter)
 
 
 @inlined
 def _contribute(
-    wave: Wave,
+    batch: SyncBatch,
     first_line: int,
     tile: np.ndarray,
     following: np.ndarray,
@@ -77,40 +78,40 @@ def _contribute(
         for row in range(TAILS * side, TILE_ROWS if side else TAILS):
             prefetch_row(rows.values, following[row])
             line, factor = first_line + row, scratch.factors[row]
-            prefetch_row(wave.sums, min(line + _AHEAD, len(wave.sums) - 1))
-            wave.occurrences[line] = -1 if factor == 0 else tile[row] + side * wave.tail_shift
+            prefetch_row(batch.sums, min(line + _AHEAD, len(batch.sums) - 1))
+            batch.occurrences[line] = -1 if factor == 0 else tile[row] + side * batch.tail_shift
             if factor != 0:
-                own = wave.sums[line]
+                own = batch.sums[line]
                 for column in range(len(own)):
                     own[column] = 0
-                add_gradient(wave.sums, line, factor, row, objective, scratch)
+                add_gradient(batch.sums, line, factor, row, objective, scratch)
 
 
 @inlined
-def _list_lines(wave: Wave, lines: int, piece: int, listed: np.ndarray) -> int:
+def _list_lines(batch: SyncBatch, lines: int, piece: int, listed: np.ndarray) -> int:
     """Lists and counts the lines of the piece's rows."""
     count = 0
     for line in range(lines):
-        row = wave.occurrences[line]
+        row = batch.occurrences[line]
         # Neighbours stay together, because their claims share a cache line.
-        owner = ((row >> 4) * 0x9E3779B1 & 0xFFFFFFFF) * wave.pieces >> 32
+        owner = ((row >> 4) * 0x9E3779B1 & 0xFFFFFFFF) * batch.pieces >> 32
         listed[count] = line
         count += (row >= 0) & (owner == piece)
     return count
 
 
 @inlined
-def _merge(wave: Wave, lines: np.ndarray) -> int:
+def _merge(batch: SyncBatch, lines: np.ndarray) -> int:
     """Sum each row's lines in its first one. Moves those to the front, and counts them."""
-    count, sums, claims = 0, wave.sums, wave.claims[None]
+    count, sums, claims = 0, batch.sums, batch.claims[None]
     for place in range(len(lines)):
         line, coming = lines[place], lines[min(place + _AHEAD, len(lines) - 1)]
         prefetch_row(sums, coming)
-        simd.prefetch(claims, 0, wave.occurrences[coming], True)
-        row = wave.occurrences[line]
-        first = wave.claims[row] - 1
+        simd.prefetch(claims, 0, batch.occurrences[coming], True)
+        row = batch.occurrences[line]
+        first = batch.claims[row] - 1
         if first < 0:
-            wave.claims[row], lines[count] = 1 + line, line
+            batch.claims[row], lines[count] = 1 + line, line
             count += 1
             continue
         for column in range(0, sums.shape[1], LANES):
@@ -122,18 +123,22 @@ def _merge(wave: Wave, lines: np.ndarray) -> int:
 
 @inlined
 def _apply(
-    wave: Wave, firsts: np.ndarray, sides: tuple[Rows, Rows], objective: Objective, rate: np.float32
+    batch: SyncBatch,
+    firsts: np.ndarray,
+    sides: tuple[Rows, Rows],
+    objective: Objective,
+    rate: np.float32,
 ) -> None:
     for place, line in enumerate(firsts):
-        side, at = _table_row(wave, firsts[min(place + _AHEAD, len(firsts) - 1)])
+        side, at = _table_row(batch, firsts[min(place + _AHEAD, len(firsts) - 1)])
         prefetch_row(sides[side].values, at)
-        side, at = _table_row(wave, line)
-        wave.claims[wave.occurrences[line]] = 0
-        descend(objective.optimizer, sides[side], at, wave.sums[line], objective.dim, rate)
+        side, at = _table_row(batch, line)
+        batch.claims[batch.occurrences[line]] = 0
+        descend(objective.optimizer, sides[side], at, batch.sums[line], objective.dim, rate)
 
 
 @inlined
-def _table_row(wave: Wave, line: int) -> tuple[int, int]:
+def _table_row(batch: SyncBatch, line: int) -> tuple[int, int]:
     """The side that a line belongs to, and its row in that side's table."""
     side = int(line % TILE_ROWS >= TAILS)
-    return side, wave.occurrences[line] - side * wave.tail_shift
+    return side, batch.occurrences[line] - side * batch.tail_shift

@@ -21,7 +21,7 @@ struct Side {
 };
 
 struct Chunk {
-  int queries, candidates, seen, wanted, skips_own;
+  int queries, candidates, seen, k, skips_own;
 };
 
 __device__ inline float infinity() { return __uint_as_float(0x7f800000); }
@@ -65,8 +65,8 @@ __device__ inline float distance_between(const float* one, const float* other, i
 }
 
 struct List {
-  int found[MAX_NEIGHBORS];
-  float distances[MAX_NEIGHBORS];
+  int found[MAX_K];
+  float distances[MAX_K];
 
   // From the end, 32 entries at a time, each takes over from its predecessor or is the new one.
   __device__ void insert(int length, int candidate, float distance) {
@@ -90,8 +90,8 @@ extern "C" __global__ void select_nearest(Vectors vectors, Side queries, Side ca
   const int query = own_row();
   if (query >= chunk.queries) return;
   List& list = lists[threadIdx.x / 32];
-  found += query * chunk.wanted, distances += query * chunk.wanted;
-  for (int i = lane(); i < chunk.wanted; i += 32)
+  found += query * chunk.k, distances += query * chunk.k;
+  for (int i = lane(); i < chunk.k; i += 32)
     list.found[i] = found[i], list.distances[i] = chunk.seen ? distances[i] : infinity();
   __syncwarp();
 
@@ -99,7 +99,7 @@ extern "C" __global__ void select_nearest(Vectors vectors, Side queries, Side ca
   const float* vector = vectors.row(queries.places[query]);
   const float square = queries.squares[query];
   const int itself = chunk.skips_own ? query - chunk.seen : -1;
-  float farthest = list.distances[chunk.wanted - 1], bar = bar_for(farthest, square, error);
+  float farthest = list.distances[chunk.k - 1], bar = bar_for(farthest, square, error);
 
   for (int start = 0; start < padded; start += 128 * LOADS_AT_ONCE) {
     float scores[4 * LOADS_AT_ONCE], least = infinity();
@@ -124,12 +124,12 @@ extern "C" __global__ void select_nearest(Vectors vectors, Side queries, Side ca
         const float* other = vectors.row(candidates.places[column]);
         const float distance = distance_between(vector, other, vectors.width);
         if (distance >= farthest) continue;
-        list.insert(chunk.wanted, chunk.seen + column, distance);
-        farthest = list.distances[chunk.wanted - 1];
+        list.insert(chunk.k, chunk.seen + column, distance);
+        farthest = list.distances[chunk.k - 1];
         bar = bar_for(farthest, square, error);
       }
     }
   }
-  for (int i = lane(); i < chunk.wanted; i += 32)
+  for (int i = lane(); i < chunk.k; i += 32)
     found[i] = list.found[i], distances[i] = list.distances[i];
 }

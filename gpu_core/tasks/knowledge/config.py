@@ -1,7 +1,8 @@
 """A resolved spec, as the shapes and constants that the footprint and the kernels share.
 
-A step holds one or two contests. In each, queries are scored against candidates, and the right
-candidate is to win: entities for (source, relation), and relations for (source, target).
+The loss has one or two terms. Each scores queries against candidates, of which one is right:
+entities for (source, relation), and relations for (source, target) as in Chen et al. 2021. Sampled
+candidates are shared by a chunk of the batch, as in PyTorch-BigGraph.
 
 Every use of a table's row in a step is an occurrence, with a gradient row of its own: first all
 candidates, then one for each sample. Occurrences of one row are merged before it is updated.
@@ -10,13 +11,20 @@ candidates, then one for each sample. Occurrences of one row are merged before i
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_core.engine.optimizers.state import NAMES
-from gpu_core.planning.footprint import Sizing, row_width
+from gpu_core.engine.optimizers.state import optimizer_code
+from gpu_core.planning.buffers import row_width
+from gpu_core.planning.footprint import PlanChoices
 from gpu_core.planning.partitions import STRIPS_PER_PARTITION, rows_per_partition
 from gpu_core.spec.counts import Counts
-from gpu_core.spec.spec import Spec
+from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.knowledge.model import Comparison, KnowledgeModel
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.knowledge.params import (
+    DistanceParams,
+    KnowledgeParams,
+    MultilinearParams,
+    ProductParams,
+)
 
 MAX_BUCKETS = 2 * STRIPS_PER_PARTITION**2
 BUCKET_WORDS = 5
@@ -32,14 +40,16 @@ NEAREST_SQUARE = 1e-4
 TINY_SQUARE = 1e-30
 
 Side = Literal["entity", "relation"]
-"""A contest, and the table of its candidates."""
+"""A term of the loss, and the table of its candidates."""
 
 UNCLAIMED = 0
 """Otherwise a row's claim is the number of occurrences from its first one to the last of all."""
 
 
 @dataclass(frozen=True)
-class Contest:
+class ScoreShape:
+    """Scores are [chunks, queries, candidates]."""
+
     chunks: int
     queries: int
     """In each chunk, at most."""
@@ -57,8 +67,8 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Rules:
-    contest: Contest
+class LossTerm:
+    shape: ScoreShape
     dim: int
     weight: float
     comparison: Comparison = Comparison.DOT
@@ -68,7 +78,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class KgeConfig:
     model: KnowledgeModel
     comparison: Comparison
     dim: int
@@ -77,7 +87,7 @@ class Recipe:
     partitions: int
     slot_rows: int
     sampled: bool
-    entity_contest: Contest
+    entity_scores: ScoreShape
     adversarial: bool
     spare_source: bool
     margin: float
@@ -92,7 +102,7 @@ class Recipe:
 
     @property
     def width(self) -> int:
-        """Euclidean operands end in a 1, so that a matrix product also sums their slopes."""
+        """Euclidean operands end in a 1, so that a matrix product also sums their dL/dscores."""
         return row_width(self.dim + (self.comparison is Comparison.EUCLIDEAN))
 
     @property
@@ -108,52 +118,53 @@ class Recipe:
         return self.n3 if self.model.relation_scale is None else 0.0
 
     @property
-    def relation_contest(self) -> Contest:
+    def relation_scores(self) -> ScoreShape:
         """Without the relation term it has no candidates."""
         candidates = row_width(self.relation_rows) if self.relation_weight else 0
-        return Contest(1, self.entity_contest.all_queries, candidates)
+        return ScoreShape(1, self.entity_scores.all_queries, candidates)
 
     @property
-    def rules(self) -> dict[Side, Rules]:
+    def terms(self) -> dict[Side, LossTerm]:
         loss = (self.comparison, self.sampled, self.adversarial, self.spare_source)
         return {
-            "entity": Rules(self.entity_contest, self.dim, 1.0, *loss),
-            "relation": Rules(self.relation_contest, self.relation_dim, self.relation_weight),
+            "entity": LossTerm(self.entity_scores, self.dim, 1.0, *loss),
+            "relation": LossTerm(self.relation_scores, self.relation_dim, self.relation_weight),
         }
 
 
-def make_recipe(spec: Spec, counts: Counts, sizing: Sizing) -> Recipe:
-    assert spec.dim is not None and spec.optimizer.name is not None
+def make_config(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoices) -> KgeConfig:
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
-    slot_rows = rows_per_partition(counts.nodes, sizing.partitions)
-    sampled = params.loss != "softmax"
+    slot_rows = rows_per_partition(counts.nodes, choices.partitions)
+    sampled, batch_size = params.loss != "softmax", resolved(params.batch_size)
     if sampled:
-        candidates = row_width(params.negatives)
-        chunks = -(-params.batch_size // (candidates // 2))
-        contest = Contest(chunks, -(-params.batch_size // chunks), candidates)
+        candidates = row_width(resolved(params.negatives))
+        chunks = -(-batch_size // (candidates // 2))
+        shape = ScoreShape(chunks, -(-batch_size // chunks), candidates)
     else:
-        contest = Contest(1, params.batch_size, row_width(slot_rows))
+        shape = ScoreShape(1, batch_size, row_width(slot_rows))
     # SGD's rate is for one sample. The others ignore the scale, but for their epsilon.
     summed = spec.optimizer.name in ("sgd", "momentum")
-    return Recipe(
+    dropout = params.dropout if isinstance(params, ProductParams) else 0
+    relation_weight = params.relation_weight if isinstance(params, MultilinearParams) else 0
+    return KgeConfig(
         model=model,
         comparison=model.comparison(params),
-        dim=spec.dim,
+        dim=resolved(spec.dim),
         relations=counts.relations,
-        reciprocal=params.reciprocal,
-        partitions=sizing.partitions,
+        reciprocal=resolved(params.reciprocal),
+        partitions=choices.partitions,
         slot_rows=slot_rows,
         sampled=sampled,
-        entity_contest=contest,
+        entity_scores=shape,
         adversarial=params.loss == "self_adversarial",
-        spare_source=getattr(params, "spare_source", False),
-        margin=float(params.margin),
+        spare_source=isinstance(params, DistanceParams) and params.spare_source,
+        margin=float(resolved(params.margin)),
         temperature=float(params.temperature),
-        n3=float(params.n3),
-        dropout=float(getattr(params, "dropout", 0)),
-        relation_weight=float(getattr(params, "relation_weight", 0)),
-        relation_rate=float(params.relation_rate),
-        optimizer=NAMES.index(spec.optimizer.name),
-        gradient_scale=1.0 if summed else 1 / params.batch_size,
+        n3=float(resolved(params.n3)),
+        dropout=float(resolved(dropout)),
+        relation_weight=float(resolved(relation_weight)),
+        relation_rate=float(resolved(params.relation_rate)),
+        optimizer=optimizer_code(spec.optimizer),
+        gradient_scale=1.0 if summed else 1 / batch_size,
         deterministic=spec.deterministic,
     )

@@ -6,17 +6,18 @@ from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.tables import Tables
 from gpu_core.ops.adjacency import Adjacency
 from gpu_core.results.warm_start import MOST_HOPS, Match
+from gpu_core.tasks.nodes.footprint import CONTEXT, VERTEX
 
-_STEMS = {"vertex": "embeddings", "context": "context"}
+_STEMS = {VERTEX: "embeddings", CONTEXT: "context"}
 
 
-def start(match: Match, graph: Adjacency, directed: bool, tables: Tables) -> None:
+def initialize(match: Match, graph: Adjacency, directed: bool, tables: Tables) -> None:
     for name, table in tables.items():
         match.copy(_STEMS[name], table)
         rows = np.asarray(table.rows(np.arange(len(match.known), dtype=np.int32)))
         placed = match.known.copy()
         for _ in range(MOST_HOPS):
-            if placed.all() or not _spread(graph, directed, placed, table.columns["values"], rows):
+            if placed.all() or not _spread(graph, directed, placed, table.values, rows):
                 break
 
 

@@ -1,10 +1,10 @@
-// The buffers of a contest, which `tasks/knowledge/recipe.py` explains. Operands are bfloat16.
+// `ScoreBatch` of `tasks/knowledge/footprint.py`, which explains each member. Operands are bfloat16.
 #pragma once
 #include "devices/cuda/bfloat16.cuh"
 
 __device__ inline float minus_infinity() { return __uint_as_float(0xff800000); }
 
-struct Contest {
+struct ScoreBatch {
   int *claims, *occurrences;
   float* gradients;
   Operand16* queries;
@@ -12,13 +12,13 @@ struct Contest {
   int* labels;
   Operand16* candidates;
   float *candidate_squares, *biases, *scores;
-  Operand16* slopes;
+  Operand16* score_grads;
   long long* exact_sums;  // beside `gradients`, or null where the order of sums may vary
   int width;              // candidates in each chunk
 };
 
 constexpr float EXACT_UNITS = 0x1p40f;
 
-__device__ inline void add_exactly(const Contest& contest, long long at, float gradient) {
-  atomicAdd((unsigned long long*)contest.exact_sums + at, __float2ll_rn(gradient * EXACT_UNITS));
+__device__ inline void add_exactly(const ScoreBatch& batch, long long at, float gradient) {
+  atomicAdd((unsigned long long*)batch.exact_sums + at, __float2ll_rn(gradient * EXACT_UNITS));
 }

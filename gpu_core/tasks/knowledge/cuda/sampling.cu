@@ -1,11 +1,13 @@
-// Draws a batch: its samples, its candidates and their biases. A thread owns a place in each list.
-#include "tasks/knowledge/cuda/contest.cuh"
+// Draws a batch: its samples, its candidates and their logQ corrections. A thread owns one place in
+// each of these lists.
+#include "tasks/knowledge/cuda/score_batch.cuh"
 #include "devices/cuda/random.cuh"
 
 struct Block {
   const int* triples;
   const long long* buckets;
   const float* frequency;
+  const bool* is_entity;
   int* samples;
   const int* batches_done;  // since the one that the arguments describe
   int relations, reciprocal, partitions, slot_rows, sampled;
@@ -40,12 +42,12 @@ __device__ inline int4 sample_at(const Block& block, long long position) {
           int(bucket[3]) + triple[2 - 2 * backward], backward && !block.reciprocal};
 }
 
-__device__ inline void occur(const Contest& contest, int occurrence, int total, int row) {
-  contest.occurrences[occurrence] = row;
-  if (row >= 0) atomicMax(contest.claims + row, total - occurrence);
+__device__ inline void occur(const ScoreBatch& batch, int occurrence, int total, int row) {
+  batch.occurrences[occurrence] = row;
+  if (row >= 0) atomicMax(batch.claims + row, total - occurrence);
 }
 
-extern "C" __global__ void draw(Block block, Contest entity, Contest relation, int chunks,
+extern "C" __global__ void draw(Block block, ScoreBatch entity, ScoreBatch relation, int chunks,
                                 int queries, long long first, long long block_size, Bits order_key,
                                 Bits key, int one_partition) {
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
@@ -73,12 +75,13 @@ extern "C" __global__ void draw(Block block, Contest entity, Contest relation, i
     const int row = !block.sampled    ? index
                     : place < queries ? sample_of(index / entity.width * queries + place).z
                                       : Random(key, index).below(block.slot_rows);
-    const float frequency = row < block.slot_rows ? block.frequency[row] : -1;
+    const bool exists = row < block.slot_rows && block.is_entity[row];
+    const float frequency = exists ? block.frequency[row] : 0;
     // How often an entity is expected among a chunk's candidates, over all blocks.
     const float drawn = float(entity.width - queries) / block.slot_rows / block.partitions;
     const float expected = block.sampled ? queries * frequency + drawn : 1.f / block.partitions;
-    entity.biases[index] = frequency < 0 ? minus_infinity() : -logf(expected);
-    occur(entity, index, candidates + size, frequency < 0 ? -1 : row);
+    entity.biases[index] = exists ? -logf(expected) : minus_infinity();
+    occur(entity, index, candidates + size, exists ? row : -1);
   }
 }
 

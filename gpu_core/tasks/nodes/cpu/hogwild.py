@@ -1,15 +1,15 @@
-"""Lock-free skip-gram training: a thread adds each of its tiles' changes straight to the tables."""
+"""Hogwild skip-gram: a thread adds each of its tiles' changes to the tables, without locks."""
 
 import numpy as np
 
-from gpu_core.devices.cpu import work_counter as turns
+from gpu_core.devices.cpu import work_counter
 from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.engine.optimizers.cpu import Rows, descend
 from gpu_core.engine.optimizers.state import SGD
 from gpu_core.tasks.nodes.cpu.tile import (
     Scratch,
     add_gradient,
-    differentiate,
+    forward_backward,
     make_scratch,
     prefetch_row,
 )
@@ -24,18 +24,18 @@ def train_tiles(
     sides: tuple[Rows, Rows],
     objective: Objective,
     rate: float,
-    shared_turns: np.ndarray,
+    counter: np.ndarray,
 ) -> np.ndarray:
-    """All threads call this with the same arguments. Returns the numbers of a `Tally`."""
+    """All threads call this with the same arguments. Returns the numbers of a `LossTotals`."""
     scratch = make_scratch(sides[0].values.shape[1])
     while True:
-        phase, piece = turns.take(shared_turns, -(-len(tiles) // _TILES_OF_A_PIECE), 1)
+        phase, piece = work_counter.take(counter, -(-len(tiles) // _TILES_OF_A_PIECE), 1)
         if phase < 0:
             return scratch.totals
         end = min((piece + 1) * _TILES_OF_A_PIECE, len(tiles))
         for index in range(piece * _TILES_OF_A_PIECE, end):
             tile, following = tiles[index], tiles[min(index + 1, end - 1)]
-            differentiate(tile, index, sides, objective, scratch)
+            forward_backward(tile, index, sides, objective, scratch)
             _update(tile, following, sides, objective, np.float32(rate), scratch)
 
 

@@ -1,11 +1,11 @@
-"""Drawing a batch of a knowledge graph. `triples.cu` draws the same."""
+"""Drawing a batch of a knowledge graph. `sampling.cu` draws the same."""
 
 import numpy as np
 
 from gpu_core.devices.cpu import random
 from gpu_core.devices.cpu.threads import inlined, kernel
+from gpu_core.tasks.knowledge.config import INVERTED, RELATION, SOURCE, TARGET
 from gpu_core.tasks.knowledge.kernels import Batch
-from gpu_core.tasks.knowledge.recipe import INVERTED, RELATION, SOURCE, TARGET
 
 
 @inlined

@@ -1,14 +1,14 @@
-// Skip-gram training that repeats exactly. The grid is launched cooperatively, and trains a wave of
-// one tile a block: all read, then each row takes one step along the sum of its gradients.
+// Skip-gram training that repeats exactly. The grid is launched cooperatively, and trains a
+// synchronous batch of one tile a block: all read, then each row steps along its summed gradients.
 //
 // The first occurrence to claim a row owns it, and the others add their gradients to its line of
 // `sums`. Sums are fixed-point numbers, so neither their order nor the owner makes a difference.
 #include "tasks/nodes/cuda/tile.cuh"
 
-constexpr float UNITS = 0x1p20f;  // damping keeps a sum far below the 2048 that this leaves
+constexpr float UNITS = 0x1p20f;  // lr_scale keeps a sum far below the 2048 that this leaves
 constexpr int NO_OWNER = -1;
 
-struct Wave {
+struct SyncBatch {
   unsigned* arrivals;
   int *head_claims, *tail_claims;  // 0, or 1 + the occurrence that owns the row
   long long* sums;                 // two numbers in each: one atomic instruction adds both
@@ -43,20 +43,20 @@ struct Four {
   }
 };
 
-class Member {
+class BatchMember {
   Tile& tile;
-  const Wave& wave;
+  const SyncBatch& batch;
   int* owners;
   float* factors;
 
   __device__ static int occurrence(unsigned row) { return blockIdx.x * TILE_ROWS + row; }
   __device__ bool owns(unsigned row) const { return owners[row] == occurrence(row); }
   __device__ int* claim_on(unsigned row) const {
-    return (row < TAILS ? wave.head_claims : wave.tail_claims) + tile.words[row];
+    return (row < TAILS ? batch.head_claims : batch.tail_claims) + tile.words[row];
   }
   // The lows of a line come before its highs, so that a warp's accesses are contiguous.
   __device__ long long* low_of(int owner, unsigned column) const {
-    return wave.sums + (long long)owner * (WIDTH / 2) + column / 4;
+    return batch.sums + (long long)owner * (WIDTH / 2) + column / 4;
   }
 
   // Calls `visit(pass, row, column, wanted, gradient)` with the sums of the rows that it owns.
@@ -85,15 +85,15 @@ class Member {
   }
 
  public:
-  __device__ Member(Tile& tile, const Wave& wave, int* owners, float* factors)
-      : tile(tile), wave(wave), owners(owners), factors(factors) {}
+  __device__ BatchMember(Tile& tile, const SyncBatch& batch, int* owners, float* factors)
+      : tile(tile), batch(batch), owners(owners), factors(factors) {}
 
   // An owner's own gradient stays in shared memory, if it fits.
   __device__ void contribute() {
-    const unsigned own_row = THREADS - 1 - threadIdx.x;  // in warps that have no pulls to limit
+    const unsigned own_row = THREADS - 1 - threadIdx.x;  // in warps that have no steps to clip
     const bool claims = own_row < TILE_ROWS && tile.shared.rate[own_row] != 0;
     const int earlier = claims ? atomicCAS(claim_on(own_row), 0, 1 + occurrence(own_row)) : 0;
-    tile.limit_pulls();
+    tile.clip_steps();
 #pragma unroll 1
     for (int start = 0; start < WIDTH; start += CHUNK) {
       if (!ONE_CHUNK) tile.gather(start);
@@ -139,21 +139,21 @@ class Member {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    train_tiles(const int* tiles, int count, Rows heads, Rows tails, const bool* undamped,
-                Objective objective, float rate, double* totals, Wave wave) {
+    train_tiles(const int* tiles, int count, Rows heads, Rows tails, const bool* unscaled,
+                Objective objective, float rate, double* totals, SyncBatch batch) {
   __shared__ int owners[TILE_ROWS];
   __shared__ float factors[TILE_ROWS];
   const auto in_order = [](int index) { return index; };
   const auto finish = [&](Tile& tile) {
-    Member member(tile, wave, owners, factors);
+    BatchMember member(tile, batch, owners, factors);
     member.contribute();
     member.set_rates(rate);
-    wait_for_all_blocks(wave.arrivals);
+    wait_for_all_blocks(batch.arrivals);
     member.apply();
-    wait_for_all_blocks(wave.arrivals);
+    wait_for_all_blocks(batch.arrivals);
   };
-  for_own_tiles(tiles, count, heads, tails, undamped, objective, 1, totals, in_order, finish);
-  const int last_wave = count % gridDim.x;
-  if (last_wave && blockIdx.x >= last_wave)
-    for (int phase = 0; phase < 2; ++phase) wait_for_all_blocks(wave.arrivals);
+  for_own_tiles(tiles, count, heads, tails, unscaled, objective, 1, totals, in_order, finish);
+  const int last_batch = count % gridDim.x;
+  if (last_batch && blockIdx.x >= last_batch)
+    for (int phase = 0; phase < 2; ++phase) wait_for_all_blocks(batch.arrivals);
 }

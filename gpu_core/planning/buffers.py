@@ -1,0 +1,104 @@
+"""The arrays that a task can declare: plain buffers, and tables with a row for each node."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from gpu_core.planning.records import leaves, map_leaves
+
+ALIGNMENT = 512  # the granularity of CuPy's pool
+CHUNK_BYTES = 2**24
+"""Tables are copied, hashed and written in pieces of this size."""
+
+_ITEM_BYTES = {
+    "bool": 1,
+    "uint16": 2,
+    "float16": 2,
+    "int32": 4,
+    "float32": 4,
+    "int64": 8,
+    "float64": 8,
+}
+
+T = TypeVar("T")
+"""What a record holds: declarations, or the arrays made from them."""
+
+Extra = TypeVar("Extra")
+
+
+def row_width(dim: int) -> int:
+    """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
+    return -(-dim // 8) * 8
+
+
+@dataclass(frozen=True)
+class Buffer:
+    label: str
+    """Its key in the plan that the API shows. No code reads it, and a released one stays."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+    @property
+    def nbytes(self) -> int:
+        exact = math.prod(self.shape) * _ITEM_BYTES[self.dtype]
+        return -(-exact // ALIGNMENT) * ALIGNMENT
+
+
+@dataclass(frozen=True)
+class Column:
+    """One array of a table, of the shape [rows, *shape]."""
+
+    label: str
+    """Part of its label in the plan, and of its file's name in a checkpoint."""
+
+    shape: tuple[int, ...] = ()
+    dtype: str = "float32"
+    trained: bool = True
+    """False for what the task computes once, which is never written back or checkpointed."""
+
+    def buffer(self, owner: str, rows: int) -> Buffer:
+        return Buffer(f"{owner}.{self.label}", (rows, *self.shape), self.dtype)
+
+
+class Columns(NamedTuple, Generic[T, Extra]):
+    """All columns of a row travel together. `engine/optimizers/state.py` fills in the middle."""
+
+    values: T
+    """[rows, width]: the vectors, padded with zeros."""
+
+    first_moment: T | None
+    second_moment: T | None
+    row_state: T | None
+    lr_scale: T | None
+    extra: Extra
+    """A record of the task's own columns."""
+
+
+class Placement(Enum):
+    HEAD = "head"
+    TAIL = "tail"
+    SHARED = "shared"  # partitioned, and both head and tail
+    GLOBAL = "global"  # whole on every device
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    name: str
+    """Also part of its files' names in a checkpoint."""
+
+    placement: Placement
+    rows: int
+    dim: int
+    columns: Columns[Column, Any]
+    init_scale: float
+    """Values start uniform within plus or minus this."""
+
+    @property
+    def trained(self) -> list[Column]:
+        """The values come first."""
+        return [column for column in leaves(self.columns) if column.trained]
+
+    def buffers(self, owner: str, rows: int) -> Columns[Buffer, Any]:
+        return map_leaves(lambda column: column.buffer(owner, rows), self.columns)

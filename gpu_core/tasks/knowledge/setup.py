@@ -1,0 +1,77 @@
+"""Setting up a knowledge-graph model's run: its buckets, its steps and its fixed columns."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from gpu_core.data.datasets import Triples
+from gpu_core.engine.optimizers.state import LR_SCALE
+from gpu_core.engine.stepper import EarlyStopping, TrainingSetup
+from gpu_core.engine.workspace import FixedColumns, Workspace
+from gpu_core.results.warm_start import WarmStart
+from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.knowledge.buckets import Buckets
+from gpu_core.tasks.knowledge.config import KgeConfig
+from gpu_core.tasks.knowledge.footprint import ENTITIES, ENTITY_COLUMNS, RELATIONS, KnowledgeInputs
+from gpu_core.tasks.knowledge.params import KnowledgeParams
+from gpu_core.tasks.knowledge.stepper import KnowledgeStepper, StepConfig
+
+_BATCHES_PER_STEP = {"cuda": 64, "cpu": 8}
+_BATCHES_BETWEEN_EXCHANGES = 4
+_FEWEST_STEPS = 40  # the learning rate changes between steps
+
+
+def set_up(
+    spec: Spec[KnowledgeParams],
+    whole: Triples,
+    training: Triples,
+    config: KgeConfig,
+    workspace: Workspace,
+    warm_start: WarmStart | None,
+    early_stopping: EarlyStopping | None,
+) -> TrainingSetup:
+    """`training` is `whole` without what is held out."""
+    choices, assignment = workspace.footprint.choices, workspace.assignment
+    buckets, samples = Buckets(training.triples, assignment), 2 * len(training.triples)
+    passes = resolved(spec.epochs) * len(whole.triples) * (1 + config.reciprocal) / samples
+    sweeps, blocks = math.ceil(passes), choices.partitions**2
+    batches = samples * passes / sweeps / blocks / config.entity_scores.all_queries
+    per_step = (
+        _BATCHES_BETWEEN_EXCHANGES if choices.devices > 1 else _BATCHES_PER_STEP[choices.kind]
+    )
+    steps = math.ceil(max(batches / per_step, min(batches, _FEWEST_STEPS / sweeps / blocks)))
+    step_config = StepConfig(config, spec.optimizer, buckets, passes / sweeps, steps, spec.seed)
+
+    entities, relations = np.ones(len(whole.ids), np.float32), np.ones(config.relations, np.float32)
+    if warm_start:
+        entities = warm_start.lr_scales(warm_start.nodes)
+        relations = warm_start.lr_scales(warm_start.match("relations", whole.relation_ids))
+    frequency = (degrees_of(training) / samples).astype(np.float32)
+    fixed_columns: FixedColumns = {
+        ENTITIES: {
+            LR_SCALE: assignment.by_row(entities),
+            ENTITY_COLUMNS.frequency: assignment.by_row(frequency),
+            ENTITY_COLUMNS.is_entity: assignment.by_row(np.ones(len(whole.ids), bool)),
+        },
+        RELATIONS: {LR_SCALE: np.resize(relations, config.relation_rows)},
+    }
+
+    untrained_loss = math.log(len(whole.ids) + 1) + config.margin
+    untrained_loss += config.relation_weight * math.log(config.relation_rows)
+    return TrainingSetup(
+        inputs=KnowledgeInputs(buckets.triples),
+        fixed_columns=fixed_columns,
+        nonempty_blocks=np.ones((choices.partitions,) * 2, bool),
+        sweeps=sweeps,
+        steps_per_block=steps,
+        stepper=partial(KnowledgeStepper, step_config),
+        diverged_loss=10 * (untrained_loss + 1),
+        regroup=True,
+        early_stopping=early_stopping,
+    )
+
+
+def degrees_of(dataset: Triples) -> np.ndarray:
+    heads, _, tails = dataset.triples.T
+    return np.add(*(np.bincount(ends, minlength=len(dataset.ids)) for ends in (heads, tails)))

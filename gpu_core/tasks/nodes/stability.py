@@ -1,0 +1,85 @@
+"""Keeping Hogwild (lock-free SGD; Niu et al. 2011) stable.
+
+All the tiles under way read the same old rows, and push a hub the same way before any of them sees
+it move. So their number is bounded on short runs, and each row's steps shrink with its load.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from gpu_core.devices.device import Device
+from gpu_core.planning.buffers import Buffer
+from gpu_core.planning.footprint import Footprint
+from gpu_core.spec.spec import OptimizerSpec, resolved
+from gpu_core.tasks.nodes.footprint import CONTEXT, VERTEX, NodeBuffers
+from gpu_core.tasks.nodes.tiles import LR_SCALE_CLASSES, TILE_ROWS
+
+_TILES_PER_CORE = {"cuda": 3, "cpu": 1}
+# The kernel waits for memory. Where nearly every row is new to the L2 cache, more tiles only push
+# rows out before their updates.
+_TILES_PER_MULTIPROCESSOR_WHEN_LARGE, _LARGE_TABLE_BYTES = 2, 2**30
+_SYNC_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
+_FEWEST_BATCHES = 2000
+_SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes full steps
+_LEAST_CLIP_NORM, _MOST_CLIP_NORM = 4.0, 16.0
+_SAFE_STEP = 0.8  # the clip norm times the learning rate
+
+
+def tiles_under_way(tiles: float, footprint: Footprint, devices: Sequence[Device]) -> int:
+    """Of a run of `tiles`. A deterministic one trains exactly this many as a synchronous batch."""
+    work: NodeBuffers[Buffer] = footprint.work
+    kind, cores = footprint.choices.kind, min(device.cores for device in devices)
+    if work.sync is not None:
+        most = work.sync.sums.shape[0] // TILE_ROWS
+        if kind == "cuda":  # a CPU's batches ignore its number of threads
+            most = min(most, cores * _SYNC_TILES_PER_MULTIPROCESSOR)
+    elif kind == "cuda" and footprint.device_buffers().slots[0].values.nbytes > _LARGE_TABLE_BYTES:
+        most = cores * _TILES_PER_MULTIPROCESSOR_WHEN_LARGE
+    else:
+        most = cores * _TILES_PER_CORE[kind]
+    return int(np.clip(tiles // _FEWEST_BATCHES, 1, min(most, work.tiles.shape[0])))
+
+
+def clip_norm(optimizer: OptimizerSpec) -> float:
+    """A high rate gets a tighter bound, unless the optimizer scales its own steps."""
+    if optimizer.name not in ("sgd", "momentum"):
+        return _MOST_CLIP_NORM
+    return float(np.clip(_SAFE_STEP / resolved(optimizer.lr), _LEAST_CLIP_NORM, _MOST_CLIP_NORM))
+
+
+def lr_scales(
+    footprint: Footprint,
+    visits: np.ndarray,
+    negatives: np.ndarray,
+    negative_weight: float,
+    pairs_under_way: float,
+) -> dict[str, np.ndarray]:
+    """For each table, a factor on each row's learning rate.
+
+    `visits[rows]` and `negatives[rows]` are in proportion to how often a row is in a pair, and
+    how often it is a negative.
+    """
+
+    def within_partition(weights: np.ndarray) -> np.ndarray:
+        parts = weights.reshape(footprint.choices.partitions, -1)
+        return (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-30)).ravel()
+
+    def lr_scale(share: np.ndarray) -> np.ndarray:
+        return 1 / np.maximum(share * np.float32(pairs_under_way / _SAFE_WEIGHT), 1)
+
+    visits = within_partition(visits)
+    as_head = visits * (1 + negative_weight)
+    as_tail = visits + negative_weight * within_partition(negatives)
+    if footprint.shared:
+        return {VERTEX: lr_scale(as_head + as_tail)}
+    return {VERTEX: lr_scale(as_head), CONTEXT: lr_scale(as_tail)}
+
+
+def unscaled_classes(lr_scales: Iterable[np.ndarray], partition_rows: int) -> np.ndarray:
+    """Whether all rows of a class take full steps, in every table and partition."""
+    unscaled = np.ones(min(partition_rows, LR_SCALE_CLASSES), bool)
+    for factors in lr_scales:
+        damped = (factors != 1).reshape(-1, partition_rows).any(axis=0)
+        unscaled[np.flatnonzero(damped) % LR_SCALE_CLASSES] = False
+    return unscaled
