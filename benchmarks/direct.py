@@ -56,8 +56,17 @@ def parse_splits(
     return parse_split(folder, "train", parent), named
 
 
-def plan_for(dataset: Path, kind: DeviceKind, fields: dict[str, Any]) -> Plan:
-    return plan(TrainingSpec(**fields), load_dataset(dataset).counts, kind)
+def plan_for(
+    dataset: Path,
+    kind: DeviceKind,
+    fields: dict[str, Any],
+    evaluation: dict[str, Path] | None = None,
+    init_from: Path | None = None,
+) -> Plan:
+    others = {f"evaluate.{field}": folder for field, folder in (evaluation or {}).items()}
+    others |= {"init_from.job": init_from} if init_from else {}
+    counted = {field: load_dataset(folder).counts for field, folder in others.items()}
+    return plan(TrainingSpec(**fields), load_dataset(dataset).counts.with_others(counted), kind)
 
 
 def run(
@@ -69,7 +78,7 @@ def run(
     init_from: Path | None = None,
 ) -> tuple[Plan, Outcome]:
     """Several devices are all the first one. The artifacts go to `keep`, or nowhere."""
-    spec, planned = TrainingSpec(**fields), plan_for(dataset, kind, fields)
+    spec, planned = TrainingSpec(**fields), plan_for(dataset, kind, fields, evaluation, init_from)
     if not planned.fits:
         raise SystemExit(f"{fields} needs {planned.device_bytes:,} bytes")
     devices = [DEVICE_NAMES[kind]] * spec.resources.devices

@@ -10,7 +10,8 @@ import pytest
 def no_settings_from_the_shell():
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("GRAPHKILN_")]:
-            patch.delenv(name)
+            if name != "GRAPHKILN_CUDA_CAPABILITY":  # which chooses the code to be tested
+                patch.delenv(name)
         yield
 
 

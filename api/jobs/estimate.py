@@ -16,7 +16,7 @@ from jobstore.work.inputs import counts_of, find_inputs, with_inherited
 
 
 def estimate(session: Session, owner: Owner, request: EstimateRequest) -> Estimate:
-    counts = request.counts or _counts_of_dataset(session, owner, request)
+    counts = request.counts or _counts_of_inputs(session, owner, request)
     sizing = Sizing(resolve(with_inherited(session, owner, request), counts), counts)
     machines = live_machines(session)
     try:
@@ -31,9 +31,10 @@ def estimate(session: Session, owner: Owner, request: EstimateRequest) -> Estima
     )
 
 
-def _counts_of_dataset(session: Session, owner: Owner, request: EstimateRequest) -> Counts:
+def _counts_of_inputs(session: Session, owner: Owner, request: EstimateRequest) -> Counts:
     spec = JobSpec.model_validate(request.model_dump(exclude={"counts"}))
-    dataset = find_inputs(session, owner, spec)["dataset"]
-    if dataset.counts is None:
-        raise SpecError("dataset", f"{dataset.id} has not been parsed yet. Wait until it is ready.")
-    return counts_of(dataset)
+    inputs = find_inputs(session, owner, spec)
+    for field, source in inputs.items():
+        if source.counts is None:
+            raise SpecError(field, f"{source.id} has not been parsed yet. Wait until it is ready.")
+    return counts_of(inputs)

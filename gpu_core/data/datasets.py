@@ -64,7 +64,7 @@ class Triples:
             edges=len(self.triples),
             relations=len(self.relation_ids),
             directed=True,
-            id_bytes=self.ids.nbytes,
+            id_bytes=self.ids.nbytes + self.relation_ids.nbytes,
         )
 
 
@@ -79,7 +79,12 @@ class Labels:
 
     @property
     def counts(self) -> Counts:
-        return Counts(nodes=len(self.ids), edges=len(self.pairs), id_bytes=self.ids.nbytes)
+        return Counts(
+            nodes=len(self.ids),
+            edges=len(self.pairs),
+            labels=len(self.label_ids),
+            id_bytes=self.ids.nbytes + self.label_ids.nbytes,
+        )
 
 
 @dataclass(frozen=True)

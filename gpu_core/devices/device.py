@@ -58,7 +58,7 @@ class Device(Protocol):
         """Aligned for `pin`. It costs nothing until it is used."""
 
     def pin(self, zeros: np.ndarray) -> None:
-        """Until `close`, so that its copies are quick and overlap other work. Call before use."""
+        """If the system allows, until `close`: copies then overlap other work. Call before use."""
 
     def view(self, array: np.ndarray) -> Array:
         """A pinned array, in a form that kernels read in place."""

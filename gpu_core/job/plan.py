@@ -15,6 +15,8 @@ from gpu_core.spec.spec import DeviceKind
 
 AnySpec = TypeVar("AnySpec", bound=TrainingSpec)
 
+_USUAL_LABELS = 100
+
 
 def resolve(spec: AnySpec, counts: Counts) -> AnySpec:
     """Fill in every default. Raises SpecError where the spec does not suit the dataset."""
@@ -66,6 +68,13 @@ def _overlay(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None = None) -> Plan:
     """`offer` is what each device can give, the process's overhead included."""
     spec = resolve(spec, counts)
+    named = [f"evaluate.{field}" for field in spec.evaluate.datasets()]
+    named += ["init_from.job"] if spec.init_from else []
+    # An input that has not been counted, as in an estimate, has a row for each node.
+    like = counts.model_copy(
+        update={"edges": min(counts.edges, counts.nodes), "labels": _USUAL_LABELS}
+    )
+    counts = counts.with_others(dict.fromkeys(named, like) | counts.others)
     return choose_plan(partial(declare, spec, counts, kind), spec.resources, counts, kind, offer)
 
 

@@ -6,13 +6,7 @@ from typing import Any, Generic, NamedTuple
 from gpu_core.planning.buffers import Buffer, Columns, Placement, T, TableSpec
 from gpu_core.planning.partitions import rows_per_partition
 from gpu_core.planning.records import Record
-from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import DeviceKind
-
-
-def matching_bytes(counts: Counts) -> int:
-    """On the host, for a warm start: the earlier ids, and a hash table of the new ones."""
-    return 3 * counts.bytes_of_ids + 96 * counts.nodes
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from gpu_core.planning.buffers import CHUNK_BYTES
 from gpu_core.planning.footprint import Footprint
+from gpu_core.planning.host import common_host_bytes
 from gpu_core.planning.plan import OVERHEAD_BYTES, PROCESS_HOST_BYTES, Plan
 from gpu_core.planning.records import Record, leaves
 from gpu_core.spec.counts import Counts
@@ -11,8 +11,6 @@ from gpu_core.spec.spec import MAX_PARTITIONS, DeviceKind, ResourcesSpec
 
 Declare = Callable[[int, int | None], Footprint]
 """A job's footprint for a number of partitions and a limit in bytes."""
-
-_CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
 
 
 def choose_plan(
@@ -66,9 +64,9 @@ def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Pl
     on_host = footprint.inputs if inputs_on_host else ()
     on_device = (footprint.device_buffers(), () if inputs_on_host else footprint.inputs)
     device_bytes = _bytes_of(on_device)
-    host_bytes = footprint.host_bytes + footprint.host_table_bytes() + counts.bytes_of_ids
+    host_bytes = footprint.host_bytes + footprint.host_table_bytes()
     host_bytes += _bytes_of(on_host)
-    host_bytes += PROCESS_HOST_BYTES[choices.kind] + _CHUNKS_UNDER_WAY * CHUNK_BYTES
+    host_bytes += PROCESS_HOST_BYTES[choices.kind] + common_host_bytes(counts)
     return Plan(
         partitions=choices.partitions,
         device_bytes=device_bytes,

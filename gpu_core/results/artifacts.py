@@ -1,7 +1,7 @@
 """Writing a job's results, in chunks and side by side."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +18,7 @@ from gpu_core.results.sink import Sink
 
 FORMAT_VERSION = 1
 _IDS_AT_ONCE = 2**14
+_ID_BYTES_AT_ONCE = 2**22
 _NEEDS_ESCAPE = r'[^ -~]|["\\]'
 _ROWS_ENCODED_AT_ONCE = 2**9  # so that the encoder's working arrays stay in the cache
 _PARQUET_OPTIONS = {
@@ -76,12 +77,22 @@ def _write(folder: Path, name: str, writer: Writer) -> Artifact:
     return Artifact(name, sink.tell(), sink.sha256.hexdigest())
 
 
+def _of_bounded_ids(ids: pa.Array, chunks: Iterable[slice]) -> Iterator[slice]:
+    """The same ranges, but halved where their ids are long. Writing copies them several times."""
+    for rows in chunks:
+        middle = (rows.start + rows.stop) // 2
+        if ids[rows].nbytes <= _ID_BYTES_AT_ONCE or middle == rows.start:
+            yield rows
+        else:
+            yield from _of_bounded_ids(ids, (slice(rows.start, middle), slice(middle, rows.stop)))
+
+
 def _parquet(export: Export, file: BinaryIO) -> None:
     dims = {name: table.dim for name, table in export.columns.items()}
     vector_fields = [(name, pa.list_(pa.float32(), dim)) for name, dim in dims.items()]
     schema = pa.schema([("id", pa.string()), *vector_fields])
     with pq.ParquetWriter(file, schema, **_PARQUET_OPTIONS) as writer:
-        for rows in export.columns["vector"].chunks():
+        for rows in _of_bounded_ids(export.ids, export.columns["vector"].chunks()):
             vectors = [
                 pa.FixedSizeListArray.from_arrays(table.vectors(rows).ravel(), dims[name])
                 for name, table in export.columns.items()
@@ -100,9 +111,9 @@ def _npy(table: HostTable, file: BinaryIO) -> None:
 
 
 def _json_list(ids: pa.Array, file: BinaryIO) -> None:
-    for start in range(0, len(ids), _IDS_AT_ONCE):
-        items = _json_items(ids[start : start + _IDS_AT_ONCE])
-        file.write(f"{', ' if start else '['}{items}".encode())
+    starts = range(0, len(ids), _IDS_AT_ONCE)
+    for rows in _of_bounded_ids(ids, (slice(i, min(i + _IDS_AT_ONCE, len(ids))) for i in starts)):
+        file.write(f"{', ' if rows.start else '['}{_json_items(ids[rows])}".encode())
     file.write(b"]")
 
 

@@ -1,5 +1,8 @@
 """The statistics of a dataset that defaults and memory plans are computed from."""
 
+from collections.abc import Mapping
+from typing import Literal
+
 from pydantic import Field
 
 from gpu_core.spec.fields import Section
@@ -8,7 +11,7 @@ MAX_NODES = 2**31 - 2**20  # rows are int32, with room for the padding of partit
 MAX_FEATURES = 2**16
 
 
-class Counts(Section):
+class DatasetCounts(Section):
     nodes: int = Field(ge=1, le=MAX_NODES)
     edges: int = Field(0, ge=0, le=2**40)
     """Distinct edges or triples. Vectors have none."""
@@ -17,13 +20,28 @@ class Counts(Section):
     features: int = Field(0, ge=0, le=MAX_FEATURES)
     """The numbers in each of a dataset's vectors. Graphs have none."""
 
+    labels: int | None = Field(None, ge=0, le=MAX_NODES)
+    """The distinct ones of a `labels` dataset. Left out, as many as `edges` are assumed."""
+
     directed: bool = False
     weighted: bool = False
     """Edges differ in weight, be it from a column of weights or from repeats."""
 
     id_bytes: int | None = Field(None, ge=0, le=2**44)
-    """Total length of the ids. Left out, 16 bytes an id are assumed."""
+    """Total length of the ids and other names. Left out, 16 bytes an id are assumed."""
 
     @property
     def bytes_of_ids(self) -> int:
         return 24 * self.nodes if self.id_bytes is None else self.id_bytes
+
+
+OtherInput = Literal["evaluate.labels", "evaluate.valid", "evaluate.test", "init_from.job"]
+
+
+class Counts(DatasetCounts):
+    others: dict[OtherInput, DatasetCounts] = Field(default_factory=dict)
+    """Those of the job's other inputs, by the fields that name them."""
+
+    def with_others(self, others: Mapping[str, DatasetCounts]) -> "Counts":
+        own = {name: each.model_dump(exclude={"others"}) for name, each in others.items()}
+        return Counts.model_validate({**self.model_dump(), "others": own})

@@ -1,5 +1,7 @@
 """The datasets and earlier jobs that a spec names."""
 
+from collections.abc import Mapping
+
 from sqlalchemy.orm import Session
 
 from gpu_core.catalog import task_of
@@ -45,7 +47,13 @@ def with_inherited(session: Session, owner: Owner, spec: AnySpec) -> AnySpec:
     return inherit(spec, JobSpec.model_validate(earlier.spec))
 
 
-def counts_of(source: Work) -> Counts:
+def counts_of(inputs: Mapping[str, Work]) -> Counts:
+    """Of the dataset and, within them, of every other input. All must have been parsed."""
+    counts = {field: _counts_of(source) for field, source in inputs.items()}
+    return counts.pop("dataset").with_others(counts)
+
+
+def _counts_of(source: Work) -> Counts:
     """Of a dataset that is ready, or of a job's embeddings."""
     counts = Counts.model_validate(source.counts)
     if isinstance(source, JobRow):

@@ -82,7 +82,7 @@ def _resolve(session: Session, job: JobRow, spec: JobSpec) -> Sizing | None:
     if parsing := [dataset.id for dataset in inputs.values() if dataset.status == "parsing"]:
         job.waiting_for = f"dataset {parsing[0]}, which has not been parsed yet"
         return None
-    counts = counts_of(inputs["dataset"])
+    counts = counts_of(inputs)
     spec = resolve(spec, counts)
     job.spec, job.counts = spec.model_dump(mode="json"), counts.model_dump()
     return Sizing(spec, counts)

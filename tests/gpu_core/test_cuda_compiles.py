@@ -94,7 +94,7 @@ def test_kernel_compiles(file):
     """The first variant for every target, and the others for each in turn."""
     first, *others = [module for module in MODULES if module.file == file]
     for module, (version, card) in zip([first] * len(TARGETS) + others, cycle(TARGETS)):
-        status, log = compile_for(nvrtc_of(version), module.source(), f"sm_{card}")
+        status, log = compile_for(nvrtc_of(version), module.source(card), f"sm_{card}")
         assert status == 0, (module.constants, log)
 
 

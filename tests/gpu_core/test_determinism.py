@@ -4,11 +4,15 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from gpu_core.engine.observer import Suspended
+from gpu_core.job.plan import declare, resolve
 from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.counts import Counts
 from gpu_core.tasks import knowledge, nodes
 from gpu_core.tasks.nodes import stability
 from tests.gpu_core.graphs import communities, community_labels, make_job
@@ -76,6 +80,17 @@ def test_a_resumed_run_remembers_its_best_validation(make):
     assert late.metrics == whole.metrics
 
 
+def test_a_run_that_resumes_with_no_step_left_ends_on_its_best_vectors(make):
+    named = {"valid": random_triples(72, 2, 100)}
+    fields = {"evaluate": {"patience": 20}, "epochs": 8, "checkpoint_seconds": 1e-9, "seed": 3}
+    recorder = Recorder()
+    whole = run_job(make("distmult", named, resources={"partitions": 5}, **fields), recorder)
+    last, fraction = recorder.checkpoints[0]
+    late = run_job(make("distmult", named, [last], **fields))
+    assert (fraction > 0.99, late.samples, whole.metrics["best_epoch"] < 7) == (True, 0, True)
+    assert late.artifacts[0] == whole.artifacts[0]
+
+
 def test_the_number_of_threads_makes_no_difference(tmp_path):
     def run(threads):
         command = [sys.executable, "-m", "tests.gpu_core.on_threads", tmp_path]
@@ -94,3 +109,10 @@ def test_synchronous_batches_learn(make, optimizer):
         "deepwalk", {"labels": community_labels()}, epochs=600, optimizer={"name": optimizer}
     )
     assert run_job(job).metrics["micro_f1"] > 0.9
+
+
+def test_a_synchronous_batch_fits_the_smallest_card():
+    counts = Counts(nodes=10**6, edges=10**7)
+    spec = resolve(TrainingSpec(model="deepwalk", deterministic=True), counts)
+    cards = [SimpleNamespace(cores=cores) for cores in (132, 40)]
+    assert stability.tiles_under_way(1e9, declare(spec, counts, "cuda", 2, None), cards) == 80

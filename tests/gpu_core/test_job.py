@@ -24,6 +24,7 @@ from tests.gpu_core.recorder import Recorder
 def test_artifacts_agree(tmp_path, device_name, partitions, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_BYTES", 5000)
     monkeypatch.setattr(artifacts, "_IDS_AT_ONCE", 150)  # with and without escapes
+    monkeypatch.setattr(artifacts, "_ID_BYTES_AT_ONCE", 700)
     monkeypatch.setattr(artifacts, "_ROWS_ENCODED_AT_ONCE", 30)
     graph = communities()
     ids = ['"quoted", ü\n', *graph.ids.to_pylist()[1:]]

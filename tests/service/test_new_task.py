@@ -12,7 +12,7 @@ from benchmarks.harness.installation import Graphkiln
 ROOT = Path(__file__).parents[2]
 
 
-def test_a_task_without_an_optimizer_runs_through_the_api(tmp_path, monkeypatch):
+def test_a_task_without_an_optimizer_runs_through_the_api(tmp_path):
     source = tmp_path / "source"
     for package in ("api", "gpu_core", "graphkiln", "jobstore", "worker"):
         shutil.copytree(ROOT / package, source / package)
@@ -21,9 +21,9 @@ def test_a_task_without_an_optimizer_runs_through_the_api(tmp_path, monkeypatch)
     registration = "from gpu_core.tasks import degree\nTASKS = (degree.TASK,"
     catalog.write_text(catalog.read_text().replace("TASKS = (", registration))
 
-    monkeypatch.chdir(source)  # where `python -m graphkiln` looks first
     settings = {"devices": "cpu", "standby_processes": 0, "data_dir": tmp_path / "data"}
-    with Graphkiln("serve", tmp_path / "log", settings) as service, Calls(service.url) as calls:
+    service = Graphkiln("serve", tmp_path / "log", settings, source=source)
+    with service, Calls(service.url) as calls:
         assert "degree" in [model["name"] for model in calls.read("/v1/models")["items"]]
         dataset = calls.upload(b"hub,a\nhub,b\nhub,c\n")
         job = calls.finished(calls.submit(dataset, model="degree"))

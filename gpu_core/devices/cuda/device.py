@@ -1,5 +1,6 @@
 """A GPU as a device: a limited memory pool, and streams for computing, loading and storing."""
 
+import logging
 import math
 import mmap
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ from gpu_core.spec.spec import DeviceKind
 _OLDEST_CAPABILITY = (7, 5)
 _PORTABLE_AND_MAPPED = 3  # cudaHostRegister's flags
 _NO_MEMORY = 2  # cudaErrorMemoryAllocation
+
+log = logging.getLogger(__name__)
 
 
 def _address(array: Array) -> int:
@@ -122,12 +125,25 @@ class CudaDevice:
         in_parallel(
             lambda a, b: np.copyto(pages[a:b], 0), len(pages), min(len(pages) // 512, THREADS)
         )
-        with cp.cuda.Device(self._index):
-            runtime.hostRegister(_address(zeros), max(zeros.nbytes, 1), _PORTABLE_AND_MAPPED)
-        self._pinned.append(zeros)
+        try:
+            with cp.cuda.Device(self._index):
+                runtime.hostRegister(_address(zeros), max(zeros.nbytes, 1), _PORTABLE_AND_MAPPED)
+        except runtime.CUDARuntimeError as error:  # WSL 2, for one, pins only a part of the memory
+            log.warning("Copies will be slower: %d bytes stay unpinned (%s)", zeros.nbytes, error)
+        else:
+            self._pinned.append(zeros)
 
     def view(self, array: np.ndarray) -> Array:
-        memory = cp.cuda.UnownedMemory(_address(array), array.nbytes, array, self._index)
+        with cp.cuda.Device(self._index):
+            # Not always the host's address: under WSL 2 a card has its own.
+            address = runtime.pointerGetAttributes(_address(array)).devicePointer
+        if not address:
+            raise DeviceUnavailableError(
+                f"The graph does not fit on {self.description}, and the system will not pin its "
+                f"{array.nbytes:,} bytes for the card to read on the host. Raise or leave out "
+                "`resources.memory_limit`, or use the device `cpu`."
+            )
+        memory = cp.cuda.UnownedMemory(address, array.nbytes, array, self._index)
         return cp.ndarray(array.shape, array.dtype, cp.cuda.MemoryPointer(memory, 0))
 
     def randomize(self, values: Array, dim: int, scale: float, key: int) -> None:

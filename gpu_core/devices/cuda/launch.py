@@ -1,5 +1,6 @@
 """Compiling kernels and passing them arguments."""
 
+import os
 import struct
 from functools import cache
 from typing import Any
@@ -12,9 +13,23 @@ from gpu_core.devices.cuda.source import OPTIONS, Module
 _NARROW: dict[type, type] = {bool: np.int32, int: np.int32, float: np.float32}
 
 
+def capability() -> int:
+    """The current card's compute capability, such as 90, which decides the kernels' instructions.
+
+    GRAPHKILN_CUDA_CAPABILITY lowers it, so that a new card can test the older ones' code.
+    """
+    return _capability_of(cp.cuda.runtime.getDevice())
+
+
 @cache
-def _compiled(module: Module) -> cp.RawModule:
-    return cp.RawModule(code=module.source(), options=OPTIONS)
+def _capability_of(index: int) -> int:
+    own = int(cp.cuda.Device(index).compute_capability)
+    return min(own, int(os.environ.get("GRAPHKILN_CUDA_CAPABILITY", own)))
+
+
+@cache
+def _compiled(module: Module, capability: int) -> cp.RawModule:
+    return cp.RawModule(code=module.source(capability), options=OPTIONS)
 
 
 def _narrowed(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -25,7 +40,7 @@ class Kernel:
     """Launches on the current stream. Python ints and floats are passed as 32-bit numbers."""
 
     def __init__(self, module: Module, name: str, threads: int) -> None:
-        self._function = _compiled(module).get_function(name)
+        self._function = _compiled(module, capability()).get_function(name)
         self.name, self._threads = name, threads
 
     def __call__(self, blocks: int | tuple[int, ...], *arguments: Any) -> None:

@@ -1,4 +1,4 @@
-"""Batched matrix products of bfloat16 with float32 results, which CuPy's arrays do not offer."""
+"""Batched matrix products of 16-bit operands with float32 results, which CuPy does not offer."""
 
 import ctypes
 from ctypes import c_int, c_longlong, c_void_p
@@ -9,9 +9,10 @@ import cupy as cp
 import numpy as np
 from cupy.cuda import cublas, runtime
 
+from gpu_core.devices.cuda.launch import capability
 from gpu_core.devices.device import Array
 
-_FLOAT32, _BFLOAT16 = 0, 14  # cudaDataType
+_FLOAT32, _FLOAT16, _BFLOAT16 = 0, 2, 14  # cudaDataType
 _ONE, _ZERO = np.ones(1, np.float32), np.zeros(1, np.float32)
 
 
@@ -36,6 +37,7 @@ def multiply(
 ) -> None:
     """`shape` is (chunks, rows, inner, columns). All chunks are packed and row-major."""
     chunks, rows, inner, columns = shape
+    operand = _BFLOAT16 if capability() >= 80 else _FLOAT16
     handle, library = cp.cuda.device.get_cublas_handle(), _library()
     status = library.cublasSetStream_v2(handle, cp.cuda.get_current_stream().ptr)
     # cuBLAS is column-major, so it is asked for the transposed product.
@@ -43,8 +45,8 @@ def multiply(
         handle,
         *(int(transposed[1]), int(transposed[0]), columns, rows, inner),
         _ONE.ctypes.data,
-        *(right.data.ptr, _BFLOAT16, inner if transposed[1] else columns, inner * columns),
-        *(left.data.ptr, _BFLOAT16, rows if transposed[0] else inner, rows * inner),
+        *(right.data.ptr, operand, inner if transposed[1] else columns, inner * columns),
+        *(left.data.ptr, operand, rows if transposed[0] else inner, rows * inner),
         _ZERO.ctypes.data,
         *(result.data.ptr, _FLOAT32, columns, rows * columns),
         chunks,

@@ -44,7 +44,7 @@ __device__ inline Fragment load_matrices(const Half* row) {
 
 // sums (16x8) += a (16x16) times b (16x8)
 __device__ inline void multiply_16x8(float* sums, const Fragment& a, unsigned b0, unsigned b1) {
-#if __CUDA_ARCH__ >= 800
+#if CAPABILITY >= 80
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
@@ -84,7 +84,7 @@ __device__ inline unsigned load_acquiring(const unsigned* address) {
 }
 
 __device__ inline void atomic_add4_if(bool wanted, float* address, float4 change) {
-#if __CUDA_ARCH__ >= 900
+#if CAPABILITY >= 90
   asm volatile(
       "{.reg .pred p; setp.ne.b32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
       :

@@ -19,7 +19,7 @@ class Module(NamedTuple):
     def of(cls, file: str, **constants: float | str) -> "Module":
         return cls(file, tuple(constants.items()))
 
-    def source(self) -> str:
+    def source(self, capability: int) -> str:
         """With its headers in place: CuPy caches by this text, and would not see them change."""
         included = set()
 
@@ -30,7 +30,8 @@ class Module(NamedTuple):
             text = (ROOT / file).read_text().replace("#pragma once", "")
             return re.sub(r'#include "(.+)"', lambda match: text_of(match[1]), text)
 
-        return "\n".join([*(_define(*item) for item in self.constants), text_of(self.file)])
+        definitions = (_define(*item) for item in self.constants)
+        return "\n".join([f"#define CAPABILITY {capability}", *definitions, text_of(self.file)])
 
 
 RANDOMIZE = Module.of("devices/cuda/randomize.cu")

@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple
 
 from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
-from gpu_core.planning.footprint import Footprint, PlanChoices, matching_bytes
+from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.partitions import STRIPS_PER_PARTITION
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
@@ -161,10 +161,14 @@ def _host_bytes(spec: Spec[KnowledgeParams], counts: Counts, config: KgeConfig) 
     total += 16 * (config.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds
     total += 4 * config.width * 8 * config.entity_scores.all_queries  # queries made for ranking
     if spec.init_from:
-        total += matching_bytes(counts) + 48 * counts.edges  # and the triples of new entities
+        total += 48 * counts.edges  # the triples of new entities
     evaluate = spec.evaluate
     if evaluate.valid or evaluate.test or evaluate.holdout:
-        total += 48 * counts.edges + 2**27  # the index of known answers, and a batch's share of it
+        ranked = sum(
+            other.edges for field, other in counts.others.items() if field != "init_from.job"
+        )
+        # Renumbered and sampled; then the index of known answers, and a batch's share of it.
+        total += 48 * ranked + 112 * (counts.edges + ranked) + 2**27
     if evaluate.valid:
         total += 4 * config.width * (counts.nodes + config.relation_rows)  # the best vectors
     return total

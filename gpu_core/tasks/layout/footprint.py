@@ -6,6 +6,7 @@ from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.ops.search.buffers import SAMPLE_PER_LIST, SearchBuffers, list_count, search_buffers
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
+from gpu_core.planning.host import PARQUET_COPIES
 from gpu_core.planning.partitions import rows_per_partition
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
@@ -65,22 +66,23 @@ def declare(spec: Spec[LargeVisParams], counts: Counts, choices: PlanChoices) ->
         Buffer("weights", (2 * edges,)),
     )
     work = LayoutBuffers(Buffer("totals", (2,), "float64"), search)
-    return Footprint(choices, _host_bytes(spec, counts, choices, edges), work, graph, (table,))
+    return Footprint(choices, _host_bytes(counts, choices, edges), work, graph, (table,))
 
 
-def _host_bytes(
-    spec: Spec[LargeVisParams], counts: Counts, choices: PlanChoices, edges: int
-) -> int:
+def _host_bytes(counts: Counts, choices: PlanChoices, edges: int) -> int:
     arcs = 2 * 8 * edges  # a row and a weight, both ways
     if counts.features:
         sample = min(counts.nodes, SAMPLE_PER_LIST * list_count(counts.nodes, choices.kind))
         total = 4 * row_width(counts.features) * (counts.nodes + 2 * sample + 2048)
+        total += PARQUET_COPIES * counts.bytes_of_ids  # should the vectors be a job's
         total += 2 * arcs  # symmetric, and either the neighbours or a renumbered copy
     else:
         total = 3 * arcs + 8 * PIVOTS * counts.nodes  # the same, and the dataset; hops and queues
     total += (
         128 * counts.nodes
     )  # offsets, the index, the assignment, the start and the picture's dots
-    if spec.evaluate.labels:
-        total += 64 * counts.nodes + 256 * min(counts.nodes, MAX_LABELLED_POINTS)
+    if labels := counts.others.get("evaluate.labels"):
+        total += (
+            48 * labels.edges + 64 * counts.nodes + 256 * min(counts.nodes, MAX_LABELLED_POINTS)
+        )
     return total + _PICTURE_BYTES

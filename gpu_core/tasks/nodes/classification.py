@@ -63,6 +63,7 @@ def classify(
         counts = np.zeros((3, shape[1]))
         for part in np.array_split(test, -(-len(test) * shape[1] // _SCORES_AT_ONCE)):
             counts += _count(features[part] @ model[:-1] + model[-1], truth[part].toarray())
+        del model  # before the next is made
         right, given, real = counts
         macro = np.mean(2 * right / np.maximum(given + real, 1))
         results.append((2 * right.sum() / (given + real).sum(), macro))
@@ -74,17 +75,17 @@ def _fit(features: np.ndarray, truth: Any) -> np.ndarray:
     """A column of weights for each label, with the intercept last."""
     confine_blas()
     features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)
-    weights = np.empty((truth.shape[1], features.shape[1]), np.float32)
-    at_once = max(1, _SCORES_OF_A_THREAD // len(features))
+    weights = np.zeros((truth.shape[1], features.shape[1]), np.float32)
+    weights[:, -1] = -np.inf  # for the labels that no node has, which are never given
+    present = np.flatnonzero(np.diff(truth.indptr))
+    at_once = max(1, _SCORES_OF_A_THREAD // max(features.shape))
 
     def fit_labels(first: int, end: int) -> None:
         for start in range(first, end, at_once):
-            labels = slice(start, min(start + at_once, end))
-            has = truth[:, labels].toarray().T
-            weights[labels] = fit_logistic(features, has, _STRENGTH)
-            weights[labels][~has.any(axis=1), -1] = -np.inf
+            labels = present[start : min(start + at_once, end)]
+            weights[labels] = fit_logistic(features, truth[:, labels].toarray().T, _STRENGTH)
 
-    in_parallel(fit_labels, len(weights), min(THREADS, _MOST_THREADS))
+    in_parallel(fit_labels, len(present), min(THREADS, _MOST_THREADS))
     return weights.T
 
 

@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple
 
 from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
-from gpu_core.planning.footprint import Footprint, PlanChoices, matching_bytes
+from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.partitions import rows_per_partition
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
@@ -116,13 +116,14 @@ def _host_bytes(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices, ar
     total = copies * graph + (8 * arcs if counts.weighted else 0)
     total += 112 * counts.nodes  # the assignment, degrees, and the fixed columns with pinned copies
     if spec.init_from:
-        total += matching_bytes(counts)
+        total += 24 * counts.nodes  # placing the new ones
     if spec.evaluate.holdout:
         total += arcs + int(8 * spec.evaluate.holdout * counts.edges)
         total += 64 * min(counts.edges, MAX_SCORED_EDGES)
-    if spec.evaluate.labels:
+    if labels := counts.others.get("evaluate.labels"):
         per_number = 8 + 8 * spec.evaluate.train_share  # the vectors twice, and so their share
-        total += (
-            int(min(counts.nodes, MAX_LABELLED_NODES) * resolved(spec.dim) * per_number) + 2**27
-        )
+        dim, labelled = resolved(spec.dim), min(counts.nodes, labels.nodes, MAX_LABELLED_NODES)
+        total += int(labelled * dim * per_number) + 2**27
+        total += 4 * (dim + 16) * (labels.labels or labels.edges)  # the classifiers
+        total += 48 * labels.edges  # the labels as sparse matrices
     return total

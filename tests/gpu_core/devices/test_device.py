@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from gpu_core.planning.buffers import Buffer
-from gpu_core.spec.errors import OutOfMemoryError
+from gpu_core.spec.errors import DeviceUnavailableError, OutOfMemoryError
+from tests.gpu_core.graphs import communities, embed
 from tests.gpu_core.transfer import upload
 
 
@@ -32,3 +33,21 @@ def test_allocations_are_counted_and_bounded(device):
     assert not device.read(kept).any()
     with pytest.raises(OutOfMemoryError):
         device.allocate(Buffer("large", (2**26,)))
+
+
+def test_a_job_runs_where_nothing_can_be_pinned(tmp_path, device_name, monkeypatch):
+    if device_name == "cpu":
+        pytest.skip("a CPU pins nothing")
+    fields = {"dim": 16, "epochs": 100, "deterministic": True, "resources": {"partitions": 3}}
+    pinned = embed(tmp_path, device_name, communities(), **fields)[2]
+    # The driver really refuses these flags.
+    monkeypatch.setattr("gpu_core.devices.cuda.device._PORTABLE_AND_MAPPED", 2**20)
+    np.testing.assert_array_equal(embed(tmp_path, device_name, communities(), **fields)[2], pinned)
+    with pytest.raises(DeviceUnavailableError, match="will not pin"):
+        embed(
+            tmp_path,
+            device_name,
+            communities(degree=60),
+            dim=16,
+            resources={"memory_limit": 50_000},
+        )

@@ -1,10 +1,11 @@
 // The search for nearest neighbours, before and after a tensor-core product. A warp owns one row.
 // The product only rules candidates out. The rest are measured in float32, so lists are exact.
-#include "devices/cuda/bfloat16.cuh"
+#include "devices/cuda/operands.cuh"
 #include "devices/cuda/warp.cuh"
 
-// The most that bfloat16 moves a vector, relative to its length.
-constexpr float ROUNDING = 0x1p-8f;
+// The most that narrowing moves a vector: relative to its length, and where halves underflow.
+constexpr float ROUNDING = 0x1p-8f, UNDERFLOW = CAPABILITY >= 80 ? 0 : 0x1p-15f;
+constexpr float LARGEST_HALF = 65504;
 constexpr int LOADS_AT_ONCE = 4;
 
 struct Vectors {
@@ -37,7 +38,10 @@ extern "C" __global__ void center_rows(Vectors vectors, const float* center, Sid
   float squares = 0;
   for (int column = lane() * 4; column < vectors.width; column += 128) {
     const float4 a = *(float4*)(vector + column), b = *(float4*)(center + column);
-    const float four[4] = {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w};
+    float four[4] = {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w};
+    // Clamping can only shorten a distance, so it rules out no true neighbour.
+    if (CAPABILITY < 80)
+      for (float& number : four) number = fminf(fmaxf(number, -LARGEST_HALF), LARGEST_HALF);
     for (int i = 0; i < 4; ++i) squares += widen(narrow(four[i])) * widen(narrow(four[i]));
     store_four(side.operands + (long long)index * vectors.width + column, four);
   }
@@ -49,7 +53,7 @@ extern "C" __global__ void center_rows(Vectors vectors, const float* center, Sid
 __device__ inline float bar_for(float farthest, float square, float error) {
   if (farthest == 0) return -infinity();
   const float radius = sqrtf(farthest), reach = 1.01f * (2 * sqrtf(square) + radius);
-  const float rounded = radius + ROUNDING * reach;
+  const float rounded = radius + ROUNDING * reach + UNDERFLOW;
   return rounded * rounded + error * reach * reach - square;
 }
 

@@ -1,6 +1,6 @@
-// `ScoreBatch` of `tasks/knowledge/footprint.py`, which explains each member. Operands are bfloat16.
+// `ScoreBatch` of `tasks/knowledge/footprint.py`, which explains each member.
 #pragma once
-#include "devices/cuda/bfloat16.cuh"
+#include "devices/cuda/operands.cuh"
 
 __device__ inline float minus_infinity() { return __uint_as_float(0xff800000); }
 
