@@ -11,14 +11,20 @@ import psutil
 
 from benchmarks.harness.programs import HOST, Program, free_port
 
+ROOT = Path(__file__).parents[2]
 READY_LINES = {"api": "listening on", "worker": "worker ready", "serve": "worker ready"}
 
 
 class Graphkiln(Program):
-    """`graphkiln COMMAND`, with `settings` as its variables."""
+    """`graphkiln COMMAND`, with `settings` as its variables, from the packages in `source`."""
 
     def __init__(
-        self, command: str, log: Path, settings: Mapping[str, Any], options: Sequence[str] = ()
+        self,
+        command: str,
+        log: Path,
+        settings: Mapping[str, Any],
+        options: Sequence[str] = (),
+        source: Path = ROOT,
     ) -> None:
         self._ready_line = READY_LINES[command]
         if command != "worker":
@@ -26,9 +32,7 @@ class Graphkiln(Program):
             self.url = f"http://{HOST}:{port}"
             options = [*options, "--port", str(port)]
         environment = {f"GRAPHKILN_{name.upper()}": str(value) for name, value in settings.items()}
-        environment["PYTHONPATH"] = os.pathsep.join(
-            [str(Path(__file__).parents[2]), *filter(None, sys.path)]
-        )
+        environment["PYTHONPATH"] = os.pathsep.join([str(source), *filter(None, sys.path)])
         arguments = [sys.executable, "-m", "graphkiln", command, *options]
         super().__init__(arguments, log, self._has_started, environment)
 

@@ -18,7 +18,7 @@ from gpu_core.results.sink import Sink
 
 FORMAT_VERSION = 1
 _IDS_AT_ONCE = 2**14
-_ID_BYTES_AT_ONCE = 2**22
+_ID_BYTES_AT_ONCE = 2**23
 _NEEDS_ESCAPE = r'[^ -~]|["\\]'
 _ROWS_ENCODED_AT_ONCE = 2**9  # so that the encoder's working arrays stay in the cache
 _PARQUET_OPTIONS = {

@@ -17,7 +17,7 @@ from gpu_core.tasks import knowledge, nodes
 from gpu_core.tasks.nodes import stability
 from tests.gpu_core.graphs import communities, community_labels, make_job
 from tests.gpu_core.recorder import Recorder
-from tests.gpu_core.tasks.knowledge.triples import random_triples, towns
+from tests.gpu_core.tasks.knowledge.triples import contradicting, random_triples, towns
 
 NODE_MODELS, KNOWLEDGE_MODELS = list(nodes.TASK.models), list(knowledge.TASK.models)
 ROOT = Path(__file__).parents[2]
@@ -81,12 +81,12 @@ def test_a_resumed_run_remembers_its_best_validation(make):
 
 
 def test_a_run_that_resumes_with_no_step_left_ends_on_its_best_vectors(make):
-    named = {"valid": random_triples(72, 2, 100)}
-    fields = {"evaluate": {"patience": 20}, "epochs": 8, "checkpoint_seconds": 1e-9, "seed": 3}
+    named = {"valid": contradicting(towns())}
+    fields = {"evaluate": {"patience": 20}, "epochs": 8, "checkpoint_seconds": 1e-9}
     recorder = Recorder()
-    whole = run_job(make("distmult", named, resources={"partitions": 5}, **fields), recorder)
+    whole = run_job(make("complex", named, resources={"partitions": 5}, **fields), recorder)
     last, fraction = recorder.checkpoints[0]
-    late = run_job(make("distmult", named, [last], **fields))
+    late = run_job(make("complex", named, [last], **fields))
     assert (fraction > 0.99, late.samples, whole.metrics["best_epoch"] < 7) == (True, 0, True)
     assert late.artifacts[0] == whole.artifacts[0]
 

@@ -20,7 +20,7 @@ from gpu_core.tasks.knowledge.splits import hold_out
 from tests.gpu_core.graphs import embed, make_job
 from tests.gpu_core.recorder import Recorder
 from tests.gpu_core.tasks.knowledge.reference import score
-from tests.gpu_core.tasks.knowledge.triples import random_triples, towns, triples_of
+from tests.gpu_core.tasks.knowledge.triples import contradicting, random_triples, towns, triples_of
 
 SMALL = {"dim": 24, "epochs": 12, "evaluate": {"holdout": 0.1}}
 
@@ -119,9 +119,8 @@ def test_ties_take_their_mean_rank(tmp_path, device_name, model, monkeypatch):
 
 
 def test_validation_stops_early_and_keeps_the_best_vectors(tmp_path, device_name):
-    # Training can only push down triples that say the opposite of what it sees.
     train = towns()
-    valid = triples_of(train.triples[::7] * [1, 1, 0] + train.triples[::7, [0]] * [0, 0, 1], 72)
+    valid = contradicting(train)
     fields = {"model": "complex", "dim": 24, "epochs": 20, "evaluate": {"patience": 2}}
     job, recorder = make_job(tmp_path, device_name, train, {"valid": valid}, **fields), Recorder()
     scores, rank = [], Ranker.metrics

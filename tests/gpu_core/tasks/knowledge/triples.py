@@ -25,3 +25,9 @@ def towns(count=12, size=6):
     gap = people // size - people[:, None] // size
     heads, tails = np.nonzero((gap == 1) | (gap == 2))
     return triples_of(np.stack([heads, gap[heads, tails] - 1, tails], axis=1))
+
+
+def contradicting(train):
+    """Triples that training can only push down, since they say the opposite of what it sees."""
+    some = train.triples[::7]
+    return triples_of(np.stack([some[:, 0], some[:, 1], some[:, 0]], axis=1), len(train.ids))
