@@ -16,6 +16,7 @@ from api.operations.routes import router as operations
 from api.problems import Problem, handle_errors, problem_responses
 from api.queries.answers import Queries
 from api.queries.routes import router as queries
+from api.watcher import Watcher
 from api.workers.routes import router as workers
 from gpu_core import __version__
 from jobstore.store import Store
@@ -34,6 +35,7 @@ class App(FastAPI):
         self.state.store = store
         self.state.queries = Queries(store)
         self.state.stopping = threading.Event()
+        self.state.watcher = Watcher(store.database, self.state.stopping)
         handle_errors(self)
         self.add_middleware(Access, database=store.database, require_key=require_key)
         for router in (datasets, jobs, artifacts, queries, models, workers):

@@ -2,17 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from asyncio import FIRST_COMPLETED
+from collections.abc import Callable, Collection
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query, Request
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
-from jobstore.access.owners import Owner
+from jobstore.access.owners import Owner, Row
 from jobstore.database.tables import JobRow
 from jobstore.store import Store
 from jobstore.work import jobs
+from jobstore.work.events import News
 
 Item = TypeVar("Item")
 
@@ -32,20 +34,32 @@ class Reader:
         return await run_in_threadpool(run)
 
     async def wait(
-        self, query: Callable[[Session], Item], is_done: Callable[[Item], bool], seconds: float
-    ) -> Item:
+        self, query: Callable[[Session], Row], statuses: Collection[str], seconds: float
+    ) -> Row:
+        """The row once it has one of `statuses`, or as it is after `seconds`."""
         deadline = time.monotonic() + seconds
-        while not is_done(item := await self.read(query)):
-            left = deadline - time.monotonic()
-            if left <= 0 or await self._request.is_disconnected() or not await self.pause(left):
+        while (row := await self.read(query)).status not in statuses:
+            if time.monotonic() >= deadline or self._request.app.state.stopping.is_set():
                 break
-        return item
+            news = asyncio.create_task(self.news(row.id, row.status))
+            left = asyncio.create_task(self._until_client_leaves())
+            try:
+                await asyncio.wait(
+                    [news, left], timeout=deadline - time.monotonic(), return_when=FIRST_COMPLETED
+                )
+                if left.done():
+                    break
+            finally:
+                news.cancel()
+                left.cancel()
+        return row
 
-    async def pause(self, at_most: float = 0.25) -> bool:
-        """Sleep a small share of the time waited so far. False if the server is stopping."""
-        waited = time.monotonic() - self._began
-        await asyncio.sleep(min(0.005 + waited / 50, 0.25, at_most))
-        return not self._request.app.state.stopping.is_set()
+    async def news(self, work_id: str, status: str, last_event: int | None = None) -> News | None:
+        return await self._request.app.state.watcher.news(work_id, status, self._began, last_event)
+
+    async def _until_client_leaves(self) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
 
 
 async def _store(request: Request) -> Store:

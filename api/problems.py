@@ -14,7 +14,8 @@ from starlette.exceptions import HTTPException
 
 from gpu_core.spec.errors import GraphkilnError, SpecError
 from gpu_core.spec.fields import explain
-from jobstore.errors import describe
+from jobstore.database.connection import is_disk_full
+from jobstore.errors import DiskFullError, describe
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -93,6 +94,8 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(
                 status, HTTPStatus(status).name.lower(), detail, dict(error.headers or {})
             )
+        case sql_errors.OperationalError() if is_disk_full(error):
+            return as_api_error(DiskFullError())
         case sql_errors.OperationalError() | sql_errors.InternalError() | sql_errors.TimeoutError():
             return _unavailable("database", error)
         case BucketError():

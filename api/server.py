@@ -12,6 +12,7 @@ import uvicorn
 
 from api.access import is_loopback, warn_of_proxies
 from api.app import App
+from api.listener import Listener
 from gpu_core.spec.errors import GraphkilnError
 from jobstore.access import keys
 from jobstore.runtime.daemon import Daemon, repeating
@@ -39,7 +40,8 @@ class Server(Daemon):
     def _start(self, stack: ExitStack) -> None:
         store = Store(self.settings)
         stack.callback(store.close)
-        store.database.migrate()
+        with store.database.using_reserve():
+            store.database.migrate()
         with store.database.read() as session:
             has_keys = keys.keys_exist(session)
         if not has_keys and not is_loopback(self._host):
@@ -57,6 +59,8 @@ class Server(Daemon):
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
+                loop="asyncio",  # these two are what `Listener` works with
+                http="h11",
                 log_config=None,
                 access_log=False,
                 lifespan="off",
@@ -64,6 +68,7 @@ class Server(Daemon):
                 timeout_graceful_shutdown=5,
             )
         )
+        listener.protocols = server.server_state.connections
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         stack.callback(thread.join)
@@ -75,11 +80,11 @@ class Server(Daemon):
         if not has_keys:
             warn_of_proxies()
 
-    def _listen(self) -> socket.socket:
+    def _listen(self) -> Listener:
         is_ipv6 = ":" in self._host
         family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
         try:
-            listener = socket.create_server((self._host, self._port), family=family)
+            listener = Listener(socket.create_server((self._host, self._port), family=family))
         except OSError as error:
             raise CannotListenError(
                 f"Cannot listen on {self._host} port {self._port}: {error.strerror}. "

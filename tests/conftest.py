@@ -1,6 +1,7 @@
 """Fixtures for the service. They import it when used, so the core's tests run without it."""
 
 import os
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -19,6 +20,17 @@ def no_settings_from_the_shell():
 def stack():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def small_disk(tmp_path, stack):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk]
+    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("making a small disk needs the right to mount one")
+    stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+    return disk
 
 
 @pytest.fixture(scope="session")

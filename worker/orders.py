@@ -23,5 +23,6 @@ def order_for(claim: Claim, store: Store) -> Message:
             "inputs": claim.inputs,
             "checkpoints": [checkpoint["folder"] for checkpoint in work.checkpoints],
         }
+    order["allowance"] = asdict(claim.allowance)
     limits = store.settings.read_limits.model_dump()
     return order | {"kind": work.kind, "name": work.name, "options": work.options, "limits": limits}

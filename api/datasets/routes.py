@@ -7,6 +7,7 @@ from api.datasets.upload import Upload
 from api.dependencies import TheOwner, TheReader, TheStore, Wait
 from api.pages import Page, ThePager
 from api.problems import ApiError, problem_responses
+from jobstore.errors import StorageQuotaError
 from jobstore.work import datasets
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
@@ -43,7 +44,8 @@ async def upload_dataset(
     if query.wait:
         dataset = await read_dataset(dataset.id, owner, reader, query.wait)
     if dataset.error:
-        raise ApiError(422, headers=location, dataset=dataset.id, **dataset.error.model_dump())
+        status = 413 if dataset.error.code == StorageQuotaError.code else 422
+        raise ApiError(status, headers=location, dataset=dataset.id, **dataset.error.model_dump())
     response.headers.update(location)
     response.status_code = 201 if dataset.status == "ready" else 202
     return dataset
@@ -67,9 +69,7 @@ async def read_dataset(
     dataset_id: str, owner: TheOwner, reader: TheReader, wait: Wait = 0
 ) -> Dataset:
     row = await reader.wait(
-        lambda session: datasets.get(session, owner, dataset_id),
-        lambda dataset: dataset.status != "parsing",
-        wait,
+        lambda session: datasets.get(session, owner, dataset_id), ("ready", "failed"), wait
     )
     return Dataset.of(row)
 

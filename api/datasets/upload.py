@@ -14,7 +14,7 @@ from jobstore.access.owners import Owner
 from jobstore.database.tables import DatasetRow
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from jobstore.store import Store
-from jobstore.work import cleanup, datasets
+from jobstore.work import datasets
 
 
 class Upload:
@@ -24,19 +24,19 @@ class Upload:
         self._id = DatasetRow.new_id()
         self._size = 0
         self._first_bytes = b""
-        self._room: int | None = None
+        self._held = 0
         self._renew_at = 0.0
         self._refusal: Exception | None = None
 
     async def receive(self, request: Request, query: UploadQuery) -> DatasetRow:
-        await run_in_threadpool(self._postpone_cleanup)
+        # Never more than can arrive: a body that is too large is refused for that below.
+        await self._hold(min(declared_size(request), self._store.settings.max_upload_bytes))
         try:
-            self._owner.check_storage_room(self._room, declared_size(request))
             key = f"{upload_folder(self._id)}/{UPLOAD_FILE}"
             await self._store.storage.write(key, self._chunks(request))
             return await run_in_threadpool(self._accept, query)
         except Exception as error:
-            await run_in_threadpool(cleanup.tidy, self._store, self._id)
+            await run_in_threadpool(datasets.drop_upload, self._store, self._id)
             raise self._refusal or error from None  # a storage library may have wrapped ours
 
     async def _chunks(self, request: Request) -> AsyncIterator[bytes]:
@@ -45,9 +45,11 @@ class Upload:
             async for chunk in limited_chunks(request, limit, "max_upload_bytes"):
                 self._size += len(chunk)
                 self._first_bytes += chunk[: SIGNATURE_BYTES - len(self._first_bytes)]
-                if time.monotonic() > self._renew_at:
-                    await run_in_threadpool(self._postpone_cleanup)
-                self._owner.check_storage_room(self._room, self._size)
+                if self._size > self._held and self._owner.max_stored_bytes is not None:
+                    # Its size was not declared. Holding some ahead spares most transactions.
+                    await self._hold(self._size, ahead=self._size // 8)
+                elif time.monotonic() > self._renew_at:
+                    await self._hold(self._held)
                 yield chunk
             if not self._size:
                 raise InputError("The body is empty. Send the file, as `curl --data-binary @FILE`.")
@@ -55,13 +57,11 @@ class Upload:
             self._refusal = error
             raise
 
-    def _postpone_cleanup(self) -> None:
-        """If this process dies, the cleanup falls due and a sweep removes the part received."""
-        stall_seconds = self._store.settings.upload_stall_seconds
-        self._renew_at = time.monotonic() + stall_seconds
-        with self._store.database.write() as session:
-            cleanup.schedule(session, self._id, delay=5 * stall_seconds)
-            self._room = self._owner.storage_room(session)
+    async def _hold(self, size: int, ahead: int = 0) -> None:
+        self._renew_at = time.monotonic() + self._store.settings.upload_stall_seconds
+        self._held = await run_in_threadpool(
+            datasets.hold_upload, self._store, self._owner, self._id, size, ahead
+        )
 
     def _accept(self, query: UploadQuery) -> DatasetRow:
         dataset = DatasetRow(

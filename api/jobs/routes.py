@@ -74,9 +74,7 @@ def list_jobs(
 
 @router.get("/{job_id}", responses=problem_responses(404))
 async def read_job(job_id: str, owner: TheOwner, reader: TheReader, wait: Wait = 0) -> Job:
-    row = await reader.wait(
-        lambda session: jobs.get(session, owner, job_id), lambda job: job.status in FINISHED, wait
-    )
+    row = await reader.wait(lambda session: jobs.get(session, owner, job_id), FINISHED, wait)
     return Job.of(row)
 
 
@@ -98,10 +96,9 @@ async def cancel_job(job_id: str, store: TheStore, owner: TheOwner, reader: TheR
 )
 async def stream_events(
     job: TheJob,
-    owner: TheOwner,
     reader: TheReader,
     last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0,
 ) -> AsyncIterable[ServerSentEvent]:
     """`status`, `stage`, `progress` and `checkpoint` events. The stream ends with the job."""
-    async for event in follow(reader, owner, job.id, last_event_id):
+    async for event in follow(reader, job.id, last_event_id):
         yield event

@@ -110,6 +110,11 @@ def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndar
     return pc.index_in(names, others).fill_null(-1).to_numpy()
 
 
+def array_bytes(dataset: Dataset) -> int:
+    """What its files take, without their headers."""
+    return sum(getattr(getattr(dataset, field.name), "nbytes", 0) for field in fields(dataset))
+
+
 def save_dataset(dataset: Dataset, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     values = {}

@@ -6,9 +6,9 @@ from typing import TypeVar
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from jobstore.database.tables import DatasetRow, JobRow, Work
-from jobstore.errors import QueueQuotaError, StorageQuotaError
-from jobstore.sizes import readable
+from jobstore.access.allowance import Allowance
+from jobstore.database.tables import CleanupRow, DatasetRow, JobRow, KeyRow, Work
+from jobstore.errors import QueueQuotaError
 
 Row = TypeVar("Row", bound=Work)
 
@@ -34,18 +34,24 @@ class Owner:
                 "Wait for one to start, or cancel one."
             )
 
-    def storage_room(self, session: Session) -> int | None:
+    def allowance(self, session: Session, apart_from: str = "") -> Allowance:
+        """What is left of the storage quota, without counting the dataset `apart_from`."""
         if self.max_stored_bytes is None:
-            return None
+            return Allowance()
         sums = (
-            select(func.sum(table.stored_bytes)).where(table.owner == self.name)
-            for table in (DatasetRow, JobRow)
-        )
-        return self.max_stored_bytes - sum(int(session.scalar(query) or 0) for query in sums)
-
-    def check_storage_room(self, room: int | None, size: int) -> None:
-        if room is not None and size > room:
-            raise StorageQuotaError(
-                f"This key may store {readable(self.max_stored_bytes or 0)}, and has "
-                f"{readable(max(room, 0))} left. Delete finished jobs or datasets."
+            select(func.sum(table.stored_bytes)).where(table.owner == self.name, id_ != apart_from)
+            for table, id_ in (
+                (DatasetRow, DatasetRow.id),
+                (JobRow, JobRow.id),
+                (CleanupRow, CleanupRow.work_id),
             )
+        )
+        used = sum(int(session.scalar(query) or 0) for query in sums)
+        return Allowance(self.max_stored_bytes, used)
+
+
+def allowance_for(session: Session, dataset: DatasetRow) -> Allowance:
+    """For a dataset's parsed files, by the limit of its owner's newest key."""
+    keys = select(KeyRow.max_stored_bytes).filter_by(name=dataset.owner)
+    limit = session.scalar(keys.order_by(KeyRow.created_at.desc()).limit(1))
+    return Owner(dataset.owner, max_stored_bytes=limit).allowance(session, dataset.id)

@@ -4,17 +4,18 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Engine, create_engine, event, make_url, text
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
+from jobstore.database.reserve import DiskReserve
 from jobstore.errors import UnusableDatabaseError
 from jobstore.settings import Settings
 
@@ -31,6 +32,7 @@ class Database:
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # Threads queue here, because SQLite waits for its own lock by sleeping.
         self._writer = threading.Lock()
+        self._reserve = DiskReserve(self._engine) if self._is_sqlite else None
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -52,6 +54,10 @@ class Database:
             session.execute(text(lock))
             yield session
             session.commit()
+
+    def using_reserve(self) -> AbstractContextManager[None]:
+        """For writes that must succeed on a full disk, such as those that let files be removed."""
+        return self._reserve.lent() if self._reserve else nullcontext()
 
     def migrate(self) -> None:
         config = Config()
@@ -76,6 +82,13 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def is_disk_full(error: DBAPIError) -> bool:
+    return (
+        getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        or getattr(error.orig, "sqlstate", None) == "53100"
+    )
 
 
 def now(session: Session) -> float:

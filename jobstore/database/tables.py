@@ -211,6 +211,10 @@ class CleanupRow(Base):
     delay: Mapped[float] = mapped_column(server_default="0")
     """How far ahead `due_at` was set."""
 
+    owner: Mapped[str | None]
+    stored_bytes: Mapped[int] = mapped_column(server_default="0")
+    """What an upload under way holds of its owner's quota."""
+
 
 class KeyRow(Base):
     __tablename__ = "keys"

@@ -1,10 +1,12 @@
 """Turning a scheduler's decisions into leases, in one transaction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from jobstore.access.allowance import Allowance
+from jobstore.access.owners import allowance_for
 from jobstore.admission.decisions import Decision, Evict, Refuse, Start, Wait
 from jobstore.admission.scheduler import Scheduler
 from jobstore.admission.workers import live_workers
@@ -20,6 +22,9 @@ class Claim:
     lease: LeaseRow
     inputs: dict[str, str]
     """The storage folders of a job's datasets and earlier jobs, by the field that names them."""
+
+    allowance: Allowance = field(default_factory=Allowance)
+    """What a dataset may take once it is parsed."""
 
 
 def claim_work(store: Store, scheduler: Scheduler, worker_id: str) -> list[Claim]:
@@ -70,8 +75,9 @@ def _start(session: Session, start: Start, worker_id: str, lease_seconds: float)
     session.add(lease)
     if start.standby:
         session.delete(start.standby)
-    if isinstance(work, DatasetRow) or start.plan is None:
-        return Claim(start, lease, {})
+    if isinstance(work, DatasetRow):
+        return Claim(start, lease, {}, allowance_for(session, work))
+    assert start.plan is not None
     work.status, work.stage = "running", "load"
     work.plan = start.plan.model_dump()
     work.device = ",".join(lease.devices)
@@ -79,9 +85,9 @@ def _start(session: Session, start: Start, worker_id: str, lease_seconds: float)
     work.queue_seconds += time - work.queued_at
     events.record(session, work, "status")
     folders = {
-        field: str(folder)
+        name: str(folder)
         for table in (DatasetRow, JobRow)
-        for field, folder in session.execute(
+        for name, folder in session.execute(
             select(InputRow.field, table.result_folder)
             .join(table, table.id == InputRow.source_id)
             .where(InputRow.job_id == work.id)

@@ -1,11 +1,13 @@
 """Datasets as their owners see them."""
 
+from contextlib import suppress
+
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from jobstore.access.owners import Owner
 from jobstore.admission.workers import NO_WORKER, live_workers
-from jobstore.database.connection import now
+from jobstore.database.connection import OUTAGES, now
 from jobstore.database.tables import CleanupRow, DatasetRow, LeaseRow, unfinished_users
 from jobstore.errors import DatasetInUseError, NotFoundError
 from jobstore.store import Store
@@ -23,10 +25,34 @@ def get(session: Session, owner: Owner, dataset_id: str) -> DatasetRow:
     return dataset
 
 
+def hold_upload(store: Store, owner: Owner, dataset_id: str, size: int, ahead: int = 0) -> int:
+    """Count an upload under way as `size` bytes, and up to `ahead` more. Returns the sum.
+
+    This also puts its cleanup off. If the process dies, a sweep removes the part received.
+    """
+    with store.database.write() as session:
+        allowance = owner.allowance(session, dataset_id)
+        allowance.check(size)
+        if allowance.limit is not None:
+            ahead = min(ahead, allowance.limit - allowance.used - size)
+        cleanup.schedule(session, dataset_id, delay=5 * store.settings.upload_stall_seconds)
+        row = session.get_one(CleanupRow, dataset_id)
+        row.owner, row.stored_bytes = owner.name, size + ahead
+    return size + ahead
+
+
+def drop_upload(store: Store, dataset_id: str) -> None:
+    try:
+        cleanup.tidy(store, dataset_id)
+    finally:
+        with suppress(*OUTAGES), store.database.write() as session:  # or its cleanup will
+            session.query(CleanupRow).filter_by(work_id=dataset_id).update({"stored_bytes": 0})
+
+
 def accept(store: Store, owner: Owner, dataset: DatasetRow) -> None:
     """Queue a complete upload for parsing."""
     with store.database.write() as session:
-        owner.check_storage_room(owner.storage_room(session), dataset.upload_bytes)
+        owner.allowance(session, dataset.id).check(dataset.upload_bytes)
         dataset.owner, dataset.status = owner.name, "parsing"
         dataset.waiting_for = None if live_workers(session) else NO_WORKER
         dataset.stored_bytes = dataset.upload_bytes
@@ -37,6 +63,12 @@ def accept(store: Store, owner: Owner, dataset: DatasetRow) -> None:
 
 
 def delete(store: Store, owner: Owner, dataset_id: str) -> None:
+    with store.database.using_reserve():
+        cleanup.tidy(store, *_mark_deleted(store, owner, dataset_id))
+
+
+def _mark_deleted(store: Store, owner: Owner, dataset_id: str) -> list[str]:
+    """Returns the datasets whose files can go."""
     with store.database.write() as session:
         dataset = get(session, owner, dataset_id)
         if user := session.scalar(unfinished_users(dataset_id).limit(1)):
@@ -46,5 +78,4 @@ def delete(store: Store, owner: Owner, dataset_id: str) -> None:
         dataset.deleted = True
         if lease := session.get(LeaseRow, dataset_id):
             lease.cancelled = True
-        purged = cleanup.purge_datasets(session)
-    cleanup.tidy(store, *purged)
+        return cleanup.purge_datasets(session)

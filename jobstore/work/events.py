@@ -1,14 +1,21 @@
 """A job's history, written in the transactions that change it."""
 
-from typing import Any, Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from jobstore.database.connection import now
-from jobstore.database.tables import EventRow, JobRow
+from jobstore.database.tables import DatasetRow, EventRow, JobRow
 
 EventType = Literal["status", "stage", "progress", "checkpoint"]
+
+_NEWEST = select(func.max(EventRow.id)).where(EventRow.job_id == JobRow.id).scalar_subquery()
+_JOBS = select(JobRow.id, JobRow.status, _NEWEST).where(JobRow.id.in_(bindparam("ids")))
+_DATASETS = select(DatasetRow.id, DatasetRow.status).where(
+    DatasetRow.id.in_(bindparam("ids")), ~DatasetRow.deleted
+)
 
 
 def record(session: Session, job: JobRow, type_: EventType, **extra: Any) -> None:
@@ -17,6 +24,25 @@ def record(session: Session, job: JobRow, type_: EventType, **extra: Any) -> Non
     session.add(EventRow(job_id=job.id, type=type_, data=data))
 
 
-def after(session: Session, job_id: str, event_id: int) -> list[EventRow]:
+class News(NamedTuple):
+    status: str
+    events: Sequence[EventRow] = ()
+
+
+def news(session: Session, work_ids: Collection[str], after: Mapping[str, int]) -> dict[str, News]:
+    """Of those jobs and datasets that exist. A job in `after` gets its events after that one."""
+    found = {}
+    if job_ids := [each for each in work_ids if each.startswith(JobRow.id_prefix)]:
+        # The status first: the events read after it then include the last one.
+        for job_id, status, newest in session.execute(_JOBS, {"ids": job_ids}).all():
+            has_more = job_id in after and (newest or 0) > after[job_id]
+            found[job_id] = News(status, _after(session, job_id, after[job_id]) if has_more else ())
+    if dataset_ids := [each for each in work_ids if each.startswith(DatasetRow.id_prefix)]:
+        rows = session.execute(_DATASETS, {"ids": dataset_ids})
+        found |= {dataset_id: News(status) for dataset_id, status in rows}
+    return found
+
+
+def _after(session: Session, job_id: str, event_id: int) -> Sequence[EventRow]:
     query = select(EventRow).where(EventRow.job_id == job_id, EventRow.id > event_id)
-    return list(session.scalars(query.order_by(EventRow.id)))
+    return session.scalars(query.order_by(EventRow.id)).all()

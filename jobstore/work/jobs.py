@@ -39,7 +39,7 @@ def finish(session: Session, job: JobRow, status: str, error: Json | None = None
 
 def cancel(store: Store, owner: Owner, job_id: str) -> None:
     """A running job stays `running` until its process has gone and its memory is free."""
-    with store.database.write() as session:
+    with store.database.using_reserve(), store.database.write() as session:
         job = get(session, owner, job_id)
         if lease := session.get(LeaseRow, job_id):
             lease.cancelled = True
@@ -48,6 +48,12 @@ def cancel(store: Store, owner: Owner, job_id: str) -> None:
 
 
 def delete(store: Store, owner: Owner, job_id: str) -> None:
+    with store.database.using_reserve():
+        cleanup.tidy(store, job_id, *_remove(store, owner, job_id))
+
+
+def _remove(store: Store, owner: Owner, job_id: str) -> list[str]:
+    """Returns the deleted datasets that went with it."""
     with store.database.write() as session:
         job = get(session, owner, job_id)
         if job.status not in FINISHED:
@@ -57,5 +63,4 @@ def delete(store: Store, owner: Owner, job_id: str) -> None:
                 f"Job {user} uses these vectors and has not finished. Wait for it, or cancel it."
             )
         cleanup.remove(session, job)
-        purged = cleanup.purge_datasets(session)
-    cleanup.tidy(store, job_id, *purged)
+        return cleanup.purge_datasets(session)

@@ -6,8 +6,10 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
+from jobstore.access.owners import allowance_for
 from jobstore.database.connection import now
 from jobstore.database.tables import DatasetRow, JobRow, Json, LeaseRow, find_work
+from jobstore.errors import StorageQuotaError, describe
 from jobstore.settings import Settings
 from jobstore.storage.layout import result_folder
 from jobstore.work import cleanup, counters, events, jobs, submission
@@ -74,6 +76,11 @@ def end(session: Session, lease: LeaseRow, ending: Ending, settings: Settings) -
         if work.failures >= settings.max_attempts:
             detail = f"Gave up after {work.failures} attempts. The last: {ending.details['detail']}"
             ending = Ending("failed", {**ending.details, "detail": detail})
+    if ending.how == "succeeded" and isinstance(work, DatasetRow):
+        try:  # again, because the owner's other datasets may have been parsed meanwhile
+            allowance_for(session, work).check_parsed(ending.details["stored_bytes"])
+        except StorageQuotaError as error:
+            ending = Ending("failed", describe(error))
     if ending.how == "succeeded":
         work.result_folder = result_folder(work.id, lease.attempt)
         work.warnings = ending.details["warnings"]

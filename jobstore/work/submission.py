@@ -49,7 +49,7 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
         if not sizing:
             _resolve(session, job, spec)
         owner.check_queue_room(session)
-        owner.check_storage_room(owner.storage_room(session), 1)
+        owner.allowance(session).check(1)
         job.created_at = job.queued_at = now(session)
         session.add(job)
         session.flush()

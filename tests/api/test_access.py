@@ -1,11 +1,13 @@
 import re
+import socket
 
 import pytest
 
 from api.server import CannotListenError, Server
 from benchmarks.harness.calls import Calls
+from benchmarks.harness.programs import eventually
 from jobstore.access.keys import create_key, revoke_key
-from tests.service.support import EDGES, ENDLESS, QUICK, problem, until_training
+from tests.service.support import EDGES, ENDLESS, QUICK, problem, stored_files, until_training
 
 
 @pytest.fixture
@@ -80,6 +82,30 @@ def test_a_keys_limits_hold_and_are_its_own(client_of):
     ada.post(f"/v1/jobs/{ada.submit(dataset)}/cancel")
     ada.delete(f"/v1/datasets/{dataset}")
     ada.upload(EDGES, wait=0)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_unfinished_uploads_count_towards_the_quota(client_of, settings, declared):
+    ada, size = client_of("ada", max_stored_bytes=300_000), 200_000
+    framing = f"Content-Length: {size + 1}\r\n" if declared else "Transfer-Encoding: chunked\r\n"
+    head = f"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\n{framing}"
+    head += f"Authorization: {ada.headers['Authorization']}\r\n\r\n"
+    with socket.create_connection((ada.base_url.host, ada.base_url.port)) as unfinished:
+        unfinished.sendall((head + ("" if declared else f"{size + 1:x}\r\n") + "a" * size).encode())
+        eventually(lambda: sum(each.stat().st_size for each in stored_files(settings)) > 150_000)
+        for content in (b"a" * size, iter([b"a" * size])):
+            problem(ada.post("/v1/datasets", content=content), 413, "storage_quota_exceeded")
+    eventually(lambda: ada.post("/v1/datasets", content=b"a" * 300_000).is_success)
+
+
+def test_a_dataset_must_fit_the_quota_once_it_is_parsed(client_of, start_worker, settings):
+    start_worker()
+    ada = client_of("ada", max_stored_bytes=len(EDGES) + 10)
+    matrix = b"%%MatrixMarket matrix coordinate pattern general\n40000000 40000000 1\n1 2\n"
+    for content in (matrix, EDGES):
+        answer = ada.post("/v1/datasets?wait=200", content=content)
+        assert "Once parsed" in problem(answer, 413, "storage_quota_exceeded")["detail"]
+    assert not [path for path in stored_files(settings) if path.suffix == ".npy"]
 
 
 def test_without_keys_the_service_stays_on_loopback(settings):

@@ -4,6 +4,7 @@ import pytest
 
 from jobstore.access.keys import create_key, list_keys, revoke_key
 from jobstore.errors import KeyNameError, NotFoundError
+from jobstore.work.leases import Ending
 
 
 def test_a_secret_is_not_stored(settings):
@@ -23,3 +24,17 @@ def test_a_name_has_one_key_at_a_time(settings):
         revoke_key(settings, "ada")
     create_key(settings, "ada")
     assert [key.revoked for key in list_keys(settings)] == [True, False]
+
+
+def test_datasets_parsed_side_by_side_share_the_quota(bench_on_each_database):
+    bench = bench_on_each_database
+    create_key(bench.store.settings, "local", max_stored_bytes=100)
+    bench.add_worker()
+    uploads = [bench.upload(), bench.upload()]
+    assert bench.claim() == uploads
+    parsed = {"counts": {"nodes": 2}, "reading": {}, "stored_bytes": 60, "warnings": []}
+    for dataset in uploads:
+        bench.end(dataset, Ending("succeeded", parsed))
+    first, second = map(bench.row, uploads)
+    assert (first.status, second.error["code"]) == ("ready", "storage_quota_exceeded")
+    assert (second.stored_bytes, second.result_folder) == (0, None)

@@ -5,7 +5,6 @@ import os
 import re
 import resource
 import signal
-import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -169,15 +168,9 @@ def test_jumps_of_the_clock_disturb_neither_a_job_nor_an_upload(
     calls.post(f"/v1/jobs/{job}/cancel")
 
 
-def test_a_full_disk_fails_one_job_and_harms_no_other(start_api, start_worker, tmp_path, stack):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk]
-    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("making a small disk needs the right to mount one")
-    stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+def test_a_full_disk_fails_one_job_and_harms_no_other(start_api, start_worker, small_disk):
     # The database shares the disk, as it does in an embedded service.
-    on_disk = Settings.embedded(disk).model_dump(include={"database_url", "storage_url"})
+    on_disk = Settings.embedded(small_disk).model_dump(include={"database_url", "storage_url"})
     calls = start_api(**on_disk)
     start_worker(**on_disk)
     graph = calls.upload(EDGES)

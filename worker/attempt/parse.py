@@ -2,9 +2,10 @@
 
 import pyarrow as pa
 
-from gpu_core.data.datasets import save_dataset
+from gpu_core.data.datasets import array_bytes, save_dataset
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.read import read_dataset
+from jobstore.access.allowance import Allowance
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from worker.attempt.channel import Channel, Message
 from worker.attempt.files import AttemptFiles
@@ -17,6 +18,7 @@ def stand_by(purpose: str, channel: Channel) -> None:
 
 def run(order: Message, channel: Channel) -> Message:
     files = AttemptFiles(order)
+    allowance = Allowance(**order["allowance"])
     with files.producing_result():
         reading = read_dataset(
             files.fetch(upload_folder(order["work_id"])) / UPLOAD_FILE,
@@ -24,7 +26,9 @@ def run(order: Message, channel: Channel) -> Message:
             order["name"],
             ReadOptions.model_validate(order["options"]),
             ReadLimits.model_validate(order["limits"]),
+            allowance.check_parsed,
         )
+        allowance.check_parsed(array_bytes(reading.dataset))
         save_dataset(reading.dataset, files.output)
         stored_bytes = sum(path.stat().st_size for path in files.output.iterdir())
     return {

@@ -1,5 +1,6 @@
 """Read a file as a dataset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -36,11 +37,19 @@ class Reading:
 
 
 def read_dataset(
-    path: Path, kind: str, name: str, options: ReadOptions, limits: ReadLimits
+    path: Path,
+    kind: str,
+    name: str,
+    options: ReadOptions,
+    limits: ReadLimits,
+    check_size: Callable[[int], None] | None = None,
 ) -> Reading:
-    """`name` is what the user calls the file. Raises InputError."""
+    """`name` is what the user calls the file. Raises InputError.
+
+    `check_size` may raise to refuse a dataset that is going to take at least so many bytes.
+    """
     _check_options(kind, options)
-    source = Source(path, kind, name, options, limits)
+    source = Source(path, kind, name, options, limits, check_size)
     if kind == "text":
         graph, pairs = read_corpus(source)
         return Reading(graph, source.read_as, source.warnings, True, pairs)

@@ -1,7 +1,7 @@
 """A file being read: what the user said about it, and what has been found out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +17,7 @@ from gpu_core.spec.errors import InputError
 NOUNS = {"graph": "edges", "text": "words"}
 
 _ALWAYS_EXPANDS_TO = 128 * 2**20
+_ALWAYS_DECLARES_UP_TO = 2**30
 _READ_AHEAD_BYTES = 2**17
 _EXCERPT_CHARACTERS = 100
 
@@ -41,6 +42,7 @@ class Source:
     name: str
     options: ReadOptions
     limits: ReadLimits
+    check_size: Callable[[int], None] | None = None
 
     read_as: dict[str, Any] = field(default_factory=dict)
     declares_directed: bool = False
@@ -110,6 +112,16 @@ class Source:
                 self.check_decompressed(size := size + len(chunk))
                 if size <= self.limits.expansion * (stored.tell() - _READ_AHEAD_BYTES):
                     return
+
+    def check_declared(self, size: int, what: str) -> None:
+        """`what` takes at least `size` bytes in the dataset, however short the file is."""
+        if self.check_size:
+            self.check_size(size)
+        file_size = self.path.stat().st_size
+        if size > max(_ALWAYS_DECLARES_UP_TO, self.limits.expansion * file_size):
+            what += f", whose nodes would take {size // file_size:,} times the file's size"
+            remedy = " Or correct the size, or upload only the edges, as a table."
+            raise InputError(past_limit(what, "expansion", self.limits.expansion) + remedy)
 
     def check_decompressed(self, size: int) -> None:
         limits = self.limits

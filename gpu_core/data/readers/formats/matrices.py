@@ -15,10 +15,11 @@ from gpu_core.data.readers.rows import EdgeWeights, Numbered
 from gpu_core.data.readers.source import Source, excerpt, past_limit, unreadable
 from gpu_core.data.readers.text import Block, read_blocks
 from gpu_core.data.readers.weights import WeightParser, check_weights
-from gpu_core.spec.errors import InputError
+from gpu_core.spec.errors import GraphkilnError, InputError
 
 BANNER = re.compile(rb"(?i)\s*%+ ?MatrixMarket\b([^\n]*)")
 _SUPPORTED = r"matrix coordinate (real|double|integer|pattern) (general|symmetric)"
+_BYTES_A_NODE = 17  # at least: two offsets and a digit
 
 
 def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
@@ -75,7 +76,7 @@ def read_npz(source: Source, _: list[Block]) -> Numbered:
             matrix.check_format(full_check=True)  # conversion trusts the indices
         matrix = matrix.tocoo()
         values = matrix.data.astype(np.float64, casting="same_kind")
-    except InputError:
+    except GraphkilnError:
         raise
     except Exception as error:  # zipfile, zlib, NumPy and SciPy each have their own
         raise InputError(
@@ -126,9 +127,11 @@ def _positions(cells: Cells, rows: int, columns: int) -> np.ndarray:
 
 
 def _check_shape(source: Source, rows: int, columns: int) -> None:
-    if (rows if rows == columns else rows + columns) > source.limits.matrix_rows:
-        what = f"The file declares a matrix of {rows:,} by {columns:,}"
+    nodes = rows if rows == columns else rows + columns
+    what = f"The file declares a matrix of {rows:,} by {columns:,}"
+    if nodes > source.limits.matrix_rows:
         raise InputError(past_limit(what, "matrix_rows", source.limits.matrix_rows))
+    source.check_declared(nodes * _BYTES_A_NODE, what)
 
 
 def _numbered(

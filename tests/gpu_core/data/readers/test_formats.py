@@ -108,6 +108,7 @@ CSR = {"format": "csr", "shape": [2, 2], "data": [1.0], "indptr": [0, 1, 1]}
         (f"{GENERAL}2 2 1\n0 1 1\n", "graph", "line 3, '0 1 1'"),
         (f"{GENERAL}2 2 1\n1 3 1\n", "graph", "not inside"),
         (f"{GENERAL}9999999999 9999999999 1\n1 2 1\n", "graph", "matrix_rows"),
+        (f"{GENERAL}250000000 250000000 1\n1 2 1\n", "graph", "expansion"),
         ("%%MatrixMarket matrix array real general\n1 1\n5\n", "graph", "coordinate"),
         (f"{GENERAL}2 2 1\n1 2 1\n", "triples", "holds graph"),
         ("3\n0 1 0\n1 2 0\n", "triples", "declares 3 triples"),
