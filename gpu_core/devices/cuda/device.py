@@ -121,10 +121,8 @@ class CudaDevice:
 
     def pin(self, zeros: np.ndarray) -> None:
         # Touching huge pages from all cores, then registering them, is faster than cudaHostAlloc.
-        pages = zeros.ravel()[:: mmap.PAGESIZE // zeros.itemsize]
-        in_parallel(
-            lambda a, b: np.copyto(pages[a:b], 0), len(pages), min(len(pages) // 512, THREADS)
-        )
+        pages = zeros.ravel().view(np.uint8)[:: mmap.PAGESIZE]
+        in_parallel(lambda a, b: pages[a:b].fill(0), len(pages), min(len(pages) // 512, THREADS))
         try:
             with cp.cuda.Device(self._index):
                 runtime.hostRegister(_address(zeros), max(zeros.nbytes, 1), _PORTABLE_AND_MAPPED)
