@@ -1,15 +1,16 @@
 """Jobs under faults, on real Redis, PostgreSQL, an API and two workers.
 
-python -m benchmarks.faults --jobs 100 --faults 36 --seed 1
+python -m benchmarks.faults --jobs 100 --faults 40 --seed 1
 """
 
 import argparse
+import os
 import random
 import signal
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,15 +21,17 @@ import psutil
 from sqlalchemy import select
 
 from benchmarks.harness.calls import Calls, Json, community_graph
+from benchmarks.harness.clock import jump_clock
 from benchmarks.harness.figures import print_figures
 from benchmarks.harness.installation import Graphkiln
 from benchmarks.harness.programs import eventually
 from benchmarks.harness.servers import Postgres, Redis
 from jobstore.database.connection import Database
-from jobstore.database.tables import FINISHED, CleanupRow, LeaseRow
+from jobstore.database.tables import FINISHED, CleanupRow, JobRow, LeaseRow
 from jobstore.settings import Settings
 
 LEASE_SECONDS = 4
+EDGES = community_graph(2000)[0]
 SPEC = {"model": "deepwalk", "dim": 32, "epochs": 2000, "checkpoint_seconds": 0.2}
 
 
@@ -43,6 +46,9 @@ class Figures:
     submissions_repeated: int
     artifacts: int
     artifacts_matching: int
+    damaged_files: int
+    damage_reported: int
+    checkpoints_passed_over: int
     leases_at_end: int
     reserved_bytes_at_end: int
     stray_folders: int
@@ -53,6 +59,7 @@ class Figures:
         return (
             self.accepted == self.stored == self.succeeded == self.ended_exactly_once
             and self.artifacts == self.artifacts_matching >= self.succeeded
+            and self.damaged_files == self.damage_reported
             and self.leases_at_end == self.reserved_bytes_at_end == self.stray_folders == 0
         )
 
@@ -78,6 +85,12 @@ class Installation:
             stack.enter_context(Graphkiln("worker", folder / f"worker-{number}.log", settings))
             for number in (1, 2)
         ]
+        self.calls = stack.enter_context(Calls(self.api.url))
+        self.doomed: dict[str, str] = {}
+        """Jobs beside those that are counted, and the damaged dataset of each."""
+
+        self.downloads: list[tuple[Json, str]] = []
+        """What the download of a damaged artifact answered, and its job."""
 
     def faults(self, count: int) -> list[Callable[[], None]]:
         kinds = [
@@ -87,6 +100,8 @@ class Installation:
             self.freeze_worker,
             self.wipe_redis,
             self.restart_postgres,
+            self.jump_clock,
+            self.damage_files,
         ]
         return self._random.sample([kinds[index % len(kinds)] for index in range(count)], count)
 
@@ -110,11 +125,9 @@ class Installation:
         worker = self._busy_worker()
         frozen = [psutil.Process(worker.process.pid)]
         frozen += worker.attempts() if self._random.random() < 0.5 else []
-        for number, pause in ((signal.SIGSTOP, 1.5 * LEASE_SECONDS), (signal.SIGCONT, 0)):
-            for process in frozen:
-                with suppress(psutil.NoSuchProcess):
-                    process.send_signal(number)
-            time.sleep(pause)
+        _signal(frozen, signal.SIGSTOP)
+        time.sleep(1.5 * LEASE_SECONDS)
+        _signal(frozen, signal.SIGCONT)
 
     def wipe_redis(self) -> None:
         self._redis.restart(signal.SIGKILL)
@@ -122,12 +135,69 @@ class Installation:
     def restart_postgres(self) -> None:
         self._postgres.restart()
 
+    def jump_clock(self) -> None:
+        """By a day, in the middle of an upload, which raises unless it is parsed."""
+
+        def body() -> Iterator[bytes]:
+            yield EDGES[:1000]
+            eventually(lambda: set(self.storage.glob("datasets/*")) - earlier)
+            jump_clock(self._database, 86_400)
+            time.sleep(LEASE_SECONDS / 3)  # so that every process sweeps
+            yield EDGES[1000:]
+
+        earlier = set(self.storage.glob("datasets/*"))
+        self.calls.upload(body())
+
+    def damage_files(self) -> None:
+        """The checkpoint that a job will resume from, a dataset, and an artifact."""
+        eventually(self._damage_checkpoint)
+        dataset = self.calls.upload(EDGES)
+        _damage(next(self.storage.glob(f"datasets/{dataset}/*-result/neighbors.npy")))
+        self.doomed[self.calls.submit(dataset, priority=1)] = dataset
+        for job in self.calls.read("/v1/jobs", status="succeeded", limit=1)["items"]:
+            path = next(self.storage.glob(f"jobs/{job['id']}/{job['attempt']}-result/*.npy"))
+            intact = _damage(path)
+            answer = self.calls.get(f"/v1/jobs/{job['id']}/artifacts/{path.name}")
+            self.downloads.append((answer.json() if answer.is_error else {}, job["id"]))
+            path.write_bytes(intact)
+
+    def _damage_checkpoint(self) -> bool:
+        with self._database.read() as session:
+            running = session.scalars(select(JobRow).filter_by(status="running")).all()
+        if not any(job.checkpoints for job in running):
+            return not running  # the last job has ended
+        attempts = [each for worker in self._workers for each in worker.attempts()]
+        _signal(attempts, signal.SIGSTOP)
+        for job in running:
+            folders = self.storage.glob(f"jobs/{job.id}/*-checkpoint-*")
+            with suppress(FileNotFoundError, ValueError, StopIteration):  # it has just finished
+                _damage(next(max(folders, key=os.path.getmtime).glob("*.npy")))
+        _signal(attempts, signal.SIGKILL)
+        return True
+
+    def logged(self, words: str) -> int:
+        return sum(worker.log.read_text().count(words) for worker in self._workers)
+
     def count(self, table: type[LeaseRow | CleanupRow]) -> int:
         with self._database.read() as session:
             return len(session.scalars(select(table)).all())
 
     def _busy_worker(self) -> Graphkiln:
         return self._random.choice(eventually(lambda: [w for w in self._workers if w.attempts()]))
+
+
+def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def _damage(path: Path) -> bytes:
+    """Invert a byte in the middle. Returns what the file held."""
+    intact = path.read_bytes()
+    with path.open("r+b") as file:
+        file.write(bytes([intact[file.seek(len(intact) // 2)] ^ 0xFF]))
+    return intact
 
 
 class Submitter:
@@ -154,8 +224,8 @@ class Submitter:
 def run(folder: Path, jobs: int, faults: int, seed: int) -> Figures:
     with ExitStack() as stack:
         installation = Installation(folder, stack, seed)
-        calls = stack.enter_context(Calls(installation.api.url))
-        submitter = Submitter(calls, calls.upload(community_graph(2000)[0]))
+        calls = installation.calls
+        submitter = Submitter(calls, calls.upload(EDGES))
         began, done = time.monotonic(), Counter[str]()
         for number, fault in enumerate(installation.faults(faults), 1):
             # Each fault meets both running jobs and submissions under way.
@@ -169,18 +239,28 @@ def run(folder: Path, jobs: int, faults: int, seed: int) -> Figures:
         seconds = time.monotonic() - began
         succeeded = [job["id"] for job in ended if job["status"] == "succeeded"]
         matches = [match for job in succeeded for match in calls.checksums_match(job)]
+        reports = installation.downloads + [
+            (calls.finished(job)["error"] or {}, dataset)
+            for job, dataset in installation.doomed.items()
+        ]
         eventually(lambda: installation.count(CleanupRow) == 0)
         folders = [*installation.storage.glob("jobs/*/*"), *installation.storage.glob("scratch/*")]
         return Figures(
             faults=dict(done),
             accepted=len(set(submitter.accepted)),
-            stored=len(calls.read("/v1/jobs", limit=1000)["items"]),
+            stored=len(calls.read("/v1/jobs", limit=1000)["items"]) - len(installation.doomed),
             succeeded=len(succeeded),
             ended_exactly_once=sum(_endings(calls, job) == 1 for job in ended),
             attempts=sum(job["attempt"] for job in ended),
             submissions_repeated=submitter.repeats,
             artifacts=len(matches),
             artifacts_matching=sum(matches),
+            damaged_files=len(reports),
+            damage_reported=sum(
+                (error.get("code"), error.get("id")) == ("damaged", source)
+                for error, source in reports
+            ),
+            checkpoints_passed_over=installation.logged("damaged checkpoint"),
             leases_at_end=installation.count(LeaseRow),
             reserved_bytes_at_end=calls.reserved_bytes(),
             stray_folders=len(folders) - len(succeeded),
@@ -196,12 +276,12 @@ def _endings(calls: Calls, job: Json) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100)
-    parser.add_argument("--faults", type=int, default=36)
+    parser.add_argument("--faults", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the logs")
     options = parser.parse_args()
-    if not options.faults <= options.jobs <= 1000:
-        parser.error("give at least one job for each fault, and at most 1000")
+    if not options.faults <= options.jobs <= 800:
+        parser.error("give at least one job for each fault, and at most 800")
     with tempfile.TemporaryDirectory() as folder:
         where = Path(options.keep or folder).resolve()
         figures = run(where, options.jobs, options.faults, options.seed)

@@ -4,6 +4,8 @@ import logging
 import sqlite3
 import ssl
 import threading
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -18,7 +20,7 @@ from jobstore.errors import UnusableBrokerError
 from jobstore.settings import Settings
 
 ADMIT_TASK = "graphkiln.admit"
-SQL_POLL_SECONDS = 0.03
+SQL_POLL_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 _sent_here = threading.Event()
@@ -51,8 +53,21 @@ class SqlTransport(sql_transport.Transport):
         try:
             super().drain_events(connection, timeout=0)
         except TimeoutError:
-            _sent_here.wait(SQL_POLL_SECONDS)
+            self._wait_for_message(timeout or SQL_POLL_SECONDS)
             raise
+
+    def _wait_for_message(self, seconds: float) -> None:
+        """Looking through SQLAlchemy at this rate would take a good part of a core."""
+        deadline = time.monotonic() + seconds
+        assert self.channels
+        # An error here is Celery's to meet and handle, in its own next look.
+        with (
+            closing(self.channels[0].session.bind.raw_connection()) as connection,
+            suppress(sqlite3.Error),
+        ):
+            while not _sent_here.wait(SQL_POLL_SECONDS) and time.monotonic() < deadline:
+                if connection.execute("SELECT 1 FROM kombu_message WHERE visible").fetchall():
+                    return
 
 
 class Broker:

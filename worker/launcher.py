@@ -54,7 +54,7 @@ class Launcher:
         """Gives each claim made inside a process. Its standby's row is then not taken for lost."""
         with self._lock:
             yield self._take
-        self.wake.set()  # the pass may have evicted a standby
+        self.wake.set()  # this pass, or another worker's, may have evicted a standby
 
     def dismiss(self, process: AttemptProcess) -> None:
         def kill() -> None:

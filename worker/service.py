@@ -27,7 +27,7 @@ from worker.hardware.host import pid_namespace
 from worker.hardware.survey import Hardware
 from worker.launcher import Launcher
 from worker.processes import AttemptProcess
-from worker.supervisor import TICK_SECONDS, Supervisor
+from worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Worker(Daemon):
         stack.enter_context(repeating(self._heartbeat, settings.lease_seconds / 5))
         stack.enter_context(repeating(self._keep_house, settings.lease_seconds / 5))
         stack.callback(self._hand_back)
-        stack.enter_context(repeating(self._tend, TICK_SECONDS, self._launcher.wake))
+        stack.enter_context(repeating(self._tend, settings.lease_seconds / 5, self._launcher.wake))
         stack.enter_context(repeating(self._admit, settings.poll_seconds, self._wake))
         devices = ", ".join(device.name for device in self._machine.devices)
         log.info("worker ready", extra={"worker": self.id, "device": devices})

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import httpx
@@ -22,7 +23,7 @@ class Calls(httpx.Client):
     def read(self, path: str, **params: Any) -> Json:
         return _json(self.get(path, params=params))
 
-    def upload(self, content: bytes, **params: Any) -> str:
+    def upload(self, content: bytes | Iterable[bytes], **params: Any) -> str:
         query = {"wait": WAIT_SECONDS, **params}
         return _json(self.post("/v1/datasets", params=query, content=content))["id"]
 

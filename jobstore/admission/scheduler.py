@@ -1,7 +1,9 @@
 """One worker's pass over the queue: what starts now, and what everything else waits for."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
+from time import thread_time
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -32,7 +34,7 @@ from jobstore.sizes import readable
 PARSE_PRIORITY = 10_000  # above any job: parsing is short, and a user is waiting for it
 LOADED_TOGETHER = 50
 EXPLAINED_JOBS = 200  # those further back start if they fit, but hold nothing and give no reason
-
+TAIL_SECONDS = 0.5  # of CPU in a pass, for those; their plans are kept, so the next gets further
 
 JobKey = tuple[str, int]
 """A job's id and its number of attempts so far."""
@@ -108,6 +110,7 @@ class Scheduler:
         time, waiting = now(session), 0
         stranded: list[Decision] = []  # these come last, so that they cannot crowd out the rest
         limits: Limits = {}
+        stop_at = math.inf
 
         def is_worth_loading(key: JobKey) -> bool:
             if key not in self._fits:
@@ -120,7 +123,8 @@ class Scheduler:
                 fit = self._within_reach(self._sizings[key], fit, ledger)
             return bool(self._choose(fit, limits))
 
-        for job in _load(session, filter(is_worth_loading, queue)):
+        reached = takewhile(lambda _: thread_time() < stop_at, queue)
+        for job in _load(session, filter(is_worth_loading, reached)):
             try:
                 decision = self._weigh_job(job, ledger, time, holds=waiting < EXPLAINED_JOBS)
             except Exception as error:
@@ -131,6 +135,8 @@ class Scheduler:
                     continue
                 decision = Refuse(job, describe_planning_failure(error, job.id))
             waiting += isinstance(decision, Wait)
+            if waiting >= EXPLAINED_JOBS:
+                stop_at = min(stop_at, thread_time() + TAIL_SECONDS)
             if decision and (waiting <= EXPLAINED_JOBS or not isinstance(decision, Wait)):
                 limits = ledger.open_to_later_work()
                 yield decision

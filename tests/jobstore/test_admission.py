@@ -326,6 +326,21 @@ def test_a_job_that_fits_starts_however_many_wait_ahead_of_it(bench, monkeypatch
     assert bench.claim() == [divisible]
 
 
+def test_a_long_queue_is_planned_over_several_passes(bench, monkeypatch):
+    planned, sizing_of = [], scheduler._sizing_of
+    monkeypatch.setattr(scheduler, "EXPLAINED_JOBS", 1)
+    monkeypatch.setattr(scheduler, "LOADED_TOGETHER", 1)
+    monkeypatch.setattr(scheduler, "_sizing_of", lambda job: planned.append(job) or sizing_of(job))
+    monkeypatch.setattr(scheduler, "thread_time", lambda: len(planned))  # a second for each plan
+    bench.plug_in(10)[0].free = 3 * GIB
+    bench.add_worker()
+    for _ in range(7):
+        bench.submit(8)
+    small = bench.submit(2)
+    assert bench.claim() == []
+    assert [job for _ in range(7) for job in bench.claim()] == [small]
+
+
 def test_a_long_queue_for_other_workers_does_not_hide_a_job(bench, monkeypatch):
     monkeypatch.setattr(scheduler, "EXPLAINED_JOBS", 3)
     bench.plug_in(10)

@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import threading
+import time
 from contextlib import closing
 from itertools import count
 
@@ -9,7 +10,7 @@ from kombu.exceptions import OperationalError
 
 from benchmarks.harness.programs import HOST, eventually
 from benchmarks.harness.servers import Redis, find_program
-from jobstore.broker import Broker
+from jobstore.broker import Broker, SqlChannel
 from jobstore.errors import UnusableBrokerError
 from tests.service.support import required
 from worker.consumer import consuming
@@ -32,6 +33,20 @@ def test_the_sqlite_broker_delivers_and_then_forgets(settings, monkeypatch):
             eventually(lambda: len(woken) == 2)
             broker.forget_delivered()
             assert kept() == 0
+
+
+def test_the_sqlite_broker_sees_a_message_of_another_process_without_polling_through_celery(
+    settings, monkeypatch
+):
+    woken, looks, get = threading.Event(), [], SqlChannel._get
+    monkeypatch.setattr(SqlChannel, "_get", lambda *given: looks.append(1) or get(*given))
+    monkeypatch.setattr(SqlChannel, "_put", SqlChannel.__base__._put)  # which tells nobody here
+    with closing(Broker(settings)) as broker, consuming(broker, "test", woken.set):
+        eventually(lambda: looks)
+        time.sleep(0.5)
+        assert len(looks) < 5
+        broker.wake_worker()
+        assert woken.wait(60)
 
 
 def test_wake_ups_arrive_again_after_redis_was_wiped(settings, redis):
