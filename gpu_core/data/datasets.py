@@ -4,6 +4,7 @@ A folder has `dataset.json`, a `.npy` file for each array and an Arrow file for 
 """
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar, get_args
@@ -108,6 +109,19 @@ _KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset
 def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndarray:
     """The index of each name in `others`, or -1."""
     return pc.index_in(names, others).fill_null(-1).to_numpy()
+
+
+def halved_by_bytes(
+    names: pa.Array | pa.ChunkedArray, parts: Iterable[slice], most: int
+) -> Iterator[slice]:
+    """The same ranges, but halved until their names take at most `most` bytes."""
+    for part in parts:
+        middle = (part.start + part.stop) // 2
+        if middle == part.start or names[part].nbytes <= most:
+            yield part
+        else:
+            halves = slice(part.start, middle), slice(middle, part.stop)
+            yield from halved_by_bytes(names, halves, most)
 
 
 def array_bytes(dataset: Dataset) -> int:

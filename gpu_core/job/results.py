@@ -20,7 +20,12 @@ def open_results(
 
 def results_in_folder(folder: Path, dataset: Dataset | None = None) -> Results:
     """Of downloaded artifacts."""
-    results = open_results(lambda name: (folder / name).open("rb"), dataset, None)
+    try:
+        results = open_results(lambda name: (folder / name).open("rb"), dataset, None)
+    except ValueError as error:
+        raise InputError(
+            f"A file in {folder} is damaged or cut short ({error}). Download it again."
+        ) from error
     if dataset and not results.matches(dataset):
         raise InputError(
             f"The vectors in {folder} were not trained on this file. Give the same file, "

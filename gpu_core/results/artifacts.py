@@ -1,7 +1,7 @@
 """Writing a job's results, in chunks and side by side."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -13,12 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpu_core.data.checksums import write_checksums
+from gpu_core.data.datasets import halved_by_bytes
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.results.sink import Sink
 
 FORMAT_VERSION = 1
 _IDS_AT_ONCE = 2**14
-_ID_BYTES_AT_ONCE = 2**23
+_ID_BYTES_AT_ONCE = 2**23  # writing copies them several times
 _NEEDS_ESCAPE = r'[^ -~]|["\\]'
 _ROWS_ENCODED_AT_ONCE = 2**9  # so that the encoder's working arrays stay in the cache
 _PARQUET_OPTIONS = {
@@ -62,29 +64,23 @@ def write_artifacts(
     if exports:
         writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
         writers["ids.json"] = partial(_json_list, exports[0].ids)
+    blocks = {}
+
+    def write(name: str, writer: Writer) -> Artifact:
+        with Sink(folder / name) as sink:
+            writer(cast(BinaryIO, sink))
+        blocks[name] = sink.blocks.result()
+        return Artifact(name, sink.tell(), sink.sha256.hexdigest())
+
     with ThreadPoolExecutor(len(writers)) as threads:
-        artifacts = list(threads.map(partial(_write, folder), writers, writers.values()))
+        artifacts = list(threads.map(write, writers, writers.values()))
     checksums = {artifact.name: artifact.sha256 for artifact in artifacts}
     text = json.dumps(
         {"format_version": FORMAT_VERSION, **manifest, "checksums": checksums}, indent=2
     )
-    return [*artifacts, _write(folder, "manifest.json", lambda file: file.write(text.encode()))]
-
-
-def _write(folder: Path, name: str, writer: Writer) -> Artifact:
-    with Sink(folder / name) as sink:
-        writer(cast(BinaryIO, sink))
-    return Artifact(name, sink.tell(), sink.sha256.hexdigest())
-
-
-def _of_bounded_ids(ids: pa.Array, chunks: Iterable[slice]) -> Iterator[slice]:
-    """The same ranges, but halved where their ids are long. Writing copies them several times."""
-    for rows in chunks:
-        middle = (rows.start + rows.stop) // 2
-        if ids[rows].nbytes <= _ID_BYTES_AT_ONCE or middle == rows.start:
-            yield rows
-        else:
-            yield from _of_bounded_ids(ids, (slice(rows.start, middle), slice(middle, rows.stop)))
+    artifacts.append(write("manifest.json", lambda file: file.write(text.encode())))
+    write_checksums(folder, blocks)
+    return artifacts
 
 
 def _parquet(export: Export, file: BinaryIO) -> None:
@@ -92,7 +88,9 @@ def _parquet(export: Export, file: BinaryIO) -> None:
     vector_fields = [(name, pa.list_(pa.float32(), dim)) for name, dim in dims.items()]
     schema = pa.schema([("id", pa.string()), *vector_fields])
     with pq.ParquetWriter(file, schema, **_PARQUET_OPTIONS) as writer:
-        for rows in _of_bounded_ids(export.ids, export.columns["vector"].chunks()):
+        for rows in halved_by_bytes(
+            export.ids, export.columns["vector"].chunks(), _ID_BYTES_AT_ONCE
+        ):
             vectors = [
                 pa.FixedSizeListArray.from_arrays(table.vectors(rows).ravel(), dims[name])
                 for name, table in export.columns.items()
@@ -112,7 +110,9 @@ def _npy(table: HostTable, file: BinaryIO) -> None:
 
 def _json_list(ids: pa.Array, file: BinaryIO) -> None:
     starts = range(0, len(ids), _IDS_AT_ONCE)
-    for rows in _of_bounded_ids(ids, (slice(i, min(i + _IDS_AT_ONCE, len(ids))) for i in starts)):
+    for rows in halved_by_bytes(
+        ids, (slice(i, min(i + _IDS_AT_ONCE, len(ids))) for i in starts), _ID_BYTES_AT_ONCE
+    ):
         file.write(f"{', ' if rows.start else '['}{_json_items(ids[rows])}".encode())
     file.write(b"]")
 

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from gpu_core.data.checksums import BlockHasher
 from gpu_core.planning.buffers import CHUNK_BYTES
 
 _WRITE_BACK_BYTES = 2**23
@@ -16,11 +17,12 @@ _WRITE_BACK_BYTES = 2**23
 class Sink(io.RawIOBase):
     """`write` returns before the data is used, so the caller must not change it afterwards.
 
-    `sha256` and the file are complete after `flush`, which also raises what writing raised.
+    The checksums and the file are complete after `flush`, which also raises what writing raised.
     """
 
     def __init__(self, path: Path) -> None:
         self.sha256 = hashlib.sha256()
+        self.blocks = BlockHasher()
         self._size = self._stored = self._written_back = 0
         self._backlog: deque[tuple[int, list[Future[None]]]] = deque()
         self._hasher, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -57,6 +59,7 @@ class Sink(io.RawIOBase):
                 step.result()
 
     def _store(self, data: Any) -> None:
+        self.blocks.update(data)
         self._stored += self._file.write(data)
         fresh = self._stored - self._written_back
         if fresh >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):

@@ -15,11 +15,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
+from gpu_core.data.checksums import BLOCK_BYTES, FILE_NAME, BlockHasher, Checksums, FileChecksums
 from gpu_core.data.invariants import check_saved_dataset
 from jobstore.errors import DamagedError, NotFoundError
 from jobstore.storage import layout
 from jobstore.storage.base import Storage, reporting_full_disk
-from jobstore.storage.checksums import BLOCK_BYTES, FILE_NAME, Checksums, FileChecksums, digest
 
 _MANIFEST = "manifest.json"
 _WHOLE_FILE = 2**40
@@ -101,13 +101,12 @@ class Published:
         """For 0.1.0, they come from one pass that also proves the file's SHA-256."""
         known = self._listed() or self._computed
         if name not in known:
-            whole, size, digests = hashlib.sha256(), 0, []
-            for block in _blocks(self._storage.read(f"{self._key}/{name}", 0, _WHOLE_FILE)):
-                whole.update(block)
-                size += len(block)
-                digests.append(digest(block))
+            whole, blocks = hashlib.sha256(), BlockHasher()
+            for chunk in self._storage.read(f"{self._key}/{name}", 0, _WHOLE_FILE):
+                whole.update(chunk)
+                blocks.update(chunk)
             _require(whole.hexdigest() == self._sha256.get(name))
-            known[name] = FileChecksums(size=size, xxh3=digests)
+            known[name] = blocks.result()
         return known[name]
 
     def _verify_by_manifest(self, folder: Path) -> None:

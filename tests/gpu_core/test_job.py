@@ -43,6 +43,7 @@ def test_artifacts_agree(tmp_path, device_name, partitions, monkeypatch):
     assert embeddings["vector"] != context["vector"]
 
     files = {path.name: path.read_bytes() for path in job.output.iterdir()}
+    assert json.loads(files.pop("checksums.json"))["files"].keys() == files.keys()
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     assert {a.name: (a.size, a.sha256) for a in outcome.artifacts} == {
         name: (len(content), checksums[name]) for name, content in files.items()

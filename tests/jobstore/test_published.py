@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from gpu_core.data.checksums import BLOCK_BYTES, write_checksums
 from jobstore.errors import DamagedError
 from jobstore.storage import open_storage
 from jobstore.storage.base import Location
-from jobstore.storage.checksums import BLOCK_BYTES, write_checksums
 from jobstore.storage.published import Published
 from worker.attempt.files import AttemptFiles
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from jobstore.storage import layout, open_storage
 from jobstore.storage.base import Location, reporting_full_disk
 from jobstore.storage.changes import Version, version_of
-from jobstore.storage.checksums import write_checksums
 from jobstore.storage.published import Published
 from worker.attempt.channel import Message
 
@@ -43,5 +42,4 @@ class AttemptFiles:
             for key, version in self._verified.items():
                 if version_of(self._storage.in_place(key)) != version:  # while it was mapped
                     self.fetch_verified(key)
-            write_checksums(self.output)
             self._storage.publish(self.output, layout.result_folder(*self._attempt))

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from gpu_core.data.checksums import write_checksums
 from gpu_core.data.datasets import array_bytes, save_dataset
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.read import read_dataset
@@ -31,6 +32,7 @@ def run(order: Message, channel: Channel) -> Message:
         allowance.check_parsed(array_bytes(reading.dataset))
         save_dataset(reading.dataset, files.output)
         stored_bytes = sum(path.stat().st_size for path in files.output.iterdir())
+        write_checksums(files.output)
     return {
         "counts": reading.dataset.counts,
         "stored_bytes": stored_bytes,

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from gpu_core.data.datasets import halved_by_bytes
+
 Item = TypeVar("Item")
 
 CHUNK_NUMBERS = 2**22
@@ -20,17 +22,8 @@ def chunks(count: int, width: int) -> Iterator[slice]:
 
 def name_chunks(names: pa.Array | pa.ChunkedArray, width: int) -> Iterator[slice]:
     """Like `chunks`, and shorter where the names are long."""
-
-    def halved(part: slice) -> Iterator[slice]:
-        middle = (part.start + part.stop) // 2
-        # A byte of a name can become four in a Python string, and is copied a few times.
-        if middle > part.start and names[part].nbytes > CHUNK_NUMBERS // 8:
-            yield from halved(slice(part.start, middle))
-            yield from halved(slice(middle, part.stop))
-        else:
-            yield part
-
-    return (piece for part in chunks(len(names), width) for piece in halved(part))
+    # A byte of a name can become four in a Python string, and is copied a few times.
+    return halved_by_bytes(names, chunks(len(names), width), CHUNK_NUMBERS // 8)
 
 
 def gathered(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:

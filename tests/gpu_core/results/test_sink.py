@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpu_core.data.checksums import FileChecksums
 from gpu_core.results import sink
 
 
@@ -25,3 +26,12 @@ def test_a_failure_of_the_last_write_is_raised(size):
     with pytest.raises(OSError) as raised, sink.Sink(Path("/dev/full")) as file:
         file.write(bytes(size))
     assert raised.value.errno == errno.ENOSPC
+
+
+@pytest.mark.parametrize("sizes", [[], [5, 0, 2**21, 7], [2**20 - 4, 4]])
+def test_block_checksums_equal_those_of_the_file(tmp_path, sizes):
+    with sink.Sink(tmp_path / "file") as written:
+        for size in sizes:
+            written.write(np.random.default_rng(size).random((size // 4, 1), np.float32).data)
+    with (tmp_path / "file").open("rb") as file:
+        assert written.blocks.result() == FileChecksums.of(file)

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from gpu_core.data.readers.build import build_graph, build_triples
+from gpu_core.job.results import results_in_folder
 from gpu_core.results.query.chunks import WORKING_BYTES
 from gpu_core.results.query.names import Names, UnknownNameError
 from gpu_core.results.query.neighbors import neighbors
@@ -186,3 +187,11 @@ def test_a_query_stays_within_the_memory_reserved_for_it(results_of, random, mod
     finally:
         tracemalloc.stop()
     assert peak < WORKING_BYTES
+
+
+@pytest.mark.parametrize("name", ["embeddings.npy", "embeddings.parquet", "manifest.json"])
+def test_a_truncated_download_is_an_input_error(results_of, random, tmp_path, name):
+    results_of(IDS, random.normal(size=(300, 2)))
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:200])
+    with pytest.raises(InputError, match="damaged or cut short"):
+        results_in_folder(tmp_path)

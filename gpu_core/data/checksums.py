@@ -4,12 +4,15 @@ With one for each block, all cores can share a file, and a range can be checked 
 """
 
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel
+from xxhash import xxh3_64
 from xxhash import xxh3_64_hexdigest as digest
 
 FILE_NAME = "checksums.json"
@@ -44,11 +47,35 @@ class Checksums(BaseModel):
     files: dict[str, FileChecksums]
 
 
-def write_checksums(folder: Path) -> None:
-    files = {}
+class BlockHasher:
+    """For a file that arrives in pieces of any size."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._digests: list[str] = []
+        self._block = xxh3_64()
+
+    def update(self, data: bytes | memoryview) -> None:
+        rest = np.frombuffer(data, np.uint8).data
+        while piece := rest[: BLOCK_BYTES - self._size % BLOCK_BYTES]:
+            self._block.update(piece)
+            self._size, rest = self._size + len(piece), rest[len(piece) :]
+            if self._size % BLOCK_BYTES == 0:
+                self._digests.append(self._block.hexdigest())
+                self._block.reset()
+
+    def result(self) -> FileChecksums:
+        unfinished = [self._block.hexdigest()] if self._size % BLOCK_BYTES else []
+        return FileChecksums(size=self._size, xxh3=self._digests + unfinished)
+
+
+def write_checksums(folder: Path, known: Mapping[str, FileChecksums] = {}) -> None:
+    """Of all of its files. Those in `known` are not read again."""
+    files = dict(known)
     for path in sorted(folder.iterdir()):
-        with path.open("rb") as file:
-            files[path.name] = FileChecksums.of(file)
+        if path.name not in (*known, FILE_NAME):
+            with path.open("rb") as file:
+                files[path.name] = FileChecksums.of(file)
     (folder / FILE_NAME).write_text(Checksums(format_version=1, files=files).model_dump_json())
 
 
