@@ -6,6 +6,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from jobstore.runtime.interpreter import import_only_own_packages
+
+import_only_own_packages()  # this checkout's, even if another is installed
+
 
 @pytest.fixture(autouse=True, scope="session")
 def no_settings_from_the_shell():

@@ -33,7 +33,7 @@ def python(wheel, compiled_kernels, tmp_path_factory):
     return folder / "bin/python"
 
 
-@pytest.fixture(params=["regular packages"])
+@pytest.fixture(params=["namespace packages", "regular packages"])
 def project(request, tmp_path, monkeypatch):
     for module in THEIRS:
         path = tmp_path / f"{module.replace('.', '/')}.py"

@@ -23,6 +23,12 @@ def test_the_wheel_has_every_file_of_the_packages(wheel):
     assert any(name.startswith("jobstore/database/migrations/versions/") for name in shipped)
 
 
+def test_api_and_worker_are_namespace_packages_throughout(wheel):
+    """An `__init__.py` of ours would hide a user's folder of the same name that has none."""
+    shared = [name for name in wheel.namelist() if name.startswith(("api/", "worker/"))]
+    assert [name for name in shared if name.endswith("/__init__.py")] == []
+
+
 def test_the_wheel_asks_for_ranges_and_the_constraints_pin_a_version_in_each(wheel):
     metadata = wheel.read(f"graphkiln-{graphkiln.__version__}.dist-info/METADATA")
     lines = [line.partition("#")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()]

@@ -1,1 +1,0 @@
-"""Listing and downloading what a job produced."""

@@ -1,1 +1,0 @@
-"""The web pages: the dashboard and the API's own manual."""

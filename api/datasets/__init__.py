@@ -1,1 +1,0 @@
-"""Uploading, reading and deleting datasets."""

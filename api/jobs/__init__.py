@@ -1,1 +1,0 @@
-"""Submitting, estimating, watching and cancelling jobs."""

@@ -1,1 +1,0 @@
-"""Neighbours, predictions, scores and the map of a finished job."""

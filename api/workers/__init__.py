@@ -1,1 +1,0 @@
-"""The workers, their devices and the ledger."""

@@ -1,1 +1,0 @@
-"""What this machine has, and how much of it is free. Nothing here creates a CUDA context."""
