@@ -60,7 +60,8 @@ def _read_words(source: Source) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     with ThreadPoolExecutor(1) as executor:
         vocabulary = Vocabulary(executor)
         for lines in map(split_lines, read_blocks(source)):
-            split = pc.utf8_split_whitespace(lines.text)
+            # Trimmed, because Arrow 18 can take a line's last space for a word.
+            split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines.text))
             words, owners = split.flatten(), pc.list_parent_indices(split).to_numpy()
             sizes = lengths(words)
             check_name_lengths(source, Lines(words, lines.numbers[owners]), sizes)
