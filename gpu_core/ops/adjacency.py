@@ -36,6 +36,11 @@ def find_edge(offsets: np.ndarray, neighbors: np.ndarray, source: int, target: i
     return -1
 
 
+def degrees(graph: Adjacency) -> tuple[np.ndarray, np.ndarray]:
+    """How many edges leave each node, and how many arrive."""
+    return _sum_weights(graph._replace(weights=graph.weights[:0]))
+
+
 def strengths(graph: Adjacency, directed: bool) -> tuple[np.ndarray, np.ndarray]:
     """The weight of the edges that leave each node, and of all that touch it, as shares of 1."""
     if directed or len(graph.weights):

@@ -12,6 +12,9 @@ DeviceKind = Literal["cuda", "cpu"]
 
 PRESET_LENGTHS: dict[Preset, float] = {"fast": 0.3, "default": 1, "best": 4}
 
+SPLITS = ("valid", "test")
+"""The fields of `evaluate` whose datasets are of the same kind as the job's. Others hold labels."""
+
 MAX_DIM = 4096
 MAX_EPOCHS = 10**9
 MAX_PARTITIONS = 1024
@@ -43,25 +46,24 @@ class EvaluateSpec(Section):
     """Share of the labelled nodes that the classifier learns from."""
 
     valid: str | None = None
-    """A `triples` dataset that is ranked 20 times during training. The best vectors are kept."""
+    """Edges or triples, like the dataset's, that give `valid_mrr` and so on.
+
+    Triples are also ranked 20 times during training, and the best vectors are kept.
+    """
 
     patience: int = Field(5, ge=1, le=20)
     """Training stops once this many validations in a row bring no gain."""
 
     test: str | None = None
-    """A `triples` dataset that is ranked after training."""
+    """Edges or triples, like the dataset's, that are ranked after training."""
 
     holdout: float | None = Field(None, gt=0, le=0.5)
     """Share of the edges or triples kept out of training, to measure link prediction on."""
 
-    def datasets(self) -> dict[str, tuple[str, str]]:
-        """The (id, required kind) of each dataset named here, by field."""
-        named = {
-            "labels": (self.labels, "labels"),
-            "valid": (self.valid, "triples"),
-            "test": (self.test, "triples"),
-        }
-        return {field: (id_, kind) for field, (id_, kind) in named.items() if id_ is not None}
+    def datasets(self) -> dict[str, str]:
+        """The id of each dataset named here, by field."""
+        named = {"labels": self.labels, "valid": self.valid, "test": self.test}
+        return {field: id_ for field, id_ in named.items() if id_ is not None}
 
 
 class ResourcesSpec(Section):

@@ -43,9 +43,10 @@ class SpecFlags:
     device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
     memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
     valid: Annotated[
-        str | None, Option(help="A file or dataset of triples, to stop early and keep the best.")
+        str | None,
+        Option(help="A file or dataset of edges or triples to validate on. Triples stop early."),
     ] = None
-    test: Annotated[str | None, Option(help="A file or dataset of triples to rank.")] = None
+    test: Annotated[str | None, Option(help="A file or dataset of links to rank.")] = None
     labels: Annotated[
         str | None, Option(help="A file or dataset of labels, to score and to colour by.")
     ] = None

@@ -8,6 +8,7 @@ from typing import Any
 from gpu_core.catalog import task_of
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.spec import SPLITS
 from graphkiln.client.client import RestClient
 from graphkiln.in_memory.embeddings import Embeddings
 from graphkiln.in_memory.inputs import as_file, is_graph
@@ -41,12 +42,13 @@ def embed(
     saved_as = check_kind(checked.model, kind)
     with TemporaryDirectory(prefix="graphkiln-") as name:
         scratch = Path(name)
-        for field, (_, its_kind) in checked.evaluate.datasets().items():
-            evaluate[field], _ = as_file(evaluate[field], its_kind, options, scratch / field)
-        file, options = as_file(graph, saved_as, options, scratch / saved_as)
+        file, as_saved = as_file(graph, saved_as, options, scratch / saved_as)
+        for field in checked.evaluate.datasets():
+            read_as = (saved_as, as_saved) if field in SPLITS else ("labels", options)
+            evaluate[field], _ = as_file(evaluate[field], *read_as, scratch / field)
         folder = Path(out or scratch)
         order = Order(
-            file, spec | {"evaluate": evaluate}, options, folder, kind, evaluation_options
+            file, spec | {"evaluate": evaluate}, as_saved, folder, kind, evaluation_options
         )
         needed = [*_NEEDED, "relations.parquet"] if order.kind == "triples" else _NEEDED
         steps = Steps(client, quiet=not progress, is_private=is_private)

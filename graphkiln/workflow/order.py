@@ -10,6 +10,7 @@ from gpu_core.catalog import MODELS, task_of
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.errors import InputError
+from gpu_core.spec.spec import SPLITS
 from graphkiln.client.client import RestClient
 
 DEFAULT_MODEL = "deepwalk"
@@ -42,10 +43,11 @@ class Order:
             self.earlier_jobs.append(file)
         own_options = ReadOptions.model_validate(evaluation_options or {})
         self.evaluation: dict[str, tuple[str, str, ReadOptions]] = {}
-        for field, (reference, its_kind) in checked.evaluate.datasets().items():
-            # A file of the same kind is a split of the same data, so it is read the same way.
-            is_split = its_kind == self.kind and not evaluation_options
-            self.evaluation[field] = reference, its_kind, options if is_split else own_options
+        # A split comes from the same data as the file, so it is read the same way.
+        split = (self.kind, own_options if evaluation_options else options)
+        for field, reference in checked.evaluate.datasets().items():
+            its_kind, its_options = split if field in SPLITS else ("labels", own_options)
+            self.evaluation[field] = reference, its_kind, its_options
 
 
 def check_file_or_id(reference: str) -> Path | None:
@@ -94,7 +96,7 @@ def is_graph_to_lay_out(model: str, path: Path | None, options: ReadOptions) -> 
 def check_spec(spec: dict[str, Any]) -> TrainingSpec:
     """Find mistakes before a long upload."""
     checked = TrainingSpec.model_validate({name: spec[name] for name in spec if name != "dataset"})
-    for reference, _ in checked.evaluate.datasets().values():
+    for reference in checked.evaluate.datasets().values():
         check_file_or_id(reference)
     return checked
 

@@ -36,7 +36,8 @@ class Steps:
             spec = dict(order.spec)
             spec["dataset"] = self._dataset_id(order.file, order.kind, order.options)
             for field, file in order.evaluation.items():
-                spec["evaluate"] = spec["evaluate"] | {field: self._evaluation_id(*file)}
+                uploaded = self._evaluation_id(spec["dataset"], *file)
+                spec["evaluate"] = spec["evaluate"] | {field: uploaded}
         except KeyboardInterrupt:
             complain("No job was submitted.")
             raise
@@ -133,7 +134,10 @@ class Steps:
         self.print_dataset(dataset)
         return dataset.id
 
-    def _evaluation_id(self, reference: str, kind: str, options: ReadOptions) -> str:
+    def _evaluation_id(self, dataset: str, reference: str, kind: str, options: ReadOptions) -> str:
+        if kind == "graph" and options.directed is None and dataset.startswith("ds_"):
+            directed = self._client.wait_for_dataset(dataset).directed
+            options = options.model_copy(update={"directed": directed or None})
         try:
             return self._dataset_id(reference, kind, options)
         except ServiceError as error:

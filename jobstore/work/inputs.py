@@ -9,6 +9,7 @@ from gpu_core.job.plan import AnySpec, inherit
 from gpu_core.job.spec import JobSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
+from gpu_core.spec.spec import SPLITS
 from jobstore.access.owners import Owner
 from jobstore.database.tables import FINISHED, DatasetRow, JobRow, Work
 from jobstore.errors import NotFoundError
@@ -19,9 +20,10 @@ INIT_FROM = "init_from.job"
 
 def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, Work]:
     """By field. Raises SpecError for one that will not do."""
-    wanted = {"dataset": (spec.dataset, task_of(spec.model).dataset_kinds)}
-    for field, (dataset_id, kind) in spec.evaluate.datasets().items():
-        wanted[f"evaluate.{field}"] = (dataset_id, (kind,))
+    own_kinds = task_of(spec.model).dataset_kinds
+    wanted = {"dataset": (spec.dataset, own_kinds)}
+    for field, dataset_id in spec.evaluate.datasets().items():
+        wanted[f"evaluate.{field}"] = (dataset_id, own_kinds if field in SPLITS else ("labels",))
     inputs: dict[str, Work] = {}
     for field, (source_id, kinds) in wanted.items():
         if field != "dataset" or not source_id.startswith(JobRow.id_prefix):

@@ -25,10 +25,8 @@ _UNLEARNING = 0.2
 
 
 def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
-    for field in ("valid", "test"):
-        if getattr(spec.evaluate, field):
-            remedy = f"{spec.model} does not rank triples. Use `labels` or `holdout`."
-            raise SpecError(f"evaluate.{field}", remedy)
+    if spec.evaluate.test and spec.evaluate.holdout:
+        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
     natural = _natural_window(counts)
     # LINE looks at direct neighbours, and at theirs only where there are too few.
     window = spec.params.window or (1 + (natural > 3) if spec.model == "line" else natural)

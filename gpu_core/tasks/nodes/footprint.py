@@ -17,6 +17,9 @@ _TILES_PER_BATCH = {"cuda": 320, "cpu": 32}  # whose sums stay in the cache
 
 MAX_LABELLED_NODES = 200_000
 MAX_SCORED_EDGES = 500_000
+RANKING_THREADS = 16
+RANKING_BLOCK = 2**19
+"""The most numbers in each of a ranking thread's two operands, and in their product."""
 
 VERTEX, CONTEXT = "vertex", "context"
 
@@ -110,6 +113,19 @@ def _affordable(wanted: int, bytes_each: int, choices: PlanChoices, share: float
     )
 
 
+def _link_evaluation_bytes(spec: Spec[NodeParams], counts: Counts) -> int:
+    splits = [counts.others.get(field) for field in ("evaluate.valid", "evaluate.test")]
+    # An undirected split of a directed graph counts both ways.
+    given = sum(s.edges * (1 + (counts.directed and not s.directed)) for s in splits if s)
+    if not (edges := given + int((spec.evaluate.holdout or 0) * counts.edges)):
+        return 0
+    total = 56 * given  # renumbered, and sorted into a graph
+    total += 56 * counts.nodes  # that graph's offsets, the sides, the degrees and the biases
+    # For both ends of an edge: sampling and sorting the queries, and each thread's counts.
+    total += 2 * (96 + 8 * RANKING_THREADS) * min(edges, MAX_SCORED_EDGES)
+    return total + 3 * 4 * RANKING_BLOCK * RANKING_THREADS
+
+
 def _host_bytes(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices, arcs: int) -> int:
     graph = 8 * counts.nodes + arcs * (8 if counts.weighted else 4)
     copies = 1 + (spec.evaluate.holdout is not None) + (choices.partitions > 1)
@@ -119,7 +135,7 @@ def _host_bytes(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices, ar
         total += 24 * counts.nodes  # placing the new ones
     if spec.evaluate.holdout:
         total += arcs + int(8 * spec.evaluate.holdout * counts.edges)
-        total += 64 * min(counts.edges, MAX_SCORED_EDGES)
+    total += _link_evaluation_bytes(spec, counts)
     if labels := counts.others.get("evaluate.labels"):
         per_number = 8 + 8 * spec.evaluate.train_share  # the vectors twice, and so their share
         dim, labelled = resolved(spec.dim), min(counts.nodes, labels.nodes, MAX_LABELLED_NODES)

@@ -17,10 +17,10 @@ from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.nodes import warm_start
 from gpu_core.tasks.nodes.classification import classify
 from gpu_core.tasks.nodes.footprint import CONTEXT, VERTEX
-from gpu_core.tasks.nodes.holdout import hold_out
-from gpu_core.tasks.nodes.links import predict_links
+from gpu_core.tasks.nodes.links import LinkEvaluator
 from gpu_core.tasks.nodes.params import NodeParams
 from gpu_core.tasks.nodes.setup import set_up
+from gpu_core.tasks.nodes.splits import Split, hold_out, translate
 from gpu_core.tasks.runner import Evaluation, Inputs, Outputs, TinyJob, tiny_graph
 
 
@@ -29,11 +29,16 @@ class NodeRunner:
         graph = inputs.dataset
         assert isinstance(graph, Graph)
         self._spec, self._graph, self._inputs = spec, graph, inputs
-        self._whole = self._training = adjacency_of(graph)
+        self._training = adjacency_of(graph)
+        self._splits = {
+            name: translate(other, graph)
+            for name, other in inputs.evaluation.items()
+            if isinstance(other, Graph)
+        }
         if spec.evaluate.holdout:
             count = math.ceil(spec.evaluate.holdout * graph.num_edges)
-            split = hold_out(self._whole, graph.directed, count, random_key(spec.seed))
-            self._training, self._held = split
+            rest, held = hold_out(self._training, graph.directed, count, random_key(spec.seed))
+            self._training, self._splits["holdout"] = rest, Split(held)
 
     def tiny_job(self) -> TinyJob:
         return TinyJob(tiny_graph(self._graph.directed, self._graph.weights is not None))
@@ -62,8 +67,6 @@ class NodeRunner:
         if isinstance(labels := self._inputs.evaluation.get("labels"), Labels):
             share = self._spec.evaluate.train_share
             wanted["labels"] = partial(classify, vertex, self._graph.ids, labels, share)
-        if self._spec.evaluate.holdout:
-            wanted["holdout"] = partial(
-                predict_links, vertex, context, self._whole, self._graph.directed, self._held
-            )
-        return wanted
+        power = self._spec.params.negative_power
+        links = LinkEvaluator(self._graph, self._training, self._splits, power, vertex, context)
+        return wanted | links.evaluations()

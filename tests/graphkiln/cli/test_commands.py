@@ -59,6 +59,17 @@ def test_run_uploads_evaluation_files_and_lets_flags_override_the_spec(cli, url,
     assert (spec["model"], spec["name"], spec["optimizer"]["lr"]) == ("line", "2026-01-31", 0.01)
 
 
+def test_run_reads_a_test_graph_as_it_read_the_dataset(cli, url, tmp_path):
+    (tmp_path / "later.csv").write_text("source,target\na,c\nb,nobody\n")
+    (tmp_path / "edges.csv").write_text("source,target\na,b\nb,c\nc,d\n")
+    uploaded = cli("datasets", "upload", "edges.csv", "--directed", "--json", "--url", url).out
+    flags = ("--dim", 8, "--epochs", 10, "--test", "later.csv", "--url", url)
+    printed = cli("run", json.loads(uploaded)["id"], *flags).out
+    assert "4 nodes, 2 edges, directed" in printed
+    assert "unknown_edges: 1" in printed
+    assert "hits_at_10: 0.5" in printed
+
+
 def test_a_job_step_by_step(cli, url, tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHKILN_URL", url)
     name = "[red]\x1b[2J"

@@ -12,11 +12,13 @@ const METRICS = {
   hits_at_1: ["Hits@1", "Right answers ranked first"],
   hits_at_3: ["Hits@3", "Right answers in the first 3"],
   hits_at_10: ["Hits@10", "Right answers in the first 10"],
+  baseline_mrr: ["Baseline MRR", "Of ranking the nodes by degree alone"],
   knn_accuracy: ["kNN accuracy", "Labels told from the nearest points; 1 is perfect"],
   neighbor_recall: ["Neighbour recall", "True nearest neighbours that the search found"],
   new_nodes: ["New nodes", "Not in the job that it started from"],
   dropped_nodes: ["Dropped nodes", "Only in the job that it started from"],
   unknown_triples: ["Unknown triples", "With a name that was not trained on"],
+  unknown_edges: ["Unknown edges", "With a name that was not trained on"],
 };
 
 const show = (value) => (Number.isInteger(value) ? count(value) : decimal(value));

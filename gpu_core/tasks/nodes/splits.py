@@ -1,11 +1,35 @@
-"""Keeping edges out of training, to predict them afterwards."""
+"""The edges that a model is tested on: those of another graph, or some kept out of training."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.data.datasets import Graph, places_among
 from gpu_core.devices.cpu.threads import kernel
 from gpu_core.ops.adjacency import Adjacency, find_edge
+
+
+class Split(NamedTuple):
+    edges: np.ndarray
+    """int32[n, (source, target)] in the dataset's numbering, without self-loops."""
+
+    unknown: int = 0
+    """Further edges, which name a node that the dataset lacks."""
+
+    lacks_direction: bool = False
+    """They came from an undirected graph, though the dataset is directed."""
+
+
+def translate(other: Graph, dataset: Graph) -> Split:
+    sources = np.repeat(np.arange(len(other.ids), dtype=np.int32), np.diff(other.offsets))
+    stored_twice = not (other.directed or dataset.directed)
+    wanted = sources < other.neighbors if stored_twice else sources != other.neighbors
+    places = places_among(other.ids, dataset.ids)
+    edges = np.stack([places[sources[wanted]], places[other.neighbors[wanted]]], axis=1)
+    known = np.minimum(edges[:, 0], edges[:, 1]) >= 0
+    unknown = len(edges) - int(np.count_nonzero(known))
+    return Split(edges[known], unknown, dataset.directed and not other.directed)
 
 
 def hold_out(

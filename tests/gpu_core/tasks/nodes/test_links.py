@@ -1,0 +1,141 @@
+"""Link prediction for graphs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gpu_core.engine.tables import HostTable
+from gpu_core.job.plan import resolve
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.ops.adjacency import adjacency_of
+from gpu_core.spec.errors import SpecError
+from gpu_core.tasks.nodes import ranking
+from gpu_core.tasks.nodes.links import LinkEvaluator
+from gpu_core.tasks.nodes.sides import find_sides
+from gpu_core.tasks.nodes.splits import translate
+from tests.gpu_core.graphs import communities, dense, embed, graph_of, names, random_graph
+
+NODES, LEFT = 90, 60
+
+
+def edges_of(graph):
+    return translate(graph, graph).edges
+
+
+def noise_between_sides(left, right, edges):
+    ends = np.random.default_rng(0).integers([0, left], [left, left + right], (edges, 2))
+    return np.unique(ends, axis=0)
+
+
+def evaluate(graph, named, vertex, context):
+    splits = {name: translate(other, graph) for name, other in named.items()}
+    tables = map(HostTable.of, (vertex, context))
+    evaluator = LinkEvaluator(graph, adjacency_of(graph), splits, 0.75, *tables)
+    metrics, warnings = {}, []
+    for evaluation in evaluator.evaluations().values():
+        metrics |= evaluation(warnings.append)
+    return metrics, warnings
+
+
+def brute_force(scores, excluded, queries):
+    ranks = []
+    for source, target in queries:
+        others, own = scores[source, ~excluded[source]], scores[source, target]
+        ranks.append(1 + (others > own).sum() + (others == own).sum() / 2)
+    return np.array(ranks)
+
+
+@pytest.mark.parametrize("two_sided", [False, True])
+@pytest.mark.parametrize("directed", [False, True])
+def test_ranks_equal_brute_force(monkeypatch, directed, two_sided):
+    monkeypatch.setattr(ranking, "RANKING_BLOCK", 7 * 4)
+    random = np.random.default_rng(1)
+    edges = edges_of(random_graph(NODES, 900, directed=True))
+    edges = random.permutation(noise_between_sides(LEFT, NODES - LEFT, 900) if two_sided else edges)
+    graph, valid, test = (
+        graph_of(part, directed=directed, nodes=NODES) for part in np.split(edges, [500, 600])
+    )
+    vertex = random.normal(size=(NODES, 4)).astype(np.float32)
+    context = random.normal(size=(3, 4)).astype(np.float32)[np.arange(NODES) % 3]  # for ties
+    metrics, warnings = evaluate(graph, {"valid": valid, "test": test}, vertex, context)
+
+    matrix, on_left = dense(adjacency_of(graph)), np.arange(NODES) < LEFT
+    excluded = matrix + dense(adjacency_of(valid)) + dense(adjacency_of(test)) + np.eye(NODES) > 0
+    excluded |= two_sided & (on_left[:, None] == on_left)
+    products = np.vecdot(vertex[:, None], context)
+    scores = products + 0.75 * np.log((matrix + matrix.T).sum(axis=0))
+    for prefix, split in (("valid_", valid), ("", test)):
+        queries = np.argwhere(dense(adjacency_of(split)))
+        ranks = brute_force(scores, excluded, queries)
+        by_degree = brute_force(np.tile(matrix.sum(axis=0), (NODES, 1)), excluded, queries)
+        assert metrics[f"{prefix}mrr"] == pytest.approx(np.mean(1 / ranks), rel=1e-3)
+        assert metrics[f"{prefix}hits_at_10"] == pytest.approx(np.mean(ranks <= 10))
+        assert metrics[f"{prefix}baseline_mrr"] == pytest.approx(np.mean(1 / by_degree))
+    assert not warnings
+
+
+def test_unknown_names_are_misses_and_doubtful_splits_get_warnings():
+    graph = graph_of([(0, 1), (1, 2), (2, 0), (2, 3), (3, 4)], directed=True)
+    vectors = np.random.default_rng(0).random((2, 5, 4), np.float32)
+    clean, _ = evaluate(graph, {"test": graph_of([(0, 3), (1, 2)])}, *vectors)
+    test = graph_of([(0, 3), (1, 2), (4, 4), (0, 5), (6, 5)])
+    metrics, (unknown, undirected, seen) = evaluate(graph, {"test": test}, *vectors)
+    halved = {name: clean[name] / 2 for name in ("mrr", "hits_at_10", "baseline_mrr")}
+    assert metrics == pytest.approx(halved | {"auc": clean["auc"], "unknown_edges": 4})
+    assert "4 edges of `test` have unknown names" in unknown
+    assert "directed=true" in undirected
+    assert "1 of the 4 edges of `test` are also in the training graph" in seen
+
+
+def test_too_much_work_is_sampled(monkeypatch):
+    graph, named = random_graph(300, 900), {"test": random_graph(300, 3000, seed=1)}
+    vectors = np.random.default_rng(0).random((2, 300, 4), np.float32)
+    whole, _ = evaluate(graph, named, *vectors)
+    monkeypatch.setattr(ranking, "_MULTIPLY_ADDS", 300 * 30_000)
+    sampled, warnings = evaluate(graph, named, *vectors)
+    assert "used a sample of 1,8" in warnings[-1]
+    assert sampled == pytest.approx(whole, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("edges", "directed", "further", "sides"),
+    [
+        ([(0, 1), (2, 1), (3, 4), (3, 3)], False, (0, 4), [1, -1, 1, 1, -1, 0]),
+        ([(0, 1), (2, 1), (3, 4)], False, (0, 2), [0] * 6),
+        ([(0, 1), (1, 2), (2, 0)], False, (0, 4), [0] * 6),
+        ([(1, 0), (1, 2), (3, 2)], True, (3, 0), [-1, 1, -1, 1, 0, 0]),
+        ([(0, 1), (1, 2), (2, 3)], True, (0, 3), [0] * 6),
+    ],
+)
+def test_sides(edges, directed, further, sides):
+    graph = adjacency_of(graph_of(edges, directed=directed, nodes=6))
+    assert find_sides(graph, directed, np.array([further])).tolist() == sides
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_noise_between_two_sides_scores_as_chance(tmp_path, device_name, directed):
+    graph = graph_of(noise_between_sides(300, 100, 5000), directed=directed)
+    fields = {"dim": 16, "epochs": 200, "evaluate": {"holdout": 0.2}}
+    assert 0.45 < embed(tmp_path, device_name, graph, **fields)[1].metrics["auc"] < 0.54
+
+
+def test_a_job_ranks_graphs_with_their_own_numbering(tmp_path, device_name):
+    edges = np.random.default_rng(0).permutation(edges_of(communities(groups=20)))
+    graph = graph_of(edges[200:], nodes=400)
+    named = {
+        name: replace(graph_of(399 - part, nodes=400), ids=names(400)[::-1])
+        for name, part in (("valid", edges[:100]), ("test", edges[100:200]))
+    }
+    fields = {"dim": 32, "epochs": 500, "resources": {"partitions": 2}}
+    outcome = embed(tmp_path, device_name, graph, named, **fields)[1]
+    for prefix in ("", "valid_"):
+        assert outcome.metrics[f"{prefix}auc"] > 0.85
+        assert outcome.metrics[f"{prefix}mrr"] > 3 * outcome.metrics[f"{prefix}baseline_mrr"]
+    assert not outcome.warnings
+
+
+def test_a_job_has_one_test_set():
+    spec = TrainingSpec(model="deepwalk", evaluate={"test": "ds_1", "holdout": 0.1})
+    with pytest.raises(SpecError, match="second test set"):
+        resolve(spec, communities().counts)
