@@ -6,6 +6,8 @@ from gpu_core.results.query.scorer import Exported, Scorer
 from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
+_NUMBERS_IN_CACHE = 2**16
+
 
 class TripleScorer(Scorer):
     has_relations = True
@@ -35,7 +37,7 @@ class TripleScorer(Scorer):
 
 
 def _compare_pairs(how: Comparison, parts: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Row by row; a single vector is compared with every row."""
+    """Row by row."""
     if how == Comparison.DOT:
         return np.vecdot(left, right)
     gaps = left - right
@@ -50,8 +52,29 @@ def _compare_all(how: Comparison, parts: int, queries: np.ndarray, rows: np.ndar
     if how == Comparison.DOT:
         return queries @ rows.T
     if how == Comparison.MODULI:
-        return np.stack([_compare_pairs(how, parts, query, rows) for query in queries])
+        return -_summed_moduli(parts, queries, rows)
     # In float32 this difference would lose the small distances, which are the ones wanted.
     queries, rows = queries.astype(np.float64), rows.astype(np.float64)
     squares = np.vecdot(queries, queries)[:, None] + np.vecdot(rows, rows) - 2 * queries @ rows.T
     return -np.sqrt(squares.clip(0))
+
+
+def _summed_moduli(parts: int, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """queries[n, dim], rows[m, dim] -> distances[n, m], by blocks of rows that stay in cache."""
+    distances = np.empty((len(queries), len(rows)), np.float32)
+    step = max(_NUMBERS_IN_CACHE // rows.shape[1], 1)
+    for start in range(0, len(rows), step):
+        block = np.ascontiguousarray(rows[start : start + step].T)
+        gaps = np.empty_like(block)
+        moduli, *others = np.split(gaps, parts)
+        for query, found in zip(queries, distances[:, start : start + step], strict=True):
+            np.subtract(block, query[:, None], out=gaps)
+            if others:
+                np.square(gaps, out=gaps)
+                for other in others:
+                    moduli += other
+                np.sqrt(moduli, out=moduli)
+            else:
+                np.abs(moduli, out=moduli)
+            moduli.sum(axis=0, out=found)
+    return distances
