@@ -6,6 +6,7 @@ A folder has `dataset.json`, a `.npy` file for each array and an Arrow file for 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, get_args
 
@@ -38,15 +39,28 @@ class Graph:
     directed: bool
     num_edges: int
 
-    @property
+    @cached_property
     def counts(self) -> Counts:
         return Counts(
             nodes=len(self.ids),
             edges=self.num_edges,
+            walk_degree=self._walk_degree(),
             directed=self.directed,
             weighted=self.weights is not None,
             id_bytes=self.ids.nbytes,
         )
+
+    def _walk_degree(self) -> float:
+        """A walk visits nodes in proportion to the weight of their edges."""
+        degrees = np.diff(self.offsets)
+        linked = degrees > 0
+        visits = degrees = degrees[linked].astype(np.float64)
+        if self.weights is not None:
+            # In float32, since another type would copy all the weights.
+            with np.errstate(over="ignore"):
+                sums = np.add.reduceat(self.weights, self.offsets[:-1][linked])
+            visits = np.nan_to_num(sums).astype(np.float64)
+        return round(float(np.average(degrees, weights=visits)), 2) if len(degrees) else 0
 
 
 @dataclass(frozen=True)

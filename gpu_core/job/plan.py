@@ -52,6 +52,11 @@ def inherit(spec: AnySpec, earlier: TrainingSpec) -> AnySpec:
         if given not in (None, value):
             cause = f"The vectors of `init_from` were trained with {json.dumps(value)}."
             raise SpecError(field, f"{cause} Leave this out to use the same.")
+    continued = set(task.continued_params)
+    if spec.model == earlier.model and not spec.params.model_dump(
+        include=continued, exclude_none=True
+    ):
+        fixed |= earlier.params.model_dump(include=continued)
     params = spec.params.model_copy(update=fixed)
     return spec.model_copy(update={"dim": earlier.dim, "params": params})
 

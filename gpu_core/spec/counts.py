@@ -23,6 +23,9 @@ class DatasetCounts(Section):
     labels: int | None = Field(None, ge=0, le=MAX_NODES)
     """The distinct ones of a `labels` dataset. Left out, as many as `edges` are assumed."""
 
+    walk_degree: float | None = Field(None, ge=0, le=MAX_NODES)
+    """Of a graph: the mean degree of the node that a random walk is on. Hubs raise it."""
+
     directed: bool = False
     weighted: bool = False
     """Edges differ in weight, be it from a column of weights or from repeats."""

@@ -43,5 +43,11 @@ class Task:
     inherited_params: tuple[str, ...] = ()
     """Those without which its vectors cannot be read, and which a warm start therefore keeps."""
 
+    continued_params: tuple[str, ...] = ()
+    """Those that a warm start of the same model keeps unless it sets one of them.
+
+    Their defaults follow the dataset, and a change would move every vector.
+    """
+
     interchangeable: Callable[[Any, Any], bool] = lambda *_: False
     """Whether two of its models, given their params, can start from each other's vectors."""

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from gpu_core.engine.observer import Suspended
@@ -14,10 +15,11 @@ from gpu_core.job.run import run_job
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.tasks import knowledge, nodes
+from gpu_core.tasks.knowledge.evaluation import Evaluator
 from gpu_core.tasks.nodes import stability
 from tests.gpu_core.graphs import communities, community_labels, make_job
 from tests.gpu_core.recorder import Recorder
-from tests.gpu_core.tasks.knowledge.triples import contradicting, random_triples, towns
+from tests.gpu_core.tasks.knowledge.triples import random_triples, towns
 
 NODE_MODELS, KNOWLEDGE_MODELS = list(nodes.TASK.models), list(knowledge.TASK.models)
 ROOT = Path(__file__).parents[2]
@@ -70,24 +72,41 @@ def test_a_resumed_run_ends_with_the_same_bytes(make, model, optimizer, resource
     assert checksums(resumed(make, 17, model, **fields)) == checksums(make(model, **fields))
 
 
-def test_a_resumed_run_remembers_its_best_validation(make):
-    named = {"valid": random_triples(72, 2, 100)}  # noise, so that the best comes by chance
-    fields = {"evaluate": {"patience": 20}, "epochs": 8}
-    whole = run_job(make("distmult", named, **fields))
-    assert whole.metrics["best_epoch"] < 7
-    late = run_job(resumed(make, 38, "distmult", named, **fields))
+@pytest.fixture
+def first_check_is_best(monkeypatch):
+    """Call it before each run from the start."""
+    checks = []
+
+    def falling(*_):
+        checks.append(None)
+        return np.full(2, 1 / len(checks))
+
+    monkeypatch.setattr(Evaluator, "_reciprocal_ranks", falling)
+    return checks.clear
+
+
+VALIDATED = {
+    "named": {"valid": random_triples(72, 2, 100)},
+    "evaluate": {"patience": 20},
+    "epochs": 8,
+}
+
+
+def test_a_resumed_run_remembers_its_best_validation(make, first_check_is_best):
+    whole = run_job(make("distmult", **VALIDATED))
+    assert whole.metrics["best_epoch"] < 1
+    first_check_is_best()
+    late = run_job(resumed(make, 38, "distmult", **VALIDATED))
     assert late.artifacts[0] == whole.artifacts[0]
     assert late.metrics == whole.metrics
 
 
-def test_a_run_that_resumes_with_no_step_left_ends_on_its_best_vectors(make):
-    named = {"valid": contradicting(towns())}
-    fields = {"evaluate": {"patience": 20}, "epochs": 8, "checkpoint_seconds": 1e-9}
-    recorder = Recorder()
-    whole = run_job(make("complex", named, resources={"partitions": 5}, **fields), recorder)
+def test_a_run_that_resumes_with_no_step_left_ends_on_its_best_vectors(make, first_check_is_best):
+    recorder, fields = Recorder(), VALIDATED | {"checkpoint_seconds": 1e-9}
+    whole = run_job(make("distmult", resources={"partitions": 4}, **fields), recorder)
     last, fraction = recorder.checkpoints[0]
-    late = run_job(make("complex", named, [last], **fields))
-    assert (fraction > 0.99, late.samples, whole.metrics["best_epoch"] < 7) == (True, 0, True)
+    late = run_job(make("distmult", resume_from=[last], **fields))
+    assert (fraction > 0.99, late.samples, late.metrics["best_epoch"] < 1) == (True, 0, True)
     assert late.artifacts[0] == whole.artifacts[0]
 
 

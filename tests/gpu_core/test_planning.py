@@ -10,6 +10,7 @@ from gpu_core.job.plan import plan, resolve
 from gpu_core.job.spec import JobSpec, TrainingSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
+from tests.gpu_core.graphs import graph_of
 
 ROOT = Path(__file__).parents[2]
 COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10)
@@ -55,6 +56,15 @@ def test_defaults_follow_the_graph_and_the_preset():
     presets = [TrainingSpec(model="line", preset=p) for p in ("fast", "default", "best")]
     fast, default, best = (resolve(preset, COUNTS).epochs for preset in presets)
     assert fast < default < best
+
+
+def test_hubs_narrow_the_window():
+    even, hubs = (Counts(nodes=5000, edges=90_000, walk_degree=degree) for degree in (40, 1500))
+    windows = [resolve(TrainingSpec(model="deepwalk"), each).params.window for each in (even, hubs)]
+    assert windows == [2, 1]
+    # Half of a star's walk is on the hub. With these weights, nearly all of it is on one edge.
+    assert graph_of([(0, leaf) for leaf in range(1, 10)]).counts.walk_degree == (9 + 1) / 2
+    assert graph_of([(0, 1), (2, 3), (2, 4)], [1e30, 1, 1]).counts.walk_degree == 1
 
 
 def test_more_partitions_than_nodes_are_refused():

@@ -96,7 +96,9 @@ def test_without_freeze_old_nodes_move_but_not_far(run):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_new_nodes_start_at_the_weighted_mean_of_their_neighbours(run, directed):
-    earlier, _ = run(graph_of([(0, 1), (1, 2)]), epochs=5000)
+    earlier, _ = run(
+        graph_of([(0, 1), (1, 2)]), epochs=5000, params={"window": 2, "weight_decay": 0.01}
+    )
     grown = graph_of([(0, 1), (0, 3), (3, 2), (4, 3), (5, 6)], [1, 3, 1, 1, 1], directed)
     before, after = read(earlier), read(run(grown, earlier, epochs=0)[0])
     noise = 0.25 / 12**0.5
@@ -178,3 +180,18 @@ class TestSpecs:
     def test_no_epochs_need_something_to_start_from(self):
         with pytest.raises(ValidationError, match="give `init_from`"):
             TrainingSpec(model="deepwalk", epochs=0)
+
+
+def test_a_warm_start_keeps_the_window_and_the_decay_unless_it_sets_one():
+    earlier = resolve(TrainingSpec(model="deepwalk"), Counts(nodes=10_000, edges=30_000))
+
+    def continued(**fields):
+        spec = TrainingSpec(
+            **{"model": "deepwalk", "init_from": {"job": "j"}, "epochs": 1, **fields}
+        )
+        params = resolve(inherit(spec, earlier), Counts(nodes=10_000, edges=900_000)).params
+        return params.window, params.weight_decay
+
+    assert continued() == (earlier.params.window, earlier.params.weight_decay) == (5, 0.02)
+    assert continued(params={"window": 1}) == (1, 0.02)
+    assert continued(model="node2vec") == (2, 0.01)

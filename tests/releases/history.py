@@ -141,6 +141,7 @@ def _unfinished_specs(ids):
             "epochs": 300,
             "seed": 2,
             "params": {"batch_size": 256},
+            "optimizer": {"schedule": "constant"},  # at which noise does not favour later checks
             "evaluate": {"valid": ids["valid"], "patience": 20},
         },
         "unfinished layout": {

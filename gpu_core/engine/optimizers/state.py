@@ -13,6 +13,9 @@ SECOND_DECAY = 0.999
 EPSILON = 1e-10
 _WARMUP = 0.2  # of the run
 
+ADAPTIVE = ("adagrad", "row_adagrad", "rmsprop", "adam")
+"""The length of their steps does not follow that of the gradient."""
+
 _WITH_FIRST_MOMENT = ("momentum", "adam")
 _WITH_SECOND_MOMENT = ("adagrad", "rmsprop", "adam")
 # Row-wise Adagrad's sum of squares, or a count of steps, since rows are updated at their own pace.

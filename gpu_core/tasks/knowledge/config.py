@@ -11,7 +11,7 @@ candidates, then one for each sample. Occurrences of one row are merged before i
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_core.engine.optimizers.state import optimizer_code
+from gpu_core.engine.optimizers.state import ADAPTIVE, optimizer_code
 from gpu_core.planning.buffers import row_width
 from gpu_core.planning.footprint import PlanChoices
 from gpu_core.planning.partitions import STRIPS_PER_PARTITION, rows_per_partition
@@ -143,7 +143,7 @@ def make_config(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoice
     else:
         shape = ScoreShape(1, batch_size, row_width(slot_rows))
     # SGD's rate is for one sample. The others ignore the scale, but for their epsilon.
-    summed = spec.optimizer.name in ("sgd", "momentum")
+    summed = spec.optimizer.name not in ADAPTIVE
     dropout = params.dropout if isinstance(params, ProductParams) else 0
     relation_weight = params.relation_weight if isinstance(params, MultilinearParams) else 0
     return KgeConfig(

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from gpu_core.engine.optimizers.state import ADAPTIVE
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import MAX_DIM, PRESET_LENGTHS, OptimizerName, Spec
@@ -41,7 +42,7 @@ def choose_defaults(spec: Spec[KnowledgeParams], counts: Counts) -> dict[str, An
         "negatives": negatives,
         "n3": 0.0 if distance else _n3(counts),
         "margin": round(max(1, math.log(counts.nodes) - 3.3), 1) if distance else 0.0,
-        "init_scale": 0.02 if distance else 0.5 if optimizer in ("sgd", "momentum") else 0.002,
+        "init_scale": 0.02 if distance else 0.002 if optimizer in ADAPTIVE else 0.5,
         "relation_rate": 5.0 if distance and model.relation_scale else 1.0,  # angles travel far
         "dropout": 0.0,
         # Telling a few relations apart teaches little, and beside sampled entities it costs most.

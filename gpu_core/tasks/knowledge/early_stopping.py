@@ -1,4 +1,8 @@
-"""Early stopping: keeping the vectors that validate best, and ending once they stay the best."""
+"""Early stopping: keeping the vectors that validate best, and ending once they stay the best.
+
+While the learning rate falls, later vectors are usually the better ones, and a score that stands
+still says little about the end. A check then counts against them only if it is clearly worse.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,8 +18,11 @@ _RECORD = np.dtype([(name, "<f8") for name in ("checks", "failures", "score", "f
 
 
 class ValidationStopping:
-    def __init__(self, measure: Callable[[Tables], float], patience: int) -> None:
-        self._measure, self._patience = measure, patience
+    def __init__(
+        self, measure: Callable[[Tables], np.ndarray], patience: int, rate_falls: bool
+    ) -> None:
+        """`measure` gives a score for each validation query."""
+        self._measure, self._patience, self._rate_falls = measure, patience, rate_falls
         self._record = np.zeros(1, _RECORD)
         self._best: dict[str, np.ndarray] = {}
 
@@ -39,16 +46,19 @@ class ValidationStopping:
         return bool(int(fraction * CHECKS) > self._record["checks"][0])
 
     def validate(self, tables: Tables, fraction: float) -> bool:
-        record, score = self._record[0], self._measure(tables)
-        is_best = not record["checks"] or score > record["score"]
+        record, scores = self._record[0], self._measure(tables)
+        score, noise = scores.mean(), scores.std() / len(scores) ** 0.5 if self._rate_falls else 0
+        shortfall = record["score"] - score if record["checks"] else -np.inf
+        keeps, fails = shortfall < noise, shortfall >= 2 * noise
         record["checks"] = int(fraction * CHECKS)
-        record["failures"] = 0 if is_best else record["failures"] + 1
+        record["failures"] = record["failures"] + 1 if fails else 0
+        record["score"] = max(record["score"], score)
         finished = bool(fraction == 1 or record["failures"] >= self._patience)
-        if is_best:
-            record["score"], record["fraction"] = score, fraction
+        if keeps:
+            record["fraction"] = fraction
         for name, table in tables.items():
-            if finished and not is_best:
+            if finished and not keeps:
                 np.copyto(table.values, self._best_of(name, table))
-            elif is_best and not finished:
+            elif keeps and not finished:
                 np.copyto(self._best_of(name, table), table.values)
         return finished

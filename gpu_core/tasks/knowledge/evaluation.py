@@ -33,14 +33,26 @@ class Evaluator:
         self._config, self._workspace = config, workspace
         self.early_stopping: ValidationStopping | None = None
         if (valid := splits.get("valid")) and len(valid.triples):
-            sample = Split(_sample(valid.triples, _VALIDATION_TRIPLES))
-            self.early_stopping = ValidationStopping(
-                lambda tables: self._ranker.metrics(tables, sample)["mrr"], spec.evaluate.patience
-            )
+            measure = partial(self._reciprocal_ranks, _sample(valid.triples, _VALIDATION_TRIPLES))
+            rate_falls = spec.optimizer.schedule != "constant"
+            self.early_stopping = ValidationStopping(measure, spec.evaluate.patience, rate_falls)
+
+    def _reciprocal_ranks(self, triples: np.ndarray, tables: Tables) -> np.ndarray:
+        return 1 / self._validation_ranker.ranks(tables, triples)
+
+    @cached_property
+    def _validation_ranker(self) -> Ranker:
+        """It does not know the test set, which must have no say in any choice."""
+        return self._ranker_knowing([self._splits["valid"].triples])
 
     @cached_property
     def _ranker(self) -> Ranker:
-        asked = [split.triples for split in self._splits.values()]
+        if list(self._splits) == ["valid"]:
+            return self._validation_ranker
+        vars(self).pop("_validation_ranker", None)  # the plan has room for one index
+        return self._ranker_knowing([split.triples for split in self._splits.values()])
+
+    def _ranker_knowing(self, asked: list[np.ndarray]) -> Ranker:
         known = KnownAnswers([self._training, *asked], np.vstack(asked), self._config.relations)
         device, buffers = self._workspace.devices[0], self._workspace.buffers[0]
         return Ranker(device, buffers.work, self._config, known)

@@ -21,6 +21,7 @@ TASK = Task(
     runner="gpu_core.tasks.nodes.runner:NodeRunner",
     scorer="gpu_core.tasks.nodes.scorer:EdgeScorer",
     inherited_params=("order",),
+    continued_params=("window", "weight_decay"),
     # The models differ only in their walks, except for first-order LINE.
     interchangeable=lambda one, other: not (one.first_order or other.first_order),
 )

@@ -1,4 +1,4 @@
-"""The node models' defaults, from a graph's size and density."""
+"""The node models' defaults, from a graph's size, density and hubs."""
 
 import math
 from typing import Any
@@ -19,9 +19,13 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
 _PAIRS_PER_NODE = 9000
 _FEWEST_EPOCHS = 50
 _REACH = 8000
-_WEIGHT_DECAY, _MOST_WEIGHT_DECAY = 0.01, 0.02
+_HUB_ALLOWANCE = 1.2
+_DECAY_TIMES_DEGREE = 0.85
+_LEAST_DECAY, _MOST_DECAY = 0.02, 0.1  # before they are divided by the window
+_MOST_WEIGHT_DECAY = 0.05
 _WARM_RATE = 0.4
-_UNLEARNING = 0.2
+# At the same rate, a longer run learns edges by heart. This one goes as far, in finer steps.
+_RATE_OF_BEST = 0.3
 
 
 def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
@@ -35,13 +39,10 @@ def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
     per_node = _PAIRS_PER_NODE * min(4, max(1, 10_000 / counts.nodes))
     usual = max(per_node * counts.nodes / counts.edges, _FEWEST_EPOCHS)
     epochs = min(math.ceil(usual * PRESET_LENGTHS[spec.preset]), MAX_EPOCHS)
-    decay, rate = _weight_decay(natural, window), _LEARNING_RATES[optimizer]
-    if spec.init_from:
-        rate *= _WARM_RATE
-        if not spec.init_from.freeze:
-            # Training on learns edges by heart. More decay unlearns that, even in a short run.
-            decay *= 1 + min(1, _UNLEARNING * usual / (spec.epochs or epochs))
-    params = {"window": window, "weight_decay": round(decay, 5)}
+    rate = _LEARNING_RATES[optimizer] * (_WARM_RATE if spec.init_from else 1)
+    if spec.preset == "best" and spec.epochs is None:
+        rate *= _RATE_OF_BEST
+    params = {"window": window, "weight_decay": round(_weight_decay(counts, window), 5)}
     return {
         "dim": 128,
         "epochs": epochs,
@@ -50,16 +51,25 @@ def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
     }
 
 
-def _weight_decay(natural_window: int, window: int) -> float:
-    """A sparse graph's few edges are soon learnt by heart, which more decay prevents.
+def _mean_degree(counts: Counts) -> float:
+    return max(2 * counts.edges / counts.nodes, 2)
+
+
+def _weight_decay(counts: Counts, window: int) -> float:
+    """The fewer edges a node has, the sooner they are learnt by heart, which more decay prevents.
 
     A wider window dilutes what the pairs say, and the same decay would erase it.
     """
-    sparseness = max(1, (natural_window - 1) / 2)
-    return min(_WEIGHT_DECAY * sparseness * natural_window / window, _MOST_WEIGHT_DECAY)
+    decay = min(max(_DECAY_TIMES_DEGREE / _mean_degree(counts), _LEAST_DECAY), _MOST_DECAY)
+    return min(decay / window, _MOST_WEIGHT_DECAY)
 
 
 def _natural_window(counts: Counts) -> int:
-    """The steps after which a walk could have reached some thousand nodes, or all of them."""
-    degree = max(2 * counts.edges / counts.nodes, 2)
-    return min(5, max(1, round(math.log(min(counts.nodes, _REACH), degree))))
+    """The steps after which a walk could have reached some thousand nodes, or all of them.
+
+    Walks keep meeting hubs, and where those lead everywhere, the last step only adds noise. It
+    is never more than one, since a single huge hub says little about the walks that miss it.
+    """
+    steps = min(5, round(math.log(min(counts.nodes, _REACH), _mean_degree(counts))))
+    over_hubs = _HUB_ALLOWANCE * math.log(counts.nodes, max(counts.walk_degree or 0, 2))
+    return max(1, steps - (round(over_hubs) < steps))

@@ -21,6 +21,7 @@ from gpu_core.tasks.nodes.pilot_walks import PilotWalks, pilot_fans, pilot_walks
 from gpu_core.tasks.nodes.stepper import NodeStepper, Sampler, StepConfig
 from gpu_core.tasks.nodes.tiles import SIDE, Objective, Walk
 
+_OLD_ROWS_LR_SCALE = 0.5  # in a warm start, where they have less far to go than the new ones
 _FEWEST_SWEEPS, _MOST_SWEEPS = 3, 48
 _PAIRS_PER_COPIED_ROW = 48  # training a block then outlasts the copies for the next one
 _FEWEST_LAUNCHES = 50  # the learning rate changes between launches
@@ -67,10 +68,12 @@ def set_up(
     sweeps, steps = _divide(tiles, assignment.partition_rows, footprint.work.tiles.shape[0])
     concurrency = stability.tiles_under_way(tiles.sum(), footprint, workspace.devices)
     load = (visits, negative_shares, params.negatives, concurrency * tile_pairs)
-    lr_scales = stability.lr_scales(footprint, *load)
+    lr_scales = stability.lr_scales(footprint, *load, spec.optimizer)
     if warm_start:
+        own = warm_start.lr_scales(warm_start.nodes)
+        own[warm_start.nodes.known] *= _OLD_ROWS_LR_SCALE
         for scales in lr_scales.values():
-            scales *= assignment.by_row(warm_start.lr_scales(warm_start.nodes))
+            scales *= assignment.by_row(own)
     objective = Objective(
         resolved(spec.dim),
         optimizer_code(spec.optimizer),

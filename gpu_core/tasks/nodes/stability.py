@@ -2,6 +2,11 @@
 
 All the tiles under way read the same old rows, and push a hub the same way before any of them sees
 it move. So their number is bounded on short runs, and each row's steps shrink with its load.
+
+The worst case is a tight cluster, whose vertices and contexts all point one way. When its pairs are
+scored wrongly, each side moves by the other times (rate x pairs under way on the row). Above about
+pi / 2, such delayed steps overshoot further each time, until the vectors overflow. On a small graph
+whole clusters carry the largest load that is allowed, so that bound must hold at any rate.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,6 +14,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from gpu_core.devices.device import Device
+from gpu_core.engine.optimizers.state import ADAPTIVE
 from gpu_core.planning.buffers import Buffer
 from gpu_core.planning.footprint import Footprint
 from gpu_core.spec.spec import OptimizerSpec, resolved
@@ -21,7 +27,9 @@ _TILES_PER_CORE = {"cuda": 3, "cpu": 1}
 _TILES_PER_MULTIPROCESSOR_WHEN_LARGE, _LARGE_TABLE_BYTES = 2, 2**30
 _SYNC_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
 _FEWEST_BATCHES = 2000
-_SAFE_WEIGHT = 160  # of the terms under way on one row, up to which it takes full steps
+_SAFE_GAIN = 1.0  # rate x pairs under way on a row
+_SAFE_WEIGHT_WHEN_ADAPTIVE = 160  # of the terms under way on a row. Such steps do not grow with it.
+_FEWEST_NEGATIVES = 2.0  # with fewer, a row's weight would understate its pairs
 _LEAST_CLIP_NORM, _MOST_CLIP_NORM = 4.0, 16.0
 _SAFE_STEP = 0.8  # the clip norm times the learning rate
 
@@ -43,7 +51,7 @@ def tiles_under_way(tiles: float, footprint: Footprint, devices: Sequence[Device
 
 def clip_norm(optimizer: OptimizerSpec) -> float:
     """A high rate gets a tighter bound, unless the optimizer scales its own steps."""
-    if optimizer.name not in ("sgd", "momentum"):
+    if optimizer.name in ADAPTIVE:
         return _MOST_CLIP_NORM
     return float(np.clip(_SAFE_STEP / resolved(optimizer.lr), _LEAST_CLIP_NORM, _MOST_CLIP_NORM))
 
@@ -54,19 +62,24 @@ def lr_scales(
     negatives: np.ndarray,
     negative_weight: float,
     pairs_under_way: float,
+    optimizer: OptimizerSpec,
 ) -> dict[str, np.ndarray]:
     """For each table, a factor on each row's learning rate.
 
     `visits[rows]` and `negatives[rows]` are in proportion to how often a row is in a pair, and
     how often it is a negative.
     """
+    safe_weight: float = _SAFE_WEIGHT_WHEN_ADAPTIVE
+    if optimizer.name not in ADAPTIVE:
+        negative_weight = max(negative_weight, _FEWEST_NEGATIVES)
+        safe_weight = (1 + _FEWEST_NEGATIVES) * _SAFE_GAIN / min(resolved(optimizer.lr), 1)
 
     def within_partition(weights: np.ndarray) -> np.ndarray:
         parts = weights.reshape(footprint.choices.partitions, -1)
         return (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-30)).ravel()
 
     def lr_scale(share: np.ndarray) -> np.ndarray:
-        return 1 / np.maximum(share * np.float32(pairs_under_way / _SAFE_WEIGHT), 1)
+        return 1 / np.maximum(share * np.float32(pairs_under_way / safe_weight), 1)
 
     visits = within_partition(visits)
     as_head = visits * (1 + negative_weight)

@@ -122,12 +122,13 @@ def test_validation_stops_early_and_keeps_the_best_vectors(tmp_path, device_name
     train = towns()
     valid = contradicting(train)
     fields = {"model": "complex", "dim": 24, "epochs": 20, "evaluate": {"patience": 2}}
+    fields["optimizer"] = {"schedule": "constant"}
     job, recorder = make_job(tmp_path, device_name, train, {"valid": valid}, **fields), Recorder()
-    scores, rank = [], Ranker.metrics
+    scores, rank = [], Ranker.ranks
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Ranker, "metrics", lambda *a: scores.append(rank(*a)) or scores[-1])
+        patch.setattr(Ranker, "ranks", lambda *a: scores.append(rank(*a)) or scores[-1])
         outcome = run_job(job, recorder)
-    *during, final = (metrics["mrr"] for metrics in scores)
+    *during, final = (np.mean(1 / ranks) for ranks in scores)
     assert len(during) == np.argmax(during) + 3 < 20
     assert final == outcome.metrics["valid_mrr"] == pytest.approx(max(during))
     assert outcome.metrics["best_epoch"] == pytest.approx(np.argmax(during) + 1)
