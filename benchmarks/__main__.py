@@ -2,7 +2,7 @@
 
 python -m benchmarks DATA --device cuda
 
-DATA has the folders blogcatalog, cora and com-dblp that docs/benchmarks.md describes.
+DATA has the folders that docs/benchmarks.md describes.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from benchmarks import direct
 from benchmarks.graphs import synthetic_file
 from benchmarks.harness.calls import Calls, Json
 from benchmarks.harness.installation import Graphkiln
-from benchmarks.public import BLOGCATALOG, CORA, DBLP, GRAPHVITE_ON_H100, Labelled
+from benchmarks.public import BLOGCATALOG, CORA, DBLP, GRAPHVITE_ON_H100, PPI, WIKIPEDIA, Labelled
 from benchmarks.report import Row, report
 
 Result = TypeVar("Result")
@@ -31,6 +31,8 @@ WORK = [
     (BLOGCATALOG, "node2vec"),
     (BLOGCATALOG, "line"),
     (CORA, "deepwalk"),
+    (PPI, "deepwalk"),
+    (WIKIPEDIA, "deepwalk"),
     (DBLP, "deepwalk"),
 ]
 STAGES = ("queue", "load", "train", "evaluate", "export")

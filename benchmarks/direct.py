@@ -17,8 +17,10 @@ from gpu_core.data.readers.read import read_dataset
 from gpu_core.devices import open_device
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.observer import Observer, Progress
-from gpu_core.job.plan import declare, plan, resolve
-from gpu_core.job.run import Job, Outcome, run_job
+from gpu_core.job.defaults import declare
+from gpu_core.job.order import Job
+from gpu_core.job.plan import plan, resolve
+from gpu_core.job.run import Outcome, run_job
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.planning.plan import Plan

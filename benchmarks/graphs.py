@@ -47,6 +47,23 @@ def skewed_graph(
     return graph if weighted else replace(graph, weights=None)  # repeats would count as weights
 
 
+def awkward_graphs(nodes: int = 2000) -> dict[str, Graph]:
+    """Shapes whose rows carry the most load when many tiles are under way."""
+    everyone, random = np.arange(nodes, dtype=np.int32), np.random.default_rng(0)
+    items = (nodes // 10 * random.random(10 * nodes) ** 3).astype(np.int32)
+    pairs = np.transpose(np.triu_indices(5, 1)).astype(np.int32)
+    ends = {
+        "star": (0 * everyone[1:], everyone[1:]),
+        "ring": (everyone, np.roll(everyone, 1)),
+        "two-sided": (items, np.resize(everyone[nodes // 10 :], len(items))),
+        "cliques": tuple((everyone[::5, None] + pairs[:, end]).ravel() for end in (0, 1)),
+    }
+    return {
+        name: build_graph(numbered_ids(nodes), sources, targets, None, directed=False)
+        for name, (sources, targets) in ends.items()
+    }
+
+
 def synthetic_file() -> bytes:
     """The graph of YouTube's size as an edge list, each edge once."""
     pairs = np.sort(skewed_endpoints(YOUTUBE_NODES, YOUTUBE_EDGES), axis=0).astype(np.int64)

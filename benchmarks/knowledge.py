@@ -1,6 +1,7 @@
 """The knowledge-graph models on the public benchmarks and on a large generated graph.
 
 python -m benchmarks.knowledge quality DATA --device cuda [--only wn18rr-transe ...]
+python -m benchmarks.knowledge stopping DATA --device cuda
 python -m benchmarks.knowledge epoch DATA --device cuda
 python -m benchmarks.knowledge large
 
@@ -43,6 +44,28 @@ def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         yield {"spec": run, "train s": outcome.timings["train"], **metrics}
 
 
+def stopping(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """The test set is ranked by a second job, so that the first has `valid` alone."""
+    train, named = direct.parse_splits(options.data / "umls", scratch)
+    for seed in range(1, 6):
+        fields, row = {"model": "complex", "seed": seed}, {"seed": float(seed)}
+        for name, given in (("without", {}), ("with valid", {"valid": named["valid"]})):
+            keep, spec = (
+                scratch / f"{name}-{seed}",
+                fields | {"evaluate": dict.fromkeys(given, "given")},
+            )
+            direct.run(train, options.device, spec, given, keep)
+            scoring = {
+                "epochs": 0,
+                "init_from": {"job": "it"},
+                "evaluate": dict.fromkeys(named, "given"),
+            }
+            row[name] = direct.run(train, options.device, fields | scoring, named, init_from=keep)[
+                1
+            ].metrics["mrr"]
+        yield dict(row)
+
+
 def epoch(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     from benchmarks.torch_peer import BATCH, torch_epoch_seconds
 
@@ -71,7 +94,7 @@ def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    command = Command(__doc__, [quality, epoch, large])
+    command = Command(__doc__, [quality, stopping, epoch, large])
     command.add_argument("--only", nargs="+", help="names of specs")
     command.run()
 

@@ -21,9 +21,20 @@ class Labelled(NamedTuple):
 BLOGCATALOG = Labelled("blogcatalog", "labels.tsv.gz", 0.2)
 CORA = Labelled("cora", "labels.tsv.gz", 0.2)
 DBLP = Labelled("com-dblp", "labels-top100.tsv.gz", 0.1)
+PPI = Labelled("ppi", "labels.tsv.gz", 0.2)
+WIKIPEDIA = Labelled("wikipedia-pos", "labels.tsv.gz", 0.2)
+SMALL = [
+    *(BLOGCATALOG, CORA, PPI, WIKIPEDIA),
+    *(
+        Labelled(name, "labels.tsv.gz", 0.1)
+        for name in ("citeseer", "amazon-photo", "flickr-small")
+    ),
+]
 
 GRAPHVITE_ON_H100 = {
     ("blogcatalog", "deepwalk"): "3.3 s, 0.388 / 0.247",
     ("com-dblp", "deepwalk"): "8.3 s, 0.707 / 0.701",
+    ("ppi", "deepwalk"): "0.192",
+    ("wikipedia-pos", "deepwalk"): "0.536",
     ("synthetic", "deepwalk"): "0.16 G pairs/s",
 }

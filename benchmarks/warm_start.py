@@ -1,6 +1,7 @@
-"""Training without a tenth of the nodes, then going on with all for a fifth of the usual length.
+"""Going on from an earlier job, mostly for a fifth of the usual length.
 
-python -m benchmarks.warm_start DATA --device cuda
+python -m benchmarks.warm_start nodes DATA --device cuda    after a tenth of the nodes are new
+python -m benchmarks.warm_start edges DATA --device cuda    after a hundredth of the edges are
 """
 
 import argparse
@@ -16,12 +17,15 @@ from sklearn.preprocessing import normalize
 
 from benchmarks import direct
 from benchmarks.command import Command
-from benchmarks.public import BLOGCATALOG
+from benchmarks.public import BLOGCATALOG, SMALL
 from benchmarks.report import Row
 from gpu_core.data.datasets import Graph, Labels, Triples, load_dataset, save_dataset
 from gpu_core.data.readers.build import build_graph, build_triples
 from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
+from gpu_core.ops.adjacency import adjacency_of
+from gpu_core.spec.spec import resolved
+from gpu_core.tasks.nodes.splits import hold_out
 
 
 def without(dataset: Graph | Triples, new: np.ndarray) -> Graph | Triples:
@@ -82,7 +86,7 @@ def compare(
         yield row | {"old rows identical": kept}
 
 
-def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+def nodes(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     graph, labels = direct.parse_labelled(BLOGCATALOG, options.data, scratch)
     yield from compare(options, graph, labels, {"model": "deepwalk"})
     name = "fb15k-237" if options.device == "cuda" else "umls"
@@ -90,9 +94,52 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     yield from compare(options, train, test, {"model": "complex"})
 
 
+def nearest_ten(folder: Path, rows: np.ndarray) -> np.ndarray:
+    vectors = normalize(np.load(folder / "embeddings.npy"))
+    scores = vectors[rows] @ vectors.T
+    scores[np.arange(len(rows)), rows] = -np.inf
+    return np.argpartition(-scores, 10, axis=1)[:, :10]
+
+
+def kept_neighbors(options: argparse.Namespace, folder: Path) -> Row:
+    """The share of their nearest ten that nodes without a new edge keep."""
+    graph, fields = load_dataset(folder), {"model": "deepwalk"}
+    assert isinstance(graph, Graph)
+    rest, new = hold_out(adjacency_of(graph), False, graph.num_edges // 100, options.seed)
+    weights = None if graph.weights is None else rest.weights
+    part = Graph(
+        graph.ids, rest.offsets, rest.neighbors, weights, False, graph.num_edges - len(new)
+    )
+    save_dataset(part, folder / "part")
+    direct.run(folder / "part", options.device, fields, keep=folder / "earlier")
+    untouched = np.setdiff1d(np.arange(len(graph.ids)), new)
+    rows = np.random.default_rng(0).permutation(untouched)[:2000]
+    before, warm = nearest_ten(folder / "earlier", rows), {"init_from": {"job": "earlier"}}
+    usual = resolved(resolve(TrainingSpec(**fields), graph.counts).epochs)
+    runs: dict[str, dict[str, Any]] = {
+        "from scratch": {"seed": 2},
+        "warm": warm,
+        "warm, a fifth": warm | {"epochs": usual / 5},
+    }
+    row = {}
+    for name, own in runs.items():
+        start = folder / "earlier" if "init_from" in own else None
+        direct.run(folder, options.device, fields | own, keep=folder / name, init_from=start)
+        row[name] = (
+            nearest_ten(folder / name, rows)[:, :, None] == before[:, None]
+        ).sum() / before.size
+    return row
+
+
+def edges(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    for graph in SMALL:
+        folder = direct.parse(graph.edges(options.data), "graph", scratch)
+        yield {"graph": graph.name, **kept_neighbors(options, folder)}
+
+
 def main() -> None:
-    command = Command(__doc__, [measure])
-    command.add_argument("--seed", type=int, default=0, help="chooses the new nodes")
+    command = Command(__doc__, [nodes, edges])
+    command.add_argument("--seed", type=int, default=0, help="chooses what is new")
     command.run()
 
 

@@ -55,11 +55,16 @@ ESTIMATE_EXAMPLES = {
 }
 
 
-class Progress(BaseModel):
+class Progress(BaseModel, use_attribute_docstrings=True):
     fraction: float = 0
     samples_per_second: float | None = None
     loss: float | None = None
     eta_seconds: float | None = None
+    trials: int | None = None
+    """With `tune`: the trials that have ended."""
+
+    best_score: float | None = None
+    """With `tune`: the best validation score so far."""
 
 
 class Job(BaseModel, use_attribute_docstrings=True):
@@ -73,7 +78,13 @@ class Job(BaseModel, use_attribute_docstrings=True):
     progress: Progress
     attempt: int
     spec: dict[str, Any]
-    """With every default resolved, so that it can be submitted again."""
+    """With every default resolved, so that it can be submitted again.
+
+    With `tune`, only that section is resolved.
+    """
+
+    best_spec: dict[str, Any] | None = None
+    """With `tune`: the spec that won, and that the artifacts are of. It can be submitted again."""
 
     device: str | None
     plan: Plan | None

@@ -50,6 +50,10 @@ def save(parent: Path, tables: Tables, fraction: float) -> Path:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def holds_tables(folder: Path) -> bool:
+    return (folder / _INDEX).exists()
+
+
 def restore(folders: Sequence[Path], tables: Tables) -> float | None:
     """Fill `tables` from the first undamaged checkpoint, and return its fraction of training.
 

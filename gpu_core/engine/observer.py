@@ -13,6 +13,10 @@ class Progress:
     samples_per_second: float
     loss: float | None
     eta_seconds: float | None
+    trials: int | None = None
+    """With `tune`: how many have ended, and the best validation score among them."""
+
+    best_score: float | None = None
 
 
 class Suspended(Exception):  # noqa: N818 - an outcome, not an error
@@ -30,6 +34,9 @@ class Observer:
 
     def checkpointed(self, folder: Path, fraction: float) -> None:
         """`folder` holds a complete checkpoint, and is now the observer's to move or delete."""
+
+    def validated(self, fraction: float, score: float) -> None:
+        """Called after each check of early stopping that does not end the training."""
 
     def should_suspend(self) -> bool:
         return False

@@ -12,6 +12,9 @@ from gpu_core.engine.tables import Tables
 from gpu_core.planning.buffers import Column, Columns, Extra
 from gpu_core.planning.records import Record
 
+CHECKS = 20
+"""Of early stopping, evenly spread over a run."""
+
 
 class LossTotals(NamedTuple):
     """Since the attempt began. The loss may be measured on only some of the samples."""
@@ -62,6 +65,8 @@ class DeviceArrays(NamedTuple):
 
 class EarlyStopping(Protocol):
     """Validates the tables during training."""
+
+    latest_score: float
 
     def state(self, tables: Tables) -> Tables:
         """All that it remembers, in tables that checkpoints save and restore beside `tables`."""

@@ -61,8 +61,10 @@ def _descend(spec: Spec[Any], workspace: Workspace, setup: TrainingSetup, done: 
         monitor.note(fraction)
         if fraction == 1:
             continue
-        if stopping and stopping.is_due(fraction) and stopping.validate(current_tables(), fraction):
-            break
+        if stopping and stopping.is_due(fraction):
+            if stopping.validate(current_tables(), fraction):
+                break
+            observer.validated(fraction, stopping.latest_score)
         suspend = observer.should_suspend()
         due = time.monotonic() - saved >= spec.checkpoint_seconds
         if checkpoints is not None and (suspend or due):

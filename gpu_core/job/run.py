@@ -1,54 +1,30 @@
-"""A whole job: load, train, evaluate, export."""
+"""A whole job: load, train (after a search, with `tune`), evaluate, export."""
 
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpu_core import __version__
 from gpu_core.data.datasets import load_dataset
-from gpu_core.devices import open_device
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.monitor import check_finite
 from gpu_core.engine.observer import Observer, Stage
-from gpu_core.job.plan import declare, resolve
+from gpu_core.job.order import Job
+from gpu_core.job.plan import resolve
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.planning.plan import Plan
 from gpu_core.results.artifacts import Artifact, write_artifacts
 from gpu_core.results.warm_start import WarmStart
-from gpu_core.tasks.runner import Evaluation, Inputs, Warn
+from gpu_core.tasks.runner import Evaluation, Inputs, Runner, Warn
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Job:
-    spec: TrainingSpec
-    plan: Plan
-    devices: Sequence[str]
-    """`cpu` or `cuda:N`, one for each of `resources.devices`. A name may repeat."""
-
-    dataset: Path
-    output: Path
-    """The folder that receives the artifacts."""
-
-    evaluation: Mapping[str, Path] = field(default_factory=dict)
-    """The folders of the datasets in `spec.evaluate.datasets()`, by field."""
-
-    init_from: Path | None = None
-    """The artifacts of the job in `spec.init_from`."""
-
-    checkpoints: Path | None = None
-    """Where to write checkpoints, each in a folder of its own. None writes none."""
-
-    resume_from: Sequence[Path] = ()
-    """Checkpoints of earlier attempts, newest first. The first undamaged one is used."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +39,7 @@ class Outcome:
     """Positive samples trained by this attempt."""
 
     warnings: list[str]
+    best_spec: dict[str, Any] | None = None
 
 
 def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None = None) -> Outcome:
@@ -82,30 +59,32 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
         timings[name] = time.perf_counter() - started
 
     with ExitStack() as stack:
-        with stage("load"):
-            plan, dataset = job.plan, load_dataset(job.dataset)
-            spec = resolve(job.spec, dataset.counts)
-            named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
-            warm_start = WarmStart(job.init_from, spec, dataset.ids) if job.init_from else None
-            runner = open_runner(spec, Inputs(dataset, named, warm_start))
-            devices = [
-                stack.enter_context(closing(open_device(name, plan.device_bytes)))
-                for name in job.devices
-            ]
-            footprint = declare(
-                spec, dataset.counts, devices[0].kind, plan.partitions, plan.limit_bytes
-            )
+
+        def prepare(observer: Observer, resume_from: Sequence[Path]) -> tuple[Runner, TaskContext]:
+            runner = open_runner(spec, inputs)
+            context = job.open(stack, spec, inputs.dataset.counts, observer, resume_from)
             if tiny := runner.tiny_job():
-                precompile(spec, tiny, plan.partitions, job.devices[0])
+                precompile(spec, tiny, job.plan.partitions, job.devices[0])
+            return runner, context
+
+        with stage("load"):
+            spec, inputs = _load(job)
+            if spec.tune:
+                from gpu_core.job.tune.search import Search  # Optuna is slow to import
+
+                search = Search(job, spec, inputs, watcher)
+            else:
+                search, (runner, context) = None, prepare(watcher, job.resume_from)
         with stage("train"):
-            storage = (job.checkpoints, job.resume_from)
-            on_host = bool(plan.host_buffers)
-            outputs = runner.run(TaskContext(footprint, devices, on_host, watcher, *storage))
+            if search:
+                spec = search.run(warnings.append)
+                runner, context = prepare(search, search.resume_from)
+            outputs = runner.run(context)
         with stage("evaluate"):
-            exported = (table for export in outputs.exports for table in export.columns.values())
-            check_finite(exported, spec.optimizer)
+            check_finite(outputs.tables, spec.optimizer)
             metrics = _evaluate(outputs.evaluations, warnings.append)
-            metrics |= warm_start.metrics if warm_start else {}
+            metrics |= inputs.warm_start.metrics if inputs.warm_start else {}
+            metrics |= search.metrics if search else {}
         with stage("export"):
             versions = {
                 "graphkiln": __version__,
@@ -115,14 +94,28 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
             manifest = {
                 "spec": spec.model_dump(mode="json"),
                 "metrics": metrics,
-                "device": devices[0].description,
+                "device": context.devices[0].description,
                 "versions": versions,
             }
-            artifacts = write_artifacts(job.output, outputs.exports, outputs.files, manifest)
-        peak = max(device.peak_bytes for device in devices)
+            files = {**outputs.files, **(search.files if search else {})}
+            artifacts = write_artifacts(job.output, outputs.exports, files, manifest)
+        peak = max(device.peak_bytes for device in context.devices)
         if keep is not None:
             keep.push(stack.pop_all())
-    return Outcome(artifacts, metrics, timings, peak, outputs.samples, warnings)
+    if search is None:
+        return Outcome(artifacts, metrics, timings, peak, outputs.samples, warnings)
+    peak, samples = max(peak, search.peak_device_bytes), outputs.samples + search.samples
+    return Outcome(
+        artifacts, metrics, timings, peak, samples, warnings, spec.model_dump(mode="json")
+    )
+
+
+def _load(job: Job) -> tuple[TrainingSpec, Inputs]:
+    dataset = load_dataset(job.dataset)
+    spec = resolve(job.spec, dataset.counts)
+    named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
+    warm_start = WarmStart(job.init_from, spec, dataset.ids) if job.init_from else None
+    return spec, Inputs(dataset, named, warm_start, tuned=spec.tune is not None)
 
 
 def _evaluate(evaluations: Mapping[str, Evaluation], warn: Warn) -> dict[str, float]:

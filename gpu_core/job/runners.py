@@ -7,7 +7,8 @@ from typing import Any
 from gpu_core.catalog import DEFAULT_MODEL, task_of
 from gpu_core.devices import open_device
 from gpu_core.engine.context import TaskContext
-from gpu_core.job.plan import declare, resolve
+from gpu_core.job.defaults import declare
+from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.errors import DivergedError
 from gpu_core.spec.spec import EvaluateSpec, ResourcesSpec

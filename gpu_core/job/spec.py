@@ -1,10 +1,18 @@
 """The spec as users send it: `model` is one of the catalog's, and `params` are that model's."""
 
 import operator
+from collections.abc import Mapping
 from functools import reduce
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+)
 
 from gpu_core.catalog import MODELS
 from gpu_core.spec.spec import Spec
@@ -36,6 +44,31 @@ class TrainingSpec(Spec[Any]):
         if "model" not in info.data:
             return value
         return MODELS[info.data["model"]].params.model_validate(value)
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """A return type would replace the fields in the schema."""
+        fields = serialize(self)
+        if self.tune is None:
+            fields.pop("tune", None)  # which keeps the hashes of stored idempotent requests valid
+        elif "params" in fields:  # a default that was written out would no longer be searched
+            given = self.params.model_fields_set
+            fields["params"] = {
+                name: fields["params"][name] for name in fields["params"] if name in given
+            }
+        return fields
+
+    def value_at(self, path: str) -> Any:
+        """`path` is dotted, such as `params.window`."""
+        return operator.attrgetter(path)(self)
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """By dotted paths. Raises ValidationError."""
+        fields = self.model_dump()
+        for path, value in values.items():
+            section, _, field = path.rpartition(".")
+            (fields[section] if section else fields)[field] = value
+        return self.model_validate(fields)
 
 
 class JobSpec(TrainingSpec):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from gpu_core.planning.records import leaves, map_leaves
+from gpu_core.planning.records import Record, leaves, map_leaves
 
 ALIGNMENT = 512  # the granularity of CuPy's pool
 CHUNK_BYTES = 2**24
@@ -44,6 +44,10 @@ class Buffer:
     def nbytes(self) -> int:
         exact = math.prod(self.shape) * _ITEM_BYTES[self.dtype]
         return -(-exact // ALIGNMENT) * ALIGNMENT
+
+
+def bytes_of(buffers: Record) -> int:
+    return sum(buffer.nbytes for buffer in leaves(buffers))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
-from gpu_core.planning.buffers import Buffer, Columns, Placement, T, TableSpec
+from gpu_core.planning.buffers import Buffer, Columns, Placement, T, TableSpec, bytes_of
 from gpu_core.planning.partitions import rows_per_partition
 from gpu_core.planning.records import Record
 from gpu_core.spec.spec import DeviceKind
@@ -106,6 +106,9 @@ class Footprint:
         exchange = exchange_buffers(table.name, size, self.choices)
         several = self.choices.devices > 1
         return GlobalBuffers(table.buffers(table.name, table.rows), exchange if several else None)
+
+    def bytes_on_device(self, inputs_on_host: bool = False) -> int:
+        return bytes_of((self.device_buffers(), () if inputs_on_host else self.inputs))
 
     def host_table_bytes(self) -> int:
         return sum(

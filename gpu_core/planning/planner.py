@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
+from gpu_core.planning.buffers import bytes_of
 from gpu_core.planning.footprint import Footprint
 from gpu_core.planning.host import common_host_bytes
 from gpu_core.planning.plan import OVERHEAD_BYTES, PROCESS_HOST_BYTES, Plan
-from gpu_core.planning.records import Record, leaves
+from gpu_core.planning.records import leaves
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import MAX_PARTITIONS, DeviceKind, ResourcesSpec
 
@@ -44,7 +45,7 @@ def _candidates(
         devices = resources.devices
         fewest = min(most, 1 if devices == 1 else devices * (2 if resident.shared else 1))
     # Reading the graph across the bus is slower than a few more partitions, but not than many.
-    graph_is_large = limit is not None and 2 * _bytes_of(resident.inputs) > limit
+    graph_is_large = limit is not None and 2 * bytes_of(resident.inputs) > limit
     for host_allowed in [True] if graph_is_large else [False, True]:
         finest = _summarize(declare(most, limit), counts, host_allowed)
         # Where not even the most partitions fit, the counts in between are not worth a try.
@@ -55,17 +56,13 @@ def _candidates(
                 yield _summarize(footprint, counts, inputs_on_host=True)
 
 
-def _bytes_of(buffers: Record) -> int:
-    return sum(buffer.nbytes for buffer in leaves(buffers))
-
-
 def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Plan:
     choices = footprint.choices
     on_host = footprint.inputs if inputs_on_host else ()
     on_device = (footprint.device_buffers(), () if inputs_on_host else footprint.inputs)
-    device_bytes = _bytes_of(on_device)
+    device_bytes = bytes_of(on_device)
     host_bytes = footprint.host_bytes + footprint.host_table_bytes()
-    host_bytes += _bytes_of(on_host)
+    host_bytes += bytes_of(on_host)
     host_bytes += PROCESS_HOST_BYTES[choices.kind] + common_host_bytes(counts)
     return Plan(
         partitions=choices.partitions,

@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import ByteSize, Field, ValidationInfo, field_validator
 
 from gpu_core.spec.fields import Section
+from gpu_core.spec.tune import TuneSpec
 
 Preset = Literal["fast", "default", "best"]
 OptimizerName = Literal["sgd", "momentum", "adagrad", "row_adagrad", "rmsprop", "adam"]
@@ -116,6 +117,8 @@ class Spec(Section, Generic[Params]):
     optimizer: OptimizerSpec = OptimizerSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     resources: ResourcesSpec = ResourcesSpec()
+    tune: TuneSpec | None = None
+    """Search for better settings on validation data, and then train with the best."""
 
     @field_validator("epochs")
     @classmethod

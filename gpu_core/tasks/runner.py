@@ -4,6 +4,7 @@ SGD is one way to run, through `engine.training.train`. Another task allocates i
 `map_leaves(device.allocate, footprint.work)` and does as it likes.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -13,9 +14,11 @@ import pyarrow as pa
 
 from gpu_core.data.datasets import Dataset, Graph
 from gpu_core.engine.context import TaskContext
+from gpu_core.engine.tables import HostTable
 from gpu_core.results.artifacts import Export, Writer
 from gpu_core.results.warm_start import WarmStart
 from gpu_core.spec.spec import Spec
+from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
 Warn = Callable[[str], None]
 Evaluation = Callable[[Warn], dict[str, float]]
@@ -28,6 +31,8 @@ class Inputs(NamedTuple):
     """By their fields in `evaluate`."""
 
     warm_start: WarmStart | None = None
+    tuned: bool = False
+    """The settings were chosen with the labels that `for_trials` gave, so none may be scored."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,13 @@ class Outputs:
 
     samples: int = 0
     """Positive samples that this attempt trained."""
+
+    validation_scores: Callable[[str], np.ndarray] | None = None
+    """For a trial: a metric's value for each validation item. Their mean is the trial's score."""
+
+    @property
+    def tables(self) -> list[HostTable]:
+        return [table for export in self.exports for table in export.columns.values()]
 
 
 class TinyJob(NamedTuple):
@@ -61,6 +73,24 @@ class Runner(Protocol):
 
     def run(self, context: TaskContext) -> Outputs:
         """The devices stay open until the outputs have been evaluated and written."""
+
+
+class TunableRunner(Runner, Protocol):
+    def for_trials(self, metric: str) -> Inputs:
+        """The inputs without any test data, and with validation data for `metric`.
+
+        Raises EvaluationError if there is too little of that.
+        """
+
+
+def validation_size(edges: int) -> int:
+    """Of the part of the training edges that stands in for `evaluate.valid`."""
+    return min(math.ceil(edges / 10), MAX_VALIDATION_EDGES)
+
+
+def scores_of_ranks(ranks: np.ndarray, metric: str) -> np.ndarray:
+    """Each query's part in `mrr` or `hits_at_K`."""
+    return 1 / ranks if metric == "mrr" else 1.0 * (ranks <= int(metric.removeprefix("hits_at_")))
 
 
 def tiny_graph(directed: bool = False, weighted: bool = False) -> Graph:

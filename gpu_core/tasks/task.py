@@ -8,11 +8,30 @@ from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.fields import Section
 from gpu_core.spec.spec import Spec
+from gpu_core.spec.tune import Space
+
+MAX_VALIDATION_EDGES = 10_000
 
 
 class Model(NamedTuple):
     params: type[Section]
     summary: str
+
+
+class Tuning(NamedTuple):
+    """What `tune` does by default. The task's runner must be a `TunableRunner`."""
+
+    space: Callable[[Spec[Any], Counts], Space]
+    """Is given the spec with its defaults filled in."""
+
+    trials: int
+    label_metrics: tuple[str, ...] = ()
+    """Those that need `evaluate.labels`. With labels, the first is the default."""
+
+    link_metrics: tuple[str, ...] = ()
+    """Those that are measured on `evaluate.valid`, or else on a part of the dataset."""
+
+    other_metrics: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +59,7 @@ class Task:
     scorer: str = "gpu_core.results.query.scorer:Scorer"
     """How queries compare its vectors."""
 
+    tuning: Tuning | None = None
     inherited_params: tuple[str, ...] = ()
     """Those without which its vectors cannot be read, and which a warm start therefore keeps."""
 

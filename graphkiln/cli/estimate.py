@@ -73,7 +73,7 @@ def estimate(
 
 
 def _print_estimate(answer: Estimate) -> None:
-    say(f"{answer.spec['model']}, dim {answer.spec['dim']}, on {answer.device}")
+    say(f"{answer.spec['model']}, dim {answer.spec['dim'] or 'left to tune'}, on {answer.device}")
     buffers = sorted(answer.buffers.items(), key=lambda buffer: -buffer[1])
     print_table(
         ("fits", "yes" if answer.fits else "no"),

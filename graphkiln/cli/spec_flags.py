@@ -39,6 +39,9 @@ class SpecFlags:
     freeze: Annotated[
         bool | None, Option(help="With --init-from: train only the new nodes' vectors.")
     ] = None
+    tune: Annotated[
+        bool, Option("--tune", help="Search for better settings first. See --set tune.trials=N.")
+    ] = False
     name: Annotated[str | None, Option(help="A name for the job.")] = None
     device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
     memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
@@ -72,6 +75,8 @@ class SpecFlags:
         for flag, field in fields.items():
             if (value := getattr(self, flag)) is not None:
                 _put(spec, field, value)
+        if self.tune and spec.get("tune") is None:
+            spec["tune"] = {}
         for field, text in assignments(self.settings, "--set").items():
             _put(spec, field, _parse_yaml(text, "--set"))
         if self.freeze is not None and "job" not in (spec["init_from"] or {}):
@@ -109,7 +114,8 @@ def _parse_yaml(text: str | bytes, flag: str) -> Any:
 
 
 def _put(spec: dict[str, Any], field: str, value: object) -> None:
-    *sections, last = field.split(".")
+    # The keys of a search's space have dots of their own.
+    *sections, last = field.split(".", 2 if field.startswith("tune.space.") else -1)
     for section in sections:
         if not isinstance(spec.get(section), dict):
             spec[section] = {}

@@ -48,6 +48,8 @@ class Progress(Resource):
     samples_per_second: float | None
     loss: float | None
     eta_seconds: float | None
+    trials: int | None = None
+    best_score: float | None = None
 
 
 class Plan(Resource):
@@ -63,6 +65,7 @@ class Job(Work):
     stage: str | None
     progress: Progress
     spec: dict[str, Any]
+    best_spec: dict[str, Any] | None = None
     device: str | None
     plan: Plan | None
     timings: dict[str, float]

@@ -96,8 +96,12 @@ class Steps:
         if job.status != "succeeded":
             raise ServiceError(job.status, f"{job.id} was {job.status}.")
         seconds = job.timings.get("train", 0)
-        model, dim = job.spec["model"], job.spec["dim"]
+        trained = job.best_spec or job.spec
+        model, dim = trained["model"], trained["dim"]
         self._say(f"Trained {model}, dim {dim}, in {seconds:.2f} s on {job.device}")
+        for path in job.spec["tune"]["space"] if job.best_spec else ():
+            section, _, field = path.rpartition(".")
+            self._say(f"  chose {path}: {(trained[section] if section else trained)[field]}")
         for metric, value in job.metrics.items():
             if value is not None:
                 self._say(f"  {metric}: {round(value, 4):.12g}")

@@ -66,12 +66,14 @@ class Bar:
         elif job.stage == "train":
             progress = job.progress
             details = (
+                (progress.trials, "{} trials"),
+                (progress.best_score, "best {:.4f}"),
                 (progress.samples_per_second, "{:,.0f} samples/s"),
                 (progress.loss, "loss {:.4g}"),
                 (progress.eta_seconds, "{:,.0f} s left"),
             )
             detail = ", ".join(form.format(value) for value, form in details if value is not None)
-            self.show("Training", progress.fraction, detail)
+            self.show("Tuning" if job.spec.get("tune") else "Training", progress.fraction, detail)
         else:
             stages = {"evaluate": "Evaluating", "export": "Exporting"}
             self.show(stages.get(job.stage or "", "Loading"))

@@ -71,11 +71,7 @@ class Sizing:
     def variant(self, change: Change) -> "Sizing":
         """Raises SpecError if the changed spec does not suit the dataset."""
         if repr(change) not in self._variants:
-            values = self.spec.model_dump()
-            for path, value in change.items():
-                section, _, field = path.rpartition(".")
-                (values[section] if section else values)[field] = value
-            spec = resolve(type(self.spec).model_validate(values), self.counts)
+            spec = resolve(self.spec.with_values(change), self.counts)
             self._variants[repr(change)] = self if spec == self.spec else Sizing(spec, self.counts)
         return self._variants[repr(change)]
 

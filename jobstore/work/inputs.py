@@ -1,11 +1,12 @@
 """The datasets and earlier jobs that a spec names."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from sqlalchemy.orm import Session
 
 from gpu_core.catalog import task_of
-from gpu_core.job.plan import AnySpec, inherit
+from gpu_core.job.defaults import AnySpec, inherit
 from gpu_core.job.spec import JobSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
@@ -46,7 +47,7 @@ def with_inherited(session: Session, owner: Owner, spec: AnySpec) -> AnySpec:
     if spec.init_from is None:
         return spec
     earlier = _succeeded_job(session, owner, INIT_FROM, spec.init_from.job)
-    return inherit(spec, JobSpec.model_validate(earlier.spec))
+    return inherit(spec, JobSpec.model_validate(_trained_spec(earlier)))
 
 
 def counts_of(inputs: Mapping[str, Work]) -> Counts:
@@ -59,8 +60,14 @@ def _counts_of(source: Work) -> Counts:
     """Of a dataset that is ready, or of a job's embeddings."""
     counts = Counts.model_validate(source.counts)
     if isinstance(source, JobRow):
-        return Counts(nodes=counts.nodes, features=source.spec["dim"], id_bytes=counts.id_bytes)
+        return Counts(
+            nodes=counts.nodes, features=_trained_spec(source)["dim"], id_bytes=counts.id_bytes
+        )
     return counts
+
+
+def _trained_spec(job: JobRow) -> dict[str, Any]:
+    return (job.outcome or {}).get("best_spec") or job.spec
 
 
 def _dataset(

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from gpu_core.data.datasets import Labels, save_dataset
 from gpu_core.data.readers.build import build_graph
+from gpu_core.job.order import Job
 from gpu_core.job.plan import plan
-from gpu_core.job.run import Job, run_job
+from gpu_core.job.run import run_job
 from gpu_core.job.spec import TrainingSpec
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from gpu_core.engine.observer import Suspended
-from gpu_core.job.plan import declare, resolve
+from gpu_core.job.defaults import declare
+from gpu_core.job.plan import resolve
 from gpu_core.job.run import run_job
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.counts import Counts

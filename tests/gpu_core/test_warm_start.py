@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from gpu_core.data.readers.build import build_graph, build_triples
 from gpu_core.engine import tables
-from gpu_core.job.plan import inherit, resolve
+from gpu_core.job.defaults import inherit
+from gpu_core.job.plan import resolve
 from gpu_core.job.run import run_job
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.counts import Counts

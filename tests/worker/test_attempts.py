@@ -184,3 +184,19 @@ def test_a_full_disk_fails_one_job_and_harms_no_other(start_api, start_worker, s
     assert all(calls.checksums_match(after["id"]))
     assert (calls.job(bystander)["status"], calls.job(bystander)["attempt"]) == ("running", 1)
     calls.post(f"/v1/jobs/{bystander}/cancel")
+
+
+def test_a_search_outlives_its_process_and_its_winner_can_be_used(service, graph, pid_of):
+    tune = {"trials": 6, "space": {"dim": [8, 12], "params.weight_decay": {"low": 0, "high": 0.1}}}
+    job = service.submit(graph, epochs=300, tune=tune)
+    eventually(lambda: (service.job(job)["progress"]["trials"] or 0) >= 2)
+    os.kill(pid_of(job), signal.SIGKILL)
+    done = service.finished(job)
+    assert (done["status"], done["attempt"], done["metrics"]["tune_trials"]) == ("succeeded", 2, 6)
+    events = service.events(job)
+    assert sum(event["type"] == "checkpoint" for event in events) == 6  # one for each trial
+    assert service.get(f"/v1/jobs/{job}/artifacts/trials.parquet").is_success
+
+    again = service.post("/v1/jobs", json=done["best_spec"] | {"epochs": 1}).raise_for_status()
+    warm = service.finished(service.submit(graph, epochs=1, init_from={"job": job}))
+    assert warm["spec"]["dim"] == again.json()["spec"]["dim"] == done["best_spec"]["dim"]

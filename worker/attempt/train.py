@@ -8,7 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from gpu_core.engine.observer import Observer, Progress, Stage
-from gpu_core.job.run import Job, run_job
+from gpu_core.job.order import Job
+from gpu_core.job.run import run_job
 from gpu_core.job.runners import warm_up
 from gpu_core.job.spec import JobSpec
 from gpu_core.planning.plan import Plan

@@ -3,9 +3,8 @@
 import math
 from typing import Generic, NamedTuple
 
-from gpu_core.planning.buffers import Buffer, T, row_width
+from gpu_core.planning.buffers import Buffer, T, bytes_of, row_width
 from gpu_core.planning.footprint import PlanChoices
-from gpu_core.planning.records import leaves
 from gpu_core.spec.spec import DeviceKind
 
 MAX_K = 256
@@ -77,7 +76,7 @@ def search_buffers(
     while True:
         sides = (min(side, points) for side in (queries, candidates))
         buffers = chunk(*(-(-side // _ALIGNED_ROWS) * _ALIGNED_ROWS for side in sides))
-        if queries == _ALIGNED_ROWS or sum(buffer.nbytes for buffer in leaves(buffers)) <= budget:
+        if queries == _ALIGNED_ROWS or bytes_of(buffers) <= budget:
             break
         queries, candidates = min(queries, candidates // 2), candidates // 2
     rows = buffers.vectors.shape[0] + (points if resident else 0)

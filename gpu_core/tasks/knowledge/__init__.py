@@ -3,6 +3,7 @@
 from gpu_core.tasks.knowledge.defaults import choose_defaults
 from gpu_core.tasks.knowledge.footprint import declare
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.knowledge.tuning import TUNING
 from gpu_core.tasks.task import Model, Task
 
 TASK = Task(
@@ -12,5 +13,6 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.knowledge.runner:KnowledgeRunner",
     scorer="gpu_core.tasks.knowledge.scorer:TripleScorer",
+    tuning=TUNING,
     inherited_params=("norm", "reciprocal"),
 )

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpu_core.engine.stepper import CHECKS
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.planning.buffers import Column
 
-CHECKS = 20
 _VALUES = Column("values")
 _RECORD = np.dtype([(name, "<f8") for name in ("checks", "failures", "score", "fraction")])
 
@@ -23,6 +23,7 @@ class ValidationStopping:
     ) -> None:
         """`measure` gives a score for each validation query."""
         self._measure, self._patience, self._rate_falls = measure, patience, rate_falls
+        self.latest_score = 0.0
         self._record = np.zeros(1, _RECORD)
         self._best: dict[str, np.ndarray] = {}
 
@@ -48,6 +49,7 @@ class ValidationStopping:
     def validate(self, tables: Tables, fraction: float) -> bool:
         record, scores = self._record[0], self._measure(tables)
         score, noise = scores.mean(), scores.std() / len(scores) ** 0.5 if self._rate_falls else 0
+        self.latest_score = float(score)
         shortfall = record["score"] - score if record["checks"] else -np.inf
         keeps, fails = shortfall < noise, shortfall >= 2 * noise
         record["checks"] = int(fraction * CHECKS)

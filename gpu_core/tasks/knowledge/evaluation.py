@@ -15,7 +15,8 @@ from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
 from gpu_core.tasks.knowledge.params import KnowledgeParams
 from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker
 from gpu_core.tasks.knowledge.splits import Split
-from gpu_core.tasks.runner import Evaluation, Warn
+from gpu_core.tasks.runner import Evaluation, Warn, scores_of_ranks
+from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
 _VALIDATION_TRIPLES = 3000
 
@@ -59,6 +60,10 @@ class Evaluator:
 
     def evaluations(self, tables: Tables) -> dict[str, Evaluation]:
         return {name: partial(self._evaluate, tables, name) for name in self._splits}
+
+    def validation_scores(self, tables: Tables, metric: str) -> np.ndarray:
+        triples = _sample(self._splits["valid"].triples, MAX_VALIDATION_EDGES)
+        return scores_of_ranks(self._validation_ranker.ranks(tables, triples), metric)
 
     def _evaluate(self, tables: Tables, name: str, warn: Warn) -> dict[str, float]:
         split = self._splits[name]

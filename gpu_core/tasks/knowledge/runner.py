@@ -13,6 +13,7 @@ from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.engine.training import train
 from gpu_core.engine.workspace import Workspace
 from gpu_core.results.artifacts import Export
+from gpu_core.spec.errors import EvaluationError
 from gpu_core.spec.spec import Spec
 from gpu_core.tasks.knowledge import warm_start
 from gpu_core.tasks.knowledge.config import KgeConfig, make_config
@@ -22,7 +23,7 @@ from gpu_core.tasks.knowledge.params import KnowledgeParams
 from gpu_core.tasks.knowledge.ranking import with_inverses
 from gpu_core.tasks.knowledge.setup import degrees_of, set_up
 from gpu_core.tasks.knowledge.splits import hold_out, translate
-from gpu_core.tasks.runner import Inputs, Outputs, TinyJob
+from gpu_core.tasks.runner import Inputs, Outputs, TinyJob, validation_size
 
 
 class KnowledgeRunner:
@@ -46,6 +47,21 @@ class KnowledgeRunner:
         triples = Triples(ids, ids[:1], np.array([[0, 0, 1]], np.int32))
         return TinyJob(triples, {"batch_size": 2, "negatives": 2})
 
+    def for_trials(self, metric: str) -> Inputs:
+        training, valid = self._training, self._splits.get("valid")
+        if valid is None:
+            count = validation_size(len(training.triples))
+            rest, valid = hold_out(training.triples, count, self._spec.seed + 1)
+            training = replace(training, triples=rest)
+        if not len(valid.triples):
+            raise EvaluationError(
+                "there are no triples for that. Give `evaluate.valid` some whose entities and "
+                "relations are in the dataset"
+            )
+        return Inputs(
+            training, {"valid": replace(training, triples=valid.triples)}, self._warm_start
+        )
+
     def run(self, context: TaskContext) -> Outputs:
         spec, whole, training, warm = self._spec, self._whole, self._training, self._warm_start
         config = make_config(spec, whole.counts, context.footprint.choices)
@@ -57,7 +73,12 @@ class KnowledgeRunner:
             samples = train(spec, workspace, setup, initialize)
         tables = workspace.tables
         evaluations = evaluator.evaluations(tables)
-        return Outputs(self._exports(config, tables), evaluations=evaluations, samples=samples)
+        return Outputs(
+            self._exports(config, tables),
+            evaluations=evaluations,
+            samples=samples,
+            validation_scores=partial(evaluator.validation_scores, tables),
+        )
 
     def _exports(self, config: KgeConfig, tables: Tables) -> list[Export]:
         forward, inverse = map(HostTable.of, np.vsplit(with_inverses(tables[RELATIONS], config), 2))

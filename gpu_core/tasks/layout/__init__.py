@@ -3,6 +3,7 @@
 from gpu_core.tasks.layout.defaults import choose_defaults
 from gpu_core.tasks.layout.footprint import declare
 from gpu_core.tasks.layout.params import LargeVisParams
+from gpu_core.tasks.layout.tuning import TUNING
 from gpu_core.tasks.task import Model, Task
 
 TASK = Task(
@@ -12,4 +13,5 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.layout.runner:LayoutRunner",
     scorer="gpu_core.results.query.scorer:LayoutScorer",
+    tuning=TUNING,
 )

@@ -37,10 +37,8 @@ def classes_of(ids: pa.Array, labels: Labels) -> Classes:
     return Classes(of_point, labels.label_ids.take(order), int((point_of < 0).sum()))
 
 
-def knn_accuracy(
-    positions: HostTable, classes: Classes, warn: Callable[[str], None]
-) -> dict[str, float]:
-    """The share of labelled points whose class wins the vote of the ten nearest others."""
+def knn_votes(positions: HostTable, classes: Classes, warn: Callable[[str], None]) -> np.ndarray:
+    """For each labelled point, whether its class wins the vote of the ten nearest others."""
     from scipy.spatial import KDTree  # slow to import, which jobs without labels are spared
 
     labelled = np.flatnonzero(classes.of_point >= 0)
@@ -58,4 +56,4 @@ def knn_accuracy(
     votes = truth[KDTree(places).query(places[:_MOST_SCORED], ranks)[1]]
     support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
     winners = votes[np.arange(len(votes)), support.argmax(axis=1)]
-    return {"knn_accuracy": float(np.mean(winners == truth[:_MOST_SCORED]))}
+    return winners == truth[:_MOST_SCORED]

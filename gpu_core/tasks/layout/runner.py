@@ -23,14 +23,17 @@ from gpu_core.ops.search.points import Points
 from gpu_core.ops.search.searcher import Nearest, Searcher
 from gpu_core.ops.seeds import random_key
 from gpu_core.results.artifacts import Export
+from gpu_core.spec.errors import EvaluationError
 from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.labels import labelled_among, only, split
 from gpu_core.tasks.layout import affinities, start
-from gpu_core.tasks.layout.classes import classes_of, knn_accuracy
+from gpu_core.tasks.layout.classes import classes_of, knn_votes
 from gpu_core.tasks.layout.footprint import POINT_COLUMNS, POSITIONS, AffinityGraph
 from gpu_core.tasks.layout.params import LargeVisParams
 from gpu_core.tasks.layout.picture import draw
+from gpu_core.tasks.layout.preservation import neighbors_kept, true_neighbors
 from gpu_core.tasks.layout.stepper import LayoutStepper
-from gpu_core.tasks.runner import Evaluation, Inputs, Outputs, TinyJob, tiny_graph
+from gpu_core.tasks.runner import Evaluation, Inputs, Outputs, TinyJob, Warn, tiny_graph
 
 _TINY_POINTS = 64
 _TINY_FEATURES = 1024
@@ -41,7 +44,7 @@ class LayoutRunner:
     def __init__(self, spec: Spec[LargeVisParams], inputs: Inputs) -> None:
         assert isinstance(inputs.dataset, Graph | Vectors)
         self._spec, self._dataset = spec, inputs.dataset
-        self._labels = inputs.evaluation.get("labels")
+        self._labels, self._inputs = inputs.evaluation.get("labels"), inputs
 
     def tiny_job(self) -> TinyJob:
         if isinstance(self._dataset, Graph):
@@ -49,6 +52,24 @@ class LayoutRunner:
         shape = (_TINY_POINTS, min(self._dataset.values.shape[1], _TINY_FEATURES))
         values = np.random.default_rng(0).random(shape, np.float32)
         return TinyJob(Vectors(pa.nulls(_TINY_POINTS, pa.large_string()), values))
+
+    def for_trials(self, metric: str) -> Inputs:
+        if metric == "neighbors_kept":
+            cosine = self._spec.params.metric == "cosine"
+            return Inputs(self._dataset, {"neighbors": true_neighbors(self._dataset, cosine)})
+        training, _ = self._split_labels()
+        if len(training.ids) < 2:
+            raise EvaluationError(
+                f"it may use only {len(training.ids)} labelled points. Raise "
+                "`evaluate.train_share`, or set `tune.metric` to neighbors_kept"
+            )
+        return Inputs(self._dataset, {"labels": training})
+
+    def _split_labels(self) -> list[Labels]:
+        assert isinstance(self._labels, Labels)
+        rows = labelled_among(self._labels, self._dataset.ids)
+        parts = split(len(rows), self._spec.evaluate.train_share)
+        return [only(self._labels, rows[part]) for part in parts]
 
     def run(self, context: TaskContext) -> Outputs:
         spec, dataset, dim = self._spec, self._dataset, resolved(self._spec.dim)
@@ -118,7 +139,25 @@ class LayoutRunner:
             image.save(file, "PNG", compress_level=3)
 
         evaluations: dict[str, Evaluation] = {"neighbors": lambda _: measured}
+
+        def accuracy(warn: Warn) -> dict[str, float]:
+            assert classes is not None
+            scored = classes_of(ids, self._split_labels()[1]) if self._inputs.tuned else classes()
+            return {"knn_accuracy": float(knn_votes(table, scored, warn).mean())}
+
+        def validation_scores(metric: str) -> np.ndarray:
+            if isinstance(truth := self._inputs.evaluation.get("neighbors"), Graph):
+                return neighbors_kept(table, truth)
+            assert classes is not None
+            return 1.0 * knn_votes(table, classes(), lambda _: None)
+
         if classes:
-            evaluations["labels"] = lambda warn: knn_accuracy(table, classes(), warn)
+            evaluations["labels"] = accuracy
         exports = [Export("embeddings", ids, {"vector": table})]
-        return Outputs(exports, {"layout.png": picture}, evaluations, samples)
+        return Outputs(
+            exports,
+            {"layout.png": picture},
+            evaluations,
+            samples,
+            validation_scores=validation_scores,
+        )

@@ -7,6 +7,7 @@ Leskovec 2016.
 from gpu_core.tasks.nodes.defaults import choose_defaults
 from gpu_core.tasks.nodes.footprint import declare
 from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
+from gpu_core.tasks.nodes.tuning import TUNING
 from gpu_core.tasks.task import Model, Task
 
 TASK = Task(
@@ -20,6 +21,7 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.nodes.runner:NodeRunner",
     scorer="gpu_core.tasks.nodes.scorer:EdgeScorer",
+    tuning=TUNING,
     inherited_params=("order",),
     continued_params=("window", "weight_decay"),
     # The models differ only in their walks, except for first-order LINE.

@@ -4,74 +4,124 @@ One logistic regression for each label on unit vectors. A test node is given as 
 really has. Scores are the mean over two fixed splits.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpu_core.data.datasets import Labels, places_among
 from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import THREADS, in_parallel
 from gpu_core.engine.tables import HostTable
 from gpu_core.spec.errors import EvaluationError
+from gpu_core.tasks.labels import labelled_among, only, split
 from gpu_core.tasks.nodes.footprint import MAX_LABELLED_NODES
 from gpu_core.tasks.nodes.logistic import fit_logistic
+from gpu_core.tasks.runner import Warn
 
 _SPLITS = 2
+_FOLDS, _GROUPS, _MOST_CROSS_VALIDATED = 4, 32, 10_000
 _STRENGTH = 10
 _SCORES_AT_ONCE = 2**22
 _MOST_THREADS, _SCORES_OF_A_THREAD = 8, 2**18
 
 
 def classify(
-    vertex: HostTable,
-    ids: pa.Array,
-    labels: Labels,
-    train_share: float,
-    warn: Callable[[str], None],
+    vertex: HostTable, ids: pa.Array, labels: Labels, train_share: float, tuned: bool, warn: Warn
 ) -> dict[str, float]:
-    from scipy.sparse import csr_array  # slow to import, which jobs without labels are spared
+    """A `tuned` job has seen `training_labels`, so only the first split's test part is unseen."""
+    features, truth = _examples(vertex, ids, labels, _usable(ids, labels, train_share, warn))
+    results = []
+    for number in range(1 if tuned else _SPLITS):
+        train, test = split(len(features), train_share, number)
+        parts = np.array_split(test, -(-len(test) * truth.shape[1] // _SCORES_AT_ONCE))
+        results.append(_f1(sum(_counts(features, truth, train, parts, _MOST_THREADS))))
+    return {name: float(np.mean([each[name] for each in results])) for name in results[0]}
 
-    nodes = places_among(labels.ids, ids)
-    chosen = pc.sort_indices(labels.ids).to_numpy()
-    chosen = chosen[nodes[chosen] >= 0]
-    if len(chosen) * train_share < 2:
+
+def training_labels(ids: pa.Array, labels: Labels, train_share: float) -> Labels:
+    """Those that the first split's classifier learns from."""
+    rows = _usable(ids, labels, train_share, lambda _: None)
+    return only(labels, rows[split(len(rows), train_share)[0][:_MOST_CROSS_VALIDATED]])
+
+
+def cross_validate(vertex: HostTable, ids: pa.Array, labels: Labels, metric: str) -> np.ndarray:
+    """A score for each of some groups of the nodes, whose mean is that of all nodes.
+
+    F1 is no mean over nodes, so these are jackknife pseudo-values.
+    """
+    features, truth = _examples(vertex, ids, labels, np.arange(len(labels.ids)))
+    count, groups = len(features), min(_GROUPS, len(features))
+    # Few nodes are divided several times, since the luck of one division would hide a gain.
+    orders = [np.random.default_rng(n).permutation(count) for n in range(2 if count < 4000 else 1)]
+    tests = [order[fold::_FOLDS] for order in orders for fold in range(min(_FOLDS, count))]
+    # Small fits hold the interpreter, unless each has all the labels.
+    side_by_side = (count + truth.shape[1]) * vertex.dim < _SCORES_AT_ONCE // _MOST_THREADS
+
+    def count_folds(first: int, end: int) -> np.ndarray:
+        totals = np.zeros((groups, 3, truth.shape[1]))
+        for test in tests[first:end]:
+            train = np.delete(np.arange(count), test)
+            parts = [test[test % groups == group] for group in range(groups)]
+            totals += list(
+                _counts(features, truth, train, parts, 1 if side_by_side else _MOST_THREADS)
+            )
+        return totals
+
+    counts = np.sum(in_parallel(count_folds, len(tests), THREADS if side_by_side else 1), axis=0)
+    total = counts.sum(axis=0)
+    without = np.array([_f1(total - own)[metric] for own in counts])
+    return _f1(total)[metric] + (groups - 1) * (without.mean() - without)
+
+
+def _usable(ids: pa.Array, labels: Labels, train_share: float, warn: Warn) -> np.ndarray:
+    """Rows of `labels.ids`."""
+    rows, labelled = labelled_among(labels, ids), len(labels.ids)
+    if len(rows) * train_share < 2:
         raise EvaluationError(
-            f"only {len(chosen)} of the {len(nodes)} labelled nodes are in the graph, too few to "
+            f"only {len(rows)} of the {labelled} labelled nodes are in the graph, too few to "
             "learn from. The first column of the labels must hold the graph's ids"
         )
-    if len(chosen) < len(nodes):
-        warn(
-            f"{len(nodes) - len(chosen):,} labelled nodes are not in the graph, and were left out."
-        )
-    if len(chosen) > MAX_LABELLED_NODES:
+    if len(rows) < labelled:
+        warn(f"{labelled - len(rows):,} labelled nodes are not in the graph, and were left out.")
+    if len(rows) > MAX_LABELLED_NODES:
         warn(f"Classification used a sample of {MAX_LABELLED_NODES:,} labelled nodes.")
-        chosen = np.random.default_rng(0).choice(chosen, MAX_LABELLED_NODES, replace=False)
+        return np.random.default_rng(0).choice(rows, MAX_LABELLED_NODES, replace=False)
+    return rows
+
+
+def _examples(
+    vertex: HostTable, ids: pa.Array, labels: Labels, rows: np.ndarray
+) -> tuple[np.ndarray, Any]:
+    """Unit vectors [rows, dim], and a sparse bool[rows, labels]."""
+    from scipy.sparse import csr_array  # slow to import, which jobs without labels are spared
 
     shape = (len(labels.ids), len(labels.label_ids))
-    truth = csr_array((np.ones(len(labels.pairs), bool), labels.pairs.T), shape)[chosen]
-    features = vertex.vectors(nodes[chosen])
+    truth = csr_array((np.ones(len(labels.pairs), bool), labels.pairs.T), shape)[rows]
+    features = vertex.vectors(places_among(labels.ids.take(rows), ids))
     features /= np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
-
-    results = []
-    for split in range(_SPLITS):
-        order = np.random.default_rng(split).permutation(len(chosen))
-        train, test = np.split(order, [int(train_share * len(chosen))])
-        model = _fit(features[train], truth[train].tocsc())
-        counts = np.zeros((3, shape[1]))
-        for part in np.array_split(test, -(-len(test) * shape[1] // _SCORES_AT_ONCE)):
-            counts += _count(features[part] @ model[:-1] + model[-1], truth[part].toarray())
-        del model  # before the next is made
-        right, given, real = counts
-        macro = np.mean(2 * right / np.maximum(given + real, 1))
-        results.append((2 * right.sum() / (given + real).sum(), macro))
-    micro_f1, macro_f1 = np.mean(results, axis=0).tolist()
-    return {"micro_f1": micro_f1, "macro_f1": macro_f1}
+    return features, truth
 
 
-def _fit(features: np.ndarray, truth: Any) -> np.ndarray:
+def _counts(
+    features: np.ndarray, truth: Any, train: np.ndarray, tests: list[np.ndarray], threads: int
+) -> Iterator[np.ndarray]:
+    """Learn from `train`, and `_count` each of `tests`."""
+    model = _fit(features[train], truth[train].tocsc(), threads)
+    for test in tests:
+        yield _count(features[test] @ model[:-1] + model[-1], truth[test].toarray())
+
+
+def _f1(counts: Any) -> dict[str, float]:
+    right, given, real = counts
+    return {
+        "micro_f1": 2 * right.sum() / max((given + real).sum(), 1),
+        "macro_f1": np.mean(2 * right / np.maximum(given + real, 1)),
+    }
+
+
+def _fit(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
     """A column of weights for each label, with the intercept last."""
     confine_blas()
     features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)
@@ -85,7 +135,7 @@ def _fit(features: np.ndarray, truth: Any) -> np.ndarray:
             labels = present[start : min(start + at_once, end)]
             weights[labels] = fit_logistic(features, truth[:, labels].toarray().T, _STRENGTH)
 
-    in_parallel(fit_labels, len(present), min(THREADS, _MOST_THREADS))
+    in_parallel(fit_labels, len(present), min(THREADS, threads))
     return weights.T
 
 

@@ -15,7 +15,8 @@ from gpu_core.tasks.nodes import ranking
 from gpu_core.tasks.nodes.footprint import MAX_SCORED_EDGES
 from gpu_core.tasks.nodes.sides import find_sides
 from gpu_core.tasks.nodes.splits import Split
-from gpu_core.tasks.runner import Evaluation, Warn
+from gpu_core.tasks.runner import Evaluation, Warn, scores_of_ranks
+from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
 _FEWEST_RANDOM_PAIRS = 10_000
 
@@ -37,26 +38,44 @@ class LinkEvaluator:
     def evaluations(self) -> dict[str, Evaluation]:
         return {name: partial(self._evaluate, name) for name in self._splits}
 
+    def validation_scores(self, metric: str) -> np.ndarray:
+        edges = self._splits["valid"].edges
+        edges = edges[:: -(-len(edges) // MAX_VALIDATION_EDGES)]
+        exclusions = self._exclusions(edges)
+        if metric == "auc":
+            return self._aucs(edges, exclusions)
+        return scores_of_ranks(self._ranks(self._queries(edges), exclusions), metric)
+
+    def _exclusions(self, edges: np.ndarray) -> ranking.Exclusions:
+        whole = adjacency_of(self._dataset)
+        return ranking.Exclusions(
+            whole, self._given, find_sides(whole, self._dataset.directed, edges)
+        )
+
+    def _queries(self, edges: np.ndarray) -> np.ndarray:
+        queries = edges if self._dataset.directed else np.concatenate([edges, edges[:, ::-1]])
+        return ranking.affordable(queries, self._vertex.count, self._vertex.dim)
+
+    def _ranks(self, queries: np.ndarray, exclusions: ranking.Exclusions) -> np.ndarray:
+        tables = (self._vertex, self._context)
+        return ranking.rank_by_vectors(queries, exclusions, *tables, self._biases())
+
     def _evaluate(self, name: str, warn: Warn) -> dict[str, float]:
         split, directed = self._splits[name], self._dataset.directed
         self._check(name, warn)
         edges = split.edges[:: -(-len(split.edges) // MAX_SCORED_EDGES)]
         if len(edges) < len(split.edges):
             warn(f"The AUC used a sample of {len(edges):,} edges of `{name}`.")
-        whole = adjacency_of(self._dataset)
-        exclusions = ranking.Exclusions(whole, self._given, find_sides(whole, directed, edges))
-        auc = self._auc(edges, exclusions)
+        exclusions = self._exclusions(edges)
+        auc = float(self._aucs(edges, exclusions).mean())
 
-        ways = 1 if directed else 2
-        queries = edges if directed else np.concatenate([edges, edges[:, ::-1]])
-        queries = ranking.affordable(queries, self._vertex.count, self._vertex.dim)
+        ways, queries = 1 if directed else 2, self._queries(edges)
         if len(queries) < ways * len(split.edges):
             warn(
                 f"`mrr` and `hits_at_10` used a sample of {len(queries):,} of the "
                 f"{ways * len(split.edges):,} rankings of `{name}`."
             )
-        tables = (self._vertex, self._context)
-        ranks = ranking.rank_by_vectors(queries, exclusions, *tables, self._biases())
+        ranks = self._ranks(queries, exclusions)
         arriving = degrees(self._training)[1] if directed else np.diff(self._training.offsets)
         by_degree = ranking.rank_by_biases(queries, exclusions, arriving.astype(np.float32))
         known = len(split.edges) / (len(split.edges) + split.unknown)
@@ -112,7 +131,8 @@ class LinkEvaluator:
         least = shares.min(initial=1, where=shares > 0)
         return np.float32(self._negative_power) * np.log(np.maximum(shares, least) / least)
 
-    def _auc(self, edges: np.ndarray, exclusions: ranking.Exclusions) -> float:
+    def _aucs(self, edges: np.ndarray, exclusions: ranking.Exclusions) -> np.ndarray:
+        """The share of random unlinked pairs that each edge outscores."""
         others = _random_pairs(exclusions.sides, max(len(edges), _FEWEST_RANDOM_PAIRS))
         known = _linked(exclusions.dataset, others) | _linked(exclusions.splits, others)
         others = others[~known & (others[:, 0] != others[:, 1])]
@@ -122,7 +142,7 @@ class LinkEvaluator:
             )
         true, false = self._scores(edges), np.sort(self._scores(others))
         beaten = np.searchsorted(false, true, "left") + np.searchsorted(false, true, "right")
-        return float(beaten.mean() / (2 * len(false)))
+        return beaten / (2 * len(false))
 
     def _scores(self, pairs: np.ndarray) -> np.ndarray:
         """As the query `score` gives them."""

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from gpu_core.engine.stepper import CHECKS
 from gpu_core.engine.tables import HostTable
-from gpu_core.tasks.knowledge.early_stopping import CHECKS, ValidationStopping
+from gpu_core.tasks.knowledge.early_stopping import ValidationStopping
 
 SPREAD = np.resize([-0.1, 0.1], 100)  # a standard error of 0.01
 

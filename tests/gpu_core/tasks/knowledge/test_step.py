@@ -8,7 +8,8 @@ from scipy.special import logsumexp, softmax
 
 from gpu_core.engine.optimizers import state as optimizers
 from gpu_core.engine.partition.assignment import Assignment
-from gpu_core.job.plan import declare, resolve
+from gpu_core.job.defaults import declare
+from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.planning.records import leaves, map_leaves
 from gpu_core.tasks.knowledge.buckets import Buckets

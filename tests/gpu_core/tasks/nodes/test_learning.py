@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.graphs import awkward_graphs
 from gpu_core.engine.optimizers import state as optimizers
+from gpu_core.tasks.nodes import stability
 from tests.gpu_core.graphs import communities, community_labels, embed, graph_of, random_graph
 
 
@@ -130,3 +132,21 @@ def test_held_out_links_are_predicted(tmp_path, device_name, directed):
     # Nothing predicts the edges of a random graph, unless they leaked into training.
     graph = random_graph(400, 4000, directed=directed)
     assert embed(tmp_path, device_name, graph, **fields)[1].metrics["auc"] < 0.58
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.1])
+@pytest.mark.parametrize("shape", ["cliques", "ring", "two-sided"])
+def test_many_tiles_on_a_small_table_stay_stable(tmp_path, device_name, shape, rate, monkeypatch):
+    fields = {"dim": 16, "optimizer": {"lr": rate}, "params": {"window": 5}}
+    if device_name == "cpu":  # which reads as stale rows as a GPU does only in synchronous batches
+        monkeypatch.setattr(stability, "_FEWEST_BATCHES", 200)
+        graph, fields = (
+            awkward_graphs(100)[shape],
+            fields | {"deterministic": True, "preset": "fast"},
+        )
+    else:
+        graph = awkward_graphs()[shape]
+        fields["epochs"] = 2e9 / graph.num_edges
+    fields["optimizer"]["schedule"] = "constant"  # so that any oscillation lasts to the end
+    _, _, vectors = embed(tmp_path, device_name, graph, **fields)
+    assert np.linalg.norm(vectors, axis=1).max() < 6

@@ -1,0 +1,75 @@
+"""Filling in what a spec leaves out, and the footprint that follows."""
+
+import json
+from typing import Any, TypeVar
+
+from gpu_core.catalog import task_of
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.planning.footprint import Footprint, PlanChoices
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.spec import DeviceKind
+
+AnySpec = TypeVar("AnySpec", bound=TrainingSpec)
+
+
+def with_defaults(spec: AnySpec, counts: Counts) -> AnySpec:
+    """Raises SpecError where the spec does not suit the dataset."""
+    task = task_of(spec.model)
+    if (spec.resources.partitions or 1) > counts.nodes:
+        raise SpecError(
+            "resources.partitions",
+            f"There are more partitions than nodes. Ask for {counts.nodes} or fewer.",
+        )
+    if not counts.edges and not (counts.features and "vectors" in task.dataset_kinds):
+        raise SpecError("counts.edges", f"{spec.model} needs the number of edges, at least 1.")
+    given, defaults = spec.model_dump(exclude_none=True), task.defaults(spec, counts)
+    for field in ("dim", "epochs", "optimizer"):
+        if field not in defaults and given.get(field, {}) != {}:
+            raise SpecError(field, f"{spec.model} has no `{field}`. Leave it out.")
+    return type(spec).model_validate(_overlay(given, defaults))
+
+
+def _overlay(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    sections = {
+        name: _overlay(given[name], value)
+        for name, value in defaults.items()
+        if isinstance(value, dict)
+    }
+    return defaults | given | sections
+
+
+def inherit(spec: AnySpec, earlier: TrainingSpec) -> AnySpec:
+    """Before `resolve`: take over what gives the vectors of `spec.init_from` their meaning.
+
+    `earlier` is that job's resolved spec. Raises SpecError where `spec` contradicts it.
+    """
+    task = task_of(spec.model)
+    related = task is task_of(earlier.model) and task.interchangeable(spec.params, earlier.params)
+    if spec.model != earlier.model and not related:
+        remedy = f"Use that model, or name a job of {spec.model} with the same parameters."
+        raise SpecError("init_from.job", f"That job trained {earlier.model}. {remedy}")
+    own = spec.params.model_dump(include=set(task.inherited_params))
+    fixed = earlier.params.model_dump(include=set(own))
+    pairs = {f"params.{name}": (own[name], fixed[name]) for name in fixed}
+    for field, (given, value) in {"dim": (spec.dim, earlier.dim), **pairs}.items():
+        if given not in (None, value):
+            cause = f"The vectors of `init_from` were trained with {json.dumps(value)}."
+            raise SpecError(field, f"{cause} Leave this out to use the same.")
+    continued, searched = set(task.continued_params), (spec.tune and spec.tune.space) or {}
+    if any(f"params.{name}" in searched for name in continued):
+        continued = set()
+    if spec.model == earlier.model and not spec.params.model_dump(
+        include=continued, exclude_none=True
+    ):
+        fixed |= earlier.params.model_dump(include=continued)
+    params = spec.params.model_copy(update=fixed)
+    return spec.model_copy(update={"dim": earlier.dim, "params": params})
+
+
+def declare(
+    spec: TrainingSpec, counts: Counts, kind: DeviceKind, partitions: int, limit: int | None
+) -> Footprint:
+    """Of a resolved spec. A plan's `partitions` and `limit_bytes` reproduce its own footprint."""
+    choices = PlanChoices(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
+    return task_of(spec.model).footprint(spec, counts, choices)

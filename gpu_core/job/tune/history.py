@@ -1,0 +1,92 @@
+"""The trials that have ended, and which of them wins."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ValidationError
+
+from gpu_core.spec.tune import Value
+
+GROUPS = 32
+"""Validation items are dealt into this many groups, whose spread shows the noise of a gain."""
+
+_STANDARD_ERRORS = 1.5
+_FILE = "trials.json"
+
+
+class Trial(BaseModel):
+    values: dict[str, Value]
+    """Of every field in the space, also for the first trial, which has the defaults."""
+
+    outcome: Literal["finished", "stopped", "diverged", "invalid", "too_large"]
+    seconds: float = 0
+    score: float | None = None
+    """For one that was stopped, its last check's."""
+
+    group_scores: list[float] = []
+    checks: dict[int, float] = {}
+    """The scores during training, by the number of the check."""
+
+
+class History(BaseModel):
+    """A tuned job's checkpoints hold it, beside the tables of any run that was under way."""
+
+    format_version: Literal[1] = 1
+    trials: list[Trial] = []
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        try:
+            return cls.model_validate_json((folder / _FILE).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def write(self, folder: Path) -> None:
+        (folder / _FILE).write_text(self.model_dump_json())
+
+    @property
+    def seconds(self) -> float:
+        return sum(trial.seconds for trial in self.trials)
+
+    @property
+    def best_score(self) -> float | None:
+        return max((trial.score or 0 for trial in self._finished), default=None)
+
+    @property
+    def _finished(self) -> Sequence[Trial]:
+        return [trial for trial in self.trials if trial.outcome == "finished"]
+
+    def winner(self) -> int:
+        """The best trial whose gain over the defaults is beyond noise, or else the defaults."""
+        defaults, *_ = self.trials
+        gaining = [trial for trial in self._finished if _gains(trial, defaults)]
+        return self.trials.index(max(gaining, key=lambda trial: trial.score or 0, default=defaults))
+
+    def write_table(self, file: BinaryIO) -> None:
+        trials, numbers, winner = self.trials, range(len(self.trials)), self.winner()
+        columns = {
+            "trial": numbers,
+            **{path: [trial.values[path] for trial in trials] for path in trials[0].values},
+            "score": pa.array([trial.score for trial in trials], pa.float64()),
+            "seconds": [trial.seconds for trial in trials],
+            "outcome": [trial.outcome for trial in trials],
+            "chosen": [number == winner for number in numbers],
+        }
+        pq.write_table(pa.table(columns), file)
+
+
+def group_means(scores: np.ndarray) -> list[float]:
+    return [float(scores[group::GROUPS].mean()) for group in range(min(GROUPS, len(scores)))]
+
+
+def _gains(trial: Trial, defaults: Trial) -> bool:
+    """By a paired test: both were scored on the same items."""
+    if defaults.outcome != "finished":
+        return True
+    gains = np.subtract(trial.group_scores, defaults.group_scores)
+    noise = gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) > 1 else np.inf
+    return bool(gains.mean() > _STANDARD_ERRORS * noise)

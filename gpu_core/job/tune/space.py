@@ -1,0 +1,104 @@
+"""What a search tries, and what it measures."""
+
+from collections.abc import Mapping, Sequence
+
+from pydantic import ValidationError
+
+from gpu_core.catalog import task_of
+from gpu_core.job.defaults import AnySpec, with_defaults
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.fields import explain
+from gpu_core.spec.spec import OptimizerSpec, resolved
+from gpu_core.spec.tune import MAX_TRIALS, Dimension, Range, TuneSpec, Value
+from gpu_core.tasks.task import Tuning
+
+Values = Mapping[str, Value]
+"""A trial's fields, by their dotted paths. Those left out have their defaults."""
+
+_SECONDS = 600.0
+
+
+def resolve_search(spec: AnySpec, counts: Counts) -> AnySpec:
+    tune, tuning = resolved(spec.tune), task_of(spec.model).tuning
+    defaults = with_values(spec, {}, counts)
+    if tuning is None or defaults.epochs == 0:
+        raise SpecError("tune", "This job trains nothing, so it has nothing to tune. Leave it out.")
+    wanted = tuning.space(defaults, counts) if tune.space is None else tune.space
+    space = {
+        path: _checked(spec, path, dimension, counts)
+        for path, dimension in wanted.items()
+        if not _is_set(spec, path)
+    }
+    if not space:
+        remedy = "Leave some of them out of the spec, or name other fields here."
+        cause = f"The spec sets every field to be searched: {', '.join(wanted)}."
+        raise SpecError("tune.space", f"{cause} {remedy}" if wanted else "Name a field to search.")
+    trials = tune.trials or (MAX_TRIALS if tune.seconds else tuning.trials)
+    # A limit on the time would make the result depend on the machine's speed.
+    seconds = tune.seconds or (None if tune.trials or spec.deterministic else _SECONDS)
+    complete = TuneSpec(trials=trials, seconds=seconds, metric=_metric(spec, tuning), space=space)
+    return spec.model_copy(update={"tune": complete})
+
+
+def with_values(spec: AnySpec, values: Values, counts: Counts) -> AnySpec:
+    """The resolved spec, without `tune`, of a job that has these values. Raises SpecError."""
+    try:
+        return with_defaults(spec.with_values({**values, "tune": None}), counts)
+    except ValidationError as error:
+        raise SpecError("tune.space", f"{explain(error.errors()[0])}.") from None
+
+
+def for_validation(spec: TrainingSpec, metric: str) -> TrainingSpec:
+    """The same, but evaluated only on what `metric` needs, and never on test data."""
+    tuning = resolved(task_of(spec.model).tuning)
+    update = {
+        "labels": spec.evaluate.labels if metric in tuning.label_metrics else None,
+        "valid": (spec.evaluate.valid or "a part") if metric in tuning.link_metrics else None,
+        "test": None,
+        "holdout": None,
+    }
+    return spec.model_copy(update={"evaluate": spec.evaluate.model_copy(update=update)})
+
+
+def extremes(dimension: Dimension) -> Sequence[Value]:
+    return (dimension.low, dimension.high) if isinstance(dimension, Range) else dimension
+
+
+def _is_set(spec: TrainingSpec, path: str) -> bool:
+    sections = {"params": type(spec.params).model_fields, "optimizer": OptimizerSpec.model_fields}
+    known = [f"{name}.{field}" for name in sections for field in sections[name]]
+    if path not in (searchable := ["dim", "epochs", *known]):
+        raise SpecError(
+            f"tune.space.{path}",
+            f"It cannot be searched. {spec.model} has these fields: {', '.join(searchable)}.",
+        )
+    section, _, field = path.rpartition(".")
+    if section == "params" and field not in spec.params.model_fields_set:
+        return False
+    return spec.value_at(path) is not None
+
+
+def _checked(spec: TrainingSpec, path: str, dimension: Dimension, counts: Counts) -> Dimension:
+    typed = []
+    for value in extremes(dimension):
+        try:
+            typed.append(with_values(spec, {path: value}, counts).value_at(path))
+        except SpecError as error:
+            raise SpecError(f"tune.space.{path}", f"{value!r} will not do. {error}") from None
+    if not isinstance(dimension, Range):
+        return list(dict.fromkeys(typed))
+    if isinstance(typed[0], bool):
+        raise SpecError(f"tune.space.{path}", "It is no number. Give the list [false, true].")
+    return dimension
+
+
+def _metric(spec: TrainingSpec, tuning: Tuning) -> str:
+    with_labels = tuning.label_metrics if spec.evaluate.labels else ()
+    possible = (*with_labels, *tuning.link_metrics, *tuning.other_metrics)
+    metric = (resolved(spec.tune).metric or possible[0]).removeprefix("valid_")
+    if metric not in possible:
+        cause = "needs `evaluate.labels`" if metric in tuning.label_metrics else "is not measured"
+        raise SpecError("tune.metric", f"{metric!r} {cause}. This job has {', '.join(possible)}.")
+    return metric
