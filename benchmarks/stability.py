@@ -26,11 +26,11 @@ from gpu_core.spec.errors import DivergedError
 from gpu_core.spec.spec import DeviceKind, resolved
 from gpu_core.tasks import nodes
 
-DIMS = (8, 128, 512)
 LONG = [(100, 8), (100, 16), (100, 32), (100, 128), (10, 512)]
 """Times the default length, and dim."""
 
-SEEDS = range(1, 6)
+SEEDS = {8: 12, 128: 5, 512: 3}
+"""By dim. The fewer numbers a vector has, the more F1 varies."""
 
 
 def micro_f1(
@@ -52,13 +52,13 @@ def presets(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             (name, model, dim): {
                 preset: [
                     pool.submit(micro_f1, dataset, options.device, fields | {"seed": seed}, labels)
-                    for seed in SEEDS
+                    for seed in range(1, 1 + SEEDS[dim])
                 ]
                 for preset in ("default", "best")
                 for fields in [{"model": model, "dim": dim, "preset": preset}]
             }
             for (name, (dataset, labels)), model, dim in product(
-                graphs.items(), nodes.TASK.models, DIMS
+                graphs.items(), nodes.TASK.models, SEEDS
             )
             if model != "node2vec" or dim == 128  # with its default p and q, it walks as DeepWalk
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import NormalDist
 from typing import BinaryIO, Literal, Self
 
 import numpy as np
@@ -14,7 +15,9 @@ from gpu_core.spec.tune import Value
 GROUPS = 32
 """Validation items are dealt into this many groups, whose spread shows the noise of a gain."""
 
-_STANDARD_ERRORS = 1.5
+_FALSE_GAINS = 0.15
+"""A bound on the chance that luck alone lets some trial of a search beat the defaults."""
+
 _FILE = "trials.json"
 
 
@@ -63,7 +66,9 @@ class History(BaseModel):
     def winner(self) -> int:
         """The best trial whose gain over the defaults is beyond noise, or else the defaults."""
         defaults, *_ = self.trials
-        gaining = [trial for trial in self._finished if _gains(trial, defaults)]
+        # Bonferroni's correction: the more trials, the luckier the luckiest.
+        errors = NormalDist().inv_cdf(1 - _FALSE_GAINS / len(self.trials))
+        gaining = [trial for trial in self._finished if _gains(trial, defaults, errors)]
         return self.trials.index(max(gaining, key=lambda trial: trial.score or 0, default=defaults))
 
     def write_table(self, file: BinaryIO) -> None:
@@ -83,10 +88,10 @@ def group_means(scores: np.ndarray) -> list[float]:
     return [float(scores[group::GROUPS].mean()) for group in range(min(GROUPS, len(scores)))]
 
 
-def _gains(trial: Trial, defaults: Trial) -> bool:
+def _gains(trial: Trial, defaults: Trial, standard_errors: float) -> bool:
     """By a paired test: both were scored on the same items."""
     if defaults.outcome != "finished":
         return True
     gains = np.subtract(trial.group_scores, defaults.group_scores)
     noise = gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) > 1 else np.inf
-    return bool(gains.mean() > _STANDARD_ERRORS * noise)
+    return bool(gains.mean() > standard_errors * noise)

@@ -4,7 +4,6 @@ One logistic regression for each label on unit vectors. A test node is given as 
 really has. Scores are the mean over two fixed splits.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,8 +34,7 @@ def classify(
     results = []
     for number in range(1 if tuned else _SPLITS):
         train, test = split(len(features), train_share, number)
-        parts = np.array_split(test, -(-len(test) * truth.shape[1] // _SCORES_AT_ONCE))
-        results.append(_f1(sum(_counts(features, truth, train, parts, _MOST_THREADS))))
+        results.append(_f1(_counts(features, truth, train, test, 1, _MOST_THREADS)[0]))
     return {name: float(np.mean([each[name] for each in results])) for name in results[0]}
 
 
@@ -59,15 +57,12 @@ def cross_validate(vertex: HostTable, ids: pa.Array, labels: Labels, metric: str
     # Small fits hold the interpreter, unless each has all the labels.
     side_by_side = (count + truth.shape[1]) * vertex.dim < _SCORES_AT_ONCE // _MOST_THREADS
 
-    def count_folds(first: int, end: int) -> np.ndarray:
-        totals = np.zeros((groups, 3, truth.shape[1]))
-        for test in tests[first:end]:
-            train = np.delete(np.arange(count), test)
-            parts = [test[test % groups == group] for group in range(groups)]
-            totals += list(
-                _counts(features, truth, train, parts, 1 if side_by_side else _MOST_THREADS)
-            )
-        return totals
+    def count_folds(first: int, end: int) -> Any:
+        threads, everyone = 1 if side_by_side else _MOST_THREADS, np.arange(count)
+        return sum(
+            _counts(features, truth, np.delete(everyone, test), test, groups, threads)
+            for test in tests[first:end]
+        )
 
     counts = np.sum(in_parallel(count_folds, len(tests), THREADS if side_by_side else 1), axis=0)
     total = counts.sum(axis=0)
@@ -105,12 +100,17 @@ def _examples(
 
 
 def _counts(
-    features: np.ndarray, truth: Any, train: np.ndarray, tests: list[np.ndarray], threads: int
-) -> Iterator[np.ndarray]:
-    """Learn from `train`, and `_count` each of `tests`."""
+    features: np.ndarray, truth: Any, train: np.ndarray, test: np.ndarray, groups: int, threads: int
+) -> np.ndarray:
+    """[groups, 3, labels]: how often each was rightly given, was given, and was true in `test`."""
     model = _fit(features[train], truth[train].tocsc(), threads)
-    for test in tests:
-        yield _count(features[test] @ model[:-1] + model[-1], truth[test].toarray())
+    counts = np.zeros((groups, 3, truth.shape[1]))
+    for part in np.array_split(test, -(-len(test) * truth.shape[1] // _SCORES_AT_ONCE)):
+        real = truth[part].toarray()
+        given = _top(features[part] @ model[:-1] + model[-1], real.sum(axis=1, keepdims=True))
+        members = (part % groups == np.arange(groups)[:, None]).astype(np.float32)
+        counts += np.stack([members @ each for each in (given & real, given, real)], axis=1)
+    return counts
 
 
 def _f1(counts: Any) -> dict[str, float]:
@@ -139,9 +139,8 @@ def _fit(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
     return weights.T
 
 
-def _count(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """For each label: how often it was rightly given, was given, and was true."""
-    given = np.zeros_like(truth)
-    is_top = np.arange(truth.shape[1]) < truth.sum(axis=1, keepdims=True)
-    np.put_along_axis(given, np.argsort(-scores, axis=1), is_top, axis=1)
-    return np.array([(given & truth).sum(axis=0), given.sum(axis=0), truth.sum(axis=0)])
+def _top(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """scores[nodes, labels], counts[nodes, 1] -> whether each label is among its node's best."""
+    given = np.zeros(scores.shape, bool)
+    np.put_along_axis(given, np.argsort(-scores, axis=1), np.arange(scores.shape[1]) < counts, 1)
+    return given

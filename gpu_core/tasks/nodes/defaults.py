@@ -24,16 +24,14 @@ _DECAY_TIMES_DEGREE = 0.85
 _LEAST_DECAY, _MOST_DECAY = 0.02, 0.1  # before they are divided by the window
 _MOST_WEIGHT_DECAY = 0.05
 _WARM_RATE = 0.4
-# At the same rate, a longer run learns edges by heart. This one goes as far, in finer steps.
-_RATE_OF_BEST = 0.3
 
 
 def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
     if spec.evaluate.test and spec.evaluate.holdout:
         raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
-    natural = _natural_window(counts)
     # LINE looks at direct neighbours, and at theirs only where there are too few.
-    window = spec.params.window or (1 + (natural > 3) if spec.model == "line" else natural)
+    natural = 1 + (_steps_to_reach(counts) > 3) if spec.model == "line" else _walk_window(counts)
+    window = spec.params.window or natural
     optimizer = spec.optimizer.name or "sgd"
     # Small graphs train longer for each node, since that costs next to nothing.
     per_node = _PAIRS_PER_NODE * min(4, max(1, 10_000 / counts.nodes))
@@ -41,7 +39,8 @@ def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
     epochs = min(math.ceil(usual * PRESET_LENGTHS[spec.preset]), MAX_EPOCHS)
     rate = _LEARNING_RATES[optimizer] * (_WARM_RATE if spec.init_from else 1)
     if spec.preset == "best" and spec.epochs is None:
-        rate *= _RATE_OF_BEST
+        # At the same rate, a longer run learns edges by heart. This goes as far, in finer steps.
+        rate /= PRESET_LENGTHS["best"]
     params = {"window": window, "weight_decay": round(_weight_decay(counts, window), 5)}
     return {
         "dim": 128,
@@ -64,12 +63,16 @@ def _weight_decay(counts: Counts, window: int) -> float:
     return min(decay / window, _MOST_WEIGHT_DECAY)
 
 
-def _natural_window(counts: Counts) -> int:
-    """The steps after which a walk could have reached some thousand nodes, or all of them.
+def _steps_to_reach(counts: Counts) -> int:
+    """After which a walk could have reached some thousand nodes, or all of them."""
+    return min(5, round(math.log(min(counts.nodes, _REACH), _mean_degree(counts))))
 
-    Walks keep meeting hubs, and where those lead everywhere, the last step only adds noise. It
-    is never more than one, since a single huge hub says little about the walks that miss it.
+
+def _walk_window(counts: Counts) -> int:
+    """Walks keep meeting hubs, and where those lead everywhere, the last step only adds noise.
+
+    It is never more than one, since a single huge hub says little about the walks that miss it.
     """
-    steps = min(5, round(math.log(min(counts.nodes, _REACH), _mean_degree(counts))))
+    steps = _steps_to_reach(counts)
     over_hubs = _HUB_ALLOWANCE * math.log(counts.nodes, max(counts.walk_degree or 0, 2))
     return max(1, steps - (round(over_hubs) < steps))

@@ -67,7 +67,7 @@ def set_up(
     tiles = np.sum([sampler.tiles for sampler in samplers], axis=0)
     sweeps, steps = _divide(tiles, assignment.partition_rows, footprint.work.tiles.shape[0])
     concurrency = stability.tiles_under_way(tiles.sum(), footprint, workspace.devices)
-    load = (visits, negative_shares, params.negatives, concurrency * tile_pairs)
+    load = (visits, negative_shares, params.negatives, tile_pairs, concurrency)
     lr_scales = stability.lr_scales(footprint, *load, spec.optimizer)
     if warm_start:
         own = warm_start.lr_scales(warm_start.nodes)

@@ -28,8 +28,8 @@ _TILES_PER_MULTIPROCESSOR_WHEN_LARGE, _LARGE_TABLE_BYTES = 2, 2**30
 _SYNC_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
 _FEWEST_BATCHES = 2000
 _SAFE_GAIN = 1.0  # rate x pairs under way on a row
-_SAFE_WEIGHT_WHEN_ADAPTIVE = 160  # of the terms under way on a row. Such steps do not grow with it.
-_FEWEST_NEGATIVES = 2.0  # with fewer, a row's weight would understate its pairs
+_SAFE_WEIGHT = 160  # of the terms under way on a row: the only bound for an adaptive optimizer
+_USUAL_NEGATIVES = 2.0  # with fewer, a row's weight would understate its pairs
 _LEAST_CLIP_NORM, _MOST_CLIP_NORM = 4.0, 16.0
 _SAFE_STEP = 0.8  # the clip norm times the learning rate
 
@@ -61,7 +61,8 @@ def lr_scales(
     visits: np.ndarray,
     negatives: np.ndarray,
     negative_weight: float,
-    pairs_under_way: float,
+    tile_pairs: float,
+    concurrency: int,
     optimizer: OptimizerSpec,
 ) -> dict[str, np.ndarray]:
     """For each table, a factor on each row's learning rate.
@@ -69,17 +70,21 @@ def lr_scales(
     `visits[rows]` and `negatives[rows]` are in proportion to how often a row is in a pair, and
     how often it is a negative.
     """
-    safe_weight: float = _SAFE_WEIGHT_WHEN_ADAPTIVE
+    scale = concurrency / _SAFE_WEIGHT
     if optimizer.name not in ADAPTIVE:
-        negative_weight = max(negative_weight, _FEWEST_NEGATIVES)
-        safe_weight = (1 + _FEWEST_NEGATIVES) * _SAFE_GAIN / min(resolved(optimizer.lr), 1)
+        # Only other tiles make a step stale. Clipping bounds a tile's own.
+        gain = (concurrency - 1) * min(resolved(optimizer.lr), 1) / (1 + _USUAL_NEGATIVES)
+        scale, negative_weight = (
+            max(scale, gain / _SAFE_GAIN),
+            max(negative_weight, _USUAL_NEGATIVES),
+        )
 
     def within_partition(weights: np.ndarray) -> np.ndarray:
         parts = weights.reshape(footprint.choices.partitions, -1)
         return (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-30)).ravel()
 
     def lr_scale(share: np.ndarray) -> np.ndarray:
-        return 1 / np.maximum(share * np.float32(pairs_under_way / safe_weight), 1)
+        return 1 / np.maximum(share * np.float32(tile_pairs * scale), 1)
 
     visits = within_partition(visits)
     as_head = visits * (1 + negative_weight)

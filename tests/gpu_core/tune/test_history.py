@@ -21,7 +21,7 @@ def test_the_defaults_stay_unless_a_gain_is_beyond_noise():
     defaults, lucky = finished(ITEMS), finished(ITEMS + NOISE + 0.02)
     assert winner(defaults, lucky) == 0
     assert winner(defaults, lucky, finished(ITEMS + 0.01)) == 2
-    assert winner(defaults, finished(ITEMS + 0.01), finished(ITEMS + NOISE + 0.05)) == 2
+    assert winner(defaults, finished(ITEMS + 0.01), finished(ITEMS + NOISE + 0.06)) == 2
 
 
 def test_only_a_finished_trial_wins():

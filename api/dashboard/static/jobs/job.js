@@ -37,7 +37,8 @@ export function jobView(id, signal) {
       for (const part of [state, details]) fill(part);
       return "done";
     }
-    const about = [job.spec.model, job.spec.dim && `dim ${job.spec.dim}`, job.device, job.id];
+    const { dim } = job.best_spec ?? job.spec;
+    const about = [job.spec.model, dim && `dim ${dim}`, job.device, job.id];
     refresh(
       heading,
       el("h1", {}, job.name || job.id, badge(job.status)),
@@ -50,7 +51,7 @@ export function jobView(id, signal) {
       fill(details, card("Loss", lossChart(id, signal)), card("Time and memory", figures));
     }
     if (job.status === "succeeded") {
-      layOut.hidden = job.spec.dim <= 3;
+      layOut.hidden = (job.best_spec ?? job.spec).dim <= 3;
       fill(
         results,
         card("Quality", metricList(job.metrics)),

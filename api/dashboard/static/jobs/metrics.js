@@ -17,6 +17,9 @@ const METRICS = {
   neighbor_recall: ["Neighbour recall", "True nearest neighbours that the search found"],
   new_nodes: ["New nodes", "Not in the job that it started from"],
   dropped_nodes: ["Dropped nodes", "Only in the job that it started from"],
+  tune_trials: ["Trials", "Settings that were tried"],
+  tune_default_score: ["Defaults' validation score", "What the search had to beat"],
+  tune_score: ["Winner's validation score", "Of the settings that were trained"],
   unknown_triples: ["Unknown triples", "With a name that was not trained on"],
   unknown_edges: ["Unknown edges", "With a name that was not trained on"],
 };

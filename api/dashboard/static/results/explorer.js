@@ -91,7 +91,7 @@ export function explorer(job, signal) {
     prediction.hidden = !model.dataset_kinds.includes("triples");
     isLayout = model.dataset_kinds.includes("vectors");
     // Only vectors have their neighbours searched for, and they have no links.
-    unlinkedPart.hidden = isLayout && job.spec.params.neighbors != null;
+    unlinkedPart.hidden = isLayout && (job.best_spec ?? job.spec).params.neighbors != null;
   });
   const side = el(
     "div",

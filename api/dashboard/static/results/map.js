@@ -62,7 +62,7 @@ export function nodeMap(job, onSelect, pageSignal) {
     const drawn = redraw();
     if (isFirst) listen();
     await drawn;
-    fill(caption, describe(map, whole.total, job.spec.dim));
+    fill(caption, describe(map, whole.total, (job.best_spec ?? job.spec).dim));
     fill(colours, legend(map));
   });
   const loadSoon = debounce(load);
