@@ -163,15 +163,16 @@ class Installation:
 
     def _damage_checkpoint(self) -> bool:
         with self._database.read() as session:
-            running = session.scalars(select(JobRow).filter_by(status="running")).all()
+            jobs = session.scalars(select(JobRow)).all()
+        running = [job for job in jobs if job.status == "running"]
         if not any(job.checkpoints for job in running):
-            return not running  # the last job has ended
+            return all(job.status in FINISHED for job in jobs)
         attempts = [each for worker in self._workers for each in worker.attempts()]
         _signal(attempts, signal.SIGSTOP)
         for job in running:
             folders = self.storage.glob(f"jobs/{job.id}/*-checkpoint-*")
-            with suppress(FileNotFoundError, ValueError, StopIteration):  # it has just finished
-                _damage(next(max(folders, key=os.path.getmtime).glob("*.npy")))
+            with suppress(FileNotFoundError, ValueError):  # it has no checkpoint just now
+                _damage(max(max(folders, key=os.path.getmtime).iterdir(), key=os.path.getsize))
         _signal(attempts, signal.SIGKILL)
         return True
 
