@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
+from typing import BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from gpu_core.engine.tables import Tables
 from gpu_core.engine.workspace import Workspace
+from gpu_core.results.artifacts import Writer
 from gpu_core.spec.errors import EvaluationError
 from gpu_core.spec.spec import Spec
+from gpu_core.tasks.knowledge import relation_metrics
 from gpu_core.tasks.knowledge.config import KgeConfig
 from gpu_core.tasks.knowledge.early_stopping import ValidationStopping
 from gpu_core.tasks.knowledge.footprint import MAX_RANKED_TRIPLES
 from gpu_core.tasks.knowledge.params import KnowledgeParams
-from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker
+from gpu_core.tasks.knowledge.ranking import KnownAnswers, Ranker, summarize
 from gpu_core.tasks.knowledge.splits import Split
 from gpu_core.tasks.runner import Evaluation, Warn, scores_of_ranks
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
@@ -32,6 +36,7 @@ class Evaluator:
     ) -> None:
         self._spec, self._training, self._splits = spec, training, splits
         self._config, self._workspace = config, workspace
+        self._ranked: dict[str, tuple[Split, np.ndarray]] = {}
         self.early_stopping: ValidationStopping | None = None
         if (valid := splits.get("valid")) and len(valid.triples):
             measure = partial(self._reciprocal_ranks, _sample(valid.triples, _VALIDATION_TRIPLES))
@@ -65,6 +70,18 @@ class Evaluator:
         triples = _sample(self._splits["valid"].triples, MAX_VALIDATION_EDGES)
         return scores_of_ranks(self._validation_ranker.ranks(tables, triples), metric)
 
+    def files(self, relation_ids: pa.Array) -> dict[str, Writer]:
+        """They are written after the evaluations, and have no rows if the one they show failed."""
+        if not self._splits:
+            return {}
+        name = next(name for name in ("test", "holdout", "valid") if name in self._splits)
+        nothing = Split(np.empty((0, 3), np.int32)), np.empty(0)
+
+        def write(file: BinaryIO) -> None:
+            relation_metrics.write(relation_ids, *self._ranked.get(name, nothing), file)
+
+        return {relation_metrics.NAME: write}
+
     def _evaluate(self, tables: Tables, name: str, warn: Warn) -> dict[str, float]:
         split = self._splits[name]
         if not len(split.triples):
@@ -79,14 +96,22 @@ class Evaluator:
         metrics = {"unknown_triples": float(split.unknown)}
         if len(split.triples) > MAX_RANKED_TRIPLES:
             warn(f"Ranking used a sample of {MAX_RANKED_TRIPLES:,} triples of `{name}`.")
-            unknown = round(split.unknown * MAX_RANKED_TRIPLES / len(split.triples))
-            split = Split(_sample(split.triples, MAX_RANKED_TRIPLES), unknown)
-        metrics |= self._ranker.metrics(tables, split)
+            share = MAX_RANKED_TRIPLES / len(split.triples)
+            split = Split(_sample(split.triples, MAX_RANKED_TRIPLES), _thin(split.missed, share))
+        ranks = self._ranker.ranks(tables, split.triples)
+        self._ranked[name] = split, ranks
+        metrics |= summarize(ranks, split.unknown)
         if name != "valid":
             return metrics
         assert self.early_stopping is not None and self._spec.epochs is not None
         best_epoch = {"best_epoch": self.early_stopping.best_fraction * self._spec.epochs}
         return {f"valid_{key}": value for key, value in metrics.items()} | best_epoch
+
+
+def _thin(counts: Mapping[str, int], share: float) -> dict[str, int]:
+    """That share of each count, rounded such that the total is right."""
+    thinned = np.diff(np.round(np.cumsum([0, *counts.values()]) * share)).astype(int).tolist()
+    return {name: count for name, count in zip(counts, thinned, strict=True) if count}
 
 
 def _sample(triples: np.ndarray, count: int) -> np.ndarray:

@@ -26,6 +26,18 @@ def with_inverses(table: HostTable, config: KgeConfig) -> np.ndarray:
     return vectors if config.reciprocal else np.vstack([vectors, config.model.inverses(vectors)])
 
 
+def gains(ranks: np.ndarray) -> dict[str, np.ndarray]:
+    """What each rank adds to the metrics in which a miss counts as 0."""
+    return {"mrr": 1 / ranks, **{f"hits_at_{k}": ranks <= k for k in (1, 3, 10)}}
+
+
+def summarize(ranks: np.ndarray, unknown: int) -> dict[str, float]:
+    """A triple with an unknown name is a miss both ways, and has no part in the mean rank."""
+    total = len(ranks) + 2 * unknown
+    means = {metric: float(values.sum() / total) for metric, values in gains(ranks).items()}
+    return {"mr": float(ranks.mean()), **means}
+
+
 class KnownAnswers:
     """Every true target of the queries that will be asked. They are not held against a model."""
 
@@ -68,10 +80,7 @@ class Ranker:
             self._kernels = open_kernels(device, work, config)
 
     def metrics(self, tables: Tables, split: Split) -> dict[str, float]:
-        """A triple with an unknown name is a miss, and has no part in the mean rank."""
-        ranks, total = self.ranks(tables, split.triples), 2 * (len(split.triples) + split.unknown)
-        hits = {f"hits_at_{k}": float((ranks <= k).sum() / total) for k in (1, 3, 10)}
-        return {"mr": float(ranks.mean()), "mrr": float((1 / ranks).sum() / total), **hits}
+        return summarize(self.ranks(tables, split.triples), split.unknown)
 
     def ranks(self, tables: Tables, triples: np.ndarray) -> np.ndarray:
         """triples[n, 3] -> ranks[2 n]: of the tails, then of the heads."""

@@ -75,6 +75,7 @@ class KnowledgeRunner:
         evaluations = evaluator.evaluations(tables)
         return Outputs(
             self._exports(config, tables),
+            files=evaluator.files(whole.relation_ids),
             evaluations=evaluations,
             samples=samples,
             validation_scores=partial(evaluator.validation_scores, tables),

@@ -1,5 +1,6 @@
 """The triples that a model is tested on."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,12 @@ class Split(NamedTuple):
     triples: np.ndarray
     """In the numbering of the training set."""
 
-    unknown: int = 0
-    """Further triples, which name an entity or a relation that the training set lacks."""
+    missed: Mapping[str, int] = {}
+    """Further triples, with a name that the training set lacks: how many each relation has."""
+
+    @property
+    def unknown(self) -> int:
+        return sum(self.missed.values())
 
 
 def translate(other: Triples, training: Triples) -> Split:
@@ -21,7 +26,9 @@ def translate(other: Triples, training: Triples) -> Split:
     heads, relations, tails = other.triples.T
     triples = np.stack([entity[heads], relation[relations], entity[tails]], axis=1)
     known = (triples >= 0).all(axis=1)
-    return Split(triples[known], len(triples) - int(known.sum()))
+    missed, counts = np.unique(relations[~known], return_counts=True)
+    names = other.relation_ids.take(missed).to_pylist()
+    return Split(triples[known], dict(zip(names, counts.tolist(), strict=True)))
 
 
 def hold_out(triples: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, Split]:

@@ -12,6 +12,7 @@ const CONTENTS = {
   "ids.json": "The id of each row of embeddings.npy",
   "context.parquet": "Context vectors",
   "relations.parquet": "The vectors of the relations",
+  "relation_metrics.parquet": "MRR and hits for each relation and direction",
   "layout.png": "A picture of the layout",
   "manifest.json": "Spec, metrics, versions and checksums",
 };

@@ -102,6 +102,36 @@ def test_metrics_equal_brute_force_on_the_artifacts(
     assert outcome.warnings == [
         f"{unknown} triples of `test` have unknown names, and count as misses."
     ]
+    rows = pq.read_table(job.output / "relation_metrics.parquet").to_pylist()
+    assert len(rows) == 6
+    for row in rows:
+        relation = int(row["relation"][1:])
+        own = ranks[row["direction"] == "head" :: 2][known[:, 1] == relation]
+        assert row["count"] == (test.triples[:, 1] == relation).sum()
+        if device_name == "cpu":
+            assert row["mrr"] == pytest.approx((1 / own).sum() / row["count"])
+            assert row["hits_at_3"] == pytest.approx((own <= 3).sum() / row["count"])
+
+
+def test_relation_metrics_keep_names_as_text_and_average_to_the_whole(
+    tmp_path, device_name, monkeypatch
+):
+    monkeypatch.setattr("gpu_core.tasks.knowledge.evaluation.MAX_RANKED_TRIPLES", 50)
+    names = pa.array(["007", "1e3", "NA"], pa.large_string())
+    train = replace(random_triples(37, 2, 300), relation_ids=names[:2])
+    valid = replace(random_triples(37, 3, 150, seed=1), relation_ids=names)
+    fields = {"model": "complex", "dim": 20, "epochs": 3}
+    job, outcome, _ = embed(tmp_path, device_name, train, {"valid": valid}, **fields)
+    table = pq.read_table(job.output / "relation_metrics.parquet").to_pydict()
+    assert sorted(table["relation"]) == sorted(2 * names.to_pylist())
+    assert table["mrr"][table["relation"].index("NA")] == 0
+    mean = np.average(table["mrr"], weights=table["count"])
+    assert mean == pytest.approx(outcome.metrics["valid_mrr"])
+
+    strangers = {"test": replace(valid, relation_ids=pa.array(list("abc"), pa.large_string()))}
+    job, outcome, _ = embed(tmp_path, device_name, train, strangers, **fields)
+    assert "`evaluate.test` failed" in outcome.warnings[0]
+    assert not pq.read_table(job.output / "relation_metrics.parquet").num_rows
 
 
 @pytest.mark.parametrize("model", ["complex", "transe"])
