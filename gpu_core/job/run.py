@@ -21,6 +21,7 @@ from gpu_core.job.plan import resolve
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.results.artifacts import Artifact, write_artifacts
+from gpu_core.results.holdouts import HoldoutHistory
 from gpu_core.results.warm_start import WarmStart
 from gpu_core.tasks.runner import Evaluation, Inputs, Runner, Warn
 
@@ -83,7 +84,10 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
         with stage("evaluate"):
             check_finite(outputs.tables, spec.optimizer)
             metrics = _evaluate(outputs.evaluations, warnings.append)
-            metrics |= inputs.warm_start.metrics if inputs.warm_start else {}
+            holdouts = HoldoutHistory(spec, inputs.dataset, inputs.warm_start)
+            if inputs.warm_start:
+                metrics |= inputs.warm_start.metrics
+                warnings += inputs.warm_start.warnings(inputs.dataset) + holdouts.warnings
             metrics |= search.metrics if search else {}
         with stage("export"):
             versions = {
@@ -94,6 +98,7 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
             manifest = {
                 "spec": spec.model_dump(mode="json"),
                 "metrics": metrics,
+                "unseen": holdouts.unseen,
                 "device": context.devices[0].description,
                 "versions": versions,
             }

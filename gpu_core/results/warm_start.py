@@ -1,5 +1,6 @@
 """The vectors of an earlier job, matched by id with the rows of a new one."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpu_core.data.datasets import places_among
+from gpu_core.data.datasets import Dataset, Triples, places_among
 from gpu_core.engine.tables import HostTable
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import Spec
 
 MOST_HOPS = 4
 """A new node that is further from every old one starts at random."""
+
+_MANY_DROPPED = 0.1
 
 
 class Match:
@@ -44,7 +47,7 @@ class WarmStart:
     def __init__(self, folder: Path, spec: Spec[Any], ids: pa.Array) -> None:
         """`folder` holds the artifacts of the job in `spec.init_from`."""
         assert spec.init_from is not None
-        self._folder, self._freeze = folder, spec.init_from.freeze
+        self._folder, self._freeze, self._trains = folder, spec.init_from.freeze, spec.epochs != 0
         self.nodes = self.match("embeddings", ids)
         if not self.nodes.known.any():
             raise SpecError(
@@ -53,12 +56,37 @@ class WarmStart:
                 "case-sensitive text. Name a job that has the same ids, or leave `init_from` out.",
             )
 
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return json.loads((self._folder / "manifest.json").read_bytes())
+
     def match(self, stem: str, ids: pa.Array) -> Match:
         return Match(self._folder / f"{stem}.parquet", ids)
 
     def lr_scales(self, match: Match) -> np.ndarray:
         """float32[rows]: 0 for those that are frozen, else 1."""
         return (~(match.known & self._freeze)).astype(np.float32)
+
+    def warnings(self, dataset: Dataset) -> list[str]:
+        warnings, dropped = [], self.nodes.vanished
+        earlier = dropped + int(np.count_nonzero(self.nodes.known))
+        if dropped > _MANY_DROPPED * earlier:
+            warnings.append(
+                f"{dropped:,} of the {earlier:,} nodes of `init_from` are not in the dataset, and "
+                "their vectors were dropped. To keep them, give the old edges along with the new."
+            )
+        if self._freeze and self._trains and not self._has_new_rows(dataset):
+            warnings.append(
+                "`init_from.freeze` left nothing to train, because the dataset has no new id. The "
+                "vectors are unchanged. Leave it out to learn from new edges."
+            )
+        return warnings
+
+    def _has_new_rows(self, dataset: Dataset) -> bool:
+        matches = [self.nodes]
+        if isinstance(dataset, Triples):
+            matches.append(self.match("relations", dataset.relation_ids))
+        return not all(match.known.all() for match in matches)
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -1,4 +1,6 @@
-"""Dividing labelled nodes into those that a classifier or a search learns from, and the others."""
+"""Matching labelled nodes with a dataset, and dividing them into a training and a test part."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -27,3 +29,15 @@ def only(labels: Labels, rows: np.ndarray) -> Labels:
     names = names.take(pc.sort_indices(names))
     pairs = np.stack([number[nodes], places_among(labels.label_ids, names)[tags]], axis=1)
     return Labels(labels.ids.take(rows), names, np.unique(pairs, axis=0))
+
+
+def warn_of_unmatched(matched: int, unmatched: int, warn: Callable[[str], None]) -> None:
+    """The numbers of labelled ids that the dataset has, and lacks."""
+    if unmatched > matched:
+        warn(
+            f"The labels barely match the dataset: only {matched:,} of their "
+            f"{matched + unmatched:,} ids are in it, and the figures rest on those alone. Check "
+            "that both files use the same ids, which are compared as case-sensitive text."
+        )
+    elif unmatched:
+        warn(f"{unmatched:,} labelled ids are not in the dataset, and were left out.")

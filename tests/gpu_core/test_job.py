@@ -86,6 +86,13 @@ def test_failed_evaluations_keep_the_vectors(tmp_path, device_name):
     assert "no edge could be held out" in outcome.warnings[1]
 
 
+@pytest.mark.parametrize(("labelled", "warning"), [(500, "100 labelled ids"), (900, "barely")])
+def test_labels_of_other_nodes_get_a_warning(tmp_path, device_name, labelled, warning):
+    named = {"labels": community_labels(labelled)}
+    _, outcome, _ = embed(tmp_path, device_name, communities(), named, dim=8, epochs=60)
+    assert [warning in each for each in outcome.warnings] == [True]
+
+
 def test_warm_up_describes_the_device_or_says_why_it_cannot(device_name):
     assert warm_up(device_name).startswith(device_name)
     with pytest.raises(DeviceUnavailableError, match="cuda12"):

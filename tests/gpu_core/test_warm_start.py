@@ -1,5 +1,6 @@
 """Starting from an earlier job's vectors."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -142,6 +143,76 @@ def test_new_entities_join_a_frozen_knowledge_graph(run, model, params, resource
         assert (
             score(model, 2, entities[newcomer], link, entities).argmax() // 6 == newcomer // 6 + 1
         )
+
+
+@pytest.fixture
+def warned(tmp_path, device_name):
+    """Runs each job from the one before, and returns the last one's warnings."""
+
+    def warned(*jobs, model="deepwalk", between=lambda folder: None):
+        options = {}
+        for dataset, fields in jobs:
+            start = {"init_from": {"job": "job_1"}} if options else {}
+            fields = {"model": model, "dim": 12, "epochs": 60, **start, **fields}
+            job = make_job(tmp_path, device_name, dataset, None, options, **fields)
+            warnings, options = run_job(job).warnings, {"init_from": job.output}
+            between(job.output)
+        return " ".join(warnings)
+
+    return warned
+
+
+def held(share=0.1, **fields):
+    return {"evaluate": {"holdout": share}, **fields}
+
+
+def test_dropping_many_nodes_gets_a_warning(warned):
+    assert "397 of the 400 nodes" in warned((communities(), {}), (graph_of([(0, 1), (1, 2)]), {}))
+    assert not warned((communities(), {}), (communities(396), {}))
+
+
+def test_freezing_all_rows_gets_a_warning(warned):
+    frozen, graph = {"init_from": {"job": "job_1", "freeze": True}}, communities()
+    assert "nothing to train" in warned((graph, {}), (graph, frozen))
+    assert not warned((graph, {}), (graph, frozen | {"epochs": 0}))
+    assert not warned((earlier_graph(graph), {}), (graph, frozen))
+    renamed = replace(towns(), relation_ids=pa.array(["n0", "new"], pa.large_string()))
+    assert not warned((towns(), {"epochs": 1}), (renamed, frozen | {"epochs": 9}), model="complex")
+
+
+@pytest.mark.parametrize(
+    ("chain", "seen"),
+    [
+        ([held(), held()], False),
+        ([held(0.2), held(), {"epochs": 0}, held(0.05)], False),
+        ([{}, held()], True),
+        ([held(), held(seed=2)], True),
+        ([held(0.2), held(), held(0.2)], True),
+        ([{}, held(), held()], True),
+        ([held(), {}, held()], True),
+    ],
+)
+def test_a_holdout_that_an_earlier_job_trained_on_gets_a_warning(warned, chain, seen):
+    warnings = warned(*((communities(), fields) for fields in chain))
+    assert "may have been trained on" in warnings if seen else not warnings
+
+
+def test_a_grown_dataset_has_another_holdout(warned):
+    assert "may have been" in warned((communities(degree=10), held()), (communities(), held()))
+    triples, short = towns(), held(epochs=9)
+    fewer = replace(triples, triples=triples.triples[1:])
+    assert "may have been" in warned((fewer, short), (triples, short), model="complex")
+    assert not warned((triples, short), (triples, short), model="complex")
+
+
+def test_a_released_manifest_tells_of_its_own_holdout_only(warned):
+    def forget(folder):
+        manifest = json.loads((folder / "manifest.json").read_bytes())
+        del manifest["unseen"]
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+
+    assert not warned(*[(communities(), held())] * 2, between=forget)
+    assert "may have been" in warned(*[(communities(), held())] * 3, between=forget)
 
 
 def test_a_job_with_other_ids_is_an_error(run):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from gpu_core.data.datasets import Labels, places_among
 from gpu_core.engine.tables import HostTable
 from gpu_core.spec.errors import EvaluationError
+from gpu_core.tasks.labels import warn_of_unmatched
 from gpu_core.tasks.layout.footprint import MAX_LABELLED_POINTS
 
 _VOTERS = 10
@@ -48,8 +49,7 @@ def knn_votes(positions: HostTable, classes: Classes, warn: Callable[[str], None
             "in the dataset. The first column of the labels must hold its ids, which for unnamed "
             "vectors are row numbers from 0"
         )
-    if classes.unknown_ids:
-        warn(f"{classes.unknown_ids:,} labelled ids are not in the dataset, and were left out.")
+    warn_of_unmatched(len(labelled), classes.unknown_ids, warn)
     chosen = np.random.default_rng(0).permutation(labelled)[:MAX_LABELLED_POINTS]
     places, truth = positions.vectors(chosen), classes.of_point[chosen]
     ranks = np.arange(min(_VOTERS, len(chosen) - 1)) + 2  # the nearest is the point itself

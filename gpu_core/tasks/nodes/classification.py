@@ -14,7 +14,7 @@ from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import THREADS, in_parallel
 from gpu_core.engine.tables import HostTable
 from gpu_core.spec.errors import EvaluationError
-from gpu_core.tasks.labels import labelled_among, only, split
+from gpu_core.tasks.labels import labelled_among, only, split, warn_of_unmatched
 from gpu_core.tasks.nodes.footprint import MAX_LABELLED_NODES
 from gpu_core.tasks.nodes.logistic import fit_logistic
 from gpu_core.tasks.runner import Warn
@@ -78,8 +78,7 @@ def _usable(ids: pa.Array, labels: Labels, train_share: float, warn: Warn) -> np
             f"only {len(rows)} of the {labelled} labelled nodes are in the graph, too few to "
             "learn from. The first column of the labels must hold the graph's ids"
         )
-    if len(rows) < labelled:
-        warn(f"{labelled - len(rows):,} labelled nodes are not in the graph, and were left out.")
+    warn_of_unmatched(len(rows), labelled - len(rows), warn)
     if len(rows) > MAX_LABELLED_NODES:
         warn(f"Classification used a sample of {MAX_LABELLED_NODES:,} labelled nodes.")
         return np.random.default_rng(0).choice(rows, MAX_LABELLED_NODES, replace=False)
