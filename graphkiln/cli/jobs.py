@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
+from graphkiln.cli.comparison import compare_jobs, main_metric, print_comparison
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, Limit, Out, ServiceFlags
 from graphkiln.cli.output import print_json, print_table
@@ -56,7 +57,7 @@ def list_jobs(
         print_json(jobs)
         return
     print_table(
-        ("ID", "STATUS", "DONE", "MODEL", "CREATED", "NAME"),
+        ("ID", "STATUS", "DONE", "MODEL", "CREATED", "METRIC", "NAME"),
         (
             (
                 job.id,
@@ -64,6 +65,7 @@ def list_jobs(
                 f"{job.progress.fraction:.0%}",
                 job.spec["model"],
                 f"{job.created_at.astimezone():%F %R}",
+                main_metric(job),
                 job.name,
             )
             for job in jobs
@@ -77,6 +79,21 @@ def show(job_id: JobId, service: ServiceFlags) -> None:
     """Print a job as JSON."""
     with service.client() as client:
         print_json(client.job(job_id))
+
+
+@app.command()
+@with_flag_groups
+def compare(
+    job_ids: Annotated[list[str], Argument(metavar="JOB JOB...")],
+    service: ServiceFlags,
+    as_json: AsJson = False,
+) -> None:
+    """Show the settings and metrics in which jobs differ."""
+    if len(job_ids) < 2:
+        raise BadParameter("name two jobs or more")
+    with service.client() as client:
+        comparison = compare_jobs([client.job(job_id) for job_id in job_ids])
+    (print_json if as_json else print_comparison)(comparison)
 
 
 @app.command()

@@ -95,6 +95,24 @@ def test_a_job_step_by_step(cli, url, tmp_path, monkeypatch):
     assert job in cli("jobs", "show", job, status=1).err
 
 
+def test_jobs_are_listed_with_a_metric_and_compared(cli, url, monkeypatch):
+    monkeypatch.setenv("GRAPHKILN_URL", url)
+    dataset = json.loads(cli("datasets", "upload", "friends.csv", "--json").out)["id"]
+    submit = ("jobs", "submit", dataset, "--epochs", 10, "--dim")
+    jobs = [cli(*submit, *flags).out.strip() for flags in ((8,), (4, "--holdout", 0.1))]
+    for job in jobs:
+        cli("jobs", "watch", job)
+    compared = json.loads(cli("jobs", "compare", *jobs, "--json").out)
+    assert compared["jobs"] == jobs
+    assert compared["settings"] == {"dim": [8, 4], "evaluate.holdout": [None, 0.1]}
+    missing, auc = compared["metrics"]["auc"]
+    assert missing is None
+    assert re.search(f"{jobs[1]} .* auc {auc:.4f}", cli("jobs", "list").out)
+    assert re.search(r"\ndim +8 +4\n(.*\n)*auc +- +0\.", cli("jobs", "compare", *jobs).out)
+    assert "the same" in cli("jobs", "compare", jobs[0], jobs[0]).out
+    assert "two jobs" in cli("jobs", "compare", jobs[0], status=2).err
+
+
 def test_a_folder_with_its_file_answers_as_its_job_does(cli, url):
     job = re.search(r"job_\w+", cli("run", "friends.csv", "--url", url, "--dim", 8).out)[0]
     ask = ("chess-00", "chess-1x", "choir-00", "-k", 3, "--exclude-linked", "--prefix", "ch")
