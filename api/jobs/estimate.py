@@ -3,7 +3,6 @@
 from sqlalchemy.orm import Session
 
 from api.jobs.schemas import Estimate, EstimateRequest
-from gpu_core.job.plan import resolve
 from gpu_core.job.spec import JobSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import GraphkilnError, SpecError
@@ -17,7 +16,7 @@ from jobstore.work.inputs import counts_of, find_inputs, with_inherited
 
 def estimate(session: Session, owner: Owner, request: EstimateRequest) -> Estimate:
     counts = request.counts or _counts_of_inputs(session, owner, request)
-    sizing = Sizing(resolve(with_inherited(session, owner, request), counts), counts)
+    sizing = Sizing(with_inherited(session, owner, request), counts)
     machines = live_machines(session)
     try:
         fit, refusal = best_fit(sizing, machines), None

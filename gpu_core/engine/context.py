@@ -1,6 +1,6 @@
 """Where a task runs, and who watches it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,3 +19,5 @@ class TaskContext:
     observer: Observer = field(default_factory=Observer)
     checkpoints: Path | None = None
     resume_from: Sequence[Path] = ()
+    warn: Callable[[str], None] = lambda _: None
+    """Adds to the job's warnings."""

@@ -1,4 +1,4 @@
-"""Watching a run: progress for the observer, and the signs of divergence."""
+"""Watching a run: progress for the observer, and the signs of divergence or no learning."""
 
 import math
 import time
@@ -15,6 +15,7 @@ from gpu_core.spec.errors import DivergedError
 from gpu_core.spec.spec import OptimizerSpec
 
 _REPORT_SECONDS = 0.25
+_LEAST_GAIN = 0.02  # of the loss, over chance
 _BYTES_WORTH_A_THREAD = 2**23
 
 
@@ -29,7 +30,7 @@ class Monitor:
         self._observer, self._totals, self._optimizer = observer, totals, optimizer
         self._first_fraction = self._fraction = done
         self._started = self._reported = time.perf_counter()
-        self._last = LossTotals()
+        self._last = self._halfway = LossTotals()
         self._loss: float | None = None
         observer.progress(Progress(done, 0, None, None))
 
@@ -46,6 +47,8 @@ class Monitor:
             self._loss = (totals.loss - self._last.loss) / measured
             if not math.isfinite(self._loss):
                 raise _diverged("the loss is no longer finite", self._optimizer)
+        if fraction <= 0.5:
+            self._halfway = totals
         self._last, elapsed = totals, self._reported - self._started
         eta = elapsed * (1 - fraction) / (fraction - self._first_fraction)
         self._observer.progress(Progress(fraction, totals.samples / elapsed, self._loss, eta))
@@ -57,6 +60,11 @@ class Monitor:
         if self._loss is not None and self._loss > diverged_loss:
             sign = f"the loss ended at {self._loss:.3g}, far above where it began"
             raise _diverged(sign, self._optimizer)
+
+    def learned_nothing(self, chance_loss: float) -> bool:
+        """Judged by the second half of the run, since a single report may cover one small block."""
+        measured = self._last.loss_samples - self._halfway.loss_samples
+        return self._last.loss - self._halfway.loss > (1 - _LEAST_GAIN) * chance_loss * measured
 
 
 def check_finite(tables: Iterable[HostTable], optimizer: OptimizerSpec) -> None:

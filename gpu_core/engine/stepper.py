@@ -98,6 +98,9 @@ class TrainingSetup:
     diverged_loss: float
     """A mean loss that only a diverged run reaches."""
 
+    chance_loss: float | None = None
+    """The mean loss of vectors that know nothing, where that is known."""
+
     regroup: bool = False
     """Reassign nodes to partitions for each sweep. No block may then be taken for empty."""
 

@@ -13,6 +13,8 @@ from gpu_core.engine.tables import Tables
 from gpu_core.engine.workspace import Workspace
 from gpu_core.spec.spec import Spec
 
+_LATEST_JUDGED_RESUME = 0.9
+
 
 def train(
     spec: Spec[Any],
@@ -38,6 +40,15 @@ def train(
     else:
         workspace.upload()
     return _descend(spec, workspace, setup, done or 0)
+
+
+def _learned_nothing(partitions: int) -> str:
+    fewer = f"allow fewer than these {partitions} partitions, " if partitions > 1 else ""
+    return (
+        "Training learned next to nothing: the loss stayed where guessing would put it, so the "
+        f"vectors are of little use. If the data has a pattern, {fewer}raise `epochs`, or leave "
+        "`optimizer` and `params` out."
+    )
 
 
 def _state(workspace: Workspace, setup: TrainingSetup) -> Tables:
@@ -80,4 +91,8 @@ def _descend(spec: Spec[Any], workspace: Workspace, setup: TrainingSetup, done: 
         else:
             workspace.download()
     monitor.finish(setup.diverged_loss)
+    # A warm start knows what it inherited, and the end of a resumed run may be too short to judge.
+    is_judged = not spec.init_from and done <= _LATEST_JUDGED_RESUME
+    if is_judged and setup.chance_loss and monitor.learned_nothing(setup.chance_loss):
+        workspace.context.warn(_learned_nothing(workspace.footprint.choices.partitions))
     return monitor.samples

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from gpu_core.job.order import Job
 from gpu_core.job.plan import resolve
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
+from gpu_core.planning.practical import plan_warnings
 from gpu_core.results.artifacts import Artifact, write_artifacts
 from gpu_core.results.holdouts import HoldoutHistory
 from gpu_core.results.warm_start import WarmStart
@@ -70,6 +71,7 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
 
         with stage("load"):
             spec, inputs = _load(job)
+            warnings += plan_warnings(job.plan, spec.resources, inputs.dataset.counts)
             if spec.tune:
                 from gpu_core.job.tune.search import Search  # Optuna is slow to import
 
@@ -80,7 +82,7 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
             if search:
                 spec = search.run(warnings.append)
                 runner, context = prepare(search, search.resume_from)
-            outputs = runner.run(context)
+            outputs = runner.run(replace(context, warn=warnings.append))
         with stage("evaluate"):
             check_finite(outputs.tables, spec.optimizer)
             metrics = _evaluate(outputs.evaluations, warnings.append)

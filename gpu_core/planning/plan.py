@@ -30,4 +30,4 @@ class Plan(BaseModel):
     """The limit that the plan was made for. Work buffers shrink with it."""
 
     fits: bool
-    """When false, this is the smallest plan there is."""
+    """When false, this is the smallest plan there is, which may be far from practical."""

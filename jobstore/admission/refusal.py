@@ -2,7 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
+from gpu_core.job.plan import plan as plan_of
+from gpu_core.planning.practical import least_practical_limit, plan_warnings, practical_partitions
 from gpu_core.spec.errors import DeviceUnavailableError, SpecError
 from jobstore.admission.machine import Machine
 from jobstore.admission.sizing import Change, Fit, Sizing
@@ -10,6 +13,7 @@ from jobstore.errors import TooLargeToFitError
 from jobstore.sizes import readable
 
 DIM_STEP = 4  # every model can split a multiple of four
+_LIMITS_TRIED = 24
 
 
 def best_fit(sizing: Sizing, machines: Sequence[Machine]) -> Fit:
@@ -58,19 +62,37 @@ def _too_large(sizing: Sizing, fit: Fit, machines: Sequence[Machine]) -> TooLarg
     return TooLargeToFitError(message, needed, available, changes)
 
 
+def _higher_limits(sizing: Sizing, fit: Fit) -> Iterator[Change]:
+    """Rising from the smallest practical plan, since work buffers and batches grow with a limit."""
+    resources = sizing.spec.resources
+    if resources.memory_limit is None:
+        return
+    partitions = resources.partitions or practical_partitions(resources, sizing.counts)
+    coarse = sizing.variant({"resources.partitions": partitions})
+    limit = plan_of(coarse.spec, sizing.counts, fit.kind).device_bytes
+    limit = max(limit, least_practical_limit(sizing.counts))
+    for _ in range(_LIMITS_TRIED):
+        yield {"resources.memory_limit": limit}
+        if fit.offer is not None and limit >= fit.offer:
+            return
+        limit += limit // 8
+
+
 def _changes_that_fit(sizing: Sizing, fit: Fit, machines: Sequence[Machine]) -> Iterator[Change]:
+    """Only those that give a practical plan."""
+
     def fits(change: Change) -> bool:
         try:
-            return any(option.plan.fits for option in sizing.variant(change).options(machines))
+            variant = sizing.variant(change)
         except SpecError:
             return False
+        resources = variant.spec.resources
+        plans = (option.plan for option in variant.options(machines) if option.plan.fits)
+        return any(not plan_warnings(each, resources, sizing.counts) for each in plans)
 
-    simple: list[Change] = [
-        {"resources.partitions": None},
-        {"resources.memory_limit": fit.plan.device_bytes},
-        {"optimizer.name": "sgd"},
-    ]
-    yield from filter(fits, simple)
+    yield from filter(fits, [{"resources.partitions": None}])
+    yield from islice(filter(fits, _higher_limits(sizing, fit)), 1)
+    yield from filter(fits, [{"optimizer.name": "sgd"}])
     dims = range(DIM_STEP, sizing.spec.dim or 0, DIM_STEP)
     if dims and fits({"dim": dims[0]}):
         yield {"dim": dims[bisect_left(dims, True, key=lambda dim: not fits({"dim": dim})) - 1]}

@@ -29,7 +29,8 @@ class Sizing:
     """One job's plans, remembered because the queue is weighed again and again."""
 
     def __init__(self, spec: TrainingSpec, counts: Counts, offer_limit: int | None = None) -> None:
-        self.spec = spec
+        self._given = spec  # a variant chooses its defaults anew, as a new submission would
+        self.spec = resolve(spec, counts)
         self.counts = counts
         self._offer_limit = offer_limit
         self._plans: dict[tuple[DeviceKind, int | None], Plan] = {}
@@ -71,8 +72,8 @@ class Sizing:
     def variant(self, change: Change) -> "Sizing":
         """Raises SpecError if the changed spec does not suit the dataset."""
         if repr(change) not in self._variants:
-            spec = resolve(self.spec.with_values(change), self.counts)
-            self._variants[repr(change)] = self if spec == self.spec else Sizing(spec, self.counts)
+            variant = Sizing(self._given.with_values(change), self.counts)
+            self._variants[repr(change)] = self if variant.spec == self.spec else variant
         return self._variants[repr(change)]
 
     def _plan(self, kind: DeviceKind, offer: int | None) -> Plan:

@@ -6,7 +6,6 @@ import logging
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from gpu_core.job.plan import resolve
 from gpu_core.job.spec import JobSpec
 from jobstore.access.owners import Owner
 from jobstore.admission.refusal import best_fit
@@ -82,10 +81,9 @@ def _resolve(session: Session, job: JobRow, spec: JobSpec) -> Sizing | None:
     if parsing := [dataset.id for dataset in inputs.values() if dataset.status == "parsing"]:
         job.waiting_for = f"dataset {parsing[0]}, which has not been parsed yet"
         return None
-    counts = counts_of(inputs)
-    spec = resolve(spec, counts)
-    job.spec, job.counts = spec.model_dump(mode="json"), counts.model_dump()
-    return Sizing(spec, counts)
+    sizing = Sizing(spec, counts_of(inputs))
+    job.spec, job.counts = sizing.spec.model_dump(mode="json"), sizing.counts.model_dump()
+    return sizing
 
 
 def _replay(session: Session, job: JobRow) -> JobRow | None:

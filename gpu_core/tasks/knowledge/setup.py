@@ -57,8 +57,7 @@ def set_up(
         RELATIONS: {LR_SCALE: np.resize(relations, config.relation_rows)},
     }
 
-    untrained_loss = math.log(len(whole.ids) + 1) + config.margin
-    untrained_loss += config.relation_weight * math.log(config.relation_rows)
+    chance_loss = math.log(len(whole.ids)) + config.relation_weight * math.log(config.relation_rows)
     return TrainingSetup(
         inputs=KnowledgeInputs(buckets.triples),
         fixed_columns=fixed_columns,
@@ -66,7 +65,9 @@ def set_up(
         sweeps=sweeps,
         steps_per_block=steps,
         stepper=partial(KnowledgeStepper, step_config),
-        diverged_loss=10 * (untrained_loss + 1),
+        diverged_loss=10 * (chance_loss + config.margin + 1),
+        # The self-adversarial loss weighs the hardest negatives, and so stays high in good runs.
+        chance_loss=None if config.adversarial else chance_loss,
         regroup=True,
         early_stopping=early_stopping,
     )

@@ -83,6 +83,7 @@ def set_up(
         negative_groups,
     )
     config = StepConfig(walk, objective, spec.optimizer, samplers, sweeps, steps, concurrency)
+    chance_loss = (1 + params.negatives) * math.log(2)
     return TrainingSetup(
         inputs=inputs,
         fixed_columns={
@@ -93,7 +94,8 @@ def set_up(
         sweeps=sweeps,
         steps_per_block=steps,
         stepper=partial(NodeStepper, config, list(lr_scales.values()), assignment.partition_rows),
-        diverged_loss=10 * (1 + params.negatives) * math.log(2),
+        diverged_loss=10 * chance_loss,
+        chance_loss=chance_loss,
     )
 
 
