@@ -9,7 +9,7 @@ from api.dependencies import TheOwner, TheStore
 from api.problems import problem_responses
 from api.queries.answers import TheAsker
 from api.queries.map import Map, MapRequest, draw_map
-from gpu_core.results.query.neighbors import nearest
+from gpu_core.results.query.neighbors import nearest, warning_about
 from gpu_core.results.query.predict import rank_answers
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import (
@@ -36,14 +36,21 @@ class Items(BaseModel, Generic[Item]):
     items: list[Item]
 
 
-@router.get("/neighbors", response_model=Items[Candidate])
+class Neighbors(Items[Candidate]):
+    warning: str | None = None
+
+
+@router.get("/neighbors", response_model=Neighbors)
 async def find_neighbors(
     asker: TheAsker, request: Annotated[NeighborsRequest, Query()]
 ) -> Response:
     """The nearest nodes by cosine. In a layout, the score is minus the distance."""
-    return asker.json(
-        lambda results: {"items": results.ids.candidates(nearest(results, request))}, request.k
-    )
+
+    def ask(results: Results) -> object:
+        items = results.ids.candidates(nearest(results, request))
+        return {"items": items, "warning": warning_about(results, request.id)}
+
+    return asker.json(ask, request.k)
 
 
 @router.post("/predict", response_model=Items[Prediction], responses=problem_responses(413))

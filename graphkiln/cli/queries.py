@@ -1,8 +1,9 @@
 """`graphkiln neighbors`, `predict` and `score`, on a job or on a folder of downloaded results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from warnings import catch_warnings
 
 import typer
 from typer import Argument, BadParameter, Option
@@ -142,6 +143,7 @@ def score(
     else:
         with service.client() as client:
             answers = client.score(source, links)
+    _warn_of(each.warning for each in answers)
     rows = [(head, relation, it.link.tail, f"{it.score:.4f}") for it in answers if not it.error]
     if as_json:
         print_json(answers)
@@ -154,10 +156,13 @@ def _neighbors(
     results: "Results | None", service: ServiceFlags, job_id: str, request: NeighborsRequest
 ) -> list[Candidate]:
     if results is None:
-        with service.client() as client:
-            return client.neighbors(job_id, **request.model_dump())
-    from gpu_core.results.query.neighbors import neighbors
+        with service.client() as client, catch_warnings(record=True, action="always") as caught:
+            found = client.neighbors(job_id, **request.model_dump())
+        _warn_of(str(each.message) for each in caught if each.category is UserWarning)
+        return found
+    from gpu_core.results.query.neighbors import neighbors, warning_about
 
+    _warn_of([warning_about(results, request.id)])
     return neighbors(results, request)
 
 
@@ -179,6 +184,11 @@ def _open_folder(source: str, known: Path | None, options: list[str] | None) -> 
     kind = check_kind(results.model, given.pop("kind", usual))
     reading = read_dataset(known, kind, known.name, ReadOptions.model_validate(given), ReadLimits())
     return results_in_folder(folder, reading.dataset)
+
+
+def _warn_of(warnings: Iterable[str | None]) -> None:
+    for warning in filter(None, dict.fromkeys(warnings)):
+        complain(f"Warning: {warning}")
 
 
 def _fail_on(problems: Sequence[str]) -> None:

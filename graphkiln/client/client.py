@@ -2,6 +2,7 @@
 
 import json
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -189,8 +190,11 @@ class RestClient:
     def neighbors(
         self, job_id: str, id: str, k: int = 10, exclude_linked: bool = False, prefix: str = ""
     ) -> list[Candidate]:
+        """A node without edges, whose vector is random, gives a `UserWarning`."""
         query = {"id": id, "k": k, "exclude_linked": exclude_linked, "prefix": prefix}
         answer = self._request("GET", _route("jobs", job_id, "neighbors"), params=query)
+        if warning := answer.get("warning"):
+            warnings.warn(warning, stacklevel=2)
         return list(map(Candidate.model_validate, answer["items"]))
 
     def predict(

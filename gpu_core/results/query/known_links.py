@@ -1,12 +1,14 @@
 """The links that a job was trained on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from gpu_core.data.datasets import Dataset, Graph, Triples
 from gpu_core.results.query.chunks import chunks
 from gpu_core.results.query.ranking import NO_ROWS
+
+NO_EDGES = "has no edges, so its vector is random, unless a warm start brought it."
 
 _HEAD, _RELATION, _TAIL = range(3)
 
@@ -22,6 +24,18 @@ def linked_to(dataset: Dataset | None, node: int) -> np.ndarray:
     elif isinstance(dataset, Triples):
         found += [each[:, [_HEAD, _TAIL]].ravel() for each in _touching(dataset, [node])]
     return np.concatenate(found)
+
+
+def without_edges(dataset: Dataset | None, nodes: Iterable[int]) -> set[int]:
+    if not isinstance(dataset, Graph):
+        return set()
+    rows = np.fromiter(nodes, np.int64)
+    rows = rows[dataset.offsets[rows] == dataset.offsets[rows + 1]]
+    for part in chunks(len(dataset.neighbors), 8) if dataset.directed else ():
+        if not len(rows):
+            break
+        rows = rows[~np.isin(rows, dataset.neighbors[part])]
+    return set(rows.tolist())
 
 
 def known_answers(dataset: Triples, asked: np.ndarray) -> list[np.ndarray]:

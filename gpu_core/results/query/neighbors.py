@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_core.results.query.chunks import chunks
-from gpu_core.results.query.known_links import linked_to
+from gpu_core.results.query.known_links import NO_EDGES, linked_to, without_edges
 from gpu_core.results.query.ranking import NO_ROWS, Best
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import Candidate, NeighborsRequest
@@ -14,6 +14,11 @@ _SCORES_WIDTH = 16
 
 def neighbors(results: Results, request: NeighborsRequest) -> list[Candidate]:
     return list(results.ids.candidates(nearest(results, request)))
+
+
+def warning_about(results: Results, id_: str) -> str | None:
+    is_alone = without_edges(results.dataset, [results.ids.row(id_)])
+    return f"The node {id_!r} {NO_EDGES}" if is_alone else None
 
 
 def nearest(results: Results, request: NeighborsRequest) -> Best:

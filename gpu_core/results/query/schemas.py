@@ -84,3 +84,4 @@ class ScoredLink(BaseModel):
     link: Link
     score: float | None = None
     error: UnknownName | None = None
+    warning: str | None = None

@@ -129,6 +129,20 @@ def test_a_folder_with_its_file_answers_as_its_job_does(cli, url):
     assert "no relations" in cli("predict", "embeddings", *triple, status=1).err
 
 
+def test_queries_warn_of_a_node_without_edges(cli, url, tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target,weight\na,b,1\nb,sink,1\na,alone,0\n")
+    printed = cli("run", "edges.csv", "--directed", "--url", url, "--dim", 8, "--epochs", 10).out
+    job = re.search(r"job_\w+", printed)[0]
+    warning = "Warning: The node 'alone' has no edges, so its vector is random"
+    known = ("--known", "edges.csv", "--known-option", "directed=true")
+    for source in ((job, "--url", url), ("embeddings", *known)):
+        for answer in (
+            cli("neighbors", *source, "sink", "alone"),
+            cli("score", *source, "--head", "a", "--tail", "sink", "--tail", "alone"),
+        ):
+            assert [line[: len(warning)] for line in answer.err.splitlines()] == [warning]
+
+
 def test_an_array_and_its_labels_become_a_picture(cli, url, tmp_path):
     np.save("images.npy", CLUSTERS)
     np.save("labels.npy", np.arange(200) % 5)
