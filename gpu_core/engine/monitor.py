@@ -15,7 +15,6 @@ from gpu_core.spec.errors import DivergedError
 from gpu_core.spec.spec import OptimizerSpec
 
 _REPORT_SECONDS = 0.25
-_LEAST_GAIN = 0.02  # of the loss, over chance
 _BYTES_WORTH_A_THREAD = 2**23
 
 
@@ -61,10 +60,10 @@ class Monitor:
             sign = f"the loss ended at {self._loss:.3g}, far above where it began"
             raise _diverged(sign, self._optimizer)
 
-    def learned_nothing(self, chance_loss: float) -> bool:
+    def learned_nothing(self, unlearned_loss: float) -> bool:
         """Judged by the second half of the run, since a single report may cover one small block."""
         measured = self._last.loss_samples - self._halfway.loss_samples
-        return self._last.loss - self._halfway.loss > (1 - _LEAST_GAIN) * chance_loss * measured
+        return self._last.loss - self._halfway.loss > unlearned_loss * measured
 
 
 def check_finite(tables: Iterable[HostTable], optimizer: OptimizerSpec) -> None:

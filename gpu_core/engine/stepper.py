@@ -98,8 +98,8 @@ class TrainingSetup:
     diverged_loss: float
     """A mean loss that only a diverged run reaches."""
 
-    chance_loss: float | None = None
-    """The mean loss of vectors that know nothing, where that is known."""
+    unlearned_loss: float | None = None
+    """A mean loss just below that of guessing, which any run that learns gets under."""
 
     regroup: bool = False
     """Reassign nodes to partitions for each sweep. No block may then be taken for empty."""

@@ -93,6 +93,6 @@ def _descend(spec: Spec[Any], workspace: Workspace, setup: TrainingSetup, done: 
     monitor.finish(setup.diverged_loss)
     # A warm start knows what it inherited, and the end of a resumed run may be too short to judge.
     is_judged = not spec.init_from and done <= _LATEST_JUDGED_RESUME
-    if is_judged and setup.chance_loss and monitor.learned_nothing(setup.chance_loss):
+    if is_judged and setup.unlearned_loss and monitor.learned_nothing(setup.unlearned_loss):
         workspace.context.warn(_learned_nothing(workspace.footprint.choices.partitions))
     return monitor.samples

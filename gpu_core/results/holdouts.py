@@ -29,12 +29,14 @@ class HoldoutHistory:
     def _recorded(self, manifest: dict[str, Any]) -> Holdout | None:
         if "unseen" in manifest:
             return manifest["unseen"] and Holdout(**manifest["unseen"])
+        if not self._own:
+            return None
         # Release 0.1.0 recorded only the spec, which says nothing of the jobs before it.
         earlier, own = manifest["spec"], self._spec.model_dump()
         share = earlier["evaluate"]["holdout"]
-        if self._own and share and not earlier["init_from"]:
-            if earlier.get("dataset") == own.get("dataset"):
-                return Holdout(self._own.edges_crc32, earlier["seed"], share)
+        same_dataset = earlier.get("dataset") == own.get("dataset")
+        if share and same_dataset and not earlier["init_from"]:
+            return Holdout(self._own.edges_crc32, earlier["seed"], share)
         return None
 
     @property

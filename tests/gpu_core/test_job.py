@@ -89,7 +89,7 @@ def test_failed_evaluations_keep_the_vectors(tmp_path, device_name):
 @pytest.mark.parametrize(("labelled", "warning"), [(500, "100 labelled ids"), (900, "barely")])
 def test_labels_of_other_nodes_get_a_warning(tmp_path, device_name, labelled, warning):
     named = {"labels": community_labels(labelled)}
-    _, outcome, _ = embed(tmp_path, device_name, communities(), named, dim=8, epochs=60)
+    _, outcome, _ = embed(tmp_path, device_name, communities(), named, dim=8, epochs=150)
     assert [warning in each for each in outcome.warnings] == [True]
 
 

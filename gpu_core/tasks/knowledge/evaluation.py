@@ -78,7 +78,8 @@ class Evaluator:
         nothing = Split(np.empty((0, 3), np.int32)), np.empty(0)
 
         def write(file: BinaryIO) -> None:
-            relation_metrics.write(relation_ids, *self._ranked.get(name, nothing), file)
+            split, ranks = self._ranked.get(name, nothing)
+            relation_metrics.write(relation_ids, split, ranks, file)
 
         return {relation_metrics.NAME: write}
 

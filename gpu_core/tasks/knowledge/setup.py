@@ -67,7 +67,7 @@ def set_up(
         stepper=partial(KnowledgeStepper, step_config),
         diverged_loss=10 * (chance_loss + config.margin + 1),
         # The self-adversarial loss weighs the hardest negatives, and so stays high in good runs.
-        chance_loss=None if config.adversarial else chance_loss,
+        unlearned_loss=None if config.adversarial else 0.99 * chance_loss,
         regroup=True,
         early_stopping=early_stopping,
     )

@@ -95,7 +95,7 @@ def set_up(
         steps_per_block=steps,
         stepper=partial(NodeStepper, config, list(lr_scales.values()), assignment.partition_rows),
         diverged_loss=10 * chance_loss,
-        chance_loss=chance_loss,
+        unlearned_loss=0.9995 * chance_loss,  # short vectors can point the right way already
     )
 
 

@@ -6,7 +6,9 @@ from itertools import combinations
 import pytest
 
 from gpu_core.engine.observer import Suspended
+from gpu_core.job.plan import plan
 from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
 from tests.gpu_core.graphs import communities, embed, graph_of, make_job
 from tests.gpu_core.recorder import Recorder
 from tests.gpu_core.tasks.knowledge.triples import towns
@@ -29,8 +31,11 @@ def test_a_loss_that_never_moves_gets_a_warning(tmp_path, device_name, model):
 
 
 def test_a_partition_for_each_node_runs_with_warnings(tmp_path, device_name):
-    fields = {"dim": 1024, "epochs": 20, "resources": {"memory_limit": 24_000}}
-    job, outcome, _ = embed(tmp_path, device_name, ODD_GRAPHS["ring"], **fields)
+    fields = {"dim": 1024, "epochs": 20, "resources": {"memory_limit": 1}}
+    graph, spec = ODD_GRAPHS["ring"], TrainingSpec(model="deepwalk", **fields)
+    smallest = plan(spec, graph.counts, device_name.partition(":")[0])
+    fields["resources"]["memory_limit"] = smallest.device_bytes
+    job, outcome, _ = embed(tmp_path, device_name, graph, **fields)
     assert job.plan.partitions == 12
     impractical, nothing = outcome.warnings
     assert "At most 1 would be practical. Raise `resources.memory_limit`" in impractical
