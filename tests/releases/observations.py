@@ -71,4 +71,5 @@ def first_vectors(calls, job_id):
     return {
         name: [[round(number, 6) for number in row] for row in table["vector"][:4].to_pylist()]
         for name, table in tables_of(calls, job_id).items()
+        if "vector" in table.column_names
     }
