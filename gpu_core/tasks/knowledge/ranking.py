@@ -12,7 +12,6 @@ from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.tasks.knowledge.config import KgeConfig
 from gpu_core.tasks.knowledge.footprint import ENTITIES, RELATIONS, KnowledgeBuffers
 from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
-from gpu_core.tasks.knowledge.splits import Split
 
 
 def both_ways(triples: np.ndarray, relations: int) -> np.ndarray:
@@ -78,9 +77,6 @@ class Ranker:
         self._own = work.entity
         with device.active():
             self._kernels = open_kernels(device, work, config)
-
-    def metrics(self, tables: Tables, split: Split) -> dict[str, float]:
-        return summarize(self.ranks(tables, split.triples), split.unknown)
 
     def ranks(self, tables: Tables, triples: np.ndarray) -> np.ndarray:
         """triples[n, 3] -> ranks[2 n]: of the tails, then of the heads."""
