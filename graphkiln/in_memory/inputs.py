@@ -37,7 +37,7 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
     if kind == "text":
         return _save_text(data, stem), options
     if sparse.issparse(data):
-        matrix, directed = _oriented(sparse.csr_array(data), options.directed)
+        matrix, directed = _oriented(sparse.csr_array(data), options)
         sparse.save_npz(path := stem.with_suffix(".npz"), matrix, compressed=False)
         return str(path), options.model_copy(update={"directed": directed})
     if hasattr(data, "is_multigraph"):
@@ -99,8 +99,9 @@ def _save_text(sentences: Any, stem: Path) -> str:
     return str(path)
 
 
-def _oriented(matrix: sparse.csr_array, directed: bool | None) -> tuple[sparse.csr_array, bool]:
-    if directed or matrix.shape[0] != matrix.shape[1]:
+def _oriented(matrix: sparse.csr_array, options: ReadOptions) -> tuple[sparse.csr_array, bool]:
+    directed = options.directed
+    if directed or options.bipartite or matrix.shape[0] != matrix.shape[1]:
         return matrix, bool(directed)
     if (matrix != matrix.T).nnz:
         return matrix, directed is None
@@ -176,6 +177,11 @@ def _label_rows(labels: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def _from_networkx(graph: Any, kind: str, options: ReadOptions) -> pa.Table:
+    if options.bipartite and kind == "graph":
+        raise InputError(
+            "A NetworkX graph has one id space, so its sides are apart already. Leave out the "
+            "`bipartite` option."
+        )
     if twins := [name for name, count in Counter(map(str, graph)).items() if count > 1]:
         raise InputError(f"Ids are text, and several nodes read as {twins[0]!r}. Relabel them.")
     if kind == "triples":

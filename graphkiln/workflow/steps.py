@@ -139,9 +139,13 @@ class Steps:
         return dataset.id
 
     def _evaluation_id(self, dataset: str, reference: str, kind: str, options: ReadOptions) -> str:
-        if kind == "graph" and options.directed is None and dataset.startswith("ds_"):
-            directed = self._client.wait_for_dataset(dataset).directed
-            options = options.model_copy(update={"directed": directed or None})
+        if kind == "graph" and dataset.startswith("ds_"):
+            training = self._client.wait_for_dataset(dataset)
+            inherited = {
+                "directed": training.directed or None,
+                "bipartite": (training.read_as or {}).get("bipartite", False),
+            }
+            options = options.model_copy(update=inherited | options.model_dump(exclude_none=True))
         try:
             return self._dataset_id(reference, kind, options)
         except ServiceError as error:

@@ -23,7 +23,7 @@ _EDGE_COLUMNS = 3
 def holds_edges(path: Path, options: ReadOptions) -> bool:
     if options.id or options.vector:
         return False
-    if options.source or options.target or options.weight or options.directed:
+    if any((options.source, options.target, options.weight, options.directed, options.bipartite)):
         return True
     source = Source(path, "graph", path.name, options, ReadLimits())
     try:

@@ -35,6 +35,9 @@ class ReadOptions(Section):
     directed: bool | None = None
     """Left out, false unless the file declares its direction."""
 
+    bipartite: bool | None = None
+    """The two columns are separate id spaces. Ids get `left:` and `right:` in front."""
+
     format: Format | None = None
     """`table` is any delimited text; `csv`, `tsv` and `edgelist` mean the same."""
 

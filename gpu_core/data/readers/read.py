@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from gpu_core.data.datasets import Dataset
+from gpu_core.data.readers.bipartite import separate_id_spaces
 from gpu_core.data.readers.build import build_graph, build_labels, build_triples
 from gpu_core.data.readers.corpus import read_corpus
 from gpu_core.data.readers.detect import read_any_format, read_any_vectors
-from gpu_core.data.readers.doubts import raise_doubts
 from gpu_core.data.readers.options import Kind, ReadLimits, ReadOptions
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.warnings import warn_of_misreadings
 from gpu_core.spec.errors import InputError
 
 _TEXT_OPTIONS = {"window", "min_count"}
@@ -59,7 +60,7 @@ def read_dataset(
     numbered = read_any_format(source)
     if not len(numbered.nodes):
         raise source.empty()
-    raise_doubts(source, numbered)
+    warn_of_misreadings(source, numbered)
     dataset = _BUILDERS[kind](source, numbered)
     weights = numbered.edge_weights
     return Reading(dataset, source.read_as, source.warnings, weights.in_file, weights.total)
@@ -76,6 +77,8 @@ def _check_options(kind: str, options: ReadOptions) -> None:
                 "directed, encoding, min_count and window."
             )
         return
+    if options.bipartite and kind != "graph":
+        raise InputError("The `bipartite` option applies only to the kind `graph`.")
     if unusable := sorted(given & _TEXT_OPTIONS):
         raise InputError(
             f"The `{unusable[0]}` option applies only to the kind `text`. "
@@ -90,6 +93,7 @@ def _check_options(kind: str, options: ReadOptions) -> None:
 
 
 def _graph(source: Source, numbered: Numbered) -> Dataset:
+    numbered = separate_id_spaces(source, numbered)
     nodes, weights = numbered.nodes, numbered.edge_weights.take()
     if weights is not None and not weights.all():
         nodes, weights = nodes[weights > 0], weights[weights > 0]

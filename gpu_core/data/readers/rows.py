@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,7 @@ class Numbered:
     tag_ids: pa.Array
     tags: np.ndarray
     edge_weights: "EdgeWeights"
+    lone_nodes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
 
 
 class EdgeWeights:
@@ -93,8 +94,8 @@ def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
         ids, numbers = nodes.finish()
         tag_ids, tag_numbers = tags.finish()
     pa.default_memory_pool().release_unused()
-    numbers = numbers[: len(numbers) - sum(map(len, lone_nodes))].reshape(-1, len(roles))
-    return Numbered(ids, numbers, tag_ids, tag_numbers, weights)
+    numbers, lone = np.split(numbers, [len(numbers) - sum(map(len, lone_nodes))])
+    return Numbered(ids, numbers.reshape(-1, len(roles)), tag_ids, tag_numbers, weights, lone)
 
 
 def check_name_lengths(source: Source, lines: Lines, sizes: np.ndarray) -> None:

@@ -98,7 +98,7 @@ class LinkEvaluator:
                 "Link prediction needs a denser graph"
                 if name == "holdout"
                 else "no edge links two nodes of the dataset. Ids are compared as case-sensitive "
-                "text"
+                "text, and both files need the same `bipartite` option"
             )
         if name == "holdout":
             return

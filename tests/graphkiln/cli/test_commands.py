@@ -62,7 +62,8 @@ def test_run_uploads_evaluation_files_and_lets_flags_override_the_spec(cli, url,
 def test_run_reads_a_test_graph_as_it_read_the_dataset(cli, url, tmp_path):
     (tmp_path / "later.csv").write_text("source,target\na,c\nb,nobody\n")
     (tmp_path / "edges.csv").write_text("source,target\na,b\nb,c\nc,d\n")
-    uploaded = cli("datasets", "upload", "edges.csv", "--directed", "--json", "--url", url).out
+    options = ("--directed", "--bipartite")
+    uploaded = cli("datasets", "upload", "edges.csv", *options, "--json", "--url", url).out
     flags = ("--dim", 8, "--epochs", 10, "--test", "later.csv", "--url", url)
     printed = cli("run", json.loads(uploaded)["id"], *flags).out
     assert "4 nodes, 2 edges, directed" in printed

@@ -50,6 +50,16 @@ def test_each_form_gives_the_same_graph(read, data, options, expected):
     assert edges_of(read(data, **options)) == expected
 
 
+@pytest.mark.parametrize(
+    "data", [pd.DataFrame([(0, 1), (1, 0)]), sparse.csr_array([[0, 1], [1, 0]])]
+)
+def test_bipartite_separates_columns_even_if_they_mirror_each_other(read, data):
+    expected = {("left:0", "right:1"): 1, ("left:1", "right:0"): 1}
+    assert edges_of(read(data, bipartite=True)) == both_ways(expected)
+    with pytest.raises(InputError, match="one id space"):
+        read(networkx(), bipartite=True)
+
+
 @pytest.mark.parametrize("options", [{}, {"weight": "none"}])
 def test_a_node_without_edges_is_kept(read, options):
     graph = nx.Graph([((0, 0), "b")])

@@ -22,6 +22,7 @@ export function readingFields(kind) {
   }
   return [
     kind === "graph" && field("Directed", choice("directed", YES_OR_NO)),
+    kind === "graph" && field("Bipartite", choice("bipartite", YES_OR_NO)),
     field("Header", choice("header", YES_OR_NO)),
     field("Delimiter", choice("delimiter", DELIMITERS)),
     field(

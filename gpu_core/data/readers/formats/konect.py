@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
+from gpu_core.data.readers.bipartite import SIDES, with_prefix
 from gpu_core.data.readers.cells import BLANKS, read_cells
 from gpu_core.data.readers.rows import Numbered, Rows, interleave, number_rows
 from gpu_core.data.readers.source import Source
@@ -25,6 +26,7 @@ def read_konect(source: Source, head: list[Block]) -> Numbered:
     structure, weighting = banner.groups()
     source.declares_directed = structure == b"asym"
     if structure == b"bip":
+        source.read_as["bipartite"] = True
         source.warn(
             "The graph is bipartite, and each side is numbered from 1. To keep the sides apart, "
             "their ids start with `left:` and `right:`."
@@ -44,8 +46,7 @@ def _rows(source: Source, bipartite: bool, weight: int | None) -> Iterator[Rows]
         cells.lines.refuse(cells.widths < 2, "an edge needs two nodes. Complete or remove it.")
         ends = [cells.column(0), cells.column(1)]
         if bipartite:
-            sides = zip(("left", "right"), ends, strict=True)
-            ends = [pc.binary_join_element_wise(side, ids, ":") for side, ids in sides]
+            ends = list(map(with_prefix, SIDES, ends))
         weights = None
         if weight is not None and (cells.widths > weight).any():
             source.read_as["columns"]["weight"] = weight + 1

@@ -7,8 +7,8 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from gpu_core.data.readers.bipartite import SIDES, with_prefix
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.lines import Lines, matches
 from gpu_core.data.readers.rows import EdgeWeights, Numbered
@@ -32,6 +32,11 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
             "a graph is a `%%MatrixMarket matrix coordinate` of real, integer or pattern entries, "
             "general or symmetric. Save it as a sparse matrix of that kind.",
         )
+    if form[2] == "symmetric" and source.options.bipartite:
+        raise InputError(
+            "A symmetric matrix has the same nodes as rows and as columns. Leave out the "
+            "`bipartite` option, or save the matrix as `general`."
+        )
     if form[2] == "symmetric" and source.options.directed:
         source.warn("A symmetric matrix lists each edge one way only, and was read as listed.")
 
@@ -43,7 +48,7 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
         raise first.lines.error(0, "the numbers of rows, columns and entries should come first.")
     rows, columns, count = map(int, size)
     _check_shape(source, rows, columns)
-    source.declares_directed = form[2] == "general" and rows == columns
+    source.declares_directed = form[2] == "general" and not _has_two_sides(source, rows, columns)
 
     parts, weights, parser = [], EdgeWeights(), WeightParser(source)
     width = 2 if form[1] == "pattern" else 3
@@ -126,8 +131,12 @@ def _positions(cells: Cells, rows: int, columns: int) -> np.ndarray:
     return positions.astype(np.int32)
 
 
+def _has_two_sides(source: Source, rows: int, columns: int) -> bool:
+    return rows != columns or bool(source.options.bipartite)
+
+
 def _check_shape(source: Source, rows: int, columns: int) -> None:
-    nodes = rows if rows == columns else rows + columns
+    nodes = rows + columns if _has_two_sides(source, rows, columns) else rows
     what = f"The file declares a matrix of {rows:,} by {columns:,}"
     if nodes > source.limits.matrix_rows:
         raise InputError(past_limit(what, "matrix_rows", source.limits.matrix_rows))
@@ -143,12 +152,16 @@ def _numbered(
         pa.array(np.arange(first_id, first_id + count, dtype=np.int32)) for count in shape
     )
     ids = row_ids.cast(pa.large_string())
-    if shape[0] != shape[1]:
-        source.warn(
-            "The matrix is not square, so rows and columns are different nodes. Their ids start "
-            "with `row:` and `column:`."
-        )
-        sides = (("row:", ids), ("column:", column_ids.cast(pa.large_string())))
-        ids = pa.concat_arrays([pc.binary_replace_slice(text, 0, 0, side) for side, text in sides])
+    if _has_two_sides(source, *shape):
+        if source.options.bipartite:
+            spaces, source.read_as["bipartite"] = SIDES, True
+        else:
+            spaces = ("row", "column")
+            source.warn(
+                "The matrix is not square, so rows and columns are different nodes. Their ids "
+                "start with `row:` and `column:`."
+            )
+        sides = map(with_prefix, spaces, (ids, column_ids.cast(pa.large_string())))
+        ids = pa.concat_arrays(list(sides))
         nodes[:, 1] += shape[0]
     return Numbered(ids, nodes, pa.array([], pa.string()), np.empty(0, np.int32), weights)

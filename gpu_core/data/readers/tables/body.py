@@ -71,12 +71,12 @@ class _Comments:
         remarks = matches(cells.lines.text, REMARK) & ~_among(cells, [0], self._later_ids)
         # Between blanks, any comment of the right number of words splits like a row.
         rows = fits & ~remarks & ~(wordy & (leading | self._has_blanks))
-        doubtful = _among(cells, self._later, self._ids)
+        ambiguous = _among(cells, self._later, self._ids)
         if not self._has_blanks:
-            doubtful |= ~(leading & remarks)
+            ambiguous |= ~(leading & remarks)
         cells.lines.totals(
             self._source,
-            fits & ~rows & doubtful,
+            fits & ~rows & ambiguous,
             "Left out lines that start with # or % as comments, though they split like rows ({}). "
             "Put an id that starts so in quotes.",
         )

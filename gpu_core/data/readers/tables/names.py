@@ -42,6 +42,9 @@ _PAIRS = {
 }
 _LETTERS = {"uv", "uvw", "ij", "ijw", "st", "hrt", "htr", "spo", "sro"}
 _SUFFIX = "(?:node|vertex|entity)?(?:id|name|index|idx|label)?"
+_USERS = "user customer reader author member visitor person actor"
+_ITEMS = "item movie film product book isbn song track artist business venue game paper tag"
+_ID_SPACE = re.compile(r"[^:]*:(START|END)_ID\((.{1,100})\)")  # as Neo4j's importer takes it
 
 
 def words(name: str) -> list[str]:
@@ -50,7 +53,20 @@ def words(name: str) -> list[str]:
 
 
 def _compact(name: str) -> str:
-    return "".join(words(name))
+    declared = _ID_SPACE.fullmatch(name)
+    return "".join(words(declared[1] if declared else name))
+
+
+def id_spaces(headings: list[str]) -> list[str] | None:
+    """The names in `:START_ID(Person)` and `:END_ID(Tag)`, if they differ."""
+    spaces = [match[2] for match in map(_ID_SPACE.fullmatch, headings) if match]
+    return spaces if len(set(spaces)) == 2 else None
+
+
+def are_user_and_item(headings: list[str]) -> bool:
+    """Such as `userId` and `movieId`, in either order."""
+    stems = {_compact(name).removesuffix("id") for name in headings}
+    return not (stems.isdisjoint(_USERS.split()) or stems.isdisjoint(_ITEMS.split()))
 
 
 def named(role: str, names: dict[int, str]) -> int | None:

@@ -8,16 +8,16 @@ from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source, excerpt
 
 
-def raise_doubts(source: Source, numbered: Numbered) -> None:
-    _doubt_reformatted_ids(source, numbered.ids)
-    _doubt_lookalikes(source, numbered.ids)
+def warn_of_misreadings(source: Source, numbered: Numbered) -> None:
+    _warn_of_reformatted_ids(source, numbered.ids)
+    _warn_of_lookalikes(source, numbered.ids)
     if source.read_as["format"] != "table" or len(numbered.nodes) < 2:
         return
     if source.options.header is None and not source.read_as["header"]:
-        _doubt_first_row(source, numbered)
+        _warn_of_first_row(source, numbered)
 
 
-def _doubt_reformatted_ids(source: Source, ids: pa.Array) -> None:
+def _warn_of_reformatted_ids(source: Source, ids: pa.Array) -> None:
     dotted = ids.filter(pc.match_substring(ids, "."))
     if not len(dotted):
         return
@@ -36,7 +36,7 @@ def _doubt_reformatted_ids(source: Source, ids: pa.Array) -> None:
         )
 
 
-def _doubt_lookalikes(source: Source, ids: pa.Array) -> None:
+def _warn_of_lookalikes(source: Source, ids: pa.Array) -> None:
     unusual = ids.filter(pc.invert(pc.string_is_ascii(ids)))
     folded = pc.utf8_normalize(unusual, "NFKC")
     folded = folded.filter(pc.not_equal(folded, unusual))
@@ -47,7 +47,7 @@ def _doubt_lookalikes(source: Source, ids: pa.Array) -> None:
         )
 
 
-def _doubt_first_row(source: Source, numbered: Numbered) -> None:
+def _warn_of_first_row(source: Source, numbered: Numbered) -> None:
     first = numbered.nodes[0]
     cells = numbered.ids.take(first).to_pylist()
     advice = "set the `header` option to true."

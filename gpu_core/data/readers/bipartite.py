@@ -1,0 +1,71 @@
+"""Graphs whose two columns are separate id spaces, such as users and items."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.rows import Numbered
+from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.readers.tables import names
+
+SIDES = ("left", "right")
+
+
+def with_prefix(space: str, ids: pa.Array) -> pa.Array:
+    return pc.binary_replace_slice(ids, 0, 0, f"{space}:")
+
+
+def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
+    """If the user asks for it, or if the header declares two spaces that share an id.
+
+    Overwrites `numbered.nodes`. The left side's nodes come first.
+    """
+    asked = source.options.bipartite
+    if asked is False or source.read_as.get("bipartite"):  # the format has separated them
+        return numbered
+    columns = source.read_as.get("columns", {})
+    headings = [str(columns.get(role, "")) for role in ("source", "target")]
+    declared = names.id_spaces(headings)
+    ids, nodes = numbered.ids, numbered.nodes
+    in_column = np.zeros((2, len(ids)), bool)
+    in_column[0, nodes[:, 0]] = in_column[1, nodes[:, 1]] = True
+    in_column[0, numbered.lone_nodes] = True
+    if not asked:
+        if not len(shared := ids.filter(in_column.all(axis=0))):
+            return numbered
+        if not declared:
+            if names.are_user_and_item(headings) or _numbered_apart(numbered, in_column):
+                source.warn(
+                    "The columns seem to hold two kinds of thing, but an id in both, such as "
+                    f"{excerpt(shared[0].as_py())}, was read as one node. If they are different "
+                    "things, set the `bipartite` option to true."
+                )
+            return numbered
+        source.warn(
+            "The header declares two id spaces. To keep them apart, their ids start with "
+            f"{excerpt(declared[0] + ':')} and {excerpt(declared[1] + ':')}."
+        )
+    source.read_as["bipartite"] = True
+    numbers = (np.cumsum(in_column, dtype=np.int32) - 1).reshape(2, -1)
+    for side in range(2):
+        nodes[:, side] = numbers[side, nodes[:, side]]
+    sides = map(with_prefix, declared or SIDES, map(ids.filter, in_column))
+    return replace(numbered, ids=pa.concat_arrays(list(sides)))
+
+
+def _numbered_apart(numbered: Numbered, in_column: np.ndarray) -> bool:
+    """Each column counts from 0 or 1 to an end of its own, and some rows agree by chance."""
+    ids, nodes = numbered.ids, numbered.nodes
+    if len(ids) < 50 or np.count_nonzero(nodes[:, 0] == nodes[:, 1]) < 2:
+        return False
+    if not pc.all(pc.match_substring_regex(ids, "^[0-9]{1,9}$")).as_py():
+        return False
+    values = ids.cast(pa.int32()).to_numpy()
+    ends = (in_column * values).max(axis=1)
+    if (in_column.sum(axis=1) < 0.9 * ends).any() or ends.min() > 0.95 * ends.max():
+        return False
+    # An ordinary graph that lists each edge from its lower end can have all of that.
+    left, right = values[nodes].T
+    return bool((left < right).any() and (left > right).any())
