@@ -51,7 +51,7 @@ export function jobView(id, signal) {
       fill(details, card("Loss", lossChart(id, signal)), card("Time and memory", figures));
     }
     if (job.status === "succeeded") {
-      layOut.hidden = (job.best_spec ?? job.spec).dim <= 3;
+      layOut.hidden = dim <= 3;
       fill(
         results,
         card("Quality", metricList(job.metrics)),
