@@ -96,6 +96,13 @@ def test_without_freeze_old_nodes_move_but_not_far(run):
     assert 0 < np.linalg.norm(after - before) < 0.5 * np.linalg.norm(before)
 
 
+def test_old_vectors_shrink_only_where_nodes_are_new(run):
+    earlier, _ = run(earlier_graph(communities()), epochs=500)
+    for graph, kept in ((communities(), 0.6), (earlier_graph(communities()), 1)):
+        later, _ = run(graph, earlier, epochs=400, optimizer={"lr": 1e-9})
+        np.testing.assert_allclose(read(later)["n99"], kept * read(earlier)["n99"], atol=1e-4)
+
+
 @pytest.mark.parametrize("directed", [False, True])
 def test_new_nodes_start_at_the_weighted_mean_of_their_neighbours(run, directed):
     earlier, _ = run(

@@ -75,7 +75,7 @@ class NodeRunner:
         spec, warm, ids = self._spec, self._inputs.warm_start, self._graph.ids
         graph = (self._training, self._graph.directed)
         pairs = resolved(spec.epochs) * self._graph.num_edges
-        initialize = partial(warm_start.initialize, warm.nodes, *graph) if warm else None
+        initialize = partial(warm_start.initialize, warm, *graph, pairs) if warm else None
         with Workspace(context, np.diff(self._training.offsets)) as workspace:
             setup = partial(set_up, spec, *graph, pairs, workspace, warm)
             samples = train(spec, workspace, setup, initialize)

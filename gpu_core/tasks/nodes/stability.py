@@ -29,6 +29,8 @@ _SYNC_TILES_PER_MULTIPROCESSOR = 2  # as many as every GPU can hold at once
 _FEWEST_BATCHES = 2000
 _SAFE_GAIN = 1.0  # rate x pairs under way on a row
 _SAFE_WEIGHT = 160  # of the terms under way on a row: the only bound for an adaptive optimizer
+# A run at a lower rate keeps the default's scales, and so follows the same path in finer steps.
+_BOUNDED_RATES = (0.05, 1.0)
 _USUAL_NEGATIVES = 2.0  # with fewer, a row's weight would understate its pairs
 _LEAST_CLIP_NORM, _MOST_CLIP_NORM = 4.0, 16.0
 _SAFE_STEP = 0.8  # the clip norm times the learning rate
@@ -73,7 +75,8 @@ def lr_scales(
     scale = concurrency / _SAFE_WEIGHT
     if optimizer.name not in ADAPTIVE:
         # Only other tiles make a step stale. Clipping bounds a tile's own.
-        gain = (concurrency - 1) * min(resolved(optimizer.lr), 1) / (1 + _USUAL_NEGATIVES)
+        rate = float(np.clip(resolved(optimizer.lr), *_BOUNDED_RATES))
+        gain = (concurrency - 1) * rate / (1 + _USUAL_NEGATIVES)
         scale, negative_weight = (
             max(scale, gain / _SAFE_GAIN),
             max(negative_weight, _USUAL_NEGATIVES),

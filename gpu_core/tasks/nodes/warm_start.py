@@ -5,13 +5,18 @@ import numpy as np
 from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.tables import Tables
 from gpu_core.ops.adjacency import Adjacency
-from gpu_core.results.warm_start import MOST_HOPS, Match
+from gpu_core.results.warm_start import MOST_HOPS, WarmStart
 from gpu_core.tasks.nodes.footprint import CONTEXT, VERTEX
 
+_MOST_SHRINKAGE, _MANY_NEW, _PAIRS_TO_GROW_BACK = 0.4, 0.1, 1800  # the last is for each node
 _STEMS = {VERTEX: "embeddings", CONTEXT: "context"}
 
 
-def initialize(match: Match, graph: Adjacency, directed: bool, tables: Tables) -> None:
+def initialize(
+    warm: WarmStart, graph: Adjacency, directed: bool, pairs: float, tables: Tables
+) -> None:
+    """For a run of `pairs` positive pairs."""
+    match, kept = warm.nodes, _kept_length(warm, pairs)
     for name, table in tables.items():
         match.copy(_STEMS[name], table)
         rows = np.asarray(table.rows(np.arange(len(match.known), dtype=np.int32)))
@@ -19,6 +24,21 @@ def initialize(match: Match, graph: Adjacency, directed: bool, tables: Tables) -
         for _ in range(MOST_HOPS):
             if placed.all() or not _spread(graph, directed, placed, table.values, rows):
                 break
+        if kept < 1:
+            table.values[...] *= kept
+
+
+def _kept_length(warm: WarmStart, pairs: float) -> float:
+    """Shrunken vectors take in a changed graph better (Ash and Adams 2020), and keep their cosines.
+
+    They shrink with the share of new nodes, and only as far as the run lets them grow back.
+    """
+    known = warm.nodes.known
+    if not warm.lr_scales(warm.nodes).all():  # frozen
+        return 1
+    return 1 - _MOST_SHRINKAGE * min(
+        1, (1 - known.mean()) / _MANY_NEW, pairs / len(known) / _PAIRS_TO_GROW_BACK
+    )
 
 
 @kernel
