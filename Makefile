@@ -2,6 +2,7 @@
 # make demo EDGES=my.csv    the same for your own file; ARGS="--directed --dim 64" adds flags
 # make demo CUDA=13         on an NVIDIA GPU, with CUDA 13 (or 12) from pip
 # make test                 run the tests; CUDA=13 includes those that need a GPU
+#                           and GRAPHKILN_CUDA_CAPABILITY=75 (or 80) runs older cards' code
 # make test-lowest          the same on the oldest dependencies allowed, in a folder of their own
 # make lint                 check style, types and imports
 # make record-release       keep this version's data and interface, for later ones to be tested on

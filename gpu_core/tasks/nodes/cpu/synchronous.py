@@ -2,6 +2,7 @@
 
 A synchronous batch of tiles has two phases. First each occurrence of a row writes its gradient to a
 line of its own. Then the rows are shared out, and each steps along the sum of its lines, in order.
+Lines pass from core to core, so cores without a cache in common take up to twice as long.
 """
 
 from typing import NamedTuple
