@@ -7,7 +7,7 @@ beside it, may change in any release.
 from typing import TYPE_CHECKING, Any
 
 from gpu_core import __version__
-from gpu_core.results.query.schemas import Candidate, Prediction, ScoredLink
+from gpu_core.results.query.schemas import Candidate, NeighborList, Prediction, ScoredLink
 from gpu_core.spec.errors import GraphkilnError, InputError
 from graphkiln.client.errors import DownloadError, ServiceError, UnreachableError
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job
@@ -28,6 +28,7 @@ __all__ = [
     "GraphkilnError",
     "InputError",
     "Job",
+    "NeighborList",
     "Prediction",
     "ScoredLink",
     "ServiceError",

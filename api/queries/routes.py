@@ -9,11 +9,13 @@ from api.dependencies import TheOwner, TheStore
 from api.problems import problem_responses
 from api.queries.answers import TheAsker
 from api.queries.map import Map, MapRequest, draw_map
-from gpu_core.results.query.neighbors import nearest, warning_about
+from gpu_core.results.query.neighbors import nearest, rank_neighbors, warning_about
 from gpu_core.results.query.predict import rank_answers
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import (
     Candidate,
+    NeighborList,
+    NeighborListsRequest,
     NeighborsRequest,
     Prediction,
     PredictRequest,
@@ -53,15 +55,27 @@ async def find_neighbors(
     return asker.json(ask, request.k)
 
 
-@router.post("/predict", response_model=Items[Prediction], responses=problem_responses(413))
-async def predict_links(asker: TheAsker, request: PredictRequest) -> Response:
-    """The likeliest tails or heads. A query with an unknown name gets an `error` of its own."""
+@router.post("/neighbors", response_model=Items[NeighborList], responses=problem_responses(413))
+async def list_neighbors(asker: TheAsker, request: NeighborListsRequest) -> Response:
+    """The nearest nodes to each of many. An unknown id gets an `error` of its own."""
 
     def ask(results: Results) -> object:
-        ranked, named = rank_answers(results, request), results.ids.candidates
+        ranked, named = rank_neighbors(results, request), results.ids.candidates
         return {"items": (dict(each, items=named(best)) for each, best in ranked)}
 
-    return asker.json(ask, len(request.queries) * request.k, len(request.queries))
+    return asker.json(ask, len(request.ids) * request.k, len(request.ids))
+
+
+@router.post("/predict", response_model=Items[Prediction], responses=problem_responses(413))
+async def predict_links(asker: TheAsker, request: PredictRequest) -> Response:
+    """The likeliest links, tails or heads. A query with an unknown name gets its own `error`."""
+
+    def ask(results: Results) -> object:
+        ranked = rank_answers(results, request)
+        return {"items": (dict(each, items=items) for each, items in ranked)}
+
+    rows = len(request.queries) * request.k + len(request.candidates or ())
+    return asker.json(ask, rows, len(request.queries))
 
 
 @router.post("/score", response_model=Items[ScoredLink], responses=problem_responses(413))

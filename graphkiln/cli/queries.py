@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-from warnings import catch_warnings
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, BadParameter, Option
@@ -12,12 +11,13 @@ from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.results.query.schemas import (
     Candidate,
     Link,
-    NeighborsRequest,
+    NeighborListsRequest,
+    NeighborOptions,
     PredictRequest,
     Query,
     ScoreRequest,
 )
-from gpu_core.spec.errors import GraphkilnError, InputError
+from gpu_core.spec.errors import InputError
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, ServiceFlags, assignments
 from graphkiln.cli.output import print_json, print_table
@@ -31,6 +31,7 @@ JobOrFolder = Annotated[
     str, Argument(metavar="RESULTS", help="A folder that `run` filled, or the id of a job.")
 ]
 Count = Annotated[int, Option("-k", "--k", help="How many to list for each.")]
+Prefix = Annotated[str, Option(help="Only ids that start with this.")]
 Known = Annotated[
     Path | None,
     Option(exists=True, dir_okay=False, help="For a folder: the file that it was trained on."),
@@ -39,6 +40,8 @@ KnownOptions = Annotated[
     list[str] | None,
     Option(metavar="OPTION=VALUE", help="How that file was read, such as kind=text."),
 ]
+
+_MARKS = {True: "yes", False: "no", None: None}
 
 
 class Neighbor(Candidate):
@@ -54,7 +57,7 @@ def neighbors(
     exclude_linked: Annotated[
         bool, Option("--exclude-linked", help="Leave out nodes that are linked to it already.")
     ] = False,
-    prefix: Annotated[str, Option(help="Only ids that start with this.")] = "",
+    prefix: Prefix = "",
     known: Known = None,
     known_option: KnownOptions = None,
     as_json: AsJson = False,
@@ -63,61 +66,73 @@ def neighbors(
     results = _open_folder(source, known, known_option)
     if results and exclude_linked and not known:
         raise BadParameter("a folder has no edges; add --known FILE", param_hint="--exclude-linked")
-    found, problems = [], []
-    for id_ in ids:
-        request = NeighborsRequest(id=id_, k=k, exclude_linked=exclude_linked, prefix=prefix)
-        try:
-            nearest = _neighbors(results, service, source, request)
-            found += [Neighbor(of=id_, id=each.id, score=each.score) for each in nearest]
-        except GraphkilnError as error:
-            if error.code != "unknown_name":
-                raise
-            problems.append(str(error))
+    options: dict[str, Any] = {"k": k, "exclude_linked": exclude_linked, "prefix": prefix}
+    NeighborOptions(**options)  # a mistake is named before anything is sent
+    if results:
+        from gpu_core.results.query.neighbors import neighbor_lists
+
+        # The bound on an answer's size is the service's.
+        answers = neighbor_lists(results, NeighborListsRequest.model_construct(ids=ids, **options))
+    else:
+        with service.client() as client:
+            answers = client.neighbor_lists(source, ids, **options)
+    _warn_of(each.warning for each in answers)
+    found = [Neighbor(of=each.query.id, **dict(it)) for each in answers for it in each.items]
     if as_json:
         print_json(found)
     elif found:
         print_table(("NODE", "NEIGHBOR", "SCORE"), ((n.of, n.id, f"{n.score:.4f}") for n in found))
-    _fail_on(problems)
+    _fail_on([each.error.detail for each in answers if each.error])
 
 
 @with_flag_groups
 def predict(
     source: JobOrFolder,
-    relation: Annotated[str, Option(help="The relation.")],
     service: ServiceFlags,
+    relation: Annotated[str | None, Option(help="For triples.")] = None,
     head: Annotated[list[str] | None, Option(help="Predict its tails. May be repeated.")] = None,
     tail: Annotated[list[str] | None, Option(help="Predict its heads. May be repeated.")] = None,
     k: Count = 10,
-    filter_known: Annotated[bool, Option(help="Leave out the triples it was trained on.")] = True,
+    filter_known: Annotated[bool, Option(help="Leave out the links it was trained on.")] = True,
+    prefix: Prefix = "",
+    candidate: Annotated[list[str] | None, Option(help="Only these ids. May be repeated.")] = None,
     known: Known = None,
     known_option: KnownOptions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Complete triples with a knowledge-graph model."""
-    queries = [Query(head=name, relation=relation) for name in head or ()]
-    queries += [Query(relation=relation, tail=name) for name in tail or ()]
+    """List the likeliest links from a node, or complete triples."""
+    shared = {} if relation is None else {"relation": relation}
+    queries = [Query(head=name, **shared) for name in head or ()]
+    queries += [Query(tail=name, **shared) for name in tail or ()]
     if not queries:
-        raise BadParameter(
-            "give the end of the triple that you know", param_hint="--head or --tail"
-        )
+        raise BadParameter("give the end of the link that you know", param_hint="--head or --tail")
+    options: dict[str, Any] = {
+        "k": k,
+        "filter_known": filter_known,
+        "prefix": prefix,
+        "candidates": candidate or None,
+    }
     if results := _open_folder(source, known, known_option):
         from gpu_core.results.query.predict import predict
 
-        answers = predict(results, PredictRequest(queries=queries, k=k, filter_known=filter_known))
+        _require_graph(results, known, relation)
+        answers = predict(results, PredictRequest(queries=queries, **options))
         if filter_known and not known:
             complain("Known triples are among these. To leave them out, add --known FILE.")
     else:
         with service.client() as client:
-            answers = client.predict(source, queries, k, filter_known)
+            answers = client.predict(source, queries, **options)
+    _warn_of(each.warning for each in answers)
     rows = [
-        (each.query.head or found.id, relation, each.query.tail or found.id, f"{found.score:.4f}")
-        for each in answers
-        for found in each.items
+        (query.head or it.id, relation, query.tail or it.id, f"{it.score:.4f}", _MARKS[it.known])
+        for query, each in zip(queries, answers, strict=True)
+        for it in each.items
     ]
     if as_json:
         print_json(answers)
     elif rows:
-        print_table(("HEAD", "RELATION", "TAIL", "SCORE"), rows)
+        headings = ("HEAD", "RELATION", "TAIL", "SCORE") + ("KNOWN",) * (not filter_known)
+        print_table(headings, (row[: len(headings)] for row in rows))
     _fail_on([each.error.detail for each in answers if each.error])
 
 
@@ -137,8 +152,7 @@ def score(
     if results := _open_folder(source, known, known_option):
         from gpu_core.results.query.score import score
 
-        if not (known or relation) and results.scorer.needs_dataset:
-            raise BadParameter("an edge's score depends on the graph", param_hint="--known")
+        _require_graph(results, known, relation)
         answers = score(results, ScoreRequest(links=links))
     else:
         with service.client() as client:
@@ -150,20 +164,6 @@ def score(
     elif rows:
         print_table(("HEAD", "RELATION", "TAIL", "SCORE"), rows)
     _fail_on([each.error.detail for each in answers if each.error])
-
-
-def _neighbors(
-    results: "Results | None", service: ServiceFlags, job_id: str, request: NeighborsRequest
-) -> list[Candidate]:
-    if results is None:
-        with service.client() as client, catch_warnings(record=True, action="always") as caught:
-            found = client.neighbors(job_id, **request.model_dump())
-        _warn_of(str(each.message) for each in caught if each.category is UserWarning)
-        return found
-    from gpu_core.results.query.neighbors import neighbors, warning_about
-
-    _warn_of([warning_about(results, request.id)])
-    return neighbors(results, request)
 
 
 def _open_folder(source: str, known: Path | None, options: list[str] | None) -> "Results | None":
@@ -184,6 +184,11 @@ def _open_folder(source: str, known: Path | None, options: list[str] | None) -> 
     kind = check_kind(results.model, given.pop("kind", usual))
     reading = read_dataset(known, kind, known.name, ReadOptions.model_validate(given), ReadLimits())
     return results_in_folder(folder, reading.dataset)
+
+
+def _require_graph(results: "Results", known: Path | None, relation: str | None) -> None:
+    if not (known or relation) and results.scorer.needs_dataset:
+        raise BadParameter("an edge's score depends on the graph", param_hint="--known")
 
 
 def _warn_of(warnings: Iterable[str | None]) -> None:

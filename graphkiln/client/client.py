@@ -9,13 +9,13 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel
 
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.results.query.schemas import (
     MAX_CANDIDATES,
     Candidate,
     Link,
+    NeighborList,
     Prediction,
     Query,
     ScoredLink,
@@ -31,6 +31,8 @@ OnBytes = Callable[[int, int | None], None]
 _CHUNK_BYTES = 2**20
 _BATCH_BYTES = 60 * 2**10
 """Within what a service takes in one JSON body, unless its operator has lowered that."""
+
+_FEWEST_BATCH_BYTES = 2**10
 
 
 def _ignore(*_: object) -> None:
@@ -197,29 +199,52 @@ class RestClient:
             warnings.warn(warning, stacklevel=2)
         return list(map(Candidate.model_validate, answer["items"]))
 
+    def neighbor_lists(
+        self,
+        job_id: str,
+        ids: Iterable[str],
+        k: int = 10,
+        exclude_linked: bool = False,
+        prefix: str = "",
+    ) -> list[NeighborList]:
+        """One for each id, however many. One with an unknown id has an `error`."""
+        options = {"k": k, "exclude_linked": exclude_linked, "prefix": prefix}
+        answers = self._ask(job_id, "neighbors", "ids", _id_list(ids), options)
+        return list(map(NeighborList.model_validate, answers))
+
     def predict(
         self,
         job_id: str,
         queries: Iterable[Query | Mapping[str, str]],
         k: int = 10,
         filter_known: bool = True,
+        prefix: str = "",
+        candidates: Iterable[str] | None = None,
     ) -> list[Prediction]:
         """One for each query, however many. One with an unknown name has an `error`."""
-        route, settings = _route("jobs", job_id, "predict"), {"k": k, "filter_known": filter_known}
-        return [
-            Prediction.model_validate(item)
-            for batch in _batches(map(Query.model_validate, queries), MAX_CANDIDATES // max(k, 1))
-            for item in self._request("POST", route, json={"queries": batch, **settings})["items"]
-        ]
+        options: dict[str, Any] = {"k": k, "filter_known": filter_known}
+        if prefix:
+            options["prefix"] = prefix
+        if candidates is not None:
+            options["candidates"] = _id_list(candidates)
+        asked = (Query.model_validate(each).model_dump(exclude_unset=True) for each in queries)
+        answers = self._ask(job_id, "predict", "queries", asked, options)
+        return list(map(Prediction.model_validate, answers))
 
     def score(self, job_id: str, links: Iterable[Link | Mapping[str, str]]) -> list[ScoredLink]:
         """One for each edge or triple, however many. One with an unknown name has an `error`."""
-        route = _route("jobs", job_id, "score")
-        return [
-            ScoredLink.model_validate(item)
-            for batch in _batches(map(Link.model_validate, links), MAX_CANDIDATES)
-            for item in self._request("POST", route, json={"links": batch})["items"]
-        ]
+        asked = (Link.model_validate(each).model_dump(exclude_none=True) for each in links)
+        return list(map(ScoredLink.model_validate, self._ask(job_id, "score", "links", asked, {})))
+
+    def _ask(
+        self, job_id: str, route: str, field: str, asked: Iterable[object], options: dict[str, Any]
+    ) -> Iterator[Any]:
+        """The answer to each question, from as many requests as it takes."""
+        most = MAX_CANDIDATES // max(options.get("k", 1), 1)
+        room = max(_BATCH_BYTES - len(json.dumps(options)), _FEWEST_BATCH_BYTES)
+        for batch in _batches(asked, most, room):
+            body = {field: batch, **options}
+            yield from self._request("POST", _route("jobs", job_id, route), json=body)["items"]
 
     def _items(self, route: list[str], **filters: str | None) -> Iterator[Any]:
         query = {name: value for name, value in filters.items() if value is not None}
@@ -231,16 +256,20 @@ class RestClient:
             query["cursor"] = page["next"]
 
 
-def _batches(items: Iterable[BaseModel], most: int) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
+def _id_list(ids: Iterable[str]) -> list[str]:
+    """A string is one id, and not one for each of its letters."""
+    return [ids] if isinstance(ids, str) else list(map(str, ids))
+
+
+def _batches(items: Iterable[object], most: int, room: int) -> Iterator[list[object]]:
+    batch: list[object] = []
     size = 0
     for item in items:
-        fields = item.model_dump(exclude_none=True)
-        length = len(json.dumps(fields)) + 2
-        if batch and (size + length > _BATCH_BYTES or len(batch) >= most):
+        length = len(json.dumps(item)) + 2
+        if batch and (size + length > room or len(batch) >= most):
             yield batch
             batch, size = [], 0
-        batch.append(fields)
+        batch.append(item)
         size += length
     if batch:
         yield batch

@@ -6,7 +6,7 @@ from gensim.models import KeyedVectors
 
 from gpu_core.catalog import MODELS, task_of
 from graphkiln import Client, ServiceError
-from tests.gpu_core.results.query.brute_force import assert_best, completions, cosines
+from tests.gpu_core.results.query.brute_force import assert_best, completions, cosines, link_scores
 from tests.service.support import EDGES, LABELS, QUICK, problem
 
 PAIRS = [line.split(",") for line in EDGES.decode().split()]
@@ -36,7 +36,15 @@ def test_answers_equal_brute_force_on_the_downloads_without_the_dataset(
     scores = {name: each for name, each in cosines(tmp_path, "7").items() if name not in linked}
     found = client.neighbors(job, "7", k=150, exclude_linked=True)
     assert_best([(each.id, each.score) for each in found], scores, 150)
-    if kind == "triples":
+    listed, unknown = client.neighbor_lists(job, ["7", "seven"], k=150, exclude_linked=True)
+    assert_best([(each.id, each.score) for each in listed.items], scores, 150)
+    assert unknown.error.name == "seven"
+    if kind == "graph":
+        scores, known = link_scores(tmp_path, [(*pair, 1) for pair in PAIRS], "7")
+        (answer,) = client.predict(job, [{"head": "7"}], k=200, filter_known=False)
+        assert_best([(each.id, each.score) for each in answer.items], scores, 200)
+        assert {each.id for each in answer.items if each.known} == known
+    else:
         queries = [{"head": "7", "relation": "r1"}, {"relation": "r1", "tail": "7"}]
         for query, answer in zip(queries, client.predict(job, queries, k=150), strict=True):
             scores = {
@@ -66,6 +74,13 @@ def test_the_client_splits_what_one_request_cannot_hold(client, job):
     assert [each.error and each.error.name for each in scored] == [None] * len(links) + ["seven"]
 
 
+def test_candidates_leave_room_in_each_request_and_queries_are_echoed_as_released(client, job):
+    queries, candidates = [{"head": "7", "tail": None}] * 300, ["8", "18", "19"] * 3400
+    answers = client.predict(job["id"], queries, 5, False, prefix="1", candidates=candidates)
+    assert [sorted(it.id for it in each.items) for each in answers] == [["18", "19"]] * 300
+    assert answers[0].query.model_dump() == {"head": "7", "relation": "", "tail": None}
+
+
 def test_mistakes_name_their_cause(service, graph, job):
     path = f"/v1/jobs/{job['id']}"
     unknown = problem(service.get(f"{path}/neighbors?id=177x"), 404, "unknown_name")
@@ -77,6 +92,8 @@ def test_mistakes_name_their_cause(service, graph, job):
     problem(service.post(f"{path}/predict", json={"queries": [query]}), 422, "unsuitable_query")
     for body in ({"queries": [query | {"tail": "8"}]}, {"queries": [query] * 11, "k": 10_000}):
         problem(service.post(f"{path}/predict", json=body), 422, "invalid_spec")
+    too_many = {"ids": ["7"] * 11, "k": 10_000}
+    problem(service.post(f"{path}/neighbors", json=too_many), 422, "invalid_spec")
     problem(service.post(f"{path}/map", json={"labels": graph}), 422, "invalid_spec")
     problem(service.post(f"{path}/map", json={"ids": ["seven"]}), 404, "unknown_name")
     failed = service.finished(service.submit(graph, optimizer={"lr": 1e9}, **QUICK))

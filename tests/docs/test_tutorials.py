@@ -41,9 +41,9 @@ def test_from_an_edge_list_to_a_recommendation(follow, tmp_path):
     assert "840 nodes" in trained
     assert float(re.search(r"auc: (\S+)", trained)[1]) > 0.8
     for table in (similar, recommended):
-        assert [book.partition("-")[0] for _, book, _ in rows(table)] == ["book:crime"] * 3
+        assert [book.partition("-")[0] for *_, book, _ in rows(table)] == ["book:crime"] * 3
     loans = (tmp_path / "loans.csv").read_text().splitlines()
-    assert not [book for reader, book, _ in rows(recommended) if f"{reader},{book}" in loans]
+    assert not [book for reader, _, book, _ in rows(recommended) if f"{reader},{book}" in loans]
     assert in_python.count("like poetry-3: book:poetry-") == 3
 
 

@@ -26,12 +26,14 @@ def name_chunks(names: pa.Array | pa.ChunkedArray, width: int) -> Iterator[slice
     return halved_by_bytes(names, chunks(len(names), width), CHUNK_NUMBERS // 8)
 
 
-def gathered(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Lists of consecutive items, each of about a chunk by the items' `size` in bytes."""
+def gathered(
+    items: Iterable[Item], size: Callable[[Item], int], most: int | None = None
+) -> Iterator[list[Item]]:
+    """Lists of up to `most` consecutive items, each of about a chunk by their `size` in bytes."""
     group, total = [], 0
     for item in items:
         group.append(item)
-        if (total := total + size(item)) >= CHUNK_NUMBERS:
+        if (total := total + size(item)) >= CHUNK_NUMBERS or len(group) == most:
             yield group
             group, total = [], 0
     if group:

@@ -1,6 +1,6 @@
 """The links that a job was trained on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from gpu_core.data.datasets import Dataset, Graph, Triples
 from gpu_core.results.query.chunks import chunks
 from gpu_core.results.query.ranking import NO_ROWS
 
-NO_EDGES = "has no edges, so its vector is random, unless a warm start brought it."
+_NO_EDGES = "has no edges, so its vector is random, unless a warm start brought it."
 
 _HEAD, _RELATION, _TAIL = range(3)
 
@@ -26,20 +26,27 @@ def linked_to(dataset: Dataset | None, node: int) -> np.ndarray:
     return np.concatenate(found)
 
 
-def without_edges(dataset: Dataset | None, nodes: Iterable[int]) -> set[int]:
+def no_edges_warnings(dataset: Dataset | None, nodes: Mapping[str, int]) -> dict[str, str]:
+    """By id, for those of the ids and their rows that have no edge."""
     if not isinstance(dataset, Graph):
-        return set()
-    rows = np.fromiter(nodes, np.int64)
+        return {}
+    rows = np.fromiter(nodes.values(), np.int64)
     rows = rows[dataset.offsets[rows] == dataset.offsets[rows + 1]]
     for part in chunks(len(dataset.neighbors), 8) if dataset.directed else ():
         if not len(rows):
             break
         rows = rows[~np.isin(rows, dataset.neighbors[part])]
-    return set(rows.tolist())
+    alone = set(rows.tolist())
+    return {id_: f"The node {id_!r} {_NO_EDGES}" for id_, row in nodes.items() if row in alone}
 
 
-def known_answers(dataset: Triples, asked: np.ndarray) -> list[np.ndarray]:
+def known_answers(dataset: Dataset | None, asked: np.ndarray) -> list[np.ndarray]:
     """For each row of (entity, relation, whether the head is asked for)."""
+    if isinstance(dataset, Graph):
+        offsets = dataset.offsets
+        return [dataset.neighbors[offsets[node] : offsets[node + 1]] for node in asked[:, 0]]
+    if not isinstance(dataset, Triples):
+        return [NO_ROWS] * len(asked)
     distinct, places = np.unique(asked, axis=0, return_inverse=True)
     found: list[list[np.ndarray]] = [[] for _ in distinct]
     for triples in _touching(dataset, distinct[:, 0].tolist()):

@@ -1,57 +1,81 @@
-"""The likeliest heads or tails of incomplete triples."""
+"""The likeliest links from a node, or heads or tails of incomplete triples."""
+
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from gpu_core.data.datasets import Triples
-from gpu_core.results.query.chunks import chunks
-from gpu_core.results.query.known_links import known_answers
+from gpu_core.results.query.known_links import known_answers, no_edges_warnings
 from gpu_core.results.query.ranking import NO_ROWS, Best
 from gpu_core.results.query.results import Results
-from gpu_core.results.query.schemas import Prediction, PredictRequest
-
-_QUERIES_AT_ONCE = 128
+from gpu_core.results.query.scan import QUERIES_AT_ONCE, Scan
+from gpu_core.results.query.schemas import PredictedNode, Prediction, PredictRequest, UnknownName
+from gpu_core.results.query.scorer import UnsuitableQueryError
 
 
 def predict(results: Results, request: PredictRequest) -> list[Prediction]:
     return [
-        prediction.model_copy(update={"items": list(results.ids.candidates(best))})
-        for prediction, best in rank_answers(results, request)
+        prediction.model_copy(update={"items": list(items)})
+        for prediction, items in rank_answers(results, request)
     ]
 
 
-def rank_answers(results: Results, request: PredictRequest) -> list[tuple[Prediction, Best]]:
-    """Each prediction without its `items`, and the rows of those."""
+def rank_answers(
+    results: Results, request: PredictRequest
+) -> list[tuple[Prediction, Iterator[PredictedNode]]]:
+    """Each prediction without its `items`, and those, whose ids are read as they are needed."""
     queries = request.queries
+    relations, unknown_relations = _look_up_relations(results, request)
     entities, unknown_entities = results.ids.look_up([query.entity for query in queries])
-    relations, unknown_relations = results.relations.look_up([query.relation for query in queries])
+    scan = Scan(results.ids, request.k, request.prefix, request.candidates)
+    warnings = no_edges_warnings(results.dataset, entities)
     predictions = [
         Prediction(
             query=query,
             error=unknown_entities.get(query.entity) or unknown_relations.get(query.relation),
+            warning=warnings.get(query.entity),
         )
         for query in queries
     ]
-    answerable = [prediction for prediction in predictions if not prediction.error]
-    rankings = []
-    for start in range(0, len(answerable), _QUERIES_AT_ONCE):
-        batch = answerable[start : start + _QUERIES_AT_ONCE]
-        asked = [
-            (entities[each.query.entity], relations[each.query.relation], each.query.head is None)
-            for each in batch
-        ]
-        rankings += _rank(results, np.array(asked), request)
-    ranked = iter(rankings)
-    return [(each, Best(request.k) if each.error else next(ranked)) for each in predictions]
+    answerable = [each.query for each in predictions if not each.error]
+    asked = np.array(
+        [(entities[it.entity], relations.get(it.relation, 0), it.head is None) for it in answerable]
+    )
+    answers = []
+    for start in range(0, len(asked), QUERIES_AT_ONCE):
+        answers += _rank(results, scan, asked[start : start + QUERIES_AT_ONCE], request)
+    ranked = iter(answers)
+    return [(each, iter(()) if each.error else next(ranked)) for each in predictions]
 
 
-def _rank(results: Results, asked: np.ndarray, request: PredictRequest) -> list[Best]:
-    excluded = [NO_ROWS] * len(asked)
-    if request.filter_known and isinstance(results.dataset, Triples):
-        excluded = known_answers(results.dataset, asked)
-    rankings, scorer = [Best(request.k, rows) for rows in excluded], results.scorer
-    queries = scorer.queries(asked)
-    count, dim = results.vectors.shape
-    for part in chunks(count, 2 * (dim + len(asked))):
-        for best, scores in zip(rankings, scorer.against_all(queries, part), strict=True):
-            best.offer(part, scores)
-    return rankings
+def _look_up_relations(
+    results: Results, request: PredictRequest
+) -> tuple[dict[str, int], dict[str, UnknownName]]:
+    queries = request.queries
+    if results.scorer.has_relations:
+        if not all("relation" in query.model_fields_set for query in queries):
+            raise UnsuitableQueryError(
+                f"{results.model} completes triples. Give each query a relation."
+            )
+    elif not any(query.relation for query in queries):
+        return {}, {}
+    return results.relations.look_up([query.relation for query in queries])
+
+
+def _rank(
+    results: Results, scan: Scan, asked: np.ndarray, request: PredictRequest
+) -> list[Iterator[PredictedNode]]:
+    scores_of = partial(results.scorer.against_all, results.scorer.queries(asked))
+    known = known_answers(results.dataset, asked)
+    excluded = known if request.filter_known else [NO_ROWS] * len(asked)
+    rankings = scan.best(scores_of, excluded, 2 * (results.vectors.shape[1] + len(asked)))
+    return [
+        _named(results, best, np.isin(best.rows, rows))
+        for best, rows in zip(rankings, known, strict=True)
+    ]
+
+
+def _named(results: Results, best: Best, known: np.ndarray) -> Iterator[PredictedNode]:
+    for id_, score, is_known in zip(results.ids.at(best.rows), best.scores, known, strict=True):
+        mark = None if results.dataset is None else bool(is_known)
+        yield PredictedNode(id=id_, score=float(score), known=mark)

@@ -28,3 +28,7 @@ class Best:
         merged = np.concatenate([self.scores, scores[found]])
         order = np.argsort(-merged, kind="stable")[: self._k]
         self.rows, self.scores = rows[order], merged[order]
+
+    def finish(self) -> None:
+        """Let go of the excluded rows, which can be far more than the best."""
+        self._excluded = NO_ROWS

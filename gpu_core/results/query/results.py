@@ -50,8 +50,7 @@ class Results:
     def relations(self) -> Names:
         if not self.scorer.has_relations:
             raise UnsuitableQueryError(
-                f"A {self.model} job has no relations. Score edges without one; for likely "
-                "new edges, ask for neighbors and exclude the linked ones."
+                f"A {self.model} job has no relations. Leave `relation` out."
             )
         if isinstance(self.dataset, Triples):
             return Names(self.dataset.relation_ids, "relation")
@@ -79,6 +78,18 @@ class Results:
                 vectors[here] = taken.combine_chunks().flatten().to_numpy().reshape(-1, dim)
             start = stop
         return vectors
+
+    def mapped_vectors(self, stem: str) -> np.ndarray:
+        """A copy of them all in the scratch folder, for queries that compare with each."""
+        file = self._parquet(stem)
+
+        def stream() -> Iterator[bytes]:
+            for group in range(file.num_row_groups):
+                for lists in file.read_row_group(group, ["vector"], use_threads=False)[0].chunks:
+                    yield lists.flatten().to_numpy().data
+
+        values = np.frombuffer(spilled(stream, self.scratch), np.float32)
+        return values.reshape(file.metadata.num_rows, -1)
 
     def _parquet(self, stem: str) -> pq.ParquetFile:
         """Read it without Arrow's threads: one that lets go of it as Python exits would abort."""

@@ -11,8 +11,12 @@ MAX_CANDIDATES = 100_000
 """In one answer."""
 
 
-class NeighborsRequest(Section):
-    id: str
+def _check_answer_size(queries: int, k: int) -> None:
+    if queries * k > MAX_CANDIDATES:
+        raise ValueError(f"Queries times `k` is over {MAX_CANDIDATES:,}. Send fewer at once")
+
+
+class NeighborOptions(Section):
     k: int = Field(10, ge=1, le=MAX_K)
     exclude_linked: bool = False
     """Leave out nodes that share an edge or a triple with this one, in either direction."""
@@ -21,9 +25,24 @@ class NeighborsRequest(Section):
     """Only ids that start with this."""
 
 
+class NeighborsRequest(NeighborOptions):
+    id: str
+
+
+class NeighborListsRequest(NeighborOptions):
+    ids: list[str]
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        _check_answer_size(len(self.ids), self.k)
+        return self
+
+
 class Query(Section):
     head: str | None = None
-    relation: str
+    relation: str = ""  # not None, which the clients of 0.1.0 cannot parse when it is echoed
+    """Left out for a node model."""
+
     tail: str | None = None
 
     @model_validator(mode="after")
@@ -41,12 +60,17 @@ class PredictRequest(Section):
     queries: list[Query]
     k: int = Field(10, ge=1, le=MAX_K)
     filter_known: bool = True
-    """Leave out answers that are triples of the training set."""
+    """Leave out answers that are edges or triples of the training set."""
+
+    prefix: str = ""
+    """Only ids that start with this."""
+
+    candidates: list[str] | None = None
+    """Only these ids."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
-        if len(self.queries) * self.k > MAX_CANDIDATES:
-            raise ValueError(f"Queries times `k` is over {MAX_CANDIDATES:,}. Send fewer at once")
+        _check_answer_size(len(self.queries), self.k)
         return self
 
 
@@ -67,6 +91,11 @@ class Candidate(BaseModel):
     score: float
 
 
+class PredictedNode(Candidate, use_attribute_docstrings=True):
+    known: bool | None = None
+    """The link is in the training set. Null for a folder without its file."""
+
+
 class UnknownName(BaseModel):
     code: Literal["unknown_name"] = "unknown_name"
     detail: str
@@ -76,8 +105,20 @@ class UnknownName(BaseModel):
 
 class Prediction(BaseModel):
     query: Query
+    items: list[PredictedNode] = []
+    error: UnknownName | None = None
+    warning: str | None = None
+
+
+class NodeQuery(BaseModel):
+    id: str
+
+
+class NeighborList(BaseModel):
+    query: NodeQuery
     items: list[Candidate] = []
     error: UnknownName | None = None
+    warning: str | None = None
 
 
 class ScoredLink(BaseModel):

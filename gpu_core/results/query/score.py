@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_core.results.query.chunks import chunks
-from gpu_core.results.query.known_links import NO_EDGES, without_edges
+from gpu_core.results.query.known_links import no_edges_warnings
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import ScoredLink, ScoreRequest
 from gpu_core.results.query.scorer import UnsuitableQueryError
@@ -26,11 +26,9 @@ def score(results: Results, request: ScoreRequest) -> list[ScoredLink]:
         for link in links
     ]
     answerable = [each for each in scored if not each.error]
-    alone = without_edges(results.dataset, nodes.values())
-    for each in answerable if alone else ():
-        for end in (each.link.tail, each.link.head):
-            if nodes[end] in alone:
-                each.warning = f"The node {end!r} {NO_EDGES}"
+    warnings = no_edges_warnings(results.dataset, nodes)
+    for each in answerable:
+        each.warning = warnings.get(each.link.head) or warnings.get(each.link.tail)
     for part in chunks(len(answerable), 4 * results.vectors.shape[1]):
         batch = [each.link for each in answerable[part]]
         rows = np.array(

@@ -1,5 +1,6 @@
 """How a job's model compares its vectors. A task overrides what it can answer."""
 
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,6 +20,9 @@ class Exported(Protocol):
     params: dict[str, Any]
     dataset: Dataset | None
     vectors: np.ndarray
+    scratch: Path | None
+
+    def mapped_vectors(self, stem: str) -> np.ndarray: ...
 
     def exported_vectors(self, stem: str, column: str, rows: np.ndarray) -> np.ndarray: ...
 
@@ -31,7 +35,7 @@ class Scorer:
 
     has_relations = False
     needs_dataset = False
-    """Without the graph that the job was trained on, `of_links` has no answer."""
+    """Without the graph that the job was trained on, it can neither score nor predict links."""
 
     def __init__(self, results: Exported) -> None:
         self._results = results
@@ -43,11 +47,14 @@ class Scorer:
         )
 
     def queries(self, asked: np.ndarray) -> np.ndarray:
-        """asked[n, (entity, relation, whether the head is asked for)] -> queries[n, dim]."""
-        raise NotImplementedError
+        """asked[n, (entity, relation, whether the head is asked for)] -> queries[n, ...]."""
+        raise UnsuitableQueryError(
+            "Predicting links needs a knowledge-graph model, or a node model and the graph that "
+            "it was trained on."
+        )
 
     def against_all(self, queries: np.ndarray, part: slice) -> np.ndarray:
-        """queries[n, dim] -> scores[n, the rows in `part`]."""
+        """queries[n, ...] -> scores[n, the rows in `part`]."""
         raise NotImplementedError
 
 

@@ -1,6 +1,7 @@
 """Link prediction: the AUC of a split's edges against random pairs, and their filtered ranks."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,11 +10,11 @@ from gpu_core.data.datasets import Graph
 from gpu_core.data.readers.build import build_graph
 from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.tables import HostTable
-from gpu_core.ops.adjacency import Adjacency, adjacency_of, degrees, find_edge, strengths
+from gpu_core.ops.adjacency import Adjacency, adjacency_of, degrees, find_edge
 from gpu_core.spec.errors import EvaluationError
 from gpu_core.tasks.nodes import ranking
 from gpu_core.tasks.nodes.footprint import MAX_SCORED_EDGES
-from gpu_core.tasks.nodes.sides import find_sides
+from gpu_core.tasks.nodes.link_prior import degree_biases, find_sides
 from gpu_core.tasks.nodes.splits import Split
 from gpu_core.tasks.runner import Evaluation, Warn, scores_of_ranks
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
@@ -48,9 +49,7 @@ class LinkEvaluator:
 
     def _exclusions(self, edges: np.ndarray) -> ranking.Exclusions:
         whole = adjacency_of(self._dataset)
-        return ranking.Exclusions(
-            whole, self._given, find_sides(whole, self._dataset.directed, edges)
-        )
+        return ranking.Exclusions(whole, self._given, find_sides(self._dataset, edges))
 
     def _queries(self, edges: np.ndarray) -> np.ndarray:
         queries = edges if self._dataset.directed else np.concatenate([edges, edges[:, ::-1]])
@@ -126,10 +125,14 @@ class LinkEvaluator:
         return adjacency_of(build_graph(dataset.ids, sources, targets, None, dataset.directed))
 
     def _biases(self) -> np.ndarray:
-        """Negative sampling takes this out of vertex . context (Levy and Goldberg 2014)."""
-        shares = strengths(self._training, self._dataset.directed)[1]
-        least = shares.min(initial=1, where=shares > 0)
-        return np.float32(self._negative_power) * np.log(np.maximum(shares, least) / least)
+        offsets, neighbors, weights = self._training
+        training = replace(
+            self._dataset,
+            offsets=offsets,
+            neighbors=neighbors,
+            weights=weights if len(weights) else None,
+        )
+        return degree_biases(training, self._negative_power).astype(np.float32)
 
     def _aucs(self, edges: np.ndarray, exclusions: ranking.Exclusions) -> np.ndarray:
         """The share of random unlinked pairs that each edge outscores."""

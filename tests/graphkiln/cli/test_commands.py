@@ -126,6 +126,12 @@ def test_a_folder_with_its_file_answers_as_its_job_does(cli, url):
     edge = ("--head", "chess-00", "--tail", "chess-01", "--json")
     remote = cli("score", job, *edge, "--url", url)
     assert cli("score", "embeddings", *edge, "--known", "friends.csv") == remote
+    links = ("--head", "chess-00", "--no-filter-known", "--prefix", "chess", "--candidate")
+    links += ("chess-01", "--candidate", "choir-00")
+    remote = cli("predict", job, *links, "--url", url)
+    assert cli("predict", "embeddings", *links, "--known", "friends.csv") == remote
+    assert re.fullmatch(r"HEAD.*KNOWN\nchess-00 +- +chess-01 +\S+ +(yes|no)\n", remote.out)
+    assert "--known" in cli("predict", "embeddings", *links, status=2).err
     triple = ("--head", "chess-00", "--relation", "knows")
     assert "no relations" in cli("predict", "embeddings", *triple, status=1).err
 

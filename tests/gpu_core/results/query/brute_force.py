@@ -1,6 +1,7 @@
 """Answers from the artifacts and the published formulas, with none of the product's code."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -26,6 +27,24 @@ def completions(folder, relation, head=None, tail=None):
         name: _triple_score(spec["model"], spec["params"].get("norm"), entities[head or tail], r, t)
         for name, t in entities.items()
     }
+
+
+def link_scores(folder, edges, head, directed=False):
+    """For a node model, with the head's known targets. `edges` are (source, target, weight)."""
+    power = json.loads((folder / "manifest.json").read_bytes())["spec"]["params"]["negative_power"]
+    degrees, known = Counter(), set()
+    for source, target, weight in edges:
+        for end in (source, target) if directed else {source, target}:
+            degrees[end] += weight
+        if source == head or (target == head and not directed):
+            known.add(target if source == head else source)
+    vector, least = read_vectors(folder / "embeddings.parquet")[head], min(degrees.values())
+    scores = {
+        name: vector @ context + power * np.log(max(degrees[name] / least, 1))
+        for name, context in read_vectors(folder / "context.parquet").items()
+        if name != head
+    }
+    return scores, known - {head}
 
 
 def assert_best(found, scores, k):

@@ -8,11 +8,12 @@ from gpu_core.data.readers.build import build_graph, build_triples
 from gpu_core.job.results import results_in_folder
 from gpu_core.results.query.chunks import WORKING_BYTES
 from gpu_core.results.query.names import Names, UnknownNameError
-from gpu_core.results.query.neighbors import neighbors
+from gpu_core.results.query.neighbors import neighbor_lists, neighbors
 from gpu_core.results.query.predict import predict
 from gpu_core.results.query.projection import Projection
 from gpu_core.results.query.schemas import (
     Link,
+    NeighborListsRequest,
     NeighborsRequest,
     PredictRequest,
     Query,
@@ -64,6 +65,21 @@ def test_neighbors_in_a_layout_are_by_distance(small_chunks, results_of, random)
     assert_best(pairs(neighbors(results, NeighborsRequest(id="a0"))), scores, 10)
 
 
+@pytest.mark.parametrize("is_layout", [False, True])
+def test_many_ids_get_the_neighbors_that_each_gets_alone(results_of, random, is_layout):
+    graph = graph_of(random.integers(299, size=(3000, 2)), directed=True)
+    results = results_of(IDS, random.normal(size=(300, 3)), graph)
+    results.is_layout = is_layout
+    ids, options = ["b299", "A100", *IDS], {"k": 4, "exclude_linked": True, "prefix": "b"}
+    answers = neighbor_lists(results, NeighborListsRequest(ids=ids, **options))
+    assert [each.query.id for each in answers] == ids
+    assert "no edges" in answers[0].warning
+    assert (answers[1].error.close_matches[0], answers[1].items) == ("a100", [])
+    for each in answers[::7]:
+        alone = neighbors(results, NeighborsRequest(id=each.query.id, **options))
+        assert_best(pairs(each.items), dict(pairs(alone)), 4)
+
+
 @pytest.fixture
 def knowledge(results_of, random):
     triples = random.integers([300, 5, 300], size=(20_000, 3), dtype=np.int32)
@@ -93,9 +109,34 @@ def test_predictions_and_scores_equal_brute_force(small_chunks, knowledge, tmp_p
                 or (query.head or name, query.relation, query.tail or name) not in known
             }
             assert_best(pairs(answer.items), scores, 100)
+            for each in answer.items:
+                triple = (query.head or each.id, query.relation, query.tail or each.id)
+                assert each.known == (triple in known)
     links = [Link(head="b299", relation="r4", tail=name) for name in IDS]
     scored = [(each.link.tail, each.score) for each in score(results, ScoreRequest(links=links))]
     assert_best(sorted(scored, key=lambda it: -it[1]), completions(tmp_path, "r4", "b299"), 300)
+
+
+def test_a_prefix_and_candidates_narrow_the_answers(knowledge, tmp_path, monkeypatch):
+    results, queries = knowledge("distmult"), [Query(head="a0", relation="r0")]
+    monkeypatch.setattr("gpu_core.results.query.chunks.CHUNK_NUMBERS", 2000)
+    scores, some = completions(tmp_path, "r0", "a0"), IDS[200:230] * 2
+    for prefix, candidates in [("b", None), ("c", None), ("", some), ("b", some), ("", [])]:
+        options = {"k": 20, "filter_known": False, "prefix": prefix, "candidates": candidates}
+        (answer,) = predict(results, PredictRequest(queries=queries, **options))
+        allowed = IDS if candidates is None else candidates
+        wanted = {name: scores[name] for name in allowed if name.startswith(prefix)}
+        assert_best(pairs(answer.items), wanted, 20)
+
+
+def test_what_a_knowledge_graph_model_cannot_answer_is_explained(knowledge):
+    results, queries = knowledge("distmult"), [Query(head="a0", relation="r0")]
+    with pytest.raises(UnknownNameError, match="no node 'A100'"):
+        predict(results, PredictRequest(queries=queries, candidates=["a0", "A100"]))
+    with pytest.raises(UnsuitableQueryError, match="Give each query a relation"):
+        predict(results, PredictRequest(queries=[Query(head="a0")]))
+    results.dataset = None
+    assert {it.known for it in predict(results, PredictRequest(queries=queries))[0].items} == {None}
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -182,6 +223,7 @@ def test_a_query_stays_within_the_memory_reserved_for_it(results_of, random, mod
     try:
         predict(results, PredictRequest(queries=[Query(head="7", relation="r")] * 4))
         score(results, ScoreRequest(links=links))
+        neighbor_lists(results, NeighborListsRequest(ids=ids[:130]))
         Projection(results)
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -11,8 +11,8 @@ from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.adjacency import adjacency_of
 from gpu_core.spec.errors import SpecError
 from gpu_core.tasks.nodes import ranking
+from gpu_core.tasks.nodes.link_prior import find_sides
 from gpu_core.tasks.nodes.links import LinkEvaluator
-from gpu_core.tasks.nodes.sides import find_sides
 from gpu_core.tasks.nodes.splits import translate
 from tests.gpu_core.graphs import communities, dense, embed, graph_of, names, random_graph
 
@@ -109,8 +109,16 @@ def test_too_much_work_is_sampled(monkeypatch):
     ],
 )
 def test_sides(edges, directed, further, sides):
-    graph = adjacency_of(graph_of(edges, directed=directed, nodes=6))
-    assert find_sides(graph, directed, np.array([further])).tolist() == sides
+    graph = graph_of(edges, directed=directed, nodes=6)
+    assert find_sides(graph, np.array([further])).tolist() == sides
+
+
+def test_sides_of_a_long_ring_in_any_order(monkeypatch):
+    monkeypatch.setattr("gpu_core.results.query.chunks.CHUNK_NUMBERS", 1000)
+    for length in (200, 201):
+        ring = np.random.default_rng(0).permutation(length)
+        sides = find_sides(graph_of(np.stack([ring, np.roll(ring, 1)], axis=1)), None)[ring]
+        assert set(sides * np.roll(sides, 1)) == {0 if length % 2 else -1}
 
 
 @pytest.mark.parametrize("directed", [False, True])
