@@ -26,7 +26,7 @@ TOOLS := $(VENV)/.installed-tools$(CUDA)
 
 export EDGES OUT
 
-.PHONY: demo test test-lowest lint install record-release
+.PHONY: demo test test-lowest lint install tools record-release
 
 demo: $(RUNTIME)
 	@$(BIN)/graphkiln demo $(if $(EDGES),"$$EDGES") --out "$$OUT" $(if $(CUDA),--device cuda) $(ARGS)
@@ -44,6 +44,8 @@ lint: $(TOOLS)
 	$(BIN)/lint-imports
 
 install: $(RUNTIME)
+
+tools: $(TOOLS)
 
 record-release: $(TOOLS)
 	$(BIN)/python -m tests.releases.record

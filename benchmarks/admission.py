@@ -60,17 +60,20 @@ class Figures:
 
 
 def run(
-    settings: Settings, device: str, workers: Callable[[Json], AbstractContextManager[object]]
+    settings: Settings,
+    device: str,
+    workers: Callable[[Json], AbstractContextManager[object]],
+    count: int = JOBS,
 ) -> Figures:
     """`workers` starts the workers, given the settings that they are to change."""
     with Server(settings, port=0) as server, Calls(server.url) as calls:
         with Worker(settings.model_copy(update={"devices": "cpu", "standby_processes": 0})):
             datasets = [calls.upload(community_graph(nodes)[0]) for nodes in NODES[device]]
-        specs = [_spec(index, datasets, device) for index in range(JOBS)]
+        specs = [_spec(index, datasets, device) for index in range(count)]
         plans = [calls.post("/v1/jobs/estimate", json=spec).json() for spec in specs]
         capacity = sum(map(_reservation, plans)) // OVERSUBSCRIPTION
         # With a slot for every job, only memory holds one back.
-        with workers({"memory_capacity": capacity, "jobs_per_device": JOBS, "devices": device}):
+        with workers({"memory_capacity": capacity, "jobs_per_device": count, "devices": device}):
             began = time.monotonic()
             jobs = [calls.finished(job) for job in [calls.submit(**spec) for spec in specs]]
             seconds, left = time.monotonic() - began, calls.reserved_bytes()

@@ -12,11 +12,13 @@ import_only_own_packages()  # this checkout's, even if another is installed
 
 
 @pytest.fixture(autouse=True, scope="session")
-def no_settings_from_the_shell():
+def settings_in_the_environment():
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("GRAPHKILN_")]:
             if name != "GRAPHKILN_CUDA_CAPABILITY":  # which chooses the code to be tested
                 patch.delenv(name)
+        # Each standby costs two seconds of CPU, used or not. Tests of them ask for their own.
+        patch.setenv("GRAPHKILN_STANDBY_PROCESSES", "0")
         yield
 
 
@@ -67,7 +69,7 @@ def compiled_kernels():
 def settings(tmp_path):
     from jobstore.settings import Settings
 
-    return Settings.embedded(tmp_path / "data", devices="cpu", standby_processes=0)
+    return Settings.embedded(tmp_path / "data", devices="cpu")
 
 
 @pytest.fixture

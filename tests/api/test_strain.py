@@ -80,7 +80,7 @@ def fill(disk):
 
 
 def test_on_a_full_disk_queries_and_deleting_work(small_disk, compiled_kernels):
-    settings = Settings.embedded(small_disk, devices="cpu", standby_processes=0)
+    settings = Settings.embedded(small_disk, devices="cpu")
     with ExitStack() as stack:
         calls = stack.enter_context(Calls(stack.enter_context(Server(settings, port=0)).url))
         with Worker(settings):

@@ -35,7 +35,7 @@ def test_a_killed_caller_leaves_nothing_behind(tmp_path):
         [sys.executable, "-c", script],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"TMPDIR": str(tmp_path), "GRAPHKILN_STANDBY_PROCESSES": "0"},
+        env=os.environ | {"TMPDIR": str(tmp_path)},
     ) as caller:
         assert caller.stdout.readline() == b"started\n"
         assert list(tmp_path.iterdir())

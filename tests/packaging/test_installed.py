@@ -43,7 +43,6 @@ def project(request, tmp_path, monkeypatch):
             (path.parent / "__init__.py").touch()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setenv("GRAPHKILN_STANDBY_PROCESSES", "0")
     return tmp_path
 
 

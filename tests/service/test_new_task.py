@@ -21,7 +21,7 @@ def test_a_task_without_an_optimizer_runs_through_the_api(tmp_path):
     registration = "from gpu_core.tasks import degree\nTASKS = (degree.TASK,"
     catalog.write_text(catalog.read_text().replace("TASKS = (", registration))
 
-    settings = {"devices": "cpu", "standby_processes": 0, "data_dir": tmp_path / "data"}
+    settings = {"devices": "cpu", "data_dir": tmp_path / "data"}
     service = Graphkiln("serve", tmp_path / "log", settings, source=source)
     with service, Calls(service.url) as calls:
         assert "degree" in [model["name"] for model in calls.read("/v1/models")["items"]]

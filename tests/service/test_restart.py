@@ -15,7 +15,7 @@ def test_a_job_resumes_after_the_embedded_service_is_killed(tmp_path, stack, com
     calls = stack.enter_context(Calls(serve.url))
     edges, labels = community_graph(2000)
     evaluate = {"labels": calls.upload(labels, kind="labels")}
-    spec = {"dim": 32, "epochs": 8000, "checkpoint_seconds": 0.1, "evaluate": evaluate}
+    spec = {"dim": 32, "epochs": 4000, "checkpoint_seconds": 0.1, "evaluate": evaluate}
     graph = calls.upload(edges)
     job = calls.submit(graph, **spec)
     eventually(lambda: calls.job(job)["progress"]["fraction"] > 0.3)

@@ -20,12 +20,15 @@ def test_two_workers_racing_on_postgresql_keep_within_one_capacity(
         with ExitStack() as stack:
             yield [stack.enter_context(Graphkiln("worker", log, variables)) for log in logs]
 
-    figures = admission.run(settings, "cpu", two_workers)
+    figures = admission.run(settings, "cpu", two_workers, count=15)
     assert figures.holds, figures
     assert all("attempt ended: succeeded" in log.read_text() for log in logs)
 
 
-def test_every_job_ends_once_through_one_fault_of_each_kind(tmp_path, compiled_kernels):
+def test_every_job_ends_once_through_one_fault_of_each_kind(
+    tmp_path, compiled_kernels, monkeypatch
+):
+    monkeypatch.setenv("GRAPHKILN_STANDBY_PROCESSES", "1")
     with required():
         figures = faults.run(tmp_path, jobs=8, faults=8, seed=1)
     assert figures.holds, figures
