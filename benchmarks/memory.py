@@ -71,6 +71,8 @@ def measure(dataset: Path, kind: DeviceKind, fields: dict[str, Any], share: floa
     )
     peak = outcome.peak_device_bytes
     holds = peak <= plan.device_bytes <= max(1.1 * peak, peak + 16 * MIB) and host <= host_plan
+    # Runs this short are rightly warned of, but an evaluation that ran out of memory counts.
+    evaluated = not any("failed" in warning for warning in outcome.warnings)
     return {
         "job": f"{fields['model']} {fields['dim']} {fields['optimizer']['name']} {dataset.name}",
         "share": share or "",
@@ -80,7 +82,7 @@ def measure(dataset: Path, kind: DeviceKind, fields: dict[str, Any], share: floa
         **({"overhead MiB": (process - peak) / MIB} if kind == "cuda" else {}),
         "host plan MiB": host_plan / MIB,
         "host MiB": host / MIB,
-        "holds": holds and not outcome.warnings and (kind == "cpu" or peak < process <= reserved),
+        "holds": holds and evaluated and (kind == "cpu" or peak < process <= reserved),
     }
 
 
