@@ -3,7 +3,8 @@
 # make demo CUDA=13         on an NVIDIA GPU, with CUDA 13 (or 12) from pip
 # make test                 run the tests; CUDA=13 includes those that need a GPU
 #                           and GRAPHKILN_CUDA_CAPABILITY=75 (or 80) runs older cards' code
-# make test-lowest          the same on the oldest dependencies allowed, in a folder of their own
+# make test-all             the same, with the slow runs from end to end
+# make test-lowest          all of them on the oldest dependencies allowed, in a folder of their own
 # make lint                 check style, types and imports
 # make record-release       keep this version's data and interface, for later ones to be tested on
 
@@ -19,6 +20,7 @@ endif
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 COMMA := ,
 GPU_EXTRA := $(if $(CUDA),cuda$(CUDA))
 RUNTIME := $(VENV)/.installed-runtime$(CUDA)
@@ -26,16 +28,19 @@ TOOLS := $(VENV)/.installed-tools$(CUDA)
 
 export EDGES OUT
 
-.PHONY: demo test test-lowest lint install tools record-release
+.PHONY: demo test test-all test-lowest lint install tools record-release
 
 demo: $(RUNTIME)
 	@$(BIN)/graphkiln demo $(if $(EDGES),"$$EDGES") --out "$$OUT" $(if $(CUDA),--device cuda) $(ARGS)
 
 test: $(TOOLS)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: $(TOOLS)
+	$(PYTEST) $(ARGS)
 
 test-lowest:
-	$(MAKE) test VENV=$(VENV)-lowest CONSTRAINTS=$(VENV)-lowest/lowest.txt
+	$(MAKE) test-all VENV=$(VENV)-lowest CONSTRAINTS=$(VENV)-lowest/lowest.txt
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

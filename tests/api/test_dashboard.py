@@ -223,6 +223,7 @@ def submitted_job(service, page):
     return service.finished(page.url.rpartition("/")[2])
 
 
+@pytest.mark.slow
 def test_an_array_is_laid_out_at_its_own_coordinates(service, visit):
     page = visit(service, "/#/new")
     np.save(array := io.BytesIO(), CLUSTERS)
@@ -243,6 +244,7 @@ def test_an_array_is_laid_out_at_its_own_coordinates(service, visit):
     assert drawn[1] == pytest.approx([places[id_][0] for id_ in drawn[0]], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_text_starts_from_an_earlier_job_and_is_then_laid_out(service, job, visit):
     page = visit(service, "/#/new")
     page.get_by_label("The file holds").select_option("text")

@@ -36,6 +36,7 @@ def rows(table):
     return [line.split() for line in table.splitlines()[1:]]
 
 
+@pytest.mark.slow
 def test_from_an_edge_list_to_a_recommendation(follow, tmp_path):
     _, trained, similar, recommended, in_python = follow("tutorial-recommendations.md")
     assert "840 nodes" in trained
@@ -47,6 +48,7 @@ def test_from_an_edge_list_to_a_recommendation(follow, tmp_path):
     assert in_python.count("like poetry-3: book:poetry-") == 3
 
 
+@pytest.mark.slow
 def test_from_triples_to_predicted_links(follow):
     _, trained, tails, heads, scores = follow("tutorial-links.md")
     assert "hits_at_10" in trained

@@ -111,6 +111,7 @@ def test_a_run_that_resumes_with_no_step_left_ends_on_its_best_vectors(make, fir
     assert late.artifacts[0] == whole.artifacts[0]
 
 
+@pytest.mark.slow
 def test_the_number_of_threads_makes_no_difference(tmp_path):
     def run(threads):
         command = [sys.executable, "-m", "tests.gpu_core.on_threads", tmp_path]

@@ -108,6 +108,7 @@ class LocalCompose:
         return Program(command, self.folder / f"{service}.log", is_ready, environment)
 
 
+@pytest.mark.slow
 def test_the_files_own_commands_and_variables_run_a_job(tmp_path, redis, stack, compiled_kernels):
     compose = LocalCompose(tmp_path)
     database = SERVICES["postgres"]["environment"]

@@ -1,12 +1,14 @@
 import signal
 
 import psutil
+import pytest
 
 from benchmarks.harness.calls import Calls, community_graph
 from benchmarks.harness.installation import Graphkiln
 from benchmarks.harness.programs import eventually
 
 
+@pytest.mark.slow
 def test_a_job_resumes_after_the_embedded_service_is_killed(tmp_path, stack, compiled_kernels):
     # The lease is long, so the restarted service must see for itself that its worker has died.
     settings = {"devices": "cpu", "lease_seconds": 3600}

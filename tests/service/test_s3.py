@@ -38,7 +38,7 @@ def test_a_job_moves_between_workers_that_share_no_folder(
     assert calls.get("/readyz").status_code == 200
     with Worker(settings.model_copy(update={"scratch_dir": str(tmp_path / "first")})):
         graph = calls.upload(EDGES)
-        job = calls.submit(graph, **QUICK | {"epochs": 60_000})
+        job = calls.submit(graph, **QUICK | {"epochs": 20_000})
         until_training(calls, job)
     shutil.rmtree(tmp_path / "first")
     start_worker(scratch_dir=str(tmp_path / "second"))

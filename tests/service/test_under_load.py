@@ -2,11 +2,14 @@
 
 from contextlib import ExitStack, contextmanager
 
+import pytest
+
 from benchmarks import admission, faults
 from benchmarks.harness.installation import Graphkiln
 from tests.service.support import required
 
 
+@pytest.mark.slow
 def test_two_workers_racing_on_postgresql_keep_within_one_capacity(
     settings, postgres, redis, tmp_path, compiled_kernels
 ):
@@ -25,10 +28,7 @@ def test_two_workers_racing_on_postgresql_keep_within_one_capacity(
     assert all("attempt ended: succeeded" in log.read_text() for log in logs)
 
 
-def test_every_job_ends_once_through_one_fault_of_each_kind(
-    tmp_path, compiled_kernels, monkeypatch
-):
-    monkeypatch.setenv("GRAPHKILN_STANDBY_PROCESSES", "1")
+def test_every_job_ends_once_through_one_fault_of_each_kind(tmp_path, compiled_kernels):
     with required():
         figures = faults.run(tmp_path, jobs=8, faults=8, seed=1)
     assert figures.holds, figures
