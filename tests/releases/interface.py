@@ -68,7 +68,9 @@ def prometheus(calls):
 def error_codes(_):
     """From the source, since some take a full disk or a crash. `answers.json` provokes the rest."""
     root = Path(graphkiln.__file__).parents[1]
-    sources = (path.read_text() for name in _PACKAGES for path in (root / name).rglob("*.py"))
+    sources = (
+        path.read_text("utf-8") for name in _PACKAGES for path in (root / name).rglob("*.py")
+    )
     return sorted({code for source in sources for code in _ERROR_CODE.findall(source)})
 
 

@@ -23,11 +23,11 @@ class Release:
 
     @cached_property
     def interface(self):
-        return yaml.load((self.folder / "interface.yaml").read_text(), yaml.CSafeLoader)
+        return yaml.load((self.folder / "interface.yaml").read_text("utf-8"), yaml.CSafeLoader)
 
     @cached_property
     def answers(self):
-        return json.loads((self.folder / "answers.json").read_text())
+        return json.loads((self.folder / "answers.json").read_text("utf-8"))
 
     def unpack(self, data):
         shutil.unpack_archive(self.folder / "data.zip", data)

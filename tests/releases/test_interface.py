@@ -40,6 +40,6 @@ def test_the_modules_that_compose_files_run(upgraded, tmp_path, stack):
         start("key.log", tmp_path, "jobstore.first_start", "key", "key"),
     ]
     for program in programs:
-        assert program.process.wait() == 0, program.log.read_text()
-    assert (tmp_path / "password").read_text().strip()
-    assert (tmp_path / "key").read_text().startswith("gk_")
+        assert program.process.wait() == 0, program.log.read_text("utf-8")
+    assert (tmp_path / "password").read_text("utf-8").strip()
+    assert (tmp_path / "key").read_text("utf-8").startswith("gk_")
