@@ -31,6 +31,10 @@ class Dataset(BaseModel, use_attribute_docstrings=True):
     num_nodes: int | None
     num_edges: int | None
     num_relations: int | None
+    num_users: int | None = None
+    num_items: int | None = None
+    """With `num_users`, for the kind `interactions`. `num_nodes` is their sum."""
+
     num_features: int | None
     """The numbers in each vector, for the kind `vectors`."""
 
@@ -53,5 +57,8 @@ class Dataset(BaseModel, use_attribute_docstrings=True):
         counts = row.counts or {}
         counted = ("nodes", "edges", "relations", "features")
         numbers = {f"num_{name}": counts.get(name) for name in counted}
+        if users := counts.get("users"):
+            items = counts["nodes"]
+            numbers |= {"num_users": users, "num_items": items, "num_nodes": users + items}
         derived = {**numbers, "directed": counts.get("directed"), **(row.reading or {})}
         return cls.model_validate(row.columns() | derived)

@@ -84,6 +84,44 @@ class Triples:
 
 
 @dataclass(frozen=True)
+class Interactions:
+    """Compressed sparse rows of users by items, which are separate id spaces."""
+
+    kind: ClassVar[str] = "interactions"
+
+    ids: pa.LargeStringArray
+    """Of the items."""
+
+    user_ids: pa.LargeStringArray
+    offsets: np.ndarray
+    """int64: the pairs of user u are at `offsets[u]:offsets[u + 1]`."""
+
+    items: np.ndarray
+    """int32, strictly ascending within each user."""
+
+    weights: np.ndarray | None = None
+    """Positive float32 beside `items`, each the sum over the pair's rows. None if all are 1."""
+
+    times: np.ndarray | None = None
+    """float64 beside `items`: the pair's latest time. Only their order matters."""
+
+    @property
+    def users(self) -> np.ndarray:
+        """int32 beside `items`. It is computed each time."""
+        return np.repeat(np.arange(len(self.user_ids), dtype=np.int32), np.diff(self.offsets))
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(
+            nodes=len(self.ids),
+            users=len(self.user_ids),
+            edges=len(self.items),
+            weighted=self.weights is not None,
+            id_bytes=self.ids.nbytes + self.user_ids.nbytes,
+        )
+
+
+@dataclass(frozen=True)
 class Labels:
     kind: ClassVar[str] = "labels"
 
@@ -116,7 +154,7 @@ class Vectors:
         return Counts(nodes=nodes, features=features, id_bytes=self.ids.nbytes)
 
 
-Dataset = Graph | Triples | Labels | Vectors
+Dataset = Graph | Triples | Interactions | Labels | Vectors
 _KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset)}
 
 

@@ -13,8 +13,11 @@ MAX_FEATURES = 2**16
 
 class DatasetCounts(Section):
     nodes: int = Field(ge=1, le=MAX_NODES)
+    """Of interactions, the items."""
+
+    users: int = Field(0, ge=0, le=MAX_NODES)
     edges: int = Field(0, ge=0, le=2**40)
-    """Distinct edges or triples. Vectors have none."""
+    """Distinct edges, triples, or pairs of a user and an item. Vectors have none."""
 
     relations: int = Field(0, ge=0, le=2**24)
     features: int = Field(0, ge=0, le=MAX_FEATURES)
@@ -35,7 +38,7 @@ class DatasetCounts(Section):
 
     @property
     def bytes_of_ids(self) -> int:
-        return 24 * self.nodes if self.id_bytes is None else self.id_bytes
+        return 24 * (self.nodes + self.users) if self.id_bytes is None else self.id_bytes
 
 
 OtherInput = Literal["evaluate.labels", "evaluate.valid", "evaluate.test", "init_from.job"]

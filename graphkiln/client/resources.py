@@ -36,6 +36,8 @@ class Dataset(Work):
     num_nodes: int | None
     num_edges: int | None
     num_relations: int | None
+    num_users: int | None = None
+    num_items: int | None = None
     num_features: int | None
     directed: bool | None
     weighted: bool | None

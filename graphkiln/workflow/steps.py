@@ -72,6 +72,8 @@ class Steps:
         facts = [f"{dataset.num_nodes:,} nodes", f"{dataset.num_edges:,} {rows}"]
         if dataset.kind == "vectors":
             facts = [f"{dataset.num_nodes:,} vectors of {dataset.num_features:,} numbers"]
+        if dataset.num_users:
+            facts[0] = f"{dataset.num_users:,} users, {dataset.num_items:,} items"
         if dataset.num_relations:
             facts.append(f"{dataset.num_relations:,} relations")
         if dataset.kind == "graph":

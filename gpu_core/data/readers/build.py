@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.datasets import Graph, Labels, Triples
+from gpu_core.data.datasets import Graph, Interactions, Labels, Triples
 
 KEY_BITS = 63
 
@@ -59,6 +59,37 @@ def build_triples(
 ) -> Triples:
     rows = _distinct_rows([heads, relations, tails], [len(ids), len(relation_ids), len(ids)])
     return Triples(ids.cast(pa.large_string()), relation_ids.cast(pa.large_string()), rows)
+
+
+def build_interactions(
+    user_ids: pa.Array,
+    item_ids: pa.Array,
+    users: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+) -> Interactions:
+    """`users` and `items` are rows of their ids. Repeats add their weights, which are positive."""
+    shift = _bits(len(item_ids))
+    keys = _pack(users, items, shift)
+    if weights is None and times is None:
+        keys.sort()
+    else:
+        order = _sort_with(keys, np.arange(len(keys)))
+    firsts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
+    if weights is None:
+        sums = np.diff(firsts, append=len(keys))
+    else:
+        sums = np.add.reduceat(weights[order], firsts, dtype=np.float64)
+    keys = keys[firsts]
+    return Interactions(
+        item_ids.cast(pa.large_string()),
+        user_ids.cast(pa.large_string()),
+        np.searchsorted(keys, np.arange(len(user_ids) + 1, dtype=np.int64) << shift),
+        (keys & _mask(shift)).astype(np.int32),
+        None if (sums == 1).all() else np.clip(sums, _LIGHTEST, _HEAVIEST).astype(np.float32),
+        None if times is None else np.maximum.reduceat(times[order], firsts, dtype=np.float64),
+    )
 
 
 def build_labels(
