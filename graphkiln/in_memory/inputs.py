@@ -19,6 +19,11 @@ from graphkiln.in_memory.embeddings import Embeddings
 _COLUMNS: dict[str, list[tuple[str, ...]]] = {
     "graph": [("source", "target"), ("source", "target", "weight")],
     "triples": [("head", "relation", "tail")],
+    "interactions": [
+        ("user", "item"),
+        ("user", "item", "weight"),
+        ("user", "item", "weight", "time"),
+    ],
     "labels": [("node", "label")],
 }
 
@@ -37,7 +42,9 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
     if kind == "text":
         return _save_text(data, stem), options
     if sparse.issparse(data):
-        matrix, directed = _oriented(sparse.csr_array(data), options)
+        matrix, directed = sparse.csr_array(data), None
+        if kind == "graph":
+            matrix, directed = _oriented(matrix, options)
         sparse.save_npz(path := stem.with_suffix(".npz"), matrix, compressed=False)
         return str(path), options.model_copy(update={"directed": directed})
     if hasattr(data, "is_multigraph"):
@@ -137,7 +144,7 @@ def _is_flat(data: Any) -> bool:
 def _from_array(array: np.ndarray, kind: str) -> pa.Table:
     if array.ndim != 2:
         raise _wrong_rows(kind)
-    is_edge_index = len(array) == 2 and array.shape[1] > 3
+    is_edge_index = len(array) == 2 and array.shape[1] > max(3, *map(len, _COLUMNS[kind]))
     return _from_columns(list(array if is_edge_index else array.T), kind)
 
 

@@ -40,7 +40,8 @@ def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
                 source.warn(
                     "The columns seem to hold two kinds of thing, but an id in both, such as "
                     f"{excerpt(shared[0].as_py())}, was read as one node. If they are different "
-                    "things, set the `bipartite` option to true."
+                    "things, set the `bipartite` option to true; to recommend items to users, "
+                    "upload the file with `kind=interactions`."
                 )
             return numbered
         source.warn(

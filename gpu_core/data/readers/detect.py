@@ -31,15 +31,16 @@ class Reader(NamedTuple):
     has_columns: bool = False
 
 
+_ROW_KINDS = ("graph", "triples", "interactions", "labels")
 READERS = {
-    "table": Reader(table.read_table, ("graph", "triples", "labels"), has_columns=True),
-    "parquet": Reader(parquet.read_parquet, ("graph", "triples", "labels"), has_columns=True),
+    "table": Reader(table.read_table, _ROW_KINDS, has_columns=True),
+    "parquet": Reader(parquet.read_parquet, _ROW_KINDS, has_columns=True),
     "konect": Reader(konect.read_konect, ("graph",)),
     "networkx": Reader(networkx.read_networkx, ("graph",)),
-    "adjlist": Reader(adjacency.read_adjacency_list, ("graph", "labels")),
+    "adjlist": Reader(adjacency.read_adjacency_list, ("graph", "interactions", "labels")),
     "sif": Reader(adjacency.read_sif, ("graph", "triples")),
-    "mtx": Reader(matrices.read_matrix_market, ("graph",)),
-    "npz": Reader(matrices.read_npz, ("graph",)),
+    "mtx": Reader(matrices.read_matrix_market, ("graph", "interactions")),
+    "npz": Reader(matrices.read_npz, ("graph", "interactions")),
     "ntriples": Reader(ntriples.read_ntriples, ("triples",)),
     "openke": Reader(openke.read_openke, ("triples",)),
     "npy": Reader(npy.read_npy_labels, ("labels",)),
@@ -110,7 +111,8 @@ def _check_suits(source: Source, name: str) -> None:
             f"The file's format is `{name}`, which holds {' or '.join(kinds)} and not "
             f"{source.kind}. {remedy}"
         )
-    picks = source.picks + ["id"] * (source.options.id not in (None, "none"))
+    others = [it for it in ("id", "time") if getattr(source.options, it) not in (None, "none")]
+    picks = source.picks + others
     if picks and not (reader and reader.has_columns):
         raise InputError(
             f"The `{picks[0]}` option picks a column, but `{name}` files have a fixed "
@@ -126,7 +128,7 @@ def _text_format(source: Source, head: list[Block]) -> str:
         return "table"
     if source.kind == "vectors" and word2vec.looks_like_word2vec(start):
         return "word2vec" if source.options.id is None else "table"
-    if konect.BANNER.match(start):
+    if konect.BANNER.match(start) and source.kind != "interactions":
         return "konect"
     if ntriples.FIRST_STATEMENT.match(start):
         return "ntriples"

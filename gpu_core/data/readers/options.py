@@ -22,11 +22,12 @@ Format = Literal[
     "npy",
     "word2vec",
 ]
-Kind = Literal["graph", "triples", "labels", "vectors", "text"]
+Kind = Literal["graph", "triples", "interactions", "labels", "vectors", "text"]
 Column = Annotated[str, Field(min_length=1, max_length=200)]
 
 FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
+DOUBLE_COLON = "::"
 
 
 class ReadOptions(Section):
@@ -42,7 +43,7 @@ class ReadOptions(Section):
     """`table` is any delimited text; `csv`, `tsv` and `edgelist` mean the same."""
 
     delimiter: str | None = None
-    """One character, or `tab`, `comma`, `semicolon`, `bar` or `space` (any run of blanks)."""
+    """One character, `::`, or `tab`, `comma`, `semicolon`, `bar` or `space` (any run of blanks)."""
 
     header: bool | None = None
     """Whether the table's first row names its columns."""
@@ -71,6 +72,15 @@ class ReadOptions(Section):
     tail: Column | None = None
     """The column of the triples' tails."""
 
+    user: Column | None = None
+    """The column of the interactions' users."""
+
+    item: Column | None = None
+    """The column of the interactions' items."""
+
+    time: Column | None = None
+    """The column of the interactions' times (numbers or ISO dates), or `none`."""
+
     node: Column | None = None
     """The column of labelled nodes."""
 
@@ -94,7 +104,7 @@ class ReadOptions(Section):
     def _usual_name(cls, value: object) -> object:
         return FORMAT_ALIASES.get(value.lower(), value.lower()) if isinstance(value, str) else value
 
-    @field_validator("weight", "id")
+    @field_validator("weight", "time", "id")
     @classmethod
     def _none_in_any_case(cls, value: str | None) -> str | None:
         return "none" if value and value.lower() == "none" else value
@@ -102,11 +112,11 @@ class ReadOptions(Section):
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, value: str | None) -> str | None:
-        if value is None:
-            return None
+        if value is None or value == DOUBLE_COLON:
+            return value
         value = "\t" if value == r"\t" else DELIMITERS.get(value.lower(), value)
         if len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0':
-            raise ValueError(f"give one punctuation mark, or one of {', '.join(DELIMITERS)}")
+            raise ValueError(f"give one punctuation mark, `::`, or one of {', '.join(DELIMITERS)}")
         return value
 
     @field_validator("encoding")

@@ -7,19 +7,20 @@ from typing import Any, get_args
 
 from gpu_core.data.datasets import Dataset
 from gpu_core.data.readers.bipartite import separate_id_spaces
-from gpu_core.data.readers.build import build_graph, build_labels, build_triples
+from gpu_core.data.readers.build import build_graph, build_interactions, build_labels, build_triples
 from gpu_core.data.readers.corpus import read_corpus
 from gpu_core.data.readers.detect import read_any_format, read_any_vectors
 from gpu_core.data.readers.options import Kind, ReadLimits, ReadOptions
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.warnings import warn_of_misreadings
+from gpu_core.data.readers.warnings import warn_of_misreadings, warn_of_ratings
 from gpu_core.spec.errors import InputError
 
 _TEXT_OPTIONS = {"window", "min_count"}
 _COLUMN_OPTIONS = {
     "graph": {"source", "target", "weight"},
     "triples": {"head", "relation", "tail"},
+    "interactions": {"user", "item", "weight", "time", "source", "target"},
     "labels": {"node", "label", "source", "target"},
     "vectors": {"id", "vector"},
 }
@@ -98,10 +99,7 @@ def _graph(source: Source, numbered: Numbered) -> Dataset:
     if weights is not None and not weights.all():
         nodes, weights = nodes[weights > 0], weights[weights > 0]
     if not len(nodes):
-        raise InputError(
-            "The file has no edges but those of weight 0. Set the `weight` option to another "
-            "column or to `none`."
-        )
+        raise _only_weight_zero(source)
     graph = build_graph(numbered.ids, nodes[:, 0], nodes[:, 1], weights, source.directed)
     if repeats := len(nodes) - graph.num_edges:
         hint = "" if source.directed else " Set `directed` to keep A to B apart from B to A."
@@ -117,6 +115,29 @@ def _triples(source: Source, numbered: Numbered) -> Dataset:
     return triples
 
 
+def _interactions(source: Source, numbered: Numbered) -> Dataset:
+    weights, times = numbered.edge_weights.take(), numbered.times
+    users, items = numbered.nodes[:, 0], numbered.tags
+    if weights is not None and not (kept := weights > 0).all():
+        users, items, weights = users[kept], items[kept], weights[kept]
+        times = None if times is None else times[kept]
+    if not len(users):
+        raise _only_weight_zero(source)
+    if weights is not None:
+        warn_of_ratings(source, weights)
+    built = build_interactions(numbered.ids, numbered.tag_ids, users, items, weights, times)
+    if repeats := len(users) - len(built.items):
+        source.warn(f"Merged repeats of a user and an item ({repeats:,}), adding their weights.")
+    return built
+
+
+def _only_weight_zero(source: Source) -> InputError:
+    return InputError(
+        f"The file has no {source.noun} but those of weight 0. Set the `weight` option to another "
+        "column or to `none`."
+    )
+
+
 def _labels(source: Source, numbered: Numbered) -> Dataset:
     labels = build_labels(numbered.ids, numbered.tag_ids, numbered.nodes[:, 0], numbered.tags)
     if repeats := len(numbered.tags) - len(labels.pairs):
@@ -124,4 +145,4 @@ def _labels(source: Source, numbered: Numbered) -> Dataset:
     return labels
 
 
-_BUILDERS = {"graph": _graph, "triples": _triples, "labels": _labels}
+_BUILDERS = {"graph": _graph, "triples": _triples, "interactions": _interactions, "labels": _labels}

@@ -12,8 +12,20 @@ from gpu_core.data.readers.lines import Lines, lengths
 from gpu_core.data.readers.source import Source, past_limit
 from gpu_core.data.readers.vocabulary import Vocabulary
 
-NODE_ROLES = {"graph": ("source", "target"), "triples": ("head", "tail"), "labels": ("node",)}
-TAG_ROLES = {"triples": "relation", "labels": "label"}
+NODE_ROLES = {
+    "graph": ("source", "target"),
+    "triples": ("head", "tail"),
+    "interactions": ("user",),
+    "labels": ("node",),
+}
+TAG_ROLES = {"triples": "relation", "interactions": "item", "labels": "label"}
+"""These have ids of their own, apart from the nodes'."""
+
+_WEIGHTLESS = {
+    "graph": "Left out edges of weight 0 ({}). Their nodes stay.",
+    "interactions": "Left out rows of weight 0 ({}). If they count too, set the `weight` option "
+    "to `none`.",
+}
 
 
 @dataclass(frozen=True)
@@ -23,11 +35,13 @@ class Rows:
     """The `NODE_ROLES` of each row in turn."""
 
     tags: pa.Array | None = None
-    """Each row's relation or label."""
+    """Each row's relation, item or label."""
 
     weights: np.ndarray | None = None
     lone_nodes: pa.Array | None = None
     """Nodes that are named without an edge."""
+
+    times: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,7 @@ class Numbered:
     tags: np.ndarray
     edge_weights: "EdgeWeights"
     lone_nodes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    times: np.ndarray | None = None
 
 
 class EdgeWeights:
@@ -58,7 +73,7 @@ class EdgeWeights:
         self.total += float(weights.sum())
         self.in_file = True
         zero = weights == 0
-        lines.totals(source, zero, "Left out edges of weight 0 ({}). Their nodes stay.")
+        lines.totals(source, zero, _WEIGHTLESS[source.kind])
         lightest = np.finfo(np.float32).tiny
         self._parts.append(np.where(zero, 0, np.maximum(weights, lightest)).astype(np.float32))
 
@@ -75,7 +90,7 @@ def interleave(first: pa.Array, second: pa.Array) -> pa.Array:
 def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
     roles = NODE_ROLES[source.kind]
     weights = EdgeWeights()
-    lone_nodes = []
+    lone_nodes, times = [], []
     with ThreadPoolExecutor(1) as executor:
         nodes, tags = Vocabulary(executor), Vocabulary(executor)
         for rows in blocks:
@@ -88,6 +103,8 @@ def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
                 tags.add(rows.tags)
             if rows.lone_nodes is not None:
                 lone_nodes.append(rows.lone_nodes)
+            if rows.times is not None:
+                times.append(rows.times)
             weights.add(source, rows.lines, rows.weights)
         for names in lone_nodes:
             nodes.add(names)
@@ -95,7 +112,8 @@ def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
         tag_ids, tag_numbers = tags.finish()
     pa.default_memory_pool().release_unused()
     numbers, lone = np.split(numbers, [len(numbers) - sum(map(len, lone_nodes))])
-    return Numbered(ids, numbers.reshape(-1, len(roles)), tag_ids, tag_numbers, weights, lone)
+    numbers, when = numbers.reshape(-1, len(roles)), np.concatenate(times) if times else None
+    return Numbered(ids, numbers, tag_ids, tag_numbers, weights, lone, when)
 
 
 def check_name_lengths(source: Source, lines: Lines, sizes: np.ndarray) -> None:

@@ -16,6 +16,7 @@ from gpu_core.spec.errors import InputError
 
 NOUNS = {"graph": "edges", "text": "words"}
 
+_PICKS = "source target head relation tail user item node label vector"
 _ALWAYS_EXPANDS_TO = 128 * 2**20
 _ALWAYS_DECLARES_UP_TO = 2**30
 _READ_AHEAD_BYTES = 2**17
@@ -55,6 +56,10 @@ class Source:
             return container_of(file.read(SIGNATURE_BYTES))
 
     @property
+    def noun(self) -> str:
+        return NOUNS.get(self.kind, self.kind)
+
+    @property
     def directed(self) -> bool:
         return self.declares_directed if self.options.directed is None else self.options.directed
 
@@ -68,9 +73,8 @@ class Source:
 
     @property
     def picks(self) -> list[str]:
-        """The options that pick the column of a node, a relation, a label or vectors."""
-        roles = ("source", "target", "head", "relation", "tail", "node", "label", "vector")
-        return [role for role in roles if getattr(self.options, role) is not None]
+        """The options that pick the column of ids or of vectors."""
+        return [role for role in _PICKS.split() if getattr(self.options, role) is not None]
 
     @property
     def warnings(self) -> list[str]:
@@ -101,8 +105,7 @@ class Source:
         self._tallies[message] = (earlier + count, first)
 
     def empty(self) -> InputError:
-        noun = NOUNS.get(self.kind, self.kind)
-        return InputError(f"The file has no {noun}. Check that it is the right file.")
+        return InputError(f"The file has no {self.noun}. Check that it is the right file.")
 
     def check_expansion(self) -> None:
         """Decompressing is far quicker than parsing, so run ahead while the ratio is suspect."""

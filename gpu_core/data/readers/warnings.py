@@ -9,12 +9,28 @@ from gpu_core.data.readers.source import Source, excerpt
 
 
 def warn_of_misreadings(source: Source, numbered: Numbered) -> None:
-    _warn_of_reformatted_ids(source, numbered.ids)
-    _warn_of_lookalikes(source, numbered.ids)
+    for ids in [numbered.ids] + [numbered.tag_ids] * (source.kind == "interactions"):
+        _warn_of_reformatted_ids(source, ids)
+        _warn_of_lookalikes(source, ids)
     if source.read_as["format"] != "table" or len(numbered.nodes) < 2:
         return
     if source.options.header is None and not source.read_as["header"]:
         _warn_of_first_row(source, numbered)
+
+
+def warn_of_ratings(source: Source, weights: np.ndarray) -> None:
+    """Counts are small whole numbers too, but among those the smallest is the commonest."""
+    if weights.max() > 10 or (2 * weights % 1).any():
+        return
+    halves = np.bincount((2 * weights).astype(np.uint8))
+    heading = str(source.read_as.get("columns", {}).get("weight", "")).lower()
+    is_named_so = "rat" in heading or "star" in heading
+    if np.count_nonzero(halves) > 1 and (is_named_so or halves.argmax() > 2 * weights.min()):
+        source.warn(
+            "The weights look like ratings. A weight is the confidence that the user likes the "
+            "item, so a low rating counts as weak liking, not as dislike. Remove such rows if "
+            "they are dislikes, or set the `weight` option to `none` to count all rows alike."
+        )
 
 
 def _warn_of_reformatted_ids(source: Source, ids: pa.Array) -> None:

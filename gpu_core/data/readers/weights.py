@@ -1,4 +1,4 @@
-"""Weights that a walk can follow."""
+"""The weights of edges and interactions: finite, and not negative."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +9,12 @@ from gpu_core.data.readers.source import Source
 
 _HEAVIEST = float(np.finfo(np.float32).max)
 _REMEDY = "Correct it, or set the `weight` option to another column or to `none`."
-
-
-def check_weights(weights: np.ndarray, lines: Lines) -> np.ndarray:
-    lines.refuse(weights < 0, f"the weight is negative, so no walk could follow it. {_REMEDY}")
-    lines.refuse(~(weights <= _HEAVIEST), f"the weight is not a finite number. {_REMEDY}")
-    return weights
+_NEGATIVE = {
+    "graph": f"the weight is negative, so no walk could follow it. {_REMEDY}",
+    "interactions": "the weight is negative, but a weight says how sure it is that the user likes "
+    "the item. Remove the rows of dislikes, or set the `weight` option to `none` to count every "
+    "row as liking.",
+}
 
 
 class WeightParser(NumberParser):
@@ -22,4 +22,11 @@ class WeightParser(NumberParser):
         super().__init__(source, delimiter, "the weight", _REMEDY)
 
     def parse(self, text: pa.Array, lines: Lines) -> np.ndarray:
-        return check_weights(super().parse(text, lines), lines)
+        """A column that has numbers for its type is taken as it is."""
+        if pa.types.is_floating(text.type) or pa.types.is_integer(text.type):
+            weights = text.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        else:
+            weights = super().parse(text, lines)
+        lines.refuse(weights < 0, _NEGATIVE[self._source.kind])
+        lines.refuse(~(weights <= _HEAVIEST), f"the weight is not a finite number. {_REMEDY}")
+        return weights

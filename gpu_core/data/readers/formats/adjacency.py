@@ -83,7 +83,7 @@ def _rows(source: Source, lists: Iterator[Cells], first_listed: int) -> Iterator
         owners = leaders.cast("large_string").take(row)
         listed = listed.cast("large_string")
         lines = Lines(owners, cells.lines.numbers[row])
-        if source.kind == "labels":
+        if source.kind in ("interactions", "labels"):
             yield Rows(lines, owners, listed)
         else:
             relations = cells.column(1).take(row) if source.kind == "triples" else None

@@ -14,7 +14,7 @@ from gpu_core.data.readers.lines import Lines, matches
 from gpu_core.data.readers.rows import EdgeWeights, Numbered
 from gpu_core.data.readers.source import Source, excerpt, past_limit, unreadable
 from gpu_core.data.readers.text import Block, read_blocks
-from gpu_core.data.readers.weights import WeightParser, check_weights
+from gpu_core.data.readers.weights import WeightParser
 from gpu_core.spec.errors import GraphkilnError, InputError
 
 BANNER = re.compile(rb"(?i)\s*%+ ?MatrixMarket\b([^\n]*)")
@@ -32,10 +32,10 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
             "a graph is a `%%MatrixMarket matrix coordinate` of real, integer or pattern entries, "
             "general or symmetric. Save it as a sparse matrix of that kind.",
         )
-    if form[2] == "symmetric" and source.options.bipartite:
+    if form[2] == "symmetric" and (source.options.bipartite or source.kind != "graph"):
         raise InputError(
-            "A symmetric matrix has the same nodes as rows and as columns. Leave out the "
-            "`bipartite` option, or save the matrix as `general`."
+            "A symmetric matrix has the same nodes as rows and as columns. Save it as `general`, "
+            "or read it as a graph without the `bipartite` option."
         )
     if form[2] == "symmetric" and source.options.directed:
         source.warn("A symmetric matrix lists each edge one way only, and was read as listed.")
@@ -89,13 +89,13 @@ def read_npz(source: Source, _: list[Block]) -> Numbered:
             "scipy.sparse.save_npz."
         ) from error
 
-    weights = EdgeWeights()
+    weights, parser = EdgeWeights(), WeightParser(source)
     step = 2**20
     weighted = source.options.weight != "none" and bool((values != 1).any())
     for start in range(0, len(values), step):
         part = slice(start, start + step)
         lines = _MatrixEntries(pa.array(values[part]), matrix.row[part], "row")
-        weights.add(source, lines, check_weights(values[part], lines) if weighted else None)
+        weights.add(source, lines, parser.parse(lines.text, lines) if weighted else None)
     nodes = np.stack([matrix.row, matrix.col], axis=1).astype(np.int32, copy=False)
     return _numbered(source, nodes, (rows, columns), weights, first_id=0)
 
@@ -132,7 +132,7 @@ def _positions(cells: Cells, rows: int, columns: int) -> np.ndarray:
 
 
 def _has_two_sides(source: Source, rows: int, columns: int) -> bool:
-    return rows != columns or bool(source.options.bipartite)
+    return rows != columns or bool(source.options.bipartite) or source.kind == "interactions"
 
 
 def _check_shape(source: Source, rows: int, columns: int) -> None:
@@ -152,6 +152,8 @@ def _numbered(
         pa.array(np.arange(first_id, first_id + count, dtype=np.int32)) for count in shape
     )
     ids = row_ids.cast(pa.large_string())
+    if source.kind == "interactions":
+        return Numbered(ids, nodes[:, :1], column_ids.cast(pa.large_string()), nodes[:, 1], weights)
     if _has_two_sides(source, *shape):
         if source.options.bipartite:
             spaces, source.read_as["bipartite"] = SIDES, True

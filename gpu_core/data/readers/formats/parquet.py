@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.data.readers.lines import Lines
+from gpu_core.data.readers.roles import RowParser
 from gpu_core.data.readers.rows import (
     NODE_ROLES,
-    TAG_ROLES,
     Numbered,
     Rows,
     interleave,
@@ -22,7 +21,6 @@ from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.tables.columns import choose_columns
 from gpu_core.data.readers.tables.sample import SAMPLE_ROWS, Table
 from gpu_core.data.readers.text import Block
-from gpu_core.data.readers.weights import WeightParser, check_weights
 from gpu_core.spec.errors import InputError
 
 _BATCH_ROWS = 2**16
@@ -83,7 +81,7 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def _rows(source: Source, file: pq.ParquetFile, names: dict[str, str]) -> Iterator[Rows]:
-    parser = WeightParser(source)
+    parser = RowParser(source)
     done = size = 0
     for batch in file.iter_batches(_BATCH_ROWS, columns=list(names.values())):
         size += batch.nbytes
@@ -91,15 +89,15 @@ def _rows(source: Source, file: pq.ParquetFile, names: dict[str, str]) -> Iterat
         nodes = [_text(batch, names[role]) for role in NODE_ROLES[source.kind]]
         lines = Lines(nodes[0], done + 1 + np.arange(len(batch)), "row")
         done += len(batch)
-        rows = Rows(lines, interleave(*nodes) if len(nodes) > 1 else nodes[0])
-        if source.kind in TAG_ROLES:
-            rows = replace(rows, tags=_text(batch, names[TAG_ROLES[source.kind]]))
-        if "weight" in names:
-            column = batch[names["weight"]]
-            if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-                numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
-                weights = check_weights(numbers, lines)
-            else:
-                weights = parser.parse(_text(batch, names["weight"]), lines)
-            rows = replace(rows, weights=weights)
-        yield rows
+        others = {
+            role: batch[name] if _is_taken_as_typed(role, batch[name].type) else _text(batch, name)
+            for role, name in names.items()
+            if role not in NODE_ROLES[source.kind]
+        }
+        yield parser.parse(lines, interleave(*nodes) if len(nodes) > 1 else nodes[0], others)
+
+
+def _is_taken_as_typed(role: str, type_: pa.DataType) -> bool:
+    if pa.types.is_floating(type_) or pa.types.is_integer(type_):
+        return role in ("weight", "time")
+    return role == "time" and (pa.types.is_timestamp(type_) or pa.types.is_date(type_))

@@ -8,15 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.readers.cells import Cells
-from gpu_core.data.readers.lines import lengths, matches
-from gpu_core.data.readers.rows import (
-    NODE_ROLES,
-    TAG_ROLES,
-    Numbered,
-    Rows,
-    interleave,
-    number_rows,
-)
+from gpu_core.data.readers.lines import matches
+from gpu_core.data.readers.roles import RowParser
+from gpu_core.data.readers.rows import NODE_ROLES, Numbered, Rows, interleave, number_rows
 from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.tables.body import read_body
@@ -44,20 +38,15 @@ def read_table(source: Source, head: list[Block]) -> Numbered:
 
 
 def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Iterator[Rows]:
-    parser = WeightParser(source, source.read_as["delimiter"])
+    parser, node_roles = RowParser(source), NODE_ROLES[source.kind]
     for cells in body:
-        nodes = cells.columns([columns[role] for role in NODE_ROLES[source.kind]])
-        rows = Rows(cells.lines, nodes)
         if source.kind == "labels":  # an empty label is an unlabelled node, but this is damage
             cells.lines.refuse(
                 cells.counts < 2, "the label is missing. Add it, or remove the line."
             )
-        if source.kind in TAG_ROLES:
-            rows = replace(rows, tags=cells.column(columns[TAG_ROLES[source.kind]]))
-        # A row without its nodes is reported as that, and not for its weight.
-        if "weight" in columns and lengths(nodes).all():
-            rows = replace(rows, weights=parser.parse(cells.column(columns["weight"]), cells.lines))
-        yield rows
+        nodes = cells.columns([columns[role] for role in node_roles])
+        others = {role: cells.column(at) for role, at in columns.items() if role not in node_roles}
+        yield parser.parse(cells.lines, nodes, others)
 
 
 def _noting_direction(source: Source, table: Table, body: Iterator[Cells]) -> Iterator[Cells]:
@@ -80,7 +69,7 @@ def _noting_direction(source: Source, table: Table, body: Iterator[Cells]) -> It
 def _interaction_column(source: Source, table: Table) -> int | None:
     """Cytoscape's edge tables name an edge `A (interacts with) B`, and have no other ids."""
     options = source.options
-    if source.kind == "labels" or options.source or options.head:
+    if source.kind not in ("graph", "triples") or options.source or options.head:
         return None
     if names.names_every_role(table.names or [], "graph"):
         return None

@@ -15,6 +15,8 @@ from gpu_core.data.readers.tables.sample import REMARK, all_numbers, column
 from gpu_core.data.readers.tables.start import Start
 from gpu_core.data.readers.text import read_blocks
 
+_MEASURES = ("weight", "time")
+
 
 def read_body(
     source: Source, start: Start, delimiter: str, columns: dict[str, int]
@@ -57,7 +59,7 @@ class _Comments:
         self._start = start
         self._columns = columns
         self._has_blanks = delimiter == BLANKS
-        self._later = [index for role, index in columns.items() if index and role != "weight"]
+        self._later = [index for role, index in columns.items() if index and role not in _MEASURES]
         self._numeric = [index for index in self._later if all_numbers(column(start.body, index))]
         self._later_ids = [cell for index in self._later for cell in column(start.body, index)]
         self._ids = self._later_ids + column(start.body, 0)

@@ -15,17 +15,20 @@ from gpu_core.data.readers.tables.sample import (
     has_numbers,
     overlap,
 )
+from gpu_core.data.readers.times import TIME
 from gpu_core.spec.errors import InputError
 
-_ALIASES = {"node": "source", "label": "target"}
+_TIMES = f"{EPOCH_TIME}|{DATE}|{YEAR}"
+_ALIASES = {"node": "source", "label": "target", "user": "source", "item": "target"}
+_MEASURES = {"graph": ("weight",), "interactions": ("weight", "time")}
 
 
 def choose_columns(source: Source, table: Table) -> dict[str, int]:
-    """The 0-based column of each of the kind's roles, and of `weight` if there is one."""
+    """The 0-based column of each of the kind's roles, and of `weight` and `time` if it has them."""
     roles = names.ROLES[source.kind]
     chosen = _picked(source, table)
     guided = bool(chosen) or source.options.weight is not None
-    if not guided and source.kind == "graph":
+    if not guided and source.kind in _MEASURES:
         refuse_matrix(table)
     _choose_by_name(source.kind, table, chosen)
     if missing := [role for role in roles if role not in chosen]:
@@ -42,13 +45,16 @@ def choose_columns(source: Source, table: Table) -> dict[str, int]:
         chosen.update(zip(missing, spare, strict=False))
         if source.kind != "labels":
             _refuse_measures(table, {role: chosen[role] for role in missing})
-    if source.kind == "graph" and source.options.weight is None:
+    if source.kind == "interactions" and source.options.time is None:
+        chosen.update(_time_column(source, table, chosen))
+    if source.kind in _MEASURES and source.options.weight is None:
         chosen.update(_weight_column(source, table, chosen))
 
-    chosen = {role: chosen[role] for role in (*roles, "weight") if role in chosen}
+    roles += _MEASURES.get(source.kind, ())
+    chosen = {role: chosen[role] for role in roles if role in chosen}
     source.read_as["columns"] = {role: table.title(index) for role, index in chosen.items()}
     if unused := _spare_columns(table, chosen, len(table.values)):
-        options = ", ".join(f"`{role}`" for role in roles + ("weight",) * (source.kind == "graph"))
+        options = ", ".join(f"`{role}`" for role in roles)
         source.warn(
             f"Read {', '.join(chosen)} from columns {table.describe(list(chosen.values()))}, and "
             f"left out {table.describe(unused)}. The options {options} pick others."
@@ -58,9 +64,9 @@ def choose_columns(source: Source, table: Table) -> dict[str, int]:
 
 def _picked(source: Source, table: Table) -> dict[str, int]:
     chosen: dict[str, int] = {}
-    for role in (*names.ROLES[source.kind], "weight"):
+    for role in (*names.ROLES[source.kind], "weight", "time"):
         pick = getattr(source.options, role) or getattr(source.options, _ALIASES.get(role, role))
-        if pick is None or (role == "weight" and pick == "none"):
+        if pick is None or (role in ("weight", "time") and pick == "none"):
             continue
         index = picked_column(table, role, pick)
         if index in chosen.values():
@@ -146,18 +152,32 @@ def _sharing_ids(table: Table, spare: list[int]) -> list[int] | None:
     return None
 
 
+def _time_column(source: Source, table: Table, chosen: dict[str, int]) -> dict[str, int]:
+    spare = _spare_columns(table, chosen, len(table.values))
+    readable = [index for index in spare if all_match(TIME, table.values[index])]
+    if headings := table.headings:
+        index = names.named("time", {i: headings[i] for i in readable if i in headings})
+    else:
+        index = next((i for i in readable if all_match(_TIMES, table.values[i])), None)
+    return {} if index is None else {"time": index}
+
+
 def _weight_column(source: Source, table: Table, chosen: dict[str, int]) -> dict[str, int]:
     spare = _spare_columns(table, chosen, len(table.values))
     if headings := table.headings:
-        index = names.named("weight", {i: headings[i] for i in spare if i in headings})
+        free = {i: headings[i] for i in spare if i in headings}
+        index = names.named("weight", free)
+        if index is None and source.kind == "interactions":
+            index = names.named("confidence", free)
         if index is None:
             return {}
         is_plain = "weight" in names.words(headings[index])
         return {"weight": index} if is_plain or has_numbers(table.values[index]) else {}
-    later = [index for index in spare if index > max(chosen.values())]
+    last = max(chosen[role] for role in names.ROLES[source.kind])
+    later = [index for index in spare if index > last]
     if not later or not has_numbers(table.values[later[0]]):
         return {}
-    if all_match(f"{EPOCH_TIME}|{DATE}|{YEAR}", table.values[later[0]]):
+    if all_match(_TIMES, table.values[later[0]]):
         source.warn(
             f"Column {later[0] + 1} looks like times, so it is not used as weights. If it holds "
             f"weights, set the `weight` option to {later[0] + 1}."

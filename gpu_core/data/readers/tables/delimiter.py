@@ -2,7 +2,7 @@
 
 from gpu_core.data.readers.cells import BLANKS
 from gpu_core.data.readers.decimals import is_number
-from gpu_core.data.readers.options import DELIMITERS
+from gpu_core.data.readers.options import DELIMITERS, DOUBLE_COLON
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.tables.sample import (
@@ -16,8 +16,8 @@ from gpu_core.data.readers.tables.sample import (
 )
 from gpu_core.data.readers.text import Block
 
-_BY_PREFERENCE = ("\t", ";", "|", ",", BLANKS)  # the earlier, the rarer inside a name
-_NAMES = {mark: name for name, mark in DELIMITERS.items()}
+_BY_PREFERENCE = ("\t", ";", "|", ",", DOUBLE_COLON, BLANKS)  # the earlier, the rarer inside a name
+_NAMES = {mark: name for name, mark in DELIMITERS.items()} | {DOUBLE_COLON: "`::`"}
 
 
 def find_delimiter(source: Source, head: list[Block]) -> str:
@@ -28,6 +28,8 @@ def find_delimiter(source: Source, head: list[Block]) -> str:
     if _numbers_in_columns(samples[BLANKS]) and not _numbers_in_columns(samples.get("\t", [])):
         # Commas may be decimal marks here, and tabs may be mixed with spaces.
         return BLANKS
+    if not _numbers_in_columns(samples.get(DOUBLE_COLON, [])[1:]):
+        samples.pop(DOUBLE_COLON, None)
     usable = {mark: rows for mark, rows in samples.items() if _splits(rows, source.kind)}
     if not usable:
         return next(iter(samples))

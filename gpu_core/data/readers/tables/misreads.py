@@ -96,6 +96,12 @@ def _triples_problem(
     return None
 
 
+def _interactions_problem(first: list[str], second: list[str], *_: list[str]) -> str | None:
+    if all_match(DATE, first) or all_match(DATE, second):
+        return "the first two columns should be users and items. Set the `user` and `item` options."
+    return None
+
+
 def _labels_problem(*columns: list[str]) -> str | None:
     if len(columns) > 2:
         return (
@@ -108,5 +114,6 @@ def _labels_problem(*columns: list[str]) -> str | None:
 _PROBLEMS: dict[str, Callable[..., str | None]] = {
     "graph": _graph_problem,
     "triples": _triples_problem,
+    "interactions": _interactions_problem,
     "labels": _labels_problem,
 }

@@ -6,6 +6,7 @@ from itertools import combinations
 ROLES = {
     "graph": ("source", "target"),
     "triples": ("head", "relation", "tail"),
+    "interactions": ("user", "item"),
     "labels": ("node", "label"),
     "vectors": ("id", "vector"),
 }
@@ -13,11 +14,17 @@ ROLES = {
 # Within a role, an earlier word wins.
 _STARTS = "source src from head subject subj origin start sender parent follower citing"
 _ENDS = "target dst dest destination tgt trg to tail object obj end receiver recipient child"
+_USERS = "user customer reader author member visitor person actor"
+_ITEMS = "item movie film product book isbn song track artist business venue game paper tag"
 _WORDS = {
+    "user": f"{_USERS} uid reviewer client buyer session playlist",
+    "item": f"{_ITEMS} iid asin sku article video anime",
     "source": f"{_STARTS} quelle von",
     "target": f"{_ENDS} followee followed cited ziel nach",
     "weight": "weight weights wt w value count cnt frequency freq score strength rating amount "
     "similarity gewicht poids peso",
+    "confidence": "confidence plays playcount clicks views quantity qty stars overall",
+    "time": "timestamp datetime time ts unixtime date created epoch",
     "head": f"head subject {_STARTS} h s",
     "relation": "relation predicate pred rel relationship relationtype edgetype interaction "
     "property edge type label r p",
@@ -42,8 +49,6 @@ _PAIRS = {
 }
 _LETTERS = {"uv", "uvw", "ij", "ijw", "st", "hrt", "htr", "spo", "sro"}
 _SUFFIX = "(?:node|vertex|entity)?(?:id|name|index|idx|label)?"
-_USERS = "user customer reader author member visitor person actor"
-_ITEMS = "item movie film product book isbn song track artist business venue game paper tag"
 _ID_SPACE = re.compile(r"[^:]*:(START|END)_ID\((.{1,100})\)")  # as Neo4j's importer takes it
 
 
@@ -80,10 +85,10 @@ def named(role: str, names: dict[int, str]) -> int | None:
             for column, name in compact.items():
                 if re.fullmatch(pattern, name):
                     return column
-    if role in ("weight", "label", "relation"):
+    if role in ("weight", "label", "relation", "time"):
         for word in _WORDS[role].split():
             for column, name in names.items():
-                if len(word) > 1 and word in words(name) and not is_time(name):
+                if len(word) > 1 and word in words(name) and is_time(name) == (role == "time"):
                     return column
     return None
 

@@ -164,5 +164,5 @@ def _header_in_comment(
 def _options_imply_header(source: Source) -> bool:
     options = source.options
     picks = [getattr(options, role) for role in source.picks]
-    picks += [pick for pick in (options.weight, options.id) if pick != "none"]
+    picks += [pick for pick in (options.weight, options.time, options.id) if pick != "none"]
     return options.header or any(pick and not pick.isdigit() for pick in picks)

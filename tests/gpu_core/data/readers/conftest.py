@@ -20,6 +20,10 @@ class Result(Reading):
     def weights(self):
         """By edge. An undirected one appears once, in sorted order."""
         graph, ids = self.dataset, self.ids
+        if graph.kind == "interactions":
+            return self.by_pair(
+                np.ones(len(graph.items)) if graph.weights is None else graph.weights
+            )
         starts = np.repeat(np.arange(len(ids)), np.diff(graph.offsets))
         weights = np.ones(len(starts)) if graph.weights is None else graph.weights
         return {
@@ -37,6 +41,12 @@ class Result(Reading):
         if dataset.kind == "labels":
             return {(ids[node], dataset.label_ids[label].as_py()) for node, label in dataset.pairs}
         return set(self.weights)
+
+    def by_pair(self, values):
+        dataset = self.dataset
+        users, items = dataset.user_ids.take(dataset.users), dataset.ids.take(dataset.items)
+        pairs = zip(users.to_pylist(), items.to_pylist(), strict=True)
+        return dict(zip(pairs, values.tolist(), strict=True))
 
     def warns(self, text):
         return any(text in warning for warning in self.warnings)

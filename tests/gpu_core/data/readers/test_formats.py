@@ -184,7 +184,7 @@ def test_a_file_that_expands_too_far_is_refused_before_it_is_parsed(refusal, mon
 
 
 @pytest.mark.parametrize(
-    "options", [{"encoding": "klingon"}, {"encoding": "zip"}, {"delimiter": "::"}, {"format": "x"}]
+    "options", [{"encoding": "klingon"}, {"encoding": "zip"}, {"delimiter": ";;"}, {"format": "x"}]
 )
 def test_bad_options(options):
     with pytest.raises(ValidationError):
