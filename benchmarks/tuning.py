@@ -27,7 +27,7 @@ from benchmarks.public import SMALL, Labelled
 from benchmarks.report import Row
 from gpu_core.data.datasets import Labels, load_dataset
 from gpu_core.engine.tables import HostTable
-from gpu_core.tasks.nodes.classification import classify
+from gpu_core.tasks.graph_evaluation.classification import classify
 
 GIVEN_SHARE, TUNED_ON_SHARE, SCORER_SHARE = 0.4, 0.8, 0.33
 

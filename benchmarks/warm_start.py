@@ -25,7 +25,7 @@ from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.adjacency import adjacency_of
 from gpu_core.spec.spec import resolved
-from gpu_core.tasks.nodes.splits import hold_out
+from gpu_core.tasks.graph_evaluation.splits import hold_out
 
 
 def without(dataset: Graph | Triples, new: np.ndarray) -> Graph | Triples:

@@ -148,13 +148,57 @@ class Vectors:
     values: np.ndarray
     """Finite float32, with a row for each id."""
 
+    columns: pa.LargeStringArray | None = None
+    """Of a table, whose columns have units of their own: their names. None for a matrix."""
+
+    categories: np.ndarray | None = None
+    """Of a table: int32[ids, categorical columns]. Places in the next two, or -1 for no value."""
+
+    category_columns: pa.LargeStringArray | None = None
+    category_values: pa.LargeStringArray | None = None
+
     @property
     def counts(self) -> Counts:
         nodes, features = self.values.shape
-        return Counts(nodes=nodes, features=features, id_bytes=self.ids.nbytes)
+        names = (self.ids, self.columns, self.category_columns, self.category_values)
+        return Counts(
+            nodes=nodes,
+            features=features,
+            categories=len(self.category_values or ()),
+            entries=None if self.categories is None else self.values.size + self.categories.size,
+            id_bytes=sum(each.nbytes for each in names if each is not None),
+        )
 
 
-Dataset = Graph | Triples | Interactions | Labels | Vectors
+@dataclass(frozen=True)
+class SparseVectors:
+    """Compressed sparse rows. To users, their kind is `vectors` too."""
+
+    kind: ClassVar[str] = "sparse_vectors"
+
+    ids: pa.LargeStringArray
+    offsets: np.ndarray
+    """int64: the numbers of row r are at `offsets[r]:offsets[r + 1]`."""
+
+    indices: np.ndarray
+    """int32, strictly ascending within each row."""
+
+    values: np.ndarray
+    """Finite float32 other than 0, beside `indices`."""
+
+    width: int
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(
+            nodes=len(self.ids),
+            features=self.width,
+            entries=len(self.values),
+            id_bytes=self.ids.nbytes,
+        )
+
+
+Dataset = Graph | Triples | Interactions | Labels | Vectors | SparseVectors
 _KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset)}
 
 

@@ -9,15 +9,16 @@ import numpy as np
 
 from gpu_core.devices.device import Array, Device
 from gpu_core.engine.context import TaskContext
+from gpu_core.engine.inputs import pinned_copy, place_inputs
 from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.engine.partition.cache import Key, PartitionCache, Slot
 from gpu_core.engine.partition.schedule import Block
 from gpu_core.engine.stepper import DeviceArrays, TrainingSetup
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.ops.seeds import random_key
-from gpu_core.planning.buffers import Buffer, Column, Columns, Placement, TableSpec
+from gpu_core.planning.buffers import Column, Columns, Placement, TableSpec
 from gpu_core.planning.footprint import DeviceBuffers
-from gpu_core.planning.records import Record, leaves, map_leaves
+from gpu_core.planning.records import leaves, map_leaves
 
 FixedColumns = Mapping[str, Mapping[Column, np.ndarray]]
 
@@ -64,12 +65,10 @@ class Workspace:
 
     def place(self, setup: TrainingSetup) -> None:
         """Add the inputs and the fixed columns, before anything uses the cache."""
-        inputs = setup.inputs
-        if self.context.inputs_on_host:
-            inputs = map_leaves(self._pinned_copy, inputs)
-        for device, own in zip(self.devices, self.buffers, strict=True):
+        placed = place_inputs(self.context, setup.inputs)
+        for device, inputs, own in zip(self.devices, placed, self.buffers, strict=True):
             tables = tuple(table.columns for table in own.globals)
-            self.arrays.append(DeviceArrays(device, self._place(inputs, device), own.work, tables))
+            self.arrays.append(DeviceArrays(device, inputs, own.work, tables))
         fixed = dict(setup.fixed_columns)
         for table in self.footprint.globals:
             for column, array in fixed.pop(table.name, {}).items():
@@ -77,30 +76,12 @@ class Workspace:
                     device.compute.copy(replica[column], array)
         self._fixed = fixed if self.assignment.partitions == 1 else self._pinned(fixed)
 
-    def _place(self, inputs: Record, device: Device) -> Any:
-        if self.context.inputs_on_host:
-            return map_leaves(device.view, inputs)
-        contents = leaves(inputs)
-
-        def upload(buffer: Buffer) -> Array:
-            # The declared length is an upper bound: self-loops and held-out edges shorten it.
-            source = next(contents)
-            array = device.allocate(buffer)[: len(source)]
-            device.compute.copy(array, source)
-            return array
-
-        return map_leaves(upload, self.footprint.inputs)
-
-    def _pinned_copy(self, array: np.ndarray) -> np.ndarray:
-        pinned = self.devices[0].host_zeros(Buffer("pinned", array.shape, array.dtype.name))
-        self.devices[0].pin(pinned)
-        pinned[...] = array
-        return pinned
-
     def _pinned(self, tables: FixedColumns) -> FixedColumns:
         """Tables may share an array."""
         arrays = {id(array): array for columns in tables.values() for array in columns.values()}
-        copies = {identity: self._pinned_copy(array) for identity, array in arrays.items()}
+        copies = {
+            identity: pinned_copy(self.devices[0], array) for identity, array in arrays.items()
+        }
         return {
             table: {column: copies[id(array)] for column, array in columns.items()}
             for table, columns in tables.items()

@@ -23,6 +23,10 @@ def with_defaults(spec: AnySpec, counts: Counts) -> AnySpec:
         )
     if not counts.edges and not (counts.features and "vectors" in task.dataset_kinds):
         raise SpecError("counts.edges", f"{spec.model} needs the number of edges, at least 1.")
+    if spec.evaluate.test_labels and not spec.evaluate.labels:
+        raise SpecError("evaluate.test_labels", "Give `evaluate.labels` too, to learn from.")
+    if spec.features and not task.takes_features:
+        raise SpecError("features", f"{spec.model} takes none. Leave them out, or use `sgc`.")
     given, defaults = spec.model_dump(exclude_none=True), task.defaults(spec, counts)
     for field in ("dim", "epochs", "optimizer"):
         if field not in defaults and given.get(field, {}) != {}:
@@ -49,6 +53,9 @@ def inherit(spec: AnySpec, earlier: TrainingSpec) -> AnySpec:
     if spec.model != earlier.model and not related:
         remedy = f"Use that model, or name a job of {spec.model} with the same parameters."
         raise SpecError("init_from.job", f"That job trained {earlier.model}. {remedy}")
+    if task.takes_features and bool(spec.features) != bool(earlier.features):
+        cause, remedy = ("with", "Give them") if earlier.features else ("without", "Leave them out")
+        raise SpecError("features", f"The vectors of `init_from` were made {cause} them. {remedy}.")
     own = spec.params.model_dump(include=set(task.inherited_params))
     fixed = earlier.params.model_dump(include=set(own))
     pairs = {f"params.{name}": (own[name], fixed[name]) for name in fixed}

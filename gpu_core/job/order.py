@@ -39,6 +39,9 @@ class Job:
     resume_from: Sequence[Path] = ()
     """Checkpoints of earlier attempts, newest first. The first undamaged one is used."""
 
+    features: Path | None = None
+    """The folder of the dataset, or of the job's artifacts, in `spec.features`."""
+
     def has_room_for(self, spec: TrainingSpec, counts: Counts) -> bool:
         needed = self._footprint(spec, counts).bytes_on_device(bool(self.plan.host_buffers))
         return needed <= self.plan.device_bytes

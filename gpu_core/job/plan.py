@@ -12,6 +12,7 @@ from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import DeviceKind
 
 _USUAL_LABELS = 100
+_NO_VECTORS = {"features": 0, "entries": None}
 
 
 def resolve(spec: AnySpec, counts: Counts) -> AnySpec:
@@ -29,7 +30,7 @@ def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None
     named += ["init_from.job"] if spec.init_from else []
     # An input that has not been counted, as in an estimate, has a row for each node.
     like = counts.model_copy(
-        update={"edges": min(counts.edges, counts.nodes), "labels": _USUAL_LABELS}
+        update={"edges": min(counts.edges, counts.nodes), "labels": _USUAL_LABELS, **_NO_VECTORS}
     )
     counts = counts.with_others(dict.fromkeys(named, like) | counts.others)
     footprint: Declare = partial(declare, spec, counts, kind)

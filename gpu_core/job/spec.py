@@ -17,6 +17,9 @@ from pydantic import (
 from gpu_core.catalog import MODELS
 from gpu_core.spec.spec import Spec
 
+_LATER_FIELDS = ("tune", "features", "evaluate.test_labels")
+"""Left out of a dump unless they are set, which keeps the hashes of stored requests valid."""
+
 
 def _fold_case(name: object) -> object:
     return name.lower() if isinstance(name, str) else name
@@ -49,9 +52,11 @@ class TrainingSpec(Spec[Any]):
     def _as_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         """A return type would replace the fields in the schema."""
         fields = serialize(self)
-        if self.tune is None:
-            fields.pop("tune", None)  # which keeps the hashes of stored idempotent requests valid
-        elif "params" in fields:  # a default that was written out would no longer be searched
+        for path in _LATER_FIELDS:
+            if self.value_at(path) is None:
+                section, _, field = path.rpartition(".")
+                (fields.get(section, {}) if section else fields).pop(field, None)
+        if self.tune and "params" in fields:  # a default that was written out is not searched
             given = self.params.model_fields_set
             fields["params"] = {
                 name: fields["params"][name] for name in fields["params"] if name in given

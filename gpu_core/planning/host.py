@@ -24,4 +24,5 @@ def _earlier_job_bytes(job: DatasetCounts) -> int:
 
 def _dataset_bytes(dataset: DatasetCounts) -> int:
     """As it is stored, and the place of each id. What a task makes of it is in its footprint."""
-    return dataset.bytes_of_ids + 32 * dataset.nodes + 12 * dataset.edges
+    numbers = dataset.nodes * dataset.features if dataset.entries is None else 2 * dataset.entries
+    return dataset.bytes_of_ids + 32 * dataset.nodes + 12 * dataset.edges + 4 * numbers

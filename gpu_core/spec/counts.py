@@ -23,6 +23,12 @@ class DatasetCounts(Section):
     features: int = Field(0, ge=0, le=MAX_FEATURES)
     """The numbers in each of a dataset's vectors. Graphs have none."""
 
+    categories: int = Field(0, ge=0, le=MAX_FEATURES)
+    """The distinct values in all of a table's categorical columns."""
+
+    entries: int | None = Field(None, ge=0, le=2**47)
+    """The numbers stored for sparse vectors, or the cells of a table that has categories."""
+
     labels: int | None = Field(None, ge=0, le=MAX_NODES)
     """The distinct ones of a `labels` dataset. Left out, as many as `edges` are assumed."""
 
@@ -37,11 +43,23 @@ class DatasetCounts(Section):
     """Total length of the ids and other names. Left out, 16 bytes an id are assumed."""
 
     @property
+    def arcs(self) -> int:
+        """What a graph stores, at most: an undirected edge counts both ways."""
+        return self.edges * (1 if self.directed else 2)
+
+    @property
     def bytes_of_ids(self) -> int:
         return 24 * (self.nodes + self.users) if self.id_bytes is None else self.id_bytes
 
 
-OtherInput = Literal["evaluate.labels", "evaluate.valid", "evaluate.test", "init_from.job"]
+OtherInput = Literal[
+    "features",
+    "evaluate.labels",
+    "evaluate.test_labels",
+    "evaluate.valid",
+    "evaluate.test",
+    "init_from.job",
+]
 
 
 class Counts(DatasetCounts):

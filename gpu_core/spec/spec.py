@@ -46,6 +46,9 @@ class EvaluateSpec(Section):
     train_share: float = Field(0.2, gt=0, lt=1)
     """Share of the labelled nodes that the classifier learns from."""
 
+    test_labels: str | None = None
+    """With these, the classifier learns from all of `labels`, and is scored on these."""
+
     valid: str | None = None
     """Edges or triples, like the dataset's, that give `valid_mrr` and so on.
 
@@ -61,9 +64,14 @@ class EvaluateSpec(Section):
     holdout: float | None = Field(None, gt=0, le=0.5)
     """Share of the edges or triples kept out of training, to measure link prediction on."""
 
+    @property
+    def share_learned_from(self) -> float:
+        """Of `labels`."""
+        return 1 if self.test_labels else self.train_share
+
     def datasets(self) -> dict[str, str]:
         """The id of each dataset named here, by field."""
-        named = {"labels": self.labels, "valid": self.valid, "test": self.test}
+        named = self.model_dump(include={"labels", "test_labels", "valid", "test"})
         return {field: id_ for field, id_ in named.items() if id_ is not None}
 
 
@@ -96,6 +104,9 @@ class Spec(Section, Generic[Params]):
     preset: Preset = "default"
     dim: int | None = Field(None, ge=2, le=MAX_DIM)
     """Real numbers in each vector."""
+
+    features: str | None = None
+    """For `sgc` and `fastrp`: a `vectors` dataset, or a job that has succeeded. Matched by id."""
 
     init_from: InitFromSpec | None = None
     epochs: float | None = Field(None, ge=0, le=MAX_EPOCHS)

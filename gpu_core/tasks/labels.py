@@ -31,6 +31,21 @@ def only(labels: Labels, rows: np.ndarray) -> Labels:
     return Labels(labels.ids.take(rows), names, np.unique(pairs, axis=0))
 
 
+def with_label_ids(labels: Labels, names: pa.Array) -> Labels:
+    """The same, numbered as in `names`, which has them all."""
+    nodes, tags = labels.pairs.T
+    pairs = np.stack([nodes, places_among(labels.label_ids, names)[tags]], axis=1)
+    return Labels(labels.ids, names, pairs)
+
+
+def warn_of_overlap(training: Labels, test: Labels, warn: Callable[[str], None]) -> None:
+    if shared := np.count_nonzero(places_among(test.ids, training.ids) >= 0):
+        warn(
+            f"{shared:,} of the {len(test.ids):,} nodes of `test_labels` are also in `labels`, "
+            "which makes the figures too good. Keep each node in one of the files."
+        )
+
+
 def warn_of_unmatched(matched: int, unmatched: int, warn: Callable[[str], None]) -> None:
     """The numbers of labelled ids that the dataset has, and lacks."""
     if unmatched > matched:

@@ -34,6 +34,8 @@ class Inputs(NamedTuple):
     tuned: bool = False
     """The settings were chosen with the labels that `for_trials` gave, so none may be scored."""
 
+    features: Dataset | None = None
+
 
 @dataclass(frozen=True)
 class Outputs:

@@ -59,6 +59,7 @@ class Task:
     scorer: str = "gpu_core.results.query.scorer:Scorer"
     """How queries compare its vectors."""
 
+    takes_features: bool = False
     tuning: Tuning | None = None
     inherited_params: tuple[str, ...] = ()
     """Those without which its vectors cannot be read, and which a warm start therefore keeps."""

@@ -53,6 +53,9 @@ class SpecFlags:
     labels: Annotated[
         str | None, Option(help="A file or dataset of labels, to score and to colour by.")
     ] = None
+    test_labels: Annotated[
+        str | None, Option(help="Labels to score on, after learning from all of --labels.")
+    ] = None
     holdout: Annotated[
         float | None, Option(help="Share of the edges to score link prediction on.")
     ] = None
@@ -68,6 +71,7 @@ class SpecFlags:
             **{name: name for name in ("model", "preset", "dim", "epochs", "seed", "name")},
             **{name: f"resources.{name}" for name in ("device", "memory_limit")},
             **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
+            "test_labels": "evaluate.test_labels",
             "deterministic": "deterministic",
             "init_from": "init_from.job",
             "freeze": "init_from.freeze",

@@ -57,6 +57,7 @@ def run(order: Message, channel: Channel) -> Message:
             devices=order["devices"],
             dataset=inputs.pop("dataset"),
             output=files.output,
+            features=inputs.pop("features", None),
             init_from=inputs.pop("init_from.job", None),
             evaluation={field.removeprefix("evaluate."): path for field, path in inputs.items()},
             checkpoints=checkpoints,

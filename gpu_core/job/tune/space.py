@@ -57,6 +57,7 @@ def for_validation(spec: TrainingSpec, metric: str) -> TrainingSpec:
         "labels": spec.evaluate.labels if metric in tuning.label_metrics else None,
         "valid": (spec.evaluate.valid or "a part") if metric in tuning.link_metrics else None,
         "test": None,
+        "test_labels": None,
         "holdout": None,
     }
     return spec.model_copy(update={"evaluate": spec.evaluate.model_copy(update=update)})

@@ -38,10 +38,32 @@ def classes_of(ids: pa.Array, labels: Labels) -> Classes:
     return Classes(of_point, labels.label_ids.take(order), int((point_of < 0).sum()))
 
 
-def knn_votes(positions: HostTable, classes: Classes, warn: Callable[[str], None]) -> np.ndarray:
-    """For each labelled point, whether its class wins the vote of the ten nearest others."""
+def knn_votes(
+    positions: HostTable, classes: Classes, warn: Callable[[str], None], test: Classes | None = None
+) -> np.ndarray:
+    """For each labelled point, whether its class wins the vote of the ten nearest others.
+
+    With `test`, its points are scored, and those of `classes` only vote.
+    """
     from scipy.spatial import KDTree  # slow to import, which jobs without labels are spared
 
+    voters = _labelled(classes, warn)
+    if test is None:
+        scored = voters[:_MOST_SCORED]
+        truth = classes.of_point[scored]
+        ranks = np.arange(min(_VOTERS, len(voters) - 1)) + 2  # the nearest is the point itself
+    else:
+        scored = _labelled(test, warn)[:_MOST_SCORED]
+        truth = places_among(test.names, classes.names)[test.of_point[scored]]
+        ranks = np.arange(min(_VOTERS, len(voters))) + 1
+    nearest = KDTree(positions.vectors(voters)).query(positions.vectors(scored), ranks)[1]
+    votes = classes.of_point[voters[nearest]]
+    support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
+    return votes[np.arange(len(votes)), support.argmax(axis=1)] == truth
+
+
+def _labelled(classes: Classes, warn: Callable[[str], None]) -> np.ndarray:
+    """Points, in a random order."""
     labelled = np.flatnonzero(classes.of_point >= 0)
     if len(labelled) < 2:
         raise EvaluationError(
@@ -50,10 +72,4 @@ def knn_votes(positions: HostTable, classes: Classes, warn: Callable[[str], None
             "vectors are row numbers from 0"
         )
     warn_of_unmatched(len(labelled), classes.unknown_ids, warn)
-    chosen = np.random.default_rng(0).permutation(labelled)[:MAX_LABELLED_POINTS]
-    places, truth = positions.vectors(chosen), classes.of_point[chosen]
-    ranks = np.arange(min(_VOTERS, len(chosen) - 1)) + 2  # the nearest is the point itself
-    votes = truth[KDTree(places).query(places[:_MOST_SCORED], ranks)[1]]
-    support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
-    winners = votes[np.arange(len(votes)), support.argmax(axis=1)]
-    return winners == truth[:_MOST_SCORED]
+    return np.random.default_rng(0).permutation(labelled)[:MAX_LABELLED_POINTS]

@@ -81,8 +81,8 @@ def _host_bytes(counts: Counts, choices: PlanChoices, edges: int) -> int:
     total += (
         128 * counts.nodes
     )  # offsets, the index, the assignment, the start and the picture's dots
-    if labels := counts.others.get("evaluate.labels"):
-        total += (
-            48 * labels.edges + 64 * counts.nodes + 256 * min(counts.nodes, MAX_LABELLED_POINTS)
-        )
+    for field in ("evaluate.labels", "evaluate.test_labels"):
+        if labels := counts.others.get(field):
+            total += 48 * labels.edges + 64 * counts.nodes
+            total += 256 * min(counts.nodes, MAX_LABELLED_POINTS)
     return total + _PICTURE_BYTES

@@ -25,7 +25,7 @@ from gpu_core.ops.seeds import random_key
 from gpu_core.results.artifacts import Export
 from gpu_core.spec.errors import EvaluationError
 from gpu_core.spec.spec import Spec, resolved
-from gpu_core.tasks.labels import labelled_among, only, split
+from gpu_core.tasks.labels import labelled_among, only, split, warn_of_overlap
 from gpu_core.tasks.layout import affinities, start
 from gpu_core.tasks.layout.classes import classes_of, knn_votes
 from gpu_core.tasks.layout.footprint import POINT_COLUMNS, POSITIONS, AffinityGraph
@@ -68,7 +68,7 @@ class LayoutRunner:
     def _split_labels(self) -> list[Labels]:
         assert isinstance(self._labels, Labels)
         rows = labelled_among(self._labels, self._dataset.ids)
-        parts = split(len(rows), self._spec.evaluate.train_share)
+        parts = split(len(rows), self._spec.evaluate.share_learned_from)
         return [only(self._labels, rows[part]) for part in parts]
 
     def run(self, context: TaskContext) -> Outputs:
@@ -141,7 +141,11 @@ class LayoutRunner:
         evaluations: dict[str, Evaluation] = {"neighbors": lambda _: measured}
 
         def accuracy(warn: Warn) -> dict[str, float]:
-            assert classes is not None
+            assert classes is not None and isinstance(labels, Labels)
+            if isinstance(test := self._inputs.evaluation.get("test_labels"), Labels):
+                warn_of_overlap(labels, test, warn)
+                votes = knn_votes(table, classes(), warn, classes_of(ids, test))
+                return {"knn_accuracy": float(votes.mean())}
             scored = classes_of(ids, self._split_labels()[1]) if self._inputs.tuned else classes()
             return {"knn_accuracy": float(knn_votes(table, scored, warn).mean())}
 

@@ -8,18 +8,13 @@ from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.partitions import rows_per_partition
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.graph_evaluation.footprint import evaluation_bytes
 from gpu_core.tasks.nodes.params import NodeParams
 from gpu_core.tasks.nodes.tiles import LR_SCALE_CLASSES, TILE_ROWS, TILE_WORDS
 
 _TILES_PER_LAUNCH = {"cuda": 2**17, "cpu": 2**15}
 _FEWEST_TILES = 16
 _TILES_PER_BATCH = {"cuda": 320, "cpu": 32}  # whose sums stay in the cache
-
-MAX_LABELLED_NODES = 200_000
-MAX_SCORED_EDGES = 500_000
-RANKING_THREADS = 16
-RANKING_BLOCK = 2**19
-"""The most numbers in each of a ranking thread's two operands, and in their product."""
 
 VERTEX, CONTEXT = "vertex", "context"
 
@@ -79,7 +74,7 @@ def declare(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices) -> Foo
             TableSpec(CONTEXT, Placement.TAIL, *shape, 0),
         )
 
-    arcs = counts.edges * (1 if counts.directed else 2)
+    arcs = counts.arcs
     rows = rows_per_partition(counts.nodes, choices.partitions)
     graph = WalkGraph(
         Buffer("offsets", (rows * choices.partitions + 1,), "int64"),
@@ -113,19 +108,6 @@ def _affordable(wanted: int, bytes_each: int, choices: PlanChoices, share: float
     )
 
 
-def _link_evaluation_bytes(spec: Spec[NodeParams], counts: Counts) -> int:
-    splits = [counts.others.get(field) for field in ("evaluate.valid", "evaluate.test")]
-    # An undirected split of a directed graph counts both ways.
-    given = sum(s.edges * (1 + (counts.directed and not s.directed)) for s in splits if s)
-    if not (edges := given + int((spec.evaluate.holdout or 0) * counts.edges)):
-        return 0
-    total = 56 * given  # renumbered, and sorted into a graph
-    total += 56 * counts.nodes  # that graph's offsets, the sides, the degrees and the biases
-    # For both ends of an edge: sampling and sorting the queries, and each thread's counts.
-    total += 2 * (96 + 8 * RANKING_THREADS) * min(edges, MAX_SCORED_EDGES)
-    return total + 3 * 4 * RANKING_BLOCK * RANKING_THREADS
-
-
 def _host_bytes(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices, arcs: int) -> int:
     graph = 8 * counts.nodes + arcs * (8 if counts.weighted else 4)
     copies = 1 + (spec.evaluate.holdout is not None) + (choices.partitions > 1)
@@ -133,13 +115,4 @@ def _host_bytes(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices, ar
     total += 112 * counts.nodes  # the assignment, degrees, and the fixed columns with pinned copies
     if spec.init_from:
         total += 24 * counts.nodes  # placing the new ones
-    if spec.evaluate.holdout:
-        total += arcs + int(8 * spec.evaluate.holdout * counts.edges)
-    total += _link_evaluation_bytes(spec, counts)
-    if labels := counts.others.get("evaluate.labels"):
-        per_number = 8 + 8 * spec.evaluate.train_share  # the vectors twice, and so their share
-        dim, labelled = resolved(spec.dim), min(counts.nodes, labels.nodes, MAX_LABELLED_NODES)
-        total += int(labelled * dim * per_number) + 2**27
-        total += 4 * (dim + 16) * (labels.labels or labels.edges)  # the classifiers
-        total += 48 * labels.edges  # the labels as sparse matrices
-    return total
+    return total + evaluation_bytes(spec, counts)

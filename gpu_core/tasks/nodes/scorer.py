@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.data.datasets import Graph
 from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
 from gpu_core.results.query.scratch import on_disk
-from gpu_core.tasks.nodes.link_prior import degree_biases, find_sides
+from gpu_core.tasks.graph_evaluation.link_prior import degree_biases, find_sides
 
 
 class EdgeScorer(Scorer):

@@ -3,6 +3,7 @@
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
 from gpu_core.spec.tune import Range, Space
+from gpu_core.tasks.graph_evaluation import LABEL_METRICS, LINK_METRICS
 from gpu_core.tasks.nodes.params import Node2VecParams, NodeParams
 from gpu_core.tasks.nodes.tiles import MAX_WINDOW
 from gpu_core.tasks.task import Tuning
@@ -21,9 +22,4 @@ def _space(spec: Spec[NodeParams], _: Counts) -> Space:
     return space
 
 
-TUNING = Tuning(
-    _space,
-    trials=30,
-    label_metrics=("micro_f1", "macro_f1"),
-    link_metrics=("mrr", "hits_at_10", "auc"),
-)
+TUNING = Tuning(_space, trials=30, label_metrics=LABEL_METRICS, link_metrics=LINK_METRICS)

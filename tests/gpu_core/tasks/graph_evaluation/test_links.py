@@ -10,10 +10,10 @@ from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.adjacency import adjacency_of
 from gpu_core.spec.errors import SpecError
-from gpu_core.tasks.nodes import ranking
-from gpu_core.tasks.nodes.link_prior import find_sides
-from gpu_core.tasks.nodes.links import LinkEvaluator
-from gpu_core.tasks.nodes.splits import translate
+from gpu_core.tasks.graph_evaluation import ranking
+from gpu_core.tasks.graph_evaluation.link_prior import find_sides
+from gpu_core.tasks.graph_evaluation.links import LinkEvaluator
+from gpu_core.tasks.graph_evaluation.splits import translate
 from tests.gpu_core.graphs import communities, dense, embed, graph_of, names, random_graph
 
 NODES, LEFT = 90, 60

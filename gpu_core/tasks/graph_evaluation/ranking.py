@@ -10,7 +10,7 @@ from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.adjacency import Adjacency
-from gpu_core.tasks.nodes.footprint import RANKING_BLOCK, RANKING_THREADS
+from gpu_core.tasks.graph_evaluation.footprint import RANKING_BLOCK, RANKING_THREADS
 
 _MULTIPLY_ADDS = 2**37  # a few seconds on two cores
 _COMPARISON_COST = 16  # in multiply-adds

@@ -12,10 +12,10 @@ from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.adjacency import Adjacency, adjacency_of, degrees, find_edge
 from gpu_core.spec.errors import EvaluationError
-from gpu_core.tasks.nodes import ranking
-from gpu_core.tasks.nodes.footprint import MAX_SCORED_EDGES
-from gpu_core.tasks.nodes.link_prior import degree_biases, find_sides
-from gpu_core.tasks.nodes.splits import Split
+from gpu_core.tasks.graph_evaluation import ranking
+from gpu_core.tasks.graph_evaluation.footprint import MAX_SCORED_EDGES
+from gpu_core.tasks.graph_evaluation.link_prior import degree_biases, find_sides
+from gpu_core.tasks.graph_evaluation.splits import Split
 from gpu_core.tasks.runner import Evaluation, Warn, scores_of_ranks
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 

@@ -1,22 +1,30 @@
 """Node classification, as the DeepWalk paper measures it.
 
 One logistic regression for each label on unit vectors. A test node is given as many labels as it
-really has. Scores are the mean over two fixed splits.
+really has. Scores are the mean over two fixed splits, unless the job gives its own.
 """
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpu_core.data.datasets import Labels, places_among
 from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import THREADS, in_parallel
 from gpu_core.engine.tables import HostTable
 from gpu_core.spec.errors import EvaluationError
-from gpu_core.tasks.labels import labelled_among, only, split, warn_of_unmatched
-from gpu_core.tasks.nodes.footprint import MAX_LABELLED_NODES
-from gpu_core.tasks.nodes.logistic import fit_logistic
+from gpu_core.tasks.graph_evaluation.footprint import MAX_LABELLED_NODES
+from gpu_core.tasks.graph_evaluation.logistic import fit_logistic
+from gpu_core.tasks.labels import (
+    labelled_among,
+    only,
+    split,
+    warn_of_overlap,
+    warn_of_unmatched,
+    with_label_ids,
+)
 from gpu_core.tasks.runner import Warn
 
 _SPLITS = 2
@@ -36,6 +44,20 @@ def classify(
         train, test = split(len(features), train_share, number)
         results.append(_f1(_counts(features, truth, train, test, 1, _MOST_THREADS)[0]))
     return {name: float(np.mean([each[name] for each in results])) for name in results[0]}
+
+
+def classify_fixed_split(
+    vertex: HostTable, ids: pa.Array, training: Labels, test: Labels, warn: Warn
+) -> dict[str, float]:
+    """Learns from all of `training`. A test label that it lacks is never given."""
+    warn_of_overlap(training, test, warn)
+    names = pc.unique(pa.concat_arrays([training.label_ids, test.label_ids]))
+    (learned, truth), (scored, real) = (
+        _examples(vertex, ids, with_label_ids(part, names), _usable(ids, part, 1, warn))
+        for part in (training, test)
+    )
+    model = _fit(learned, truth.tocsc(), _MOST_THREADS)
+    return _f1(_outcomes(model, scored, real, np.arange(len(scored)), 1)[0])
 
 
 def training_labels(ids: pa.Array, labels: Labels, train_share: float) -> Labels:
@@ -76,7 +98,7 @@ def _usable(ids: pa.Array, labels: Labels, train_share: float, warn: Warn) -> np
     if len(rows) * train_share < 2:
         raise EvaluationError(
             f"only {len(rows)} of the {labelled} labelled nodes are in the graph, too few to "
-            "learn from. The first column of the labels must hold the graph's ids"
+            "use. The first column of the labels must hold the graph's ids"
         )
     warn_of_unmatched(len(rows), labelled - len(rows), warn)
     if len(rows) > MAX_LABELLED_NODES:
@@ -101,8 +123,14 @@ def _examples(
 def _counts(
     features: np.ndarray, truth: Any, train: np.ndarray, test: np.ndarray, groups: int, threads: int
 ) -> np.ndarray:
-    """[groups, 3, labels]: how often each was rightly given, was given, and was true in `test`."""
     model = _fit(features[train], truth[train].tocsc(), threads)
+    return _outcomes(model, features, truth, test, groups)
+
+
+def _outcomes(
+    model: np.ndarray, features: np.ndarray, truth: Any, test: np.ndarray, groups: int
+) -> np.ndarray:
+    """[groups, 3, labels]: how often each was rightly given, was given, and was true in `test`."""
     counts = np.zeros((groups, 3, truth.shape[1]))
     for part in np.array_split(test, -(-len(test) * truth.shape[1] // _SCORES_AT_ONCE)):
         real = truth[part].toarray()

@@ -1,0 +1,42 @@
+"""What an evaluation keeps on the host."""
+
+from typing import Any
+
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import Spec, resolved
+
+MAX_LABELLED_NODES = 200_000
+MAX_SCORED_EDGES = 500_000
+RANKING_THREADS = 16
+RANKING_BLOCK = 2**19
+"""The most numbers in each of a ranking thread's two operands, and in their product."""
+
+
+def evaluation_bytes(spec: Spec[Any], counts: Counts) -> int:
+    """Without the copy of the graph that `holdout` leaves for training."""
+    total = _link_bytes(spec, counts)
+    if spec.evaluate.holdout:
+        total += counts.arcs + int(8 * spec.evaluate.holdout * counts.edges)
+    for field in ("evaluate.labels", "evaluate.test_labels"):
+        if labels := counts.others.get(field):
+            per_number = (
+                8 + 8 * spec.evaluate.share_learned_from
+            )  # the vectors twice, and so their share
+            dim, labelled = resolved(spec.dim), min(counts.nodes, labels.nodes, MAX_LABELLED_NODES)
+            total += int(labelled * dim * per_number) + 2**27
+            total += 4 * (dim + 16) * (labels.labels or labels.edges)  # the classifiers
+            total += 48 * labels.edges  # the labels as sparse matrices
+    return total
+
+
+def _link_bytes(spec: Spec[Any], counts: Counts) -> int:
+    splits = [counts.others.get(field) for field in ("evaluate.valid", "evaluate.test")]
+    # An undirected split of a directed graph counts both ways.
+    given = sum(s.edges * (1 + (counts.directed and not s.directed)) for s in splits if s)
+    if not (edges := given + int((spec.evaluate.holdout or 0) * counts.edges)):
+        return 0
+    total = 56 * given  # renumbered, and sorted into a graph
+    total += 56 * counts.nodes  # that graph's offsets, the sides, the degrees and the biases
+    # For both ends of an edge: sampling and sorting the queries, and each thread's counts.
+    total += 2 * (96 + 8 * RANKING_THREADS) * min(edges, MAX_SCORED_EDGES)
+    return total + 3 * 4 * RANKING_BLOCK * RANKING_THREADS
