@@ -11,10 +11,12 @@ from typing import get_args
 import pytest
 
 from gpu_core.devices.cuda.source import OPTIONS, RANDOMIZE, ROOT
+from gpu_core.engine.contrastive.cuda.modules import term_modules
 from gpu_core.engine.optimizers.state import NAMES
 from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.ops.search.cuda.modules import NEAREST
+from gpu_core.ops.comparison import Comparison, Metric
+from gpu_core.ops.search.cuda.modules import nearest_module
 from gpu_core.planning.footprint import PlanChoices
 from gpu_core.spec.counts import Counts
 from gpu_core.tasks.knowledge.config import make_config
@@ -45,14 +47,16 @@ def knowledge_configs():
 
 
 def all_modules():
-    yield from (RANDOMIZE, NEAREST, forces_module(NAMES.index("momentum")))
+    yield from (RANDOMIZE, forces_module(NAMES.index("momentum")))
+    yield from (nearest_module(Metric(comparison, 2, 5)) for comparison in Comparison)
     yield from (sampling_module(both, both) for both in (False, True))
     for dim, optimizer, groups in ((128, "sgd", 1), (16, "adam", 1), (776, "row_adagrad", 4)):
         objective = Objective(dim, NAMES.index(optimizer), 2, 0, 16, groups)
         yield from (training_module(objective, synchronous) for synchronous in (False, True))
     for config in knowledge_configs():
-        sampling, queries, moduli, entity, relation = modules_of(config)
-        yield from filter(None, (sampling, queries, moduli, *entity, *relation))
+        yield from filter(None, modules_of(config))
+        for term in config.terms.values():
+            yield from term_modules(term)
 
 
 TARGETS = [(12, 75), (13, 90), (13, 75), (12, 90)]  # of CUDA, and compute capability

@@ -14,6 +14,7 @@ _ALIGNED_ROWS = 8  # for tensor cores and 16-byte loads
 _CHUNKS = {"cuda": (4096, 65536), "cpu": (512, 8192)}
 _POINTS_PER_LIST = {"cuda": 2048, "cpu": 384}
 _MOST_LISTS = 2048
+_EXCLUSIONS_PER_QUERY = 32  # that are sent to the device at once
 _MOST_CHUNK_BYTES = {"cuda": 2**31, "cpu": 2**27}
 _CHUNKS_SHARE_OF_LIMIT = 1 / 8
 _VECTORS_SHARE_OF_LIMIT = 1 / 3
@@ -23,7 +24,7 @@ class SearchBuffers(NamedTuple, Generic[T]):
     """For a chunk of Q queries and C candidates. In [Q + C], the queries come first."""
 
     vectors: T
-    """[rows, width]: all points and some centroids if they fit, or else one chunk's."""
+    """[rows, width]: all points and some other vectors if they fit, or else one chunk's."""
 
     center: T
     """[width]: subtracted from the operands, which keeps their rounding small."""
@@ -35,14 +36,17 @@ class SearchBuffers(NamedTuple, Generic[T]):
     """[Q + C, width]"""
 
     squares: T
-    """[Q + C]: the operands' squared lengths."""
+    """[Q + C]: the operands' squared lengths, or for dot products minus their lengths."""
 
     products: T
     """[Q, C]"""
 
     found: T
     distances: T
-    """[Q * k] each: the nearest so far, and their squared distances."""
+    """[Q * k] each: the nearest so far, and their distances."""
+
+    exclusions: T | None
+    """int32[some, (query, candidate)]: pairs that are passed over."""
 
 
 def list_count(points: int, kind: DeviceKind) -> int:
@@ -51,15 +55,17 @@ def list_count(points: int, kind: DeviceKind) -> int:
 
 
 def search_buffers(
-    points: int, features: int, k: int, choices: PlanChoices
+    points: int, features: int, k: int, choices: PlanChoices, outside: int = 0
 ) -> SearchBuffers[Buffer]:
+    """For the points' own neighbours, or for so many `outside` vectors that are no points."""
     width, limit = row_width(features), math.inf if choices.limit is None else choices.limit
     resident = 4 * points * width <= limit * _VECTORS_SHARE_OF_LIMIT
     operand = "uint16" if choices.kind == "cuda" else "float32"  # the first holds 16-bit floats
 
     def chunk(queries: int, candidates: int) -> SearchBuffers[Buffer]:
         both = queries + candidates
-        staged = min(candidates, list_count(points, choices.kind)) if resident else both
+        beside = queries if outside else min(candidates, list_count(points, choices.kind))
+        staged = beside if resident else both
         return SearchBuffers(
             Buffer("vectors", (staged, width)),
             Buffer("center", (width,)),
@@ -69,12 +75,15 @@ def search_buffers(
             Buffer("products", (queries, candidates)),
             Buffer("found", (queries * k,), "int32"),
             Buffer("distances", (queries * k,)),
+            Buffer("exclusions", (queries * _EXCLUSIONS_PER_QUERY, 2), "int32")
+            if outside
+            else None,
         )
 
     budget = min(limit * _CHUNKS_SHARE_OF_LIMIT, _MOST_CHUNK_BYTES[choices.kind])
     queries, candidates = _CHUNKS[choices.kind]
     while True:
-        sides = (min(side, points) for side in (queries, candidates))
+        sides = min(queries, outside or points), min(candidates, points)
         buffers = chunk(*(-(-side // _ALIGNED_ROWS) * _ALIGNED_ROWS for side in sides))
         if queries == _ALIGNED_ROWS or bytes_of(buffers) <= budget:
             break

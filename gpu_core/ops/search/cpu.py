@@ -5,6 +5,7 @@ import numpy as np
 from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
 from gpu_core.devices.device import Array
+from gpu_core.ops.comparison import Comparison, Metric
 from gpu_core.ops.search.buffers import SearchBuffers
 from gpu_core.ops.search.kernels import Chunk, summing_error
 
@@ -15,10 +16,10 @@ Side = tuple[np.ndarray, np.ndarray]
 
 
 class CpuSearchKernels:
-    def __init__(self, buffers: SearchBuffers[Array]) -> None:
-        self._buffers = buffers
+    def __init__(self, buffers: SearchBuffers[Array], metric: Metric) -> None:
+        self._buffers, self._metric = buffers, metric
 
-    def compare(self, chunk: Chunk) -> None:
+    def compare(self, chunk: Chunk, excluded: np.ndarray) -> None:
         own, first = self._buffers, len(self._buffers.products)
         queries, candidates = slice(chunk.queries), slice(first, first + chunk.candidates)
         if not chunk.seen:
@@ -27,16 +28,19 @@ class CpuSearchKernels:
         products = own.products.ravel()[: chunk.queries * chunk.candidates]
         products = products.reshape(chunk.queries, -1)
         multiply(products[None], own.operands[None, queries], own.operands[candidates].T[None])
+        products[tuple(excluded.T)] = -np.inf
         sides = [(own.places[side], own.squares[side]) for side in (queries, candidates)]
         lists = (own.found, own.distances)
         common = (own.vectors, *sides, products, lists, chunk, summing_error(own.operands))
-        in_parallel(lambda *span: _select(*common, *span), chunk.queries)
+        in_parallel(lambda *span: _select(*common, self._metric, *span), chunk.queries)
 
     def _center(self, side: slice) -> None:
         own = self._buffers
         arrays = [array[side] for array in (own.places, own.operands, own.squares)]
         common = (own.vectors, own.center, *arrays)
         in_parallel(lambda *span: _center(*common, *span), len(arrays[0]))
+        if self._metric.comparison == Comparison.DOT:
+            own.squares[side] = -np.sqrt(own.squares[side])
 
 
 @kernel
@@ -58,8 +62,10 @@ def _center(
 
 
 @inlined
-def _bar(farthest: float, square: float, error: float) -> np.float32:
-    """A candidate can be nearer than `farthest` only if `its square - 2 product` is below this."""
+def _bar(farthest: float, square: float, error: float, by_dot: bool) -> np.float32:
+    """Only a candidate whose `slope * square - 2 product` is less can beat `farthest`."""
+    if by_dot:
+        return np.float32(2 * farthest)
     if farthest == 0:
         return np.float32(-np.inf)
     reach = 2 * np.sqrt(square) + np.sqrt(farthest)
@@ -67,16 +73,28 @@ def _bar(farthest: float, square: float, error: float) -> np.float32:
 
 
 @inlined
-def _passing(squares: np.ndarray, products: np.ndarray, bar: np.float32) -> np.int32:
+def _passing(
+    squares: np.ndarray, products: np.ndarray, slope: np.float32, bar: np.float32
+) -> np.int32:
     count = np.int32(0)
     for i in range(len(squares)):
-        count = np.int32(count + np.int32(squares[i] - np.float32(2) * products[i] < bar))
+        count = np.int32(count + np.int32(slope * squares[i] - np.float32(2) * products[i] < bar))
     return count
 
 
 @inlined
-def _distance(one: np.ndarray, other: np.ndarray) -> np.float32:
+def _distance(one: np.ndarray, other: np.ndarray, metric: Metric) -> np.float32:
     total = np.float32(0)
+    if metric.comparison == Comparison.DOT:
+        for i in range(len(one)):
+            total -= one[i] * other[i]
+        return total
+    if metric.comparison == Comparison.MODULI:  # at least the Euclidean one, so the bar holds
+        last = (metric.parts - 1) * metric.part_size
+        for i in range(metric.part_size):
+            real, imaginary = one[i] - other[i], one[last + i] - other[last + i]
+            total += np.sqrt(real * real + imaginary * imaginary) if last else abs(real)
+        return total * total
     for i in range(len(one)):
         total += (one[i] - other[i]) * (one[i] - other[i])
     return total
@@ -100,10 +118,11 @@ def _select(
     lists: tuple[np.ndarray, np.ndarray],
     chunk: Chunk,
     error: float,
+    metric: Metric,
     a: int,
     b: int,
 ) -> None:
-    places, squares = candidates
+    (places, squares), by_dot = candidates, metric.comparison == Comparison.DOT
     for query in range(a, b):
         span = slice(query * chunk.k, (query + 1) * chunk.k)
         found, distances, own = lists[0][span], lists[1][span], products[query]
@@ -111,13 +130,14 @@ def _select(
             distances[:] = np.inf
         vector, square = vectors[queries[0][query]], queries[1][query]
         itself = query - chunk.seen if chunk.skips_own else -1
-        bar = _bar(distances[-1], square, error)
+        slope = np.float32(-2 * error * square if by_dot else 1)
+        bar = _bar(distances[-1], square, error, by_dot)
         for start in range(0, chunk.candidates, _RUN):
-            if not _passing(squares[start : start + _RUN], own[start : start + _RUN], bar):
+            if not _passing(squares[start : start + _RUN], own[start : start + _RUN], slope, bar):
                 continue
             for column in range(start, min(start + _RUN, chunk.candidates)):
-                if squares[column] - np.float32(2) * own[column] < bar and column != itself:
-                    distance = _distance(vector, vectors[places[column]])
+                if slope * squares[column] - np.float32(2) * own[column] < bar and column != itself:
+                    distance = _distance(vector, vectors[places[column]], metric)
                     if distance < distances[-1]:
                         _insert(found, distances, chunk.seen + column, distance)
-                        bar = _bar(distances[-1], square, error)
+                        bar = _bar(distances[-1], square, error, by_dot)

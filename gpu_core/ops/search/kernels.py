@@ -2,7 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from gpu_core.devices.device import Array, Device
+from gpu_core.ops.comparison import Metric
 from gpu_core.ops.search.buffers import SearchBuffers
 
 
@@ -22,22 +25,23 @@ class Chunk(NamedTuple):
 
 
 class SearchKernels(Protocol):
-    def compare(self, chunk: Chunk) -> None:
-        """Merge the candidates into each query's list, which ascends by squared distance.
+    def compare(self, chunk: Chunk, excluded: np.ndarray) -> None:
+        """Merge the candidates into each query's list, but for `excluded[n, (query, candidate)]`.
 
+        A list ascends by squared distance or by minus the dot product. Empty places are infinite.
         Products of operands around `center` only rule candidates out, with a margin for their
         rounding. The others are measured in float32. Of equals, the earlier one stays in front.
         """
 
 
-def open_search(device: Device, buffers: SearchBuffers[Array]) -> SearchKernels:
+def open_search(device: Device, buffers: SearchBuffers[Array], metric: Metric) -> SearchKernels:
     if device.kind == "cuda":
         from gpu_core.ops.search.cuda.kernels import CudaSearchKernels
 
-        return CudaSearchKernels(buffers)
+        return CudaSearchKernels(device.compute, buffers, metric)
     from gpu_core.ops.search.cpu import CpuSearchKernels
 
-    return CpuSearchKernels(buffers)
+    return CpuSearchKernels(buffers, metric)
 
 
 def summing_error(operands: Array) -> float:

@@ -13,11 +13,13 @@ _NUMBERS_PER_THREAD = 2**17
 
 
 class Points:
-    def __init__(self, values: np.ndarray, cosine: bool) -> None:
+    def __init__(self, values: np.ndarray, cosine: bool, scale: float | None = None) -> None:
         self._values = values
         self.width = row_width(values.shape[1])
         sample = np.linspace(0, len(values) - 1, min(len(values), _SAMPLE_ROWS)).astype(np.int32)
-        self._scale = _TO_UNIT_LENGTH if cosine else _scale_for(values[sample].astype(np.float64))
+        self.scale = _TO_UNIT_LENGTH
+        if not cosine:
+            self.scale = scale or _scale_for(values[sample].astype(np.float64))
         self.center = np.quantile(self.take(sample), 0.5, axis=0, method="lower")
         """A median, which an outlier does not move."""
 
@@ -27,7 +29,7 @@ class Points:
     def take(self, rows: np.ndarray, room: np.ndarray | None = None) -> np.ndarray:
         """Scaled, and padded with zeros. `rows` are int32."""
         taken = np.empty((len(rows), self.width), np.float32) if room is None else room[: len(rows)]
-        common = (taken, self._values, rows, self._scale)
+        common = (taken, self._values, rows, self.scale)
         pieces = min(THREADS, taken.size // _NUMBERS_PER_THREAD)
         in_parallel(lambda *span: _take(*common, *span), len(rows), pieces)
         return taken
@@ -35,7 +37,7 @@ class Points:
     def project(self, axes: np.ndarray) -> np.ndarray:
         """Each point's offset from `center`, along the columns of `axes`."""
         positions = np.empty((len(self), axes.shape[1]), np.float32)
-        common = (positions, self._values, self._scale, self.center, np.ascontiguousarray(axes.T))
+        common = (positions, self._values, self.scale, self.center, np.ascontiguousarray(axes.T))
         in_parallel(lambda *span: _project(*common, *span), len(self))
         return positions
 

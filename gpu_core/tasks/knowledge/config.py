@@ -1,23 +1,21 @@
 """A resolved spec, as the shapes and constants that the footprint and the kernels share.
 
 The loss has one or two terms. Each scores queries against candidates, of which one is right:
-entities for (source, relation), and relations for (source, target) as in Chen et al. 2021. Sampled
-candidates are shared by a chunk of the batch, as in PyTorch-BigGraph.
-
-Every use of a table's row in a step is an occurrence, with a gradient row of its own: first all
-candidates, then one for each sample. Occurrences of one row are merged before it is updated.
+entities for (source, relation), and relations for (source, target) as in Chen et al. 2021.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
+from gpu_core.engine.contrastive.term import LossTerm, ScoreShape
 from gpu_core.engine.optimizers.state import ADAPTIVE, optimizer_code
+from gpu_core.ops.comparison import Comparison
 from gpu_core.planning.buffers import row_width
 from gpu_core.planning.footprint import PlanChoices
-from gpu_core.planning.partitions import STRIPS_PER_PARTITION, rows_per_partition
+from gpu_core.planning.partitions import rows_per_partition
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
-from gpu_core.tasks.knowledge.model import Comparison, KnowledgeModel
+from gpu_core.tasks.knowledge.model import KnowledgeModel
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.params import (
     DistanceParams,
@@ -26,55 +24,10 @@ from gpu_core.tasks.knowledge.params import (
     ProductParams,
 )
 
-MAX_BUCKETS = 2 * STRIPS_PER_PARTITION**2
-BUCKET_WORDS = 5
-"""The end of its positions in the block, its first triple, the slot rows where the strips of its
-sources and of its targets begin, and whether its triples are read backwards."""
-
-SOURCE, RELATION, TARGET, INVERTED = range(4)
-"""The words of a sample. `INVERTED` is set only where relations have no inverse of their own."""
-
-NEAREST_SQUARE = 1e-4
-"""Smaller squared Euclidean distances are rounding noise, and their gradients would be too."""
-
 TINY_SQUARE = 1e-30
 
 Side = Literal["entity", "relation"]
 """A term of the loss, and the table of its candidates."""
-
-UNCLAIMED = 0
-"""Otherwise a row's claim is the number of occurrences from its first one to the last of all."""
-
-
-@dataclass(frozen=True)
-class ScoreShape:
-    """Scores are [chunks, queries, candidates]."""
-
-    chunks: int
-    queries: int
-    """In each chunk, at most."""
-
-    candidates: int
-    """In each chunk."""
-
-    @property
-    def all_queries(self) -> int:
-        return self.chunks * self.queries
-
-    @property
-    def all_candidates(self) -> int:
-        return self.chunks * self.candidates
-
-
-@dataclass(frozen=True)
-class LossTerm:
-    shape: ScoreShape
-    dim: int
-    weight: float
-    comparison: Comparison = Comparison.DOT
-    sampled: bool = False
-    adversarial: bool = False
-    spare_source: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,8 +55,7 @@ class KgeConfig:
 
     @property
     def width(self) -> int:
-        """Euclidean operands end in a 1, so that a matrix product also sums their dL/dscores."""
-        return row_width(self.dim + (self.comparison is Comparison.EUCLIDEAN))
+        return self.terms["entity"].width
 
     @property
     def relation_dim(self) -> int:
@@ -125,10 +77,14 @@ class KgeConfig:
 
     @property
     def terms(self) -> dict[Side, LossTerm]:
+        descent = (self.optimizer, self.gradient_scale, self.deterministic)
         loss = (self.comparison, self.sampled, self.adversarial, self.spare_source)
+        loss_constants = (self.margin, self.temperature)
         return {
-            "entity": LossTerm(self.entity_scores, self.dim, 1.0, *loss),
-            "relation": LossTerm(self.relation_scores, self.relation_dim, self.relation_weight),
+            "entity": LossTerm(self.entity_scores, self.dim, *descent, 1.0, *loss, *loss_constants),
+            "relation": LossTerm(
+                self.relation_scores, self.relation_dim, *descent, self.relation_weight
+            ),
         }
 
 
@@ -137,9 +93,7 @@ def make_config(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoice
     slot_rows = rows_per_partition(counts.nodes, choices.partitions)
     sampled, batch_size = params.loss != "softmax", resolved(params.batch_size)
     if sampled:
-        candidates = row_width(resolved(params.negatives))
-        chunks = -(-batch_size // (candidates // 2))
-        shape = ScoreShape(chunks, -(-batch_size // chunks), candidates)
+        shape = ScoreShape.sampled(batch_size, resolved(params.negatives))
     else:
         shape = ScoreShape(1, batch_size, row_width(slot_rows))
     # SGD's rate is for one sample. The others ignore the scale, but for their epsilon.

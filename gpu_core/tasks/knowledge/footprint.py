@@ -2,6 +2,7 @@
 
 from typing import Generic, NamedTuple
 
+from gpu_core.engine.contrastive.buffers import BUCKETS, ScoreBatch, score_batch
 from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
@@ -9,16 +10,12 @@ from gpu_core.planning.partitions import STRIPS_PER_PARTITION
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.knowledge.config import (
-    BUCKET_WORDS,
-    MAX_BUCKETS,
     KgeConfig,
-    ScoreShape,
     Side,
     make_config,
 )
 from gpu_core.tasks.knowledge.params import KnowledgeParams
 
-_OPERANDS = {"cuda": "uint16", "cpu": "float32"}  # the former holds 16-bit floats
 EXCLUSIONS_AT_ONCE = 2**14
 MAX_RANKED_TRIPLES = 200_000
 
@@ -37,40 +34,6 @@ class EntityColumns(NamedTuple, Generic[T]):
 ENTITY_COLUMNS = EntityColumns(
     Column("frequency", trained=False), Column("is_entity", (), "bool", trained=False)
 )
-
-
-class ScoreBatch(NamedTuple, Generic[T]):
-    """One term of the loss, with Q queries and C candidates in all, and c in each chunk.
-
-    `score_batch.cuh` has the same members. Without candidates, all but the gradients' are empty.
-    """
-
-    claims: T
-    """int32[rows]: where each row first occurs. See `UNCLAIMED`."""
-
-    occurrences: T
-    """int32[C + Q]: the row of each, or -1."""
-
-    gradients: T
-    """[C + Q, width]"""
-
-    queries: T
-    query_squares: T
-    query_gradients: T
-    labels: T
-    """int32[Q]: the right candidate in the query's chunk."""
-
-    candidates: T
-    candidate_squares: T
-    biases: T
-    """[C]: the logQ correction (Bengio and Senecal 2008): -log of how often it is expected."""
-
-    scores: T
-    score_grads: T
-    """[Q, c] each."""
-
-    exact_sums: T | None
-    """int64[C + Q, width]: fixed-point sums, whose order makes no difference."""
 
 
 class RankingBuffers(NamedTuple, Generic[T]):
@@ -111,14 +74,10 @@ def declare(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoices) -
         ),
     )
     batch = config.entity_scores.all_queries
-    # The CPU merges gradients in order.
-    numbers = (_OPERANDS[choices.kind], spec.deterministic and choices.kind == "cuda")
     work = KnowledgeBuffers(
-        _score_batch(ENTITIES, config.entity_scores, config.width, 2 * config.slot_rows, *numbers),
-        _score_batch(
-            RELATIONS, config.relation_scores, relation_width, config.relation_rows, *numbers
-        ),
-        Buffer("buckets", (MAX_BUCKETS, BUCKET_WORDS), "int64"),
+        score_batch(ENTITIES, config.terms[ENTITIES], 2 * config.slot_rows, choices.kind),
+        score_batch(RELATIONS, config.terms[RELATIONS], config.relation_rows, choices.kind),
+        BUCKETS,
         Buffer("batches_done", (1,), "int32"),
         Buffer("samples", (batch, 4), "int32"),
         RankingBuffers(
@@ -130,29 +89,6 @@ def declare(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoices) -
     )
     inputs = KnowledgeInputs(Buffer("triples", (counts.edges, 3), "int32"))
     return Footprint(choices, _host_bytes(spec, counts, config), work, inputs, tables)
-
-
-def _score_batch(
-    side: Side, shape: ScoreShape, width: int, rows: int, operand: str, exact: bool
-) -> ScoreBatch[Buffer]:
-    queries, candidates = shape.all_queries, shape.all_candidates
-    gradients = (candidates + queries, width)
-    scored = queries if candidates else 0
-    return ScoreBatch(
-        claims=Buffer(f"{side}.claims", (rows,), "int32"),
-        occurrences=Buffer(f"{side}.occurrences", (candidates + queries,), "int32"),
-        gradients=Buffer(f"{side}.gradients", gradients),
-        queries=Buffer(f"{side}.queries", (scored, width), operand),
-        query_squares=Buffer(f"{side}.query_squares", (scored,)),
-        query_gradients=Buffer(f"{side}.query_gradients", (scored, width)),
-        labels=Buffer(f"{side}.labels", (scored,), "int32"),
-        candidates=Buffer(f"{side}.candidates", (candidates, width), operand),
-        candidate_squares=Buffer(f"{side}.candidate_squares", (candidates,)),
-        biases=Buffer(f"{side}.biases", (candidates,)),
-        scores=Buffer(f"{side}.scores", (scored, shape.candidates)),
-        score_grads=Buffer(f"{side}.slopes", (scored, shape.candidates), operand),
-        exact_sums=Buffer(f"{side}.exact_sums", gradients, "int64") if exact else None,
-    )
 
 
 def _host_bytes(spec: Spec[KnowledgeParams], counts: Counts, config: KgeConfig) -> int:

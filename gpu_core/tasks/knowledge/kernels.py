@@ -6,30 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gpu_core.devices.device import Array, Device
+from gpu_core.engine.contrastive.term import Batch
 from gpu_core.planning.buffers import Columns
 from gpu_core.tasks.knowledge.config import KgeConfig, Side
 from gpu_core.tasks.knowledge.footprint import EntityColumns, KnowledgeBuffers
 
 Table = Columns[Array, Any]
-
-
-class Batch(NamedTuple):
-    chunks: int
-    queries: int
-    """In each chunk."""
-
-    first: int = 0
-    """Its first position in the shuffled samples of the block, which wrap around."""
-
-    block_size: int = 1
-    order_key: int = 0
-    key: int = 0
-    one_partition: bool = True
-    """Sources and targets are in the same slot."""
-
-    @property
-    def size(self) -> int:
-        return self.chunks * self.queries
 
 
 class Values(NamedTuple):

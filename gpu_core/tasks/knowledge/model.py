@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
+from gpu_core.ops.comparison import Comparison
 from gpu_core.tasks.knowledge.autodiff import Number, Parts, backward
 from gpu_core.tasks.knowledge.params import DistanceParams, KnowledgeParams
 
@@ -20,12 +20,6 @@ def _join(parts: Parts, like: Matrix) -> Matrix:
     """A part may be a constant."""
     xp = like.__array_namespace__()
     return xp.hstack([xp.broadcast_to(xp.asarray(part, like.dtype), like.shape) for part in parts])
-
-
-class Comparison(IntEnum):
-    DOT = 0
-    EUCLIDEAN = 1
-    MODULI = 2
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpu_core.devices.device import Array, Device
+from gpu_core.engine.contrastive.term import Batch
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.tasks.knowledge.config import KgeConfig
 from gpu_core.tasks.knowledge.footprint import ENTITIES, RELATIONS, KnowledgeBuffers
-from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
+from gpu_core.tasks.knowledge.kernels import open_kernels
 
 
 def both_ways(triples: np.ndarray, relations: int) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpu_core.ops.comparison import Comparison
 from gpu_core.results.query.scorer import Exported, Scorer
-from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 _NUMBERS_IN_CACHE = 2**16

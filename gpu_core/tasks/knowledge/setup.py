@@ -6,20 +6,17 @@ from functools import partial
 import numpy as np
 
 from gpu_core.data.datasets import Triples
+from gpu_core.engine.contrastive.buckets import Buckets
+from gpu_core.engine.contrastive.pacing import Pacing
 from gpu_core.engine.optimizers.state import LR_SCALE
 from gpu_core.engine.stepper import EarlyStopping, TrainingSetup
 from gpu_core.engine.workspace import FixedColumns, Workspace
 from gpu_core.results.warm_start import WarmStart
 from gpu_core.spec.spec import Spec, resolved
-from gpu_core.tasks.knowledge.buckets import Buckets
 from gpu_core.tasks.knowledge.config import KgeConfig
 from gpu_core.tasks.knowledge.footprint import ENTITIES, ENTITY_COLUMNS, RELATIONS, KnowledgeInputs
 from gpu_core.tasks.knowledge.params import KnowledgeParams
 from gpu_core.tasks.knowledge.stepper import KnowledgeStepper, StepConfig
-
-_BATCHES_PER_STEP = {"cuda": 64, "cpu": 8}
-_BATCHES_BETWEEN_EXCHANGES = 4
-_FEWEST_STEPS = 40  # the learning rate changes between steps
 
 
 def set_up(
@@ -35,13 +32,8 @@ def set_up(
     choices, assignment = workspace.footprint.choices, workspace.assignment
     buckets, samples = Buckets(training.triples, assignment), 2 * len(training.triples)
     passes = resolved(spec.epochs) * len(whole.triples) * (1 + config.reciprocal) / samples
-    sweeps, blocks = math.ceil(passes), choices.partitions**2
-    batches = samples * passes / sweeps / blocks / config.entity_scores.all_queries
-    per_step = (
-        _BATCHES_BETWEEN_EXCHANGES if choices.devices > 1 else _BATCHES_PER_STEP[choices.kind]
-    )
-    steps = math.ceil(max(batches / per_step, min(batches, _FEWEST_STEPS / sweeps / blocks)))
-    step_config = StepConfig(config, spec.optimizer, buckets, passes / sweeps, steps, spec.seed)
+    pacing = Pacing.of(passes, samples / config.entity_scores.all_queries, choices, spec.seed)
+    step_config = StepConfig(config, spec.optimizer, buckets, pacing)
 
     entities, relations = np.ones(len(whole.ids), np.float32), np.ones(config.relations, np.float32)
     if warm_start:
@@ -62,8 +54,8 @@ def set_up(
         inputs=KnowledgeInputs(buckets.triples),
         fixed_columns=fixed_columns,
         nonempty_blocks=np.ones((choices.partitions,) * 2, bool),
-        sweeps=sweeps,
-        steps_per_block=steps,
+        sweeps=pacing.sweeps,
+        steps_per_block=pacing.steps_per_block,
         stepper=partial(KnowledgeStepper, step_config),
         diverged_loss=10 * (chance_loss + config.margin + 1),
         # The self-adversarial loss weighs the hardest negatives, and so stays high in good runs.

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from gpu_core.devices.device import Array
+from gpu_core.engine.contrastive.buckets import Buckets
+from gpu_core.engine.contrastive.pacing import Pacing
+from gpu_core.engine.contrastive.term import Batch
 from gpu_core.engine.optimizers.state import learning_rate
 from gpu_core.engine.stepper import DeviceArrays, LossTotals, Step
-from gpu_core.ops.seeds import random_key
 from gpu_core.spec.spec import OptimizerSpec
-from gpu_core.tasks.knowledge.buckets import Buckets
 from gpu_core.tasks.knowledge.config import KgeConfig, Side
 from gpu_core.tasks.knowledge.footprint import EntityColumns
-from gpu_core.tasks.knowledge.kernels import Batch, KnowledgeKernels, Table, Values, open_kernels
+from gpu_core.tasks.knowledge.kernels import KnowledgeKernels, Table, Values, open_kernels
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,7 @@ class StepConfig:
     config: KgeConfig
     optimizer: OptimizerSpec
     buckets: Buckets
-    share: float
-    """Of a block's samples that one sweep trains."""
-
-    steps_per_block: int
-    seed: int
+    pacing: Pacing
 
 
 class KnowledgeStepper:
@@ -34,32 +31,22 @@ class KnowledgeStepper:
         self._samples = 0
 
     def train(self, step: Step[EntityColumns[Array]]) -> None:
-        steps, shape = self._steps, self._steps.config.entity_scores
+        steps = self._steps
         table = steps.buckets.of_block(*step.strips)
         block_size = int(table[-1, 0])
         if not block_size:
             return
-        # Equal batches, since adaptive optimizers would take a full step on a small remainder.
-        wanted = max(1, round(block_size * steps.share))
-        batches = -(-wanted // shape.all_queries)
-        chunks = -(-wanted // (batches * shape.queries))
-        queries = -(-wanted // (batches * chunks))
-        first, end = (batches * (step.index + i) // steps.steps_per_block for i in (0, 1))
-
+        batch, count = steps.pacing.batches_of(step, block_size, steps.config.entity_scores)
         self._device.compute.copy(self._work.buckets, table)
         refresh_candidates(self._kernels, steps.config, step.tails, self._relations)
-        order_key = random_key(steps.seed, step.sweep, *step.block, 0)
         rate = learning_rate(steps.optimizer, sum(step.span) / 2)
-        position, key = first * chunks * queries, step.key + first
-        one_partition = step.heads is step.tails
-        batch = Batch(chunks, queries, position, block_size, order_key, key, one_partition)
         tables = (step.heads, step.tails, self._relations)
         self._kernels.run_batches(
             lambda own: train_batch(self._kernels, steps.config, own, self._triples, *tables, rate),
             batch,
-            end - first,
+            count,
         )
-        self._samples += batch.size * (end - first)
+        self._samples += batch.size * count
 
     def totals(self) -> LossTotals:
         return LossTotals(

@@ -3,12 +3,12 @@
 import numpy as np
 
 from gpu_core.data.datasets import Triples
+from gpu_core.engine.contrastive.cpu.rows import add_rows
 from gpu_core.engine.tables import Tables
+from gpu_core.ops.comparison import Comparison
 from gpu_core.results.warm_start import MOST_HOPS, WarmStart
 from gpu_core.tasks.knowledge.config import KgeConfig
-from gpu_core.tasks.knowledge.cpu.rows import add_rows
 from gpu_core.tasks.knowledge.footprint import ENTITIES, RELATIONS
-from gpu_core.tasks.knowledge.model import Comparison
 from gpu_core.tasks.knowledge.ranking import both_ways, with_inverses
 
 _MEASURED_ENTITIES = 1000

@@ -46,11 +46,19 @@ extern "C" __global__ void center_rows(Vectors vectors, const float* center, Sid
     store_four(side.operands + (long long)index * vectors.width + column, four);
   }
   squares = warp_sum(squares);
+  if (COMPARISON == DOT) squares = -sqrtf(squares) - UNDERFLOW / ROUNDING;
   if (lane() == 0) side.squares[index] = index < count ? squares : infinity();
 }
 
-// A candidate can be nearer than `farthest` only if `its square - 2 product` is below this.
+// A thread owns one pair of a query and a candidate.
+extern "C" __global__ void exclude(float* products, int padded, const int2* pairs, int count) {
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index < count) products[(long long)pairs[index].x * padded + pairs[index].y] = -infinity();
+}
+
+// A candidate can be nearer than `farthest` only if `slope * its square - 2 product` is below this.
 __device__ inline float bar_for(float farthest, float square, float error) {
+  if (COMPARISON == DOT) return 2 * farthest;
   if (farthest == 0) return -infinity();
   const float radius = sqrtf(farthest), reach = 1.01f * (2 * sqrtf(square) + radius);
   const float rounded = radius + ROUNDING * reach + UNDERFLOW;
@@ -59,11 +67,21 @@ __device__ inline float bar_for(float farthest, float square, float error) {
 
 __device__ inline float distance_between(const float* one, const float* other, int width) {
   float sum = 0;
+  if (COMPARISON == MODULI) {  // at least the Euclidean distance, so the bar holds
+    for (int column = lane(); column < PART_SIZE; column += 32) {
+      const float real = one[column] - other[column];
+      const float imaginary = PARTS == 2 ? one[PART_SIZE + column] - other[PART_SIZE + column] : 0;
+      sum += sqrtf(real * real + imaginary * imaginary);
+    }
+    sum = warp_sum(sum);
+    return sum * sum;
+  }
 #pragma unroll 4
   for (int column = lane() * 4; column < width; column += 128) {
     const float4 a = *(float4*)(one + column), b = *(float4*)(other + column);
     const float4 d = {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w};
-    sum += d.x * d.x + d.y * d.y + d.z * d.z + d.w * d.w;
+    if (COMPARISON == DOT) sum -= a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+    else sum += d.x * d.x + d.y * d.y + d.z * d.z + d.w * d.w;
   }
   return warp_sum(sum);
 }
@@ -102,6 +120,7 @@ extern "C" __global__ void select_nearest(Vectors vectors, Side queries, Side ca
   products += (long long)query * padded;
   const float* vector = vectors.row(queries.places[query]);
   const float square = queries.squares[query];
+  const float slope = COMPARISON == DOT ? -2.02f * (2 * ROUNDING + error) * square : 1;
   const int itself = chunk.skips_own ? query - chunk.seen : -1;
   float farthest = list.distances[chunk.k - 1], bar = bar_for(farthest, square, error);
 
@@ -112,18 +131,25 @@ extern "C" __global__ void select_nearest(Vectors vectors, Side queries, Side ca
       const int column = start + 128 * load + 4 * lane(), inside = min(column, padded - 4);
       const float4 p = __ldcs((float4*)(products + inside));
       const float4 s = __ldg((float4*)(candidates.squares + inside));
-      const float four[4] = {s.x - 2 * p.x, s.y - 2 * p.y, s.z - 2 * p.z, s.w - 2 * p.w};
+      const float four[4] = {slope * s.x - 2 * p.x, slope * s.y - 2 * p.y, slope * s.z - 2 * p.z,
+                             slope * s.w - 2 * p.w};
 #pragma unroll
       for (int i = 0; i < 4; ++i)
         least = min(least, scores[4 * load + i] = column < padded ? four[i] : infinity());
     }
     if (!__ballot_sync(WHOLE_WARP, least < bar)) continue;
 #pragma unroll
-    for (int i = 0; i < 4 * LOADS_AT_ONCE; ++i) {
-      unsigned waiting = WHOLE_WARP;
-      while ((waiting &= __ballot_sync(WHOLE_WARP, scores[i] < bar))) {
-        const int column = start + i / 4 * 128 + 4 * (__ffs(waiting) - 1) + i % 4;
-        waiting &= waiting - 1;
+    for (int load = 0; load < LOADS_AT_ONCE; ++load) {
+      // In the order of the columns, so that the earlier of two equals stays in front.
+      for (int done = -1;;) {
+        int next = -1;
+#pragma unroll
+        for (int i = 3; i >= 0; --i)
+          if (scores[4 * load + i] < bar && 4 * int(lane()) + i > done) next = 4 * lane() + i;
+        const unsigned waiting = __ballot_sync(WHOLE_WARP, next >= 0);
+        if (!waiting) break;
+        done = __shfl_sync(WHOLE_WARP, next, __ffs(waiting) - 1);
+        const int column = start + 128 * load + done;
         if (column == itself) continue;
         const float* other = vectors.row(candidates.places[column]);
         const float distance = distance_between(vector, other, vectors.width);

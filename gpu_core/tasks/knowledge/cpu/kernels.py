@@ -8,38 +8,34 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import in_parallel
 from gpu_core.devices.device import Array
-from gpu_core.engine.optimizers.cpu import rows_of
+from gpu_core.engine.contrastive.buffers import ScoreBatch
+from gpu_core.engine.contrastive.cpu import rows, sampling
+from gpu_core.engine.contrastive.cpu.term import CpuTerm
+from gpu_core.engine.contrastive.term import INVERTED, RELATION, SOURCE, TARGET, Batch
+from gpu_core.ops.comparison import Comparison
 from gpu_core.tasks.knowledge.autodiff import Parts
-from gpu_core.tasks.knowledge.config import (
-    INVERTED,
-    NEAREST_SQUARE,
-    RELATION,
-    SOURCE,
-    TARGET,
-    KgeConfig,
-    Side,
-)
-from gpu_core.tasks.knowledge.cpu import losses, moduli, rows, sampling
+from gpu_core.tasks.knowledge.config import KgeConfig, Side
+from gpu_core.tasks.knowledge.cpu import moduli
+from gpu_core.tasks.knowledge.cpu.dropout import dropout_factors
 from gpu_core.tasks.knowledge.footprint import EntityColumns, KnowledgeBuffers
-from gpu_core.tasks.knowledge.kernels import Batch, Table, Values
-from gpu_core.tasks.knowledge.model import Comparison
+from gpu_core.tasks.knowledge.kernels import Table, Values
 
 _NUMBERS_PER_PIECE = 2**16
 
 
 class CpuKnowledgeKernels:
     def __init__(self, work: KnowledgeBuffers[Array], config: KgeConfig) -> None:
-        self._work, self._config, self._terms = work, config, config.terms
+        self._work, self._config = work, config
         self._entity, self._relation = work.entity, work.relation
-        self._sides = {"entity": work.entity, "relation": work.relation}
+        sides: dict[Side, ScoreBatch[Array]] = {"entity": work.entity, "relation": work.relation}
+        self._terms = {side: CpuTerm(sides[side], loss) for side, loss in config.terms.items()}
         self._part = config.dim // config.model.parts
 
     def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
         for number in range(count):
-            train(first._replace(first=first.first + number * first.size, key=first.key + number))
+            train(first.later(number))
 
     def concurrently(self, one: Callable[[], None], other: Callable[[], None]) -> None:
         one()
@@ -76,7 +72,7 @@ class CpuKnowledgeKernels:
             relation.labels[: batch.size] = samples[:, RELATION]
 
     def take_candidates(self, side: Side, values: Array, count: int, gather: bool) -> None:
-        own = self._sides[side]
+        own = self._terms[side].arrays
         chosen = own.occurrences[:count] if gather else np.arange(count)
         values.take(chosen, axis=0, out=own.candidates[:count], mode="clip")
 
@@ -108,7 +104,7 @@ class CpuKnowledgeKernels:
 
     def _drop_out(self, batch: Batch, vectors: np.ndarray) -> None:
         if dropout := self._config.dropout:
-            factors = sampling.dropout_factors(batch.size, vectors.shape[1], dropout, batch.key)
+            factors = dropout_factors(batch.size, vectors.shape[1], dropout, batch.key)
             vectors[: batch.size] *= factors
 
     def make_queries(self, batch: Batch, values: Values) -> None:
@@ -125,62 +121,26 @@ class CpuKnowledgeKernels:
         self._by_piece(batch, make)
         self._drop_out(batch, self._entity.queries)
 
-    def _chunked(self, side: Side, batch: Batch) -> tuple[Callable[[Array], Array], ...]:
-        """Two views of a buffer: as [chunks, queries, ...], and as [chunks, candidates, ...]."""
-
-        def view(count: int, buffer: Array) -> Array:
-            return buffer[: batch.chunks * count].reshape(batch.chunks, count, *buffer.shape[1:])
-
-        return partial(view, batch.queries), partial(view, self._terms[side].shape.candidates)
-
     def score(self, side: Side, batch: Batch) -> None:
-        own, (by_query, by_candidate) = self._sides[side], self._chunked(side, batch)
-        queries, scores = by_query(own.queries), by_query(own.scores)
-        candidates = by_candidate(own.candidates)
-        comparison, shape = self._terms[side].comparison, (self._config.model.parts, self._part)
-        if comparison is Comparison.MODULI:
-            in_parallel(partial(moduli.score, queries, candidates, scores, *shape), batch.size)
+        term = self._terms[side]
+        if term.loss.comparison is not Comparison.MODULI:
+            term.score(batch)
             return
-        multiply(scores, queries, candidates.mT, self._config.deterministic)
-        if comparison is Comparison.EUCLIDEAN:
-            scores *= -2
-            scores += np.vecdot(queries, queries)[:, :, None]
-            scores += np.vecdot(candidates, candidates)[:, None]
-            np.negative(
-                np.sqrt(np.maximum(scores, NEAREST_SQUARE, out=scores), out=scores), out=scores
-            )
+        own = term.chunked(batch)
+        arguments = (own.queries, own.candidates, own.scores, self._config.model.parts, self._part)
+        in_parallel(partial(moduli.score, *arguments), batch.size)
 
     def loss_and_grad(self, side: Side, batch: Batch) -> None:
-        own, term, config = self._sides[side], self._terms[side], self._config
-        _, by_candidate = self._chunked(side, batch)
-        candidates = by_candidate(own.occurrences), by_candidate(own.biases)
-        constants = np.array([term.weight, config.margin, config.temperature], np.float32)
-        sources = own.occurrences[candidates[0].size :][: batch.size * term.spare_source]
-        arrays = (own.scores, own.score_grads, own.labels, sources, *candidates)
-        loss_and_grad = partial(
-            losses.loss_and_grad, *arrays, batch.queries, term.adversarial, constants
-        )
-        self._work.loss[0] += sum(in_parallel(loss_and_grad, batch.size))
+        self._terms[side].loss_and_grad(batch, self._work.loss)
 
     def backward(self, side: Side, batch: Batch) -> None:
-        term, (by_query, by_candidate) = self._sides[side], self._chunked(side, batch)
-        queries, candidates = by_query(term.queries), by_candidate(term.candidates)
-        scores, score_grads = by_query(term.scores), by_query(term.score_grads)
-        gradients = by_query(term.query_gradients), by_candidate(term.gradients)
-        comparison, shape = self._terms[side].comparison, (self._config.model.parts, self._part)
-        if comparison is Comparison.EUCLIDEAN:
-            np.negative(np.divide(score_grads, scores, out=score_grads), out=score_grads)
-        for own, others, weights, result in (
-            (queries, candidates, score_grads, gradients[0]),
-            (candidates, queries, score_grads.mT, gradients[1]),
-        ):
-            if comparison is Comparison.MODULI:
-                work = partial(moduli.backward, own, others, weights, result, *shape)
-                in_parallel(work, batch.chunks * own.shape[1])
-                continue
-            multiply(result, weights, others, self._config.deterministic)
-            if comparison is Comparison.EUCLIDEAN:
-                rows.subtract_scaled(result, weights.sum(axis=2), own)
+        term = self._terms[side]
+        if term.loss.comparison is not Comparison.MODULI:
+            term.backward(batch)
+            return
+        for arrays in term.chunked(batch).backward_products():
+            work = partial(moduli.backward, *arrays, self._config.model.parts, self._part)
+            in_parallel(work, batch.chunks * arrays[0].shape[1])
 
     def backward_samples(self, batch: Batch, values: Values) -> None:
         config, model, entity, relation = (
@@ -227,13 +187,7 @@ class CpuKnowledgeKernels:
         return float((factor * square).sum()) / 3
 
     def update(self, side: Side, batch: Batch, heads: Table, tails: Table, rate: float) -> None:
-        own, term, config = self._sides[side], self._terms[side], self._config
-        occurrences = own.occurrences[: batch.chunks * term.shape.candidates + batch.size]
-        rows.merge(occurrences, own.claims, own.gradients)
-        refreshed = own.gradients[:0] if term.sampled or not term.weight else own.candidates
-        arrays = (occurrences, own.gradients, rows_of(heads), rows_of(tails), refreshed)
-        step = (config.optimizer, term.dim, np.float32(config.gradient_scale), np.float32(rate))
-        in_parallel(partial(rows.update, *arrays, *step), len(occurrences))
+        self._terms[side].update(batch, heads, tails, rate)
 
     def note_right_scores(self, count: int, first: int) -> None:
         scores = self._entity.scores[first : first + count]

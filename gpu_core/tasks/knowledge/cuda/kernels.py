@@ -5,44 +5,25 @@ from collections.abc import Callable
 import numpy as np
 
 from gpu_core.devices.cuda.launch import Kernel, structure
-from gpu_core.devices.cuda.products import multiply
 from gpu_core.devices.cuda.streams import Repeater, SideStream
 from gpu_core.devices.device import Array, Device
-from gpu_core.engine.optimizers.cuda import rows_of
-from gpu_core.tasks.knowledge.config import KgeConfig, LossTerm, Side
-from gpu_core.tasks.knowledge.cuda.modules import TermModules, modules_of
-from gpu_core.tasks.knowledge.footprint import EntityColumns, KnowledgeBuffers, ScoreBatch
-from gpu_core.tasks.knowledge.kernels import Batch, Table, Values
-from gpu_core.tasks.knowledge.model import Comparison
+from gpu_core.engine.contrastive.cuda.term import CudaTerm
+from gpu_core.engine.contrastive.term import Batch
+from gpu_core.ops.comparison import Comparison
+from gpu_core.tasks.knowledge.config import KgeConfig, Side
+from gpu_core.tasks.knowledge.cuda.modules import modules_of
+from gpu_core.tasks.knowledge.footprint import EntityColumns, KnowledgeBuffers
+from gpu_core.tasks.knowledge.kernels import Table, Values
 
-_ROWS_PER_BLOCK = 4
 _MODULI_TILE = 64
-
-
-class _Term:
-    """One term's buffers, and the kernels compiled for it."""
-
-    def __init__(self, arrays: ScoreBatch[Array], loss: LossTerm, modules: TermModules) -> None:
-        self.arrays, self.loss = arrays, loss
-        self.width = arrays.gradients.shape[1]
-        self.candidates = loss.shape.candidates
-        self.struct = structure(*arrays, self.candidates)
-        self.take_rows, self.merge, self.add_exact_sums, self.update = (
-            Kernel(modules.rows, name, 32 * _ROWS_PER_BLOCK)
-            for name in ("take_rows", "merge", "add_exact_sums", "update")
-        )
-        self.loss_and_grad, self.note_right_scores, self.exclude, self.count_better = (
-            Kernel(modules.losses, name, 512 if self.candidates > 4096 else 64)
-            for name in ("loss_and_grad", "note_right_scores", "exclude", "count_better")
-        )
 
 
 class CudaKnowledgeKernels:
     def __init__(self, device: Device, work: KnowledgeBuffers[Array], config: KgeConfig) -> None:
         self._device, self._work, self._config = device, work, config
         modules = modules_of(config)
-        self._entity = _Term(work.entity, config.terms["entity"], modules.entity)
-        relation = _Term(work.relation, config.terms["relation"], modules.relation)
+        self._entity = CudaTerm(work.entity, config.terms["entity"])
+        relation = CudaTerm(work.relation, config.terms["relation"])
         self._sides = {"entity": self._entity, "relation": relation}
         self._both = (self._entity.struct, relation.struct)
         self._draw = Kernel(modules.sampling, "draw", 128)
@@ -58,7 +39,6 @@ class CudaKnowledgeKernels:
             self._moduli_backward = Kernel(modules.moduli, "backward", 256)
 
     def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
-        # Launches that are replayed keep their arguments, so the kernels count for themselves.
         def train_next() -> None:
             train(first)
             self._count_batch(1, self._batches_done)
@@ -118,22 +98,14 @@ class CudaKnowledgeKernels:
             grid = (_tiles(count), _tiles(batch.queries), batch.chunks)
             self._score_moduli(grid, *self._vectors(batch), own.scores)
         else:
-            shape = (batch.chunks, batch.queries, term.width, count)
-            multiply(own.scores, own.queries, own.candidates, shape, (False, True))
+            term.score(batch)
 
     def _vectors(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         own, count = self._entity.arrays, self._entity.candidates
         return structure(own.queries, batch.queries), structure(own.candidates, count)
 
     def loss_and_grad(self, side: Side, batch: Batch) -> None:
-        term, config = self._sides[side], self._config
-        constants = (
-            term.loss.weight,
-            config.margin,
-            config.temperature,
-            term.loss.spare_source,
-        )
-        term.loss_and_grad(batch.size, term.struct, batch.queries, *constants, self._work.loss)
+        self._sides[side].loss_and_grad(batch, self._work.loss)
 
     def backward(self, side: Side, batch: Batch) -> None:
         term = self._sides[side]
@@ -146,10 +118,7 @@ class CudaKnowledgeKernels:
             for_candidates = (candidates, queries, score_grads, 1, count, own.gradients)
             self._moduli_backward((_tiles(count), *rest), *for_candidates)
         else:
-            shape = (batch.chunks, batch.queries, count, term.width)
-            multiply(own.query_gradients, score_grads, own.candidates, shape, (False, False))
-            shape = (batch.chunks, count, batch.queries, term.width)
-            multiply(own.gradients, score_grads, own.queries, shape, (True, False))
+            term.backward(batch)
 
     def backward_samples(self, batch: Batch, values: Values) -> None:
         config, arguments = self._config, self._sample_arguments(batch, values)
@@ -157,16 +126,7 @@ class CudaKnowledgeKernels:
         self._backward_samples(batch.size, *arguments, batch.queries, *penalties, self._work.loss)
 
     def update(self, side: Side, batch: Batch, heads: Table, tails: Table, rate: float) -> None:
-        term = self._sides[side]
-        count = batch.chunks * term.candidates + batch.size
-        term.merge.for_each(32 * count, term.struct, count)
-        if self._config.deterministic:
-            numbers = count * term.width
-            term.add_exact_sums.for_each(numbers, term.struct, np.int64(numbers))
-        tables = (structure(*rows_of(heads)), structure(*rows_of(tails)), len(tails.values))
-        refreshed = 0 if term.loss.sampled else term.candidates
-        step = (self._config.gradient_scale, rate, refreshed)
-        term.update.for_each(32 * count, term.struct, count, *tables, *step)
+        self._sides[side].update(batch, heads, tails, rate)
 
     def note_right_scores(self, count: int, first: int) -> None:
         right = self._work.ranking.right_scores

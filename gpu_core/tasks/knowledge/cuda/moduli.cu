@@ -1,7 +1,7 @@
 // Distances that sum moduli, which no matrix product gives, and their gradients.
 // A block owns a 64x64 tile of the result and a thread 4x4 of it; the third axis passes through
 // shared memory 16 at a time. blockIdx.z is the chunk.
-#include "tasks/knowledge/cuda/score_batch.cuh"
+#include "engine/contrastive/cuda/score_batch.cuh"
 
 constexpr int PART = DIM / PARTS, TILE = 64, DEPTH = 16, OWN = 4, THREADS = 256;
 

@@ -1,7 +1,7 @@
 // From samples to queries, and from the queries' gradients back to the samples' rows, with dropout
 // and N3. A block owns a sample, and a thread one number of each part at a time.
 // `make_query` and `query_gradients` are generated from the model's formula.
-#include "tasks/knowledge/cuda/score_batch.cuh"
+#include "engine/contrastive/cuda/score_batch.cuh"
 #include "devices/cuda/random.cuh"
 #include "devices/cuda/warp.cuh"
 

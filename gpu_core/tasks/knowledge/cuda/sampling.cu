@@ -1,7 +1,6 @@
 // Draws a batch: its samples, its candidates and their logQ corrections. A thread owns one place in
 // each of these lists.
-#include "tasks/knowledge/cuda/score_batch.cuh"
-#include "devices/cuda/random.cuh"
+#include "engine/contrastive/cuda/sampling.cuh"
 
 struct Block {
   const int* triples;
@@ -13,40 +12,6 @@ struct Block {
   int relations, reciprocal, partitions, slot_rows, sampled;
 };
 
-// A permutation of [0, size): a Feistel network, repeated until it lands in range.
-__device__ inline long long shuffle(long long position, long long size, Bits key) {
-  int half = 1;
-  while (1ll << 2 * half < size) ++half;
-  const long long mask = (1ll << half) - 1;
-  do {
-    long long left = position >> half, right = position & mask;
-    for (int round = 0; round < 4; ++round) {
-      const long long mixed = left ^ (Random(key + round, right).next() & mask);
-      left = right, right = mixed;
-    }
-    position = left << half | right;
-  } while (position >= size);
-  return position;
-}
-
-__device__ inline int4 sample_at(const Block& block, long long position) {
-  int low = 0;
-  for (int step = MAX_BUCKETS / 2; step; step /= 2)
-    if (block.buckets[(low + step - 1) * BUCKET_WORDS] <= position) low += step;
-  const long long* bucket = block.buckets + low * BUCKET_WORDS;
-  const int* triple =
-      block.triples + 3 * (bucket[1] + position - (low ? bucket[-BUCKET_WORDS] : 0));
-  const int backward = bucket[4];
-  return {int(bucket[2]) + triple[2 * backward],
-          triple[1] + (backward && block.reciprocal ? block.relations : 0),
-          int(bucket[3]) + triple[2 - 2 * backward], backward && !block.reciprocal};
-}
-
-__device__ inline void occur(const ScoreBatch& batch, int occurrence, int total, int row) {
-  batch.occurrences[occurrence] = row;
-  if (row >= 0) atomicMax(batch.claims + row, total - occurrence);
-}
-
 extern "C" __global__ void draw(Block block, ScoreBatch entity, ScoreBatch relation, int chunks,
                                 int queries, long long first, long long block_size, Bits order_key,
                                 Bits key, int one_partition) {
@@ -54,7 +19,10 @@ extern "C" __global__ void draw(Block block, ScoreBatch entity, ScoreBatch relat
   const int size = chunks * queries, candidates = chunks * entity.width;
   first += (long long)*block.batches_done * size, key += *block.batches_done;
   const auto sample_of = [&](int number) {
-    return sample_at(block, shuffle((first + number) % block_size, block_size, order_key));
+    const long long position = shuffle((first + number) % block_size, block_size, order_key);
+    const int4 own = sample_at(block.triples, block.buckets, position);
+    const int inverse_shift = own.w && block.reciprocal ? block.relations : 0;
+    return int4{own.x, own.y + inverse_shift, own.z, own.w && !block.reciprocal};
   };
 
   if (index < size) {
@@ -84,5 +52,3 @@ extern "C" __global__ void draw(Block block, ScoreBatch entity, ScoreBatch relat
     occur(entity, index, candidates + size, exists ? row : -1);
   }
 }
-
-extern "C" __global__ void count_batch(int* batches_done) { ++*batches_done; }

@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
+from gpu_core.engine.contrastive.buckets import Buckets
+from gpu_core.engine.contrastive.term import Batch
 from gpu_core.engine.optimizers import state as optimizers
 from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.job.defaults import declare
 from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.planning.records import leaves, map_leaves
-from gpu_core.tasks.knowledge.buckets import Buckets
 from gpu_core.tasks.knowledge.config import make_config
-from gpu_core.tasks.knowledge.cpu.sampling import dropout_factors
-from gpu_core.tasks.knowledge.kernels import Batch, open_kernels
+from gpu_core.tasks.knowledge.cpu.dropout import dropout_factors
+from gpu_core.tasks.knowledge.kernels import open_kernels
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.stepper import refresh_candidates, train_batch
 from tests.gpu_core.reference import reference_change

@@ -1,5 +1,5 @@
 // What becomes of scores: a loss fused with its gradient, or a rank. A block owns one query.
-#include "tasks/knowledge/cuda/score_batch.cuh"
+#include "engine/contrastive/cuda/score_batch.cuh"
 #include "devices/cuda/warp.cuh"
 
 // The scores of one query. For Euclidean models the buffer holds products, which become distances.
@@ -25,8 +25,10 @@ __device__ inline float sigmoid(float x) { return __fdividef(1, 1 + __expf(fminf
 __device__ inline float softplus(float x) { return fmaxf(x, 0) + __logf(1 + __expf(-fabsf(x))); }
 
 extern "C" __global__ void loss_and_grad(ScoreBatch batch, int queries, float weight, float margin,
-                                 float temperature, int spare_source, double* total_loss) {
+                                 float temperature, int spare_source, double* total_loss,
+                                 const float* sample_weights) {
   const long long query = blockIdx.x, first = query / queries * batch.width;
+  if (sample_weights) weight *= sample_weights[query];
   const Scores scores(batch, query, first);
   const int label = batch.labels[query];
   const int right_row = batch.occurrences[first + label];

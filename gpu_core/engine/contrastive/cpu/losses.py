@@ -46,6 +46,7 @@ def loss_and_grad(
     scores: np.ndarray,
     score_grads: np.ndarray,
     labels: np.ndarray,
+    weights: np.ndarray,
     spared: np.ndarray,
     rows: np.ndarray,
     biases: np.ndarray,
@@ -57,14 +58,16 @@ def loss_and_grad(
 ) -> float:
     """scores[Q, c] -> score_grads[Q, c], for some queries. Returns their loss.
 
-    `rows` and `biases` are [chunks, c]. `spared[Q]` is a row that is no negative, and may be empty.
+    `rows` and `biases` are [chunks, c]. `spared[Q]` is a row that is no negative. It may be empty,
+    and so may `weights[Q]`.
     """
-    weight, margin, temperature = constants
+    term_weight, margin, temperature = constants
     temperature = temperature if adversarial else _ONE
     loss = 0.0
     for query in range(first, end):
         own, out, label = scores[query], score_grads[query], labels[query]
         own_rows, own_biases = rows[query // queries], biases[query // queries]
+        weight = term_weight * (weights[query] if len(weights) else _ONE)
         right, right_row = own[label], own_rows[label]
         spared_row = spared[query] if len(spared) else right_row
         for i in range(len(own)):

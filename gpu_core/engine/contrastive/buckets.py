@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpu_core.engine.contrastive.term import BUCKET_WORDS, MAX_BUCKETS
 from gpu_core.engine.partition.assignment import Assignment
-from gpu_core.tasks.knowledge.config import BUCKET_WORDS, MAX_BUCKETS
 
 
 class Buckets:
@@ -24,12 +24,16 @@ class Buckets:
             for end in (0, 2):
                 self.triples[:, end] = within[self.triples[:, end]]
 
-    def of_block(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def of_block(
+        self, sources: np.ndarray, targets: np.ndarray, both_ways: bool = True
+    ) -> np.ndarray:
         """The table that kernels read, given the strips of two partitions.
 
-        A block has the triples from its sources to its targets, and the opposite ones backwards.
+        A block has the triples from its sources to its targets, and with `both_ways` the opposite
+        ones backwards.
         """
-        backward, source, target = np.indices((2, len(sources), len(targets))).reshape(3, -1)
+        shape = (1 + both_ways, len(sources), len(targets))
+        backward, source, target = np.indices(shape).reshape(3, -1)
         ends = (sources[source], targets[target])
         bucket = np.where(backward, ends[1], ends[0]) * self._strips + np.where(backward, *ends)
         begin, sizes = self._bounds[bucket], self._bounds[bucket + 1] - self._bounds[bucket]

@@ -1,11 +1,10 @@
-"""Drawing a batch of a knowledge graph. `sampling.cu` draws the same."""
+"""Drawing a batch. `sampling.cuh` draws the same."""
 
 import numpy as np
 
 from gpu_core.devices.cpu import random
 from gpu_core.devices.cpu.threads import inlined, kernel
-from gpu_core.tasks.knowledge.config import INVERTED, RELATION, SOURCE, TARGET
-from gpu_core.tasks.knowledge.kernels import Batch
+from gpu_core.engine.contrastive.term import INVERTED, RELATION, SOURCE, TARGET, Batch
 
 
 @inlined
@@ -50,12 +49,3 @@ def draw_rows(rows: np.ndarray, count: int, key: int) -> None:
     for index in range(len(rows)):
         random.start(stream, key, index)
         rows[index] = random.below(stream, count)
-
-
-@kernel
-def dropout_factors(rows: int, width: int, dropout: float, key: int) -> np.ndarray:
-    stream, factors = np.empty(1, np.uint64), np.empty(rows * width, np.float32)
-    for index in range(len(factors)):
-        random.start(stream, ~key, index)
-        factors[index] = 0 if random.uniform(stream) < np.float32(dropout) else 1 / (1 - dropout)
-    return factors.reshape(rows, width)

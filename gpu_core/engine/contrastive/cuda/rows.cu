@@ -1,6 +1,6 @@
 // Between a table's rows and a `ScoreBatch`: rounding them to operands, merging the gradients of their
 // occurrences, and the optimizer's step fused with the next rounding. A warp owns one row.
-#include "tasks/knowledge/cuda/score_batch.cuh"
+#include "engine/contrastive/cuda/score_batch.cuh"
 #include "engine/optimizers/optimizers.cuh"
 #include "devices/cuda/warp.cuh"
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpu_core.devices.cpu.threads import kernel
+from gpu_core.engine.contrastive.term import UNCLAIMED
 from gpu_core.engine.optimizers.cpu import Rows, descend
-from gpu_core.tasks.knowledge.config import UNCLAIMED
 
 
 @kernel

@@ -1,4 +1,4 @@
-// `ScoreBatch` of `tasks/knowledge/footprint.py`, which explains each member.
+// `ScoreBatch` of `engine/contrastive/buffers.py`, which explains each member.
 #pragma once
 #include "devices/cuda/operands.cuh"
 

@@ -1,0 +1,61 @@
+"""Launching a term's kernels, from its queries and candidates to the update of their rows."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.devices.cuda.launch import Kernel, structure
+from gpu_core.devices.cuda.products import multiply
+from gpu_core.devices.device import Array
+from gpu_core.engine.contrastive.buffers import ScoreBatch
+from gpu_core.engine.contrastive.cuda.modules import term_modules
+from gpu_core.engine.contrastive.term import Batch, LossTerm
+from gpu_core.engine.optimizers.cuda import rows_of
+from gpu_core.planning.buffers import Columns
+
+Table = Columns[Array, Any]
+_ROWS_PER_BLOCK = 4
+_NULL = np.uint64(0)
+
+
+class CudaTerm:
+    """It scores by dot products or Euclidean distances."""
+
+    def __init__(self, arrays: ScoreBatch[Array], loss: LossTerm) -> None:
+        self.arrays, self.loss, self.candidates = arrays, loss, loss.shape.candidates
+        self.struct, modules = structure(*arrays, self.candidates), term_modules(loss)
+        self.take_rows, self._merge, self._add_exact_sums, self._update = (
+            Kernel(modules.rows, name, 32 * _ROWS_PER_BLOCK)
+            for name in ("take_rows", "merge", "add_exact_sums", "update")
+        )
+        self._loss_and_grad, self.note_right_scores, self.exclude, self.count_better = (
+            Kernel(modules.losses, name, 512 if self.candidates > 4096 else 64)
+            for name in ("loss_and_grad", "note_right_scores", "exclude", "count_better")
+        )
+
+    def score(self, batch: Batch) -> None:
+        own, shape = self.arrays, (batch.chunks, batch.queries, self.loss.width, self.candidates)
+        multiply(own.scores, own.queries, own.candidates, shape, (False, True))
+
+    def loss_and_grad(self, batch: Batch, total: Array, weights: Array = _NULL) -> None:
+        """Adds to `total[0]`. `weights` has one for each sample."""
+        term = self.loss
+        constants = (term.weight, term.margin, term.temperature, term.spare_source)
+        self._loss_and_grad(batch.size, self.struct, batch.queries, *constants, total, weights)
+
+    def backward(self, batch: Batch) -> None:
+        own, count, width = self.arrays, self.candidates, self.loss.width
+        shape = (batch.chunks, batch.queries, count, width)
+        multiply(own.query_gradients, own.score_grads, own.candidates, shape, (False, False))
+        shape = (batch.chunks, count, batch.queries, width)
+        multiply(own.gradients, own.score_grads, own.queries, shape, (True, False))
+
+    def update(self, batch: Batch, heads: Table, tails: Table, rate: float) -> None:
+        term, count = self.loss, batch.chunks * self.candidates + batch.size
+        self._merge.for_each(32 * count, self.struct, count)
+        if term.deterministic:
+            numbers = count * term.width
+            self._add_exact_sums.for_each(numbers, self.struct, np.int64(numbers))
+        tables = (structure(*rows_of(heads)), structure(*rows_of(tails)), len(tails.values))
+        step = (term.gradient_scale, rate, 0 if term.sampled else self.candidates)
+        self._update.for_each(32 * count, self.struct, count, *tables, *step)
