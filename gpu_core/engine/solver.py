@@ -1,4 +1,4 @@
-"""The one training loop. Training with everything resident is the case of one partition.
+"""The one SGD loop. Training with everything resident is the case of one partition.
 
 A run is sweeps over the blocks; a sweep is rounds, in which each device has one block; a round is
 steps. A step's samples follow from the seed and its number, so that number is all the position a
@@ -16,6 +16,7 @@ from gpu_core.engine.partition.cache import Key
 from gpu_core.engine.partition.reducer import Reducer
 from gpu_core.engine.partition.schedule import Round, schedule
 from gpu_core.engine.stepper import LossTotals, Step, TrainingSetup
+from gpu_core.engine.tables import Tables
 from gpu_core.engine.workspace import Workspace
 from gpu_core.ops.seeds import random_key
 from gpu_core.spec.spec import Spec
@@ -64,6 +65,10 @@ class Solver:
             with device.active():
                 parts.append(stepper.totals())
         return LossTotals(*np.sum(parts, axis=0).tolist())
+
+    def download(self) -> Tables:
+        self._workspace.download()
+        return self._workspace.tables
 
     def _step(self, number: int, threads: ThreadPoolExecutor) -> None:
         workspace, cache = self._workspace, self._workspace.cache

@@ -1,4 +1,4 @@
-"""Batched matrix products of 16-bit operands with float32 results, which CuPy does not offer."""
+"""Batched matrix products with float32 results. CuPy offers none for 16-bit operands."""
 
 import ctypes
 from ctypes import c_int, c_longlong, c_void_p
@@ -37,7 +37,8 @@ def multiply(
 ) -> None:
     """`shape` is (chunks, rows, inner, columns). All chunks are packed and row-major."""
     chunks, rows, inner, columns = shape
-    operand = _BFLOAT16 if capability() >= 80 else _FLOAT16
+    narrow = _BFLOAT16 if capability() >= 80 else _FLOAT16
+    operand = _FLOAT32 if left.dtype == np.float32 else narrow
     handle, library = cp.cuda.device.get_cublas_handle(), _library()
     status = library.cublasSetStream_v2(handle, cp.cuda.get_current_stream().ptr)
     # cuBLAS is column-major, so it is asked for the transposed product.

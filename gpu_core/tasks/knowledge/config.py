@@ -5,6 +5,7 @@ entities for (source, relation), and relations for (source, target) as in Chen e
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from gpu_core.engine.contrastive.term import LossTerm, ScoreShape
@@ -75,17 +76,22 @@ class KgeConfig:
         candidates = row_width(self.relation_rows) if self.relation_weight else 0
         return ScoreShape(1, self.entity_scores.all_queries, candidates)
 
-    @property
+    @cached_property
     def terms(self) -> dict[Side, LossTerm]:
         descent = (self.optimizer, self.gradient_scale, self.deterministic)
-        loss = (self.comparison, self.sampled, self.adversarial, self.spare_source)
-        loss_constants = (self.margin, self.temperature)
-        return {
-            "entity": LossTerm(self.entity_scores, self.dim, *descent, 1.0, *loss, *loss_constants),
-            "relation": LossTerm(
-                self.relation_scores, self.relation_dim, *descent, self.relation_weight
-            ),
-        }
+        entity = LossTerm(
+            self.entity_scores,
+            self.dim,
+            *descent,
+            comparison=self.comparison,
+            sampled=self.sampled,
+            adversarial=self.adversarial,
+            spare_source=self.spare_source,
+            margin=self.margin,
+            temperature=self.temperature,
+        )
+        relation = LossTerm(self.relation_scores, self.relation_dim, *descent, self.relation_weight)
+        return {"entity": entity, "relation": relation}
 
 
 def make_config(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoices) -> KgeConfig:
