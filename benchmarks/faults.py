@@ -32,7 +32,7 @@ from jobstore.settings import Settings
 
 LEASE_SECONDS = 4
 EDGES = community_graph(2000)[0]
-SPEC = {"model": "deepwalk", "dim": 32, "epochs": 2000, "checkpoint_seconds": 0.2}
+SPEC: Json = {"model": "deepwalk", "dim": 32, "checkpoint_seconds": 0.2}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Figures:
 
 
 class Installation:
-    def __init__(self, folder: Path, stack: ExitStack, seed: int) -> None:
+    def __init__(self, folder: Path, stack: ExitStack, seed: int, epochs: int) -> None:
         self._random = random.Random(seed)
         self._postgres = stack.enter_context(Postgres())
         self._redis = stack.enter_context(Redis(folder))
@@ -86,6 +86,8 @@ class Installation:
             for number in (1, 2)
         ]
         self.calls = stack.enter_context(Calls(self.api.url))
+        self.spec: Json = SPEC | {"dataset": self.calls.upload(EDGES), "epochs": epochs}
+        self.added: list[str] = []
         self.doomed: dict[str, str] = {}
         """Jobs beside those that are counted, and the damaged dataset of each."""
 
@@ -106,23 +108,22 @@ class Installation:
         return self._random.sample([kinds[index % len(kinds)] for index in range(count)], count)
 
     def kill_attempt(self) -> None:
-        def kill_one() -> bool:
-            with suppress(psutil.NoSuchProcess, IndexError):
-                self._busy_worker().attempts()[0].kill()
-                return True
-            return False
-
-        eventually(kill_one)
+        """Another one, if the first had just ended by itself."""
+        before = self.logged("SIGKILL")
+        while self.logged("SIGKILL") == before:
+            _signal(self.busy_worker().attempts()[:1], signal.SIGKILL)
+            with suppress(TimeoutError):
+                eventually(lambda: self.logged("SIGKILL") > before, LEASE_SECONDS)
 
     def kill_worker(self) -> None:
-        self._busy_worker().restart(signal.SIGKILL)
+        self.busy_worker().restart(signal.SIGKILL)
 
     def kill_api(self) -> None:
         self.api.restart(signal.SIGKILL)
 
     def freeze_worker(self) -> None:
         """Half the time its attempt is frozen too, and wakes up believing that it has a lease."""
-        worker = self._busy_worker()
+        worker = self.busy_worker()
         frozen = [psutil.Process(worker.process.pid)]
         frozen += worker.attempts() if self._random.random() < 0.5 else []
         _signal(frozen, signal.SIGSTOP)
@@ -183,8 +184,17 @@ class Installation:
         with self._database.read() as session:
             return len(session.scalars(select(table)).all())
 
-    def _busy_worker(self) -> Graphkiln:
-        return self._random.choice(eventually(lambda: [w for w in self._workers if w.attempts()]))
+    def busy_worker(self) -> Graphkiln:
+        """If all jobs have ended before a fault could meet them, this submits another."""
+
+        def busy() -> list[Graphkiln]:
+            with self._database.read() as session:
+                jobs = session.scalars(select(JobRow)).all()
+            if jobs and all(job.status in FINISHED for job in jobs):
+                self.added.append(self.calls.submit(**self.spec))
+            return [worker for worker in self._workers if worker.attempts()]
+
+        return self._random.choice(eventually(busy))
 
 
 def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
@@ -204,15 +214,15 @@ def _damage(path: Path) -> bytes:
 class Submitter:
     """Submits as a careful client would: again with the same key, until it has an answer."""
 
-    def __init__(self, calls: Calls, dataset: str) -> None:
+    def __init__(self, calls: Calls, spec: Json) -> None:
         self.accepted: list[str] = []
         self.repeats = 0
         self._calls = calls
-        self._dataset = dataset
+        self._spec = spec
 
     def submit_up_to(self, total: int) -> None:
         while (number := len(self.accepted)) < total:
-            spec = {**SPEC, "dataset": self._dataset, "seed": number}
+            spec = self._spec | {"seed": number}
             headers = {"Idempotency-Key": f"job-{number}"}
             with suppress(httpx.TransportError):
                 response = self._calls.post("/v1/jobs", json=spec, headers=headers)
@@ -222,21 +232,22 @@ class Submitter:
             time.sleep(0.1)
 
 
-def run(folder: Path, jobs: int, faults: int, seed: int) -> Figures:
+def run(folder: Path, jobs: int, faults: int, seed: int, epochs: int = 2000) -> Figures:
     with ExitStack() as stack:
-        installation = Installation(folder, stack, seed)
+        installation = Installation(folder, stack, seed, epochs)
         calls = installation.calls
-        submitter = Submitter(calls, calls.upload(EDGES))
+        submitter = Submitter(calls, installation.spec)
         began, done = time.monotonic(), Counter[str]()
         for number, fault in enumerate(installation.faults(faults), 1):
             # Each fault meets both running jobs and submissions under way.
             submitting = Thread(target=submitter.submit_up_to, args=[jobs * number // faults])
             submitting.start()
-            eventually(lambda: installation.count(LeaseRow))
+            installation.busy_worker()
             fault()
             submitting.join()
             done[fault.__name__] += 1
-        ended = [calls.finished(job) for job in submitter.accepted]
+        accepted = submitter.accepted + installation.added
+        ended = [calls.finished(job) for job in accepted]
         seconds = time.monotonic() - began
         succeeded = [job["id"] for job in ended if job["status"] == "succeeded"]
         matches = [match for job in succeeded for match in calls.checksums_match(job)]
@@ -248,7 +259,7 @@ def run(folder: Path, jobs: int, faults: int, seed: int) -> Figures:
         folders = [*installation.storage.glob("jobs/*/*"), *installation.storage.glob("scratch/*")]
         return Figures(
             faults=dict(done),
-            accepted=len(set(submitter.accepted)),
+            accepted=len(set(accepted)),
             stored=len(calls.read("/v1/jobs", limit=1000)["items"]) - len(installation.doomed),
             succeeded=len(succeeded),
             ended_exactly_once=sum(_endings(calls, job) == 1 for job in ended),

@@ -11,13 +11,18 @@ from jobstore.runtime.interpreter import import_only_own_packages
 import_only_own_packages()  # this checkout's, even if another is installed
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no process is left to run one alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_under_load.py")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def settings_in_the_environment():
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("GRAPHKILN_")]:
             if name != "GRAPHKILN_CUDA_CAPABILITY":  # which chooses the code to be tested
                 patch.delenv(name)
-        # Each standby costs two seconds of CPU, used or not. Tests of them ask for their own.
+        # A standby warms up whether it is used or not. Tests of them ask for their own.
         patch.setenv("GRAPHKILN_STANDBY_PROCESSES", "0")
         yield
 

@@ -12,18 +12,22 @@ from typing import Any
 
 import psutil
 
+from jobstore.admission.machine import PARSE
 from jobstore.runtime.interpreter import start_module
 from jobstore.work.leases import Ending
 from worker.attempt.channel import ORPHANED, Message
+from worker.forks import FORK_SERVER
 
 CUT_OFF = "Its worker froze or was cut off from the database."
 
 
 class AttemptProcess:
-    """Never a fork: a crash, a cancel or a poisoned CUDA context ends one attempt and no other."""
+    """One for each: a crash, a cancel or a poisoned CUDA context ends one attempt and no other."""
 
     def __init__(self, purpose: str, environment: Mapping[str, str]) -> None:
-        self._process = start_module("worker.attempt", purpose, environment)
+        # A card's process is never a fork: it is shown its own cards from the start.
+        fork = FORK_SERVER.fork(purpose) if purpose in (PARSE, "cpu") else None
+        self._process = fork or start_module("worker.attempt", purpose, environment)
         self.pid = self._process.pid
         with suppress(OSError):  # if the kernel must kill something, let it not be the worker
             Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")

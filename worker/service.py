@@ -11,7 +11,6 @@ from contextlib import ExitStack, suppress
 import psutil
 from sqlalchemy.exc import SQLAlchemyError
 
-from jobstore.admission.machine import PARSE
 from jobstore.admission.scheduler import Scheduler
 from jobstore.admission.workers import live_workers
 from jobstore.database.connection import now
@@ -22,7 +21,7 @@ from jobstore.work import cleanup, recovery
 from jobstore.work.claims import claim_work
 from jobstore.work.deadlines import DeadlineWatch
 from worker.consumer import consuming
-from worker.hardware.environment import attempt_environment
+from worker.forks import FORK_SERVER
 from worker.hardware.host import pid_namespace
 from worker.hardware.survey import Hardware
 from worker.launcher import Launcher
@@ -39,16 +38,13 @@ class Worker(Daemon):
         self._wake = threading.Event()
         self._running: dict[Supervisor, threading.Thread] = {}
         self._deadlines = DeadlineWatch()
+        FORK_SERVER.start()  # first, so that it is ready by the time that the cards have been tried
         self._store = Store(settings)
         stack.callback(self._store.close)
         self._store.database.migrate()
-        # Started first, so that it is ready by the time that the cards have been tried.
-        started: dict[str, AttemptProcess] = {}
-        if settings.standby_processes:
-            started[PARSE] = AttemptProcess(PARSE, attempt_environment())
-        stack.callback(_kill, started)
         hardware = Hardware(settings, self.id)
-        started |= hardware.probes
+        stack.callback(_kill, hardware.probes)
+        FORK_SERVER.wait_until_ready()
         self._machine = hardware.machine
         self._scheduler = Scheduler(hardware.machine, hardware.free_memory, settings)
         self._launcher = Launcher(self._store, hardware, self.id)
@@ -56,8 +52,8 @@ class Worker(Daemon):
         self._heartbeat()
         stack.callback(self._sign_off)
         stack.callback(self._launcher.close)
-        self._launcher.replenish(started)
-        _kill(started)
+        self._launcher.replenish(hardware.probes)
+        _kill(hardware.probes)
         stack.enter_context(consuming(self._store.broker, self.id, self._wake.set))
         stack.enter_context(repeating(self._heartbeat, settings.lease_seconds / 5))
         stack.enter_context(repeating(self._keep_house, settings.lease_seconds / 5))

@@ -36,12 +36,12 @@ def import_only_own_packages() -> None:
 
 
 def start_module(
-    module: str, argument: str, environment: Mapping[str, str]
+    module: str, argument: str, environment: Mapping[str, str], stdin: int = subprocess.PIPE
 ) -> subprocess.Popen[bytes]:
     """Like `python -m`, with pipes to its standard input and from its standard output."""
     return subprocess.Popen(
         [sys.executable, "-P", __file__, module, argument],  # -P keeps this folder off the path
-        stdin=subprocess.PIPE,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         env={**os.environ, **environment},
         start_new_session=True,  # Ctrl-C is for the parent, which stops this one in good order

@@ -106,7 +106,7 @@ def test_truncation_waits_for_a_running_query(service, ids, stored, monkeypatch)
 
     def interrupted(results, request):
         writers.append(subprocess.Popen(["sh", "-c", ': > "$0"', path]))
-        eventually(lambda: "BREAKING" in Path("/proc/locks").read_text(), 10)
+        eventually(lambda: "BREAKING" in Path("/proc/locks").read_text())
         return nearest(results, request)
 
     with changed(path, Path.touch):

@@ -52,6 +52,7 @@ def test_a_job_in_use_cannot_be_deleted(service, job, graph):
     unfinished = service.post("/v1/jobs", json={"dataset": user, **LAYOUT})
     assert problem(unfinished, 422, "invalid_spec")["field"] == "dataset"
     service.post(f"/v1/jobs/{user}/cancel")
+    service.finished(user)
 
 
 def test_estimates_take_features_and_earlier_jobs(service, job, graph):

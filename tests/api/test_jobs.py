@@ -22,6 +22,7 @@ def test_a_resolved_spec_can_be_submitted_again_as_curl_sends_it(service, job):
     assert answer.status_code == 202
     assert service.read(answer.headers["Location"])["spec"] == job["spec"]
     service.post(f"{answer.headers['Location']}/cancel")
+    service.finished(answer.json()["id"])
 
 
 def test_events_tell_the_whole_story_and_resume(service, job):
@@ -90,6 +91,7 @@ def test_what_can_never_run_is_refused_at_once(service, graph):
     job = submit(memory_limit=limit, partitions=1).json()
     assert job["plan"]["device_bytes"] <= limit
     service.post(f"/v1/jobs/{job['id']}/cancel")
+    service.finished(job["id"])
 
 
 def test_an_estimate_is_the_plan_that_the_job_gets(service, job):

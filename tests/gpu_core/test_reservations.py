@@ -94,7 +94,10 @@ def reserved_and_used(kind, fields, inputs):
 @pytest.mark.parametrize(("task", "strain", "fields"), list(cases()))
 def test_the_peak_stays_within_the_reservation(tmp_path, device_name, task, strain, fields):
     inputs = inputs_for(tmp_path, task, strain)
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+    # As a worker starts its attempts.
+    context = get_context("forkserver" if device_name == "cpu" else "spawn")
+    context.set_forkserver_preload(["worker.attempt.libraries", __name__])
+    with ProcessPoolExecutor(1, context) as process:
         job = process.submit(reserved_and_used, device_name.partition(":")[0], fields, inputs)
         reserved, used = job.result()
     assert reserved / 5 < used <= reserved

@@ -43,8 +43,9 @@ def test_the_sqlite_broker_sees_a_message_of_another_process_without_polling_thr
     monkeypatch.setattr(SqlChannel, "_put", SqlChannel.__base__._put)  # which tells nobody here
     with closing(Broker(settings)) as broker, consuming(broker, "test", woken.set):
         eventually(lambda: looks)
+        began, before = time.monotonic(), len(looks)
         time.sleep(0.5)
-        assert len(looks) < 5
+        assert len(looks) - before < 8 * (time.monotonic() - began)
         broker.wake_worker()
         assert woken.wait(60)
 

@@ -57,7 +57,9 @@ def vectors_of(calls, job):
 
 
 def stored_files(settings):
-    return sorted(path for path in Path(settings.storage_url).rglob("*") if path.is_file())
+    """Unlike `rglob`, `os.walk` passes over a folder that is being deleted."""
+    walk = os.walk(settings.storage_url)
+    return sorted(Path(folder, name) for folder, _, names in walk for name in names)
 
 
 def until_training(calls, job_id):

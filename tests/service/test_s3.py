@@ -8,7 +8,8 @@ from pydantic import SecretStr
 from benchmarks.harness.programs import HOST, eventually, free_port
 from benchmarks.harness.servers import SeaweedS3
 from jobstore.store import Store
-from tests.service.support import EDGES, QUICK, problem, required, until_training
+from tests.service.support import EDGES, QUICK, problem, required
+from tests.worker.hooks import pause_first_attempt
 from worker.service import Worker
 
 
@@ -32,14 +33,15 @@ def storage(settings):
 
 
 def test_a_job_moves_between_workers_that_share_no_folder(
-    settings, start_api, start_worker, storage, tmp_path
+    settings, start_api, start_worker, storage, tmp_path, monkeypatch
 ):
+    pause_first_attempt(monkeypatch)
     calls = start_api()
     assert calls.get("/readyz").status_code == 200
     with Worker(settings.model_copy(update={"scratch_dir": str(tmp_path / "first")})):
         graph = calls.upload(EDGES)
-        job = calls.submit(graph, **QUICK | {"epochs": 20_000})
-        until_training(calls, job)
+        job = calls.submit(graph, **QUICK | {"epochs": 2000})
+        eventually(lambda: calls.job(job)["stage"] == "train")
     shutil.rmtree(tmp_path / "first")
     start_worker(scratch_dir=str(tmp_path / "second"))
 

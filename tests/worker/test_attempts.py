@@ -5,7 +5,6 @@ import os
 import re
 import resource
 import signal
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -17,8 +16,11 @@ from benchmarks.harness.clock import jump_clock
 from benchmarks.harness.programs import eventually
 from jobstore.admission import sizing
 from jobstore.database.connection import Database
+from jobstore.runtime.daemon import repeating
 from jobstore.settings import Settings
+from jobstore.work import recovery
 from tests.service.support import EDGES, ENDLESS, QUICK, problem, stored_files, until_training
+from tests.worker.hooks import before_order, kill_at_checkpoint
 from worker.processes import AttemptProcess
 from worker.service import Worker
 
@@ -44,7 +46,7 @@ def pid_of(caplog):
 def test_cancel_ends_the_process_and_frees_its_memory_and_files(service, graph, pid_of):
     job = service.submit(graph, **ENDLESS, checkpoint_seconds=0.05)
     checkpoints = Path(service.settings.storage_url, "jobs", job)
-    eventually(lambda: any(checkpoints.glob("*-checkpoint-9")))
+    eventually(lambda: any(checkpoints.glob("*-checkpoint-??*")))
     eventually(lambda: not any(checkpoints.glob("*-checkpoint-1")))
     (device,) = service.read("/v1/workers")["items"][0]["devices"]
     plan = service.job(job)["plan"]
@@ -98,39 +100,36 @@ def test_a_stopping_worker_hands_its_job_on_to_a_smaller_one(start_api, start_wo
     assert [event["reason"] for event in events if "reason" in event] == ["handed_back"]
 
 
-def test_a_job_whose_memory_is_taken_away_is_retried_smaller(start_api, start_worker, pid_of):
-    service = start_api()
-    start_worker()  # with no standby, which would have its tables before the limit is set
-    dataset = service.upload(community_graph(100_000, degree=2)[0])
+def test_a_job_whose_memory_is_taken_away_is_retried_smaller(service, monkeypatch):
+    def limit(process, order):
+        plans.append(order["plan"])
+        # Its two tables take 1.6 GB, which it now cannot get.
+        psutil.Process(process.pid).rlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
+        return order["attempt"] == 1
+
+    dataset, plans = service.upload(community_graph(100_000, degree=2)[0]), []
+    before_order(monkeypatch, limit)
     job = service.submit(dataset, dim=2048, epochs=1e6)
-    # Its two tables take 1.6 GB, which it now cannot get.
-    process = psutil.Process(pid_of(job))
-    process.rlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
-    first = service.job(job)["plan"]
-    second = eventually(lambda: (now := service.job(job))["attempt"] == 2 and now["plan"])
+    first, second = eventually(lambda: plans[1:] and plans)
     service.post(f"/v1/jobs/{job}/cancel")
     assert second["device_bytes"] <= first["device_bytes"] / 2
     assert second["partitions"] > first["partitions"]
     assert "out_of_memory" in [event.get("reason") for event in service.events(job)]
 
 
-def test_a_parse_that_outgrows_the_host_is_stopped(start_api, start_worker, monkeypatch):
+def test_a_parse_that_outgrows_the_host_is_stopped(service, monkeypatch):
     monkeypatch.setattr(AttemptProcess, "private_bytes", lambda self: 2**50)
-    calls = start_api()
-    start_worker()
-    answer = calls.post("/v1/datasets?wait=60", content=EDGES)
+    before_order(monkeypatch, lambda *_: False)  # or it might end before it is measured
+    answer = service.post("/v1/datasets?wait=60", content=EDGES)
     assert "the largest host offers" in problem(answer, 422, "out_of_memory")["detail"]
 
 
-def test_a_job_whose_plan_is_too_small_is_stopped_and_ends_well_with_more(
-    start_api, start_worker, monkeypatch
-):
+def test_a_job_whose_plan_is_too_small_is_stopped_and_ends_well_later(service, graph, monkeypatch):
     plan, too_little = sizing.plan, {"host_bytes": 2**26, "overhead_bytes": 0}
     monkeypatch.setattr(sizing, "plan", lambda *given: plan(*given).model_copy(update=too_little))
-    calls = start_api()
-    start_worker()
-    job = calls.finished(calls.submit(calls.upload(EDGES), dim=16, epochs=500))
-    stopped = [event for event in calls.events(job["id"]) if "reason" in event]
+    before_order(monkeypatch, lambda _, order: order["attempt"] > 1)  # its libraries are too much
+    job = service.finished(service.submit(graph, **QUICK))
+    stopped = [event for event in service.events(job["id"]) if "reason" in event]
     assert job["status"] == "succeeded"
     assert {event["reason"] for event in stopped} == {"out_of_memory"}
     assert "of host memory, and had reserved" in stopped[0]["detail"]
@@ -150,17 +149,23 @@ def test_an_attempt_that_hangs_is_replaced(start_api, start_worker, pid_of):
 
 
 def test_jumps_of_the_clock_disturb_neither_a_job_nor_an_upload(
-    start_api, start_worker, settings, stack
+    start_api, start_worker, settings, stack, monkeypatch
 ):
     def slowly():
         for line in EDGES.splitlines(keepends=True)[:6]:
             yield line
             jump_clock(database, 86_400)
-            time.sleep(0.3)
+            sweeps.clear()
+            eventually(lambda: len(sweeps) >= 2)
 
+    sweep, sweeps = recovery.sweep, []
+    monkeypatch.setattr(recovery, "sweep", lambda *given: sweeps.append(sweep(*given)))
+    monkeypatch.setattr(
+        "worker.service.repeating", lambda action, _, *wake: repeating(action, 0.1, *wake)
+    )
     database = stack.enter_context(closing(Database(settings)))
-    calls = start_api(lease_seconds=4)
-    start_worker(lease_seconds=4)
+    calls = start_api()
+    start_worker()
     job = calls.submit(calls.upload(EDGES), **ENDLESS, checkpoint_seconds=1)
     until_training(calls, job)
     assert calls.read(f"/v1/datasets/{calls.upload(slowly())}")["status"] == "ready"
@@ -186,11 +191,10 @@ def test_a_full_disk_fails_one_job_and_harms_no_other(start_api, start_worker, s
     calls.post(f"/v1/jobs/{bystander}/cancel")
 
 
-def test_a_search_outlives_its_process_and_its_winner_can_be_used(service, graph, pid_of):
+def test_a_search_outlives_its_process_and_its_winner_can_be_used(service, graph, monkeypatch):
     tune = {"trials": 6, "space": {"dim": [8, 12], "params.weight_decay": {"low": 0, "high": 0.1}}}
-    job = service.submit(graph, epochs=300, tune=tune)
-    eventually(lambda: (service.job(job)["progress"]["trials"] or 0) >= 2)
-    os.kill(pid_of(job), signal.SIGKILL)
+    kill_at_checkpoint(monkeypatch, 2)
+    job = service.submit(graph, epochs=30, tune=tune)
     done = service.finished(job)
     assert (done["status"], done["attempt"], done["metrics"]["tune_trials"]) == ("succeeded", 2, 6)
     events = service.events(job)

@@ -12,6 +12,7 @@ import pytest
 from benchmarks.harness.programs import eventually
 from gpu_core.planning.plan import OVERHEAD_BYTES
 from tests.service.support import EDGES, QUICK
+from tests.worker.hooks import before_order
 from worker.processes import AttemptProcess
 
 
@@ -59,14 +60,8 @@ def test_a_job_that_needs_all_memory_evicts_another_workers_standby(
     spec = {"dataset": graph, "model": "deepwalk", "resources": {"memory_limit": "1MiB"}, **QUICK}
     start_worker(memory_capacity=OVERHEAD_BYTES["cpu"] + 2**20)
 
-    send, was_alive = AttemptProcess.send, []
-
-    def note_order(self, type_, **fields):
-        if type_ == "order":
-            was_alive.append(psutil.pid_exists(standby))
-        send(self, type_, **fields)
-
-    monkeypatch.setattr(AttemptProcess, "send", note_order)
+    was_alive = []
+    before_order(monkeypatch, lambda *_: was_alive.append(psutil.pid_exists(standby)))
     job = calls.finished(calls.submit(**spec))
     assert (job["status"], job["attempt"], was_alive) == ("succeeded", 1, [False])
 

@@ -1,4 +1,7 @@
-"""`python -m worker.attempt parse|cpu|cuda:N,...` warms up until its one order, and does it."""
+"""`python -m worker.attempt parse|cpu|cuda:N,...` warms up until its one order, and does it.
+
+`python -m worker.attempt forks` is the fork server.
+"""
 
 import gc
 import importlib
@@ -11,14 +14,13 @@ import sys
 from gpu_core.engine.observer import Suspended
 from gpu_core.spec.errors import GraphkilnError, OutOfMemoryError
 from jobstore.errors import describe
+from worker.attempt import fork_server
 from worker.attempt.channel import Channel, LogForwarder, Message
 from worker.attempt.context import as_seen, start_context
 from worker.attempt.pulse import start_pulse
 
 
 def main(purpose: str) -> None:
-    # A service manager may signal every process. Stopping is the supervisor's to arrange.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     channel = Channel()
     logging.root.addHandler(LogForwarder(channel))
     try:
@@ -58,4 +60,9 @@ def _without_locations(message: str) -> str:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    # A service manager may signal every process. Stopping is the supervisor's to arrange.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.argv[1] == "forks":
+        fork_server.serve(main)
+    else:
+        main(sys.argv[1])
