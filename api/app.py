@@ -12,8 +12,9 @@ from api.dashboard.routes import add_dashboard
 from api.datasets.routes import router as datasets
 from api.jobs.routes import router as jobs
 from api.models.routes import router as models
+from api.openapi import completed
 from api.operations.routes import router as operations
-from api.problems import Problem, handle_errors, problem_responses
+from api.problems import handle_errors, problem_responses
 from api.queries.answers import Queries
 from api.queries.routes import router as queries
 from api.watcher import Watcher
@@ -48,6 +49,4 @@ class App(FastAPI):
         add_dashboard(self)
 
     def openapi(self) -> dict[str, Any]:
-        document = super().openapi()
-        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
-        return document
+        return completed(super().openapi())

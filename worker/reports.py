@@ -37,6 +37,8 @@ class Reports:
             elif message["type"] == "checkpoint":
                 checkpoints.add(message["folder"])
                 leases.record_checkpoint(session, job, message["folder"], message["fraction"])
+            elif message["type"] == "trial":
+                events.record(session, job, "trial", trial=message["trial"])
             elif message["type"] == "progress":
                 lease.allocated = job.progress is not None  # pages are touched by the second report
                 job.progress = message["progress"]

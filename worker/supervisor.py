@@ -90,7 +90,7 @@ class Supervisor:
         if isinstance(work, JobRow):
             limit = work.spec["max_seconds"]
             if limit and work.run_seconds + time.monotonic() - self._started > limit:
-                detail = f"The job ran past max_seconds ({limit:g}). Raise that, or lower epochs."
+                detail = f"The job ran past `max_seconds` ({limit:g}). Raise it, or lower `epochs`."
                 return Ending("failed", {"code": "timed_out", "detail": detail})
         reserved = self._machine.host_share(self._claim.start.demand)
         if (used := self._process.private_bytes()) > reserved:

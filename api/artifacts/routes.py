@@ -3,16 +3,17 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from api.artifacts.ranges import requested_range
+from api.artifacts.rows import MAX_ROWS, Rows, first_rows
 from api.artifacts.streaming import Download, begun
 from api.dependencies import TheJob
 from api.pages import Page, ThePager
 from api.problems import problem_responses
-from api.queries.answers import Answer, TheAsker
+from api.queries.answers import Answer, TheAsker, json_pieces
 from gpu_core.results.query import word2vec
 from gpu_core.results.query.results import Results
 from jobstore.database.tables import JobRow
@@ -73,6 +74,18 @@ def download_artifact(
         offered = ", ".join([*artifacts, word2vec.NAME])
         raise NotFoundError(f"There is no artifact {name!r}. There are {offered}.")
     return _download(artifacts[name], stored, range_header, if_range)
+
+
+@router.get("/{name}/rows", response_model=Rows, responses=problem_responses(404, 409))
+def read_rows(
+    job: TheJob, name: str, asker: TheAsker, limit: Annotated[int, Query(ge=1, le=MAX_ROWS)] = 100
+) -> Response:
+    """The first rows of a Parquet file, such as `trials.parquet`, without its vectors."""
+    tables = [each.name for each in _artifacts(job) if each.name.endswith(".parquet")]
+    if name not in tables:
+        raise NotFoundError(f"There is no table {name!r}. There are {', '.join(tables)}.")
+    pieces = json_pieces({"items": first_rows(asker.job.artifacts, name, limit)})
+    return Download(begun(pieces), media_type="application/json")
 
 
 def _download(

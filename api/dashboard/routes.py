@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
+
+from gpu_core.data import demo
 
 FOLDER = Path(__file__).parent
 
@@ -31,6 +33,16 @@ async def show_dashboard() -> FileResponse:
 @router.get("/docs")
 async def show_docs() -> FileResponse:
     return FileResponse(FOLDER / "docs.html", headers=HEADERS)
+
+
+@router.get("/demo/friends.csv", response_class=PlainTextResponse)
+def demo_edges() -> str:
+    return demo.friendships()
+
+
+@router.get("/demo/clubs.csv", response_class=PlainTextResponse)
+def demo_labels() -> str:
+    return demo.memberships()
 
 
 class Assets(StaticFiles):

@@ -1,21 +1,14 @@
 from collections.abc import AsyncIterable
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Header, Response
+from fastapi import APIRouter, Header, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
 from api.bodies import JsonRoute
 from api.dependencies import TheJob, TheOwner, TheReader, TheStore, Wait
 from api.jobs.estimate import estimate
-from api.jobs.schemas import (
-    ESTIMATE_EXAMPLES,
-    JOB_EXAMPLES,
-    Estimate,
-    EstimateRequest,
-    Job,
-    JobStatus,
-)
+from api.jobs.schemas import Estimate, EstimateRequest, Job, JobStatus
 from api.jobs.stream import follow
 from api.pages import Page, ThePager
 from api.problems import problem_responses
@@ -31,7 +24,7 @@ CANCEL_WAIT_SECONDS = 2
 
 @router.post("", status_code=202, responses=problem_responses(413, 429))
 async def submit_job(
-    spec: Annotated[JobSpec, Body(openapi_examples=JOB_EXAMPLES)],
+    spec: JobSpec,
     response: Response,
     store: TheStore,
     owner: TheOwner,
@@ -46,11 +39,7 @@ async def submit_job(
 
 
 @router.post("/estimate", responses=problem_responses(413))
-def estimate_job(
-    request: Annotated[EstimateRequest, Body(openapi_examples=ESTIMATE_EXAMPLES)],
-    store: TheStore,
-    owner: TheOwner,
-) -> Estimate:
+def estimate_job(request: EstimateRequest, store: TheStore, owner: TheOwner) -> Estimate:
     """The memory plan for a dataset, or for bare counts."""
     with store.database.read() as session:
         return estimate(session, owner, request)
@@ -64,12 +53,17 @@ def list_jobs(
     status: JobStatus | None = None,
     dataset: str | None = None,
     name: str | None = None,
+    search: str | None = None,
+    model: str | None = None,
+    finished: bool | None = None,
 ) -> Page[Job]:
-    """Newest first. `dataset` is any dataset or earlier job that a job's spec names."""
+    """Newest first. `dataset` is any dataset or earlier job that a job's spec names.
+
+    `name` is a whole name, and `search` any part of a name or an id.
+    """
+    query = jobs.visible(owner, dataset, search, model, finished)
     with store.database.read() as session:
-        return pager.of_rows(
-            session, jobs.visible(owner, dataset), Job.of, status=status, name=name
-        )
+        return pager.of_rows(session, query, Job.of, status=status, name=name)
 
 
 @router.get("/{job_id}", responses=problem_responses(404))
@@ -99,6 +93,6 @@ async def stream_events(
     reader: TheReader,
     last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0,
 ) -> AsyncIterable[ServerSentEvent]:
-    """`status`, `stage`, `progress` and `checkpoint` events. The stream ends with the job."""
+    """`status`, `stage`, `progress`, `checkpoint` and `trial` events, until the job ends."""
     async for event in follow(reader, job.id, last_event_id):
         yield event

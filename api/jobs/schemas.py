@@ -1,7 +1,6 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from fastapi.openapi.models import Example
 from pydantic import BaseModel, model_validator
 
 from api.problems import Failure
@@ -13,46 +12,6 @@ from gpu_core.spec.spec import DeviceKind
 from jobstore.database.tables import JobRow
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-
-JOB_EXAMPLES = {
-    "defaults": Example(
-        summary="Everything chosen from the graph", value={"dataset": "ds_...", "model": "deepwalk"}
-    ),
-    "tuned": Example(
-        summary="node2vec in 8 GiB, scored on held-out edges",
-        value={
-            "dataset": "ds_...",
-            "model": "node2vec",
-            "dim": 256,
-            "params": {"p": 0.25, "q": 4},
-            "evaluate": {"holdout": 0.05},
-            "resources": {"device": "cuda", "memory_limit": "8GiB"},
-        },
-    ),
-    "warm": Example(
-        summary="New nodes join an earlier job's vectors, which stay as they are",
-        value={
-            "dataset": "ds_...",
-            "model": "deepwalk",
-            "init_from": {"job": "job_...", "freeze": True},
-        },
-    ),
-    "layout": Example(
-        summary="A picture of an earlier job's vectors",
-        value={"dataset": "job_...", "model": "largevis", "evaluate": {"labels": "ds_..."}},
-    ),
-}
-ESTIMATE_EXAMPLES = {
-    "counts": Example(
-        summary="A graph that has not been uploaded",
-        value={
-            "counts": {"nodes": 50_000_000, "edges": 250_000_000},
-            "model": "deepwalk",
-            "resources": {"memory_limit": "8GiB"},
-        },
-    ),
-    **JOB_EXAMPLES,
-}
 
 
 class Progress(BaseModel, use_attribute_docstrings=True):

@@ -18,6 +18,8 @@ class Model(BaseModel, use_attribute_docstrings=True):
     """The JSON Schema of each of its `params`, by name."""
 
     presets: list[str]
+    unused: list[str]
+    """Fields and sections of a spec that it refuses or ignores."""
 
 
 @router.get("")
@@ -29,6 +31,7 @@ def list_models(pager: ThePager) -> Page[Model]:
             dataset_kinds=list(task_of(name).dataset_kinds),
             params=model.params.model_json_schema()["properties"],
             presets=list(get_args(Preset)),
+            unused=[*task_of(name).unused, *([] if task_of(name).takes_features else ["features"])],
         )
         for name, model in MODELS.items()
     ]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from api.queries.open_jobs import OpenJob
 from gpu_core.data.datasets import Labels
+from gpu_core.results.colors import COLORS
 from gpu_core.results.query.labels import commonest_labels
 from gpu_core.results.query.projection import Projection, Window
 from gpu_core.results.query.results import Results
@@ -17,8 +18,6 @@ from gpu_core.spec.fields import Section
 from jobstore.access.owners import Owner
 from jobstore.store import Store
 from jobstore.work import datasets
-
-COLOURED_LABELS = 10
 
 
 class MapRequest(Section):
@@ -31,6 +30,8 @@ class MapRequest(Section):
 
     labels: str | None = None
     """A `labels` dataset."""
+
+    max_labels: int = Field(10, ge=1, le=len(COLORS))
 
 
 class Map(BaseModel, use_attribute_docstrings=True):
@@ -45,10 +46,13 @@ class Map(BaseModel, use_attribute_docstrings=True):
     x: list[float]
     y: list[float]
     labels: list[str] = []
-    """The ten commonest."""
+    """The commonest, up to `max_labels`."""
+
+    colors: list[str] = []
+    """Of `labels`, as in a layout's picture."""
 
     label_of: list[int] = []
-    """Each node's commonest label, as a place in `labels`; 10 for another, and -1 for none."""
+    """Each node's commonest label, as a place in `labels`; `max_labels` for another; else -1."""
 
 
 def draw_map(
@@ -62,9 +66,9 @@ def draw_map(
         else:
             rows = np.array(list(names.require(request.ids).values()), np.int64)
             total = len(rows)
-        commonest, places = (
-            commonest_labels(labels, names.at(rows), COLOURED_LABELS) if labels else ([], rows[:0])
-        )
+        commonest, places = list[str](), rows[:0]
+        if labels:
+            commonest, places = commonest_labels(labels, names.at(rows), request.max_labels)
     x, y = projection.points[rows].T.astype(np.float64).round(6)
     return {
         "method": "layout" if results.is_layout else "pca",
@@ -74,6 +78,7 @@ def draw_map(
         "x": x,
         "y": y,
         "labels": commonest,
+        "colors": COLORS[: len(commonest)],
         "label_of": places,
     }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Stage = Literal["load", "train", "evaluate", "export"]
 
@@ -37,6 +37,9 @@ class Observer:
 
     def validated(self, fraction: float, score: float) -> None:
         """Called after each check of early stopping that does not end the training."""
+
+    def tried(self, trial: dict[str, Any]) -> None:
+        """Called when a trial of `tune` has ended, with its row of `trials.parquet`."""
 
     def should_suspend(self) -> bool:
         return False

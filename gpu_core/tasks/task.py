@@ -60,6 +60,9 @@ class Task:
     """How queries compare its vectors."""
 
     takes_features: bool = False
+    unused: tuple[str, ...] = ()
+    """Fields and sections of a spec that it refuses or ignores, and that forms leave out."""
+
     tuning: Tuning | None = None
     inherited_params: tuple[str, ...] = ()
     """Those without which its vectors cannot be read, and which a warm start therefore keeps."""

@@ -1,12 +1,11 @@
 """`graphkiln demo`: embed a small graph, and show what the vectors are good for."""
 
-import random
-from itertools import combinations
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
+from gpu_core.data.demo import CLUBS, friendships
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.results.query.schemas import NeighborsRequest
 from graphkiln.cli.flag_groups import with_flag_groups
@@ -15,9 +14,6 @@ from graphkiln.cli.run import run_order
 from graphkiln.cli.spec_flags import SpecFlags
 from graphkiln.workflow.order import Order
 from graphkiln.workflow.terminal import say
-
-CLUBS = ("chess", "choir", "cycling", "drama", "garden", "hiking", "pottery", "rowing")
-MEMBERS = 40
 
 
 @with_flag_groups
@@ -37,15 +33,8 @@ def demo(
 
 
 def write_friendships(path: Path) -> Path:
-    chance = random.Random(1).random
-    people = [(club, f"{club}-{member:02}") for club in CLUBS for member in range(MEMBERS)]
-    rows = [
-        f"{one},{other}\n"
-        for (club, one), (other_club, other) in combinations(people, 2)
-        if chance() < (0.25 if club == other_club else 0.005)
-    ]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("source,target\n" + "".join(rows))
+    path.write_text(friendships())
     return path
 
 

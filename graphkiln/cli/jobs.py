@@ -47,12 +47,15 @@ def list_jobs(
     status: str | None = None,
     dataset: str | None = None,
     name: str | None = None,
+    search: Annotated[str | None, Option(help="A part of a name or an id.")] = None,
+    model: str | None = None,
+    finished: Annotated[bool | None, Option("--finished/--unfinished")] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List jobs, newest first."""
     with service.client() as client:
-        jobs = list(islice(client.jobs(status, dataset, name), limit))
+        jobs = list(islice(client.jobs(status, dataset, name, search, model, finished), limit))
     if as_json:
         print_json(jobs)
         return
@@ -139,6 +142,21 @@ def artifacts(job_id: JobId, service: ServiceFlags) -> None:
     with service.client() as client:
         rows = [(each.name, size(each.size), each.sha256) for each in client.artifacts(job_id)]
     print_table(("NAME", "SIZE", "SHA256"), rows)
+
+
+@app.command("rows")
+@with_flag_groups
+def show_rows(
+    job_id: JobId,
+    name: Annotated[str, Argument(help="Such as trials.parquet or relations.parquet.")],
+    service: ServiceFlags,
+    limit: Limit = 50,
+) -> None:
+    """Print the first rows of a job's Parquet file, without its vectors."""
+    with service.client() as client:
+        rows = client.rows(job_id, name, limit)
+    if rows:
+        print_table([column.upper() for column in rows[0]], (list(row.values()) for row in rows))
 
 
 @app.command()

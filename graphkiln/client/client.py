@@ -131,9 +131,17 @@ class RestClient:
         return _wait(lambda: self.job(job_id, wait=0.5), on_update)
 
     def jobs(
-        self, status: str | None = None, dataset: str | None = None, name: str | None = None
+        self,
+        status: str | None = None,
+        dataset: str | None = None,
+        name: str | None = None,
+        search: str | None = None,
+        model: str | None = None,
+        finished: bool | None = None,
     ) -> Iterator[Job]:
-        items = self._items(["jobs"], status=status, dataset=dataset, name=name)
+        """`search` is a part of a name or an id."""
+        filters = {"status": status, "dataset": dataset, "name": name, "model": model}
+        items = self._items(["jobs"], **filters, search=search, finished=finished)
         return map(Job.model_validate, items)
 
     def cancel(self, job_id: str) -> Job:
@@ -161,6 +169,11 @@ class RestClient:
 
     def artifacts(self, job_id: str) -> list[Artifact]:
         return list(map(Artifact.model_validate, self._items(["jobs", job_id, "artifacts"])))
+
+    def rows(self, job_id: str, name: str, limit: int = 100) -> list[dict[str, Any]]:
+        """The first rows of a Parquet artifact, without its vectors."""
+        route = _route("jobs", job_id, "artifacts", name, "rows")
+        return self._request("GET", route, params={"limit": limit})["items"]
 
     def download(
         self,
@@ -246,7 +259,7 @@ class RestClient:
             body = {field: batch, **options}
             yield from self._request("POST", _route("jobs", job_id, route), json=body)["items"]
 
-    def _items(self, route: list[str], **filters: str | None) -> Iterator[Any]:
+    def _items(self, route: list[str], **filters: str | bool | None) -> Iterator[Any]:
         query = {name: value for name, value in filters.items() if value is not None}
         while True:
             page = self._request("GET", _route(*route), params=query)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from gpu_core.job.plan import plan as plan_of
 from gpu_core.planning.practical import least_practical_limit, plan_warnings, practical_partitions
@@ -10,7 +11,7 @@ from gpu_core.spec.errors import DeviceUnavailableError, SpecError
 from jobstore.admission.machine import Machine
 from jobstore.admission.sizing import Change, Fit, Sizing
 from jobstore.errors import TooLargeToFitError
-from jobstore.sizes import readable
+from jobstore.sizes import readable, rounded_up
 
 DIM_STEP = 4  # every model can split a multiple of four
 _LIMITS_TRIED = 24
@@ -33,11 +34,11 @@ def _no_devices(sizing: Sizing, machines: Sequence[Machine]) -> DeviceUnavailabl
         problems = sorted({machine.cuda_problem for machine in machines if machine.cuda_problem})
         return DeviceUnavailableError(
             f"No worker has a CUDA device. {' '.join(problems)} "
-            "Start a worker with a GPU, or set resources.device to auto or cpu."
+            "Start a worker with a GPU, or set `resources.device` to auto or cpu."
         )
     return DeviceUnavailableError(
         f"The job asks for {wanted.devices} devices, and no worker has more than {most}. "
-        "Lower resources.devices."
+        "Lower `resources.devices`."
     )
 
 
@@ -45,21 +46,23 @@ def _too_large(sizing: Sizing, fit: Fit, machines: Sequence[Machine]) -> TooLarg
     plan, limit = fit.plan, sizing.spec.resources.memory_limit
     on_device = plan.device_bytes + plan.overhead_bytes
     if limit is not None and plan.device_bytes > limit:
-        needed, available, where = plan.device_bytes, int(limit), "resources.memory_limit allows"
+        needed, available, where = plan.device_bytes, int(limit), "`resources.memory_limit` allows"
     elif fit.offer is not None and on_device > fit.offer:
         needed, available, where = on_device, fit.offer, f"the largest {fit.kind} device offers"
     else:
         needed = plan.host_bytes + (on_device * len(fit.devices) if fit.kind == "cpu" else 0)
         available, where = fit.host_limit or 0, "the host's memory offers"
     changes = list(_changes_that_fit(sizing, fit, machines))
-    remedies = [
-        f"without {path}" if value is None else f"with {path} {value}"
-        for change in changes
-        for path, value in change.items()
-    ]
+    remedies = [_spelled(path, value) for change in changes for path, value in change.items()]
     remedy = f"It would fit {', or '.join(remedies)}." if remedies else "Use a larger machine."
     message = f"The job needs {readable(needed)}, and {where} {readable(available)}. {remedy}"
     return TooLargeToFitError(message, needed, available, changes)
+
+
+def _spelled(path: str, value: Any) -> str:
+    if value is None:
+        return f"without `{path}`"
+    return f"with `{path}` {readable(value) if path == 'resources.memory_limit' else value}"
 
 
 def _higher_limits(sizing: Sizing, fit: Fit) -> Iterator[Change]:
@@ -72,7 +75,7 @@ def _higher_limits(sizing: Sizing, fit: Fit) -> Iterator[Change]:
     limit = plan_of(coarse.spec, sizing.counts, fit.kind).device_bytes
     limit = max(limit, least_practical_limit(sizing.counts))
     for _ in range(_LIMITS_TRIED):
-        yield {"resources.memory_limit": limit}
+        yield {"resources.memory_limit": rounded_up(limit)}
         if fit.offer is not None and limit >= fit.offer:
             return
         limit += limit // 8

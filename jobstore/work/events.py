@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from jobstore.database.connection import now
 from jobstore.database.tables import DatasetRow, EventRow, JobRow
 
-EventType = Literal["status", "stage", "progress", "checkpoint"]
+EventType = Literal["status", "stage", "progress", "checkpoint", "trial"]
 
 _NEWEST = select(func.max(EventRow.id)).where(EventRow.job_id == JobRow.id).scalar_subquery()
 _JOBS = select(JobRow.id, JobRow.status, _NEWEST).where(JobRow.id.in_(bindparam("ids")))

@@ -1,6 +1,6 @@
 """Reading, ending and deleting jobs."""
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from jobstore.access.owners import Owner
@@ -11,11 +11,27 @@ from jobstore.store import Store
 from jobstore.work import cleanup, counters, events
 
 
-def visible(owner: Owner, source_id: str | None = None) -> Select[JobRow]:
-    users = select(InputRow.job_id).filter_by(source_id=source_id)
-    return (
-        owner.rows(JobRow) if source_id is None else owner.rows(JobRow).where(JobRow.id.in_(users))
-    )
+def visible(
+    owner: Owner,
+    source_id: str | None = None,
+    search: str | None = None,
+    model: str | None = None,
+    finished: bool | None = None,
+) -> Select[JobRow]:
+    """`search` is a part of the name or the id. A filter of None lets everything through."""
+    query = owner.rows(JobRow)
+    if source_id is not None:
+        users = select(InputRow.job_id).filter_by(source_id=source_id)
+        query = query.where(JobRow.id.in_(users))
+    if search is not None:
+        names = (JobRow.name, JobRow.id)
+        query = query.where(or_(*(each.icontains(search, autoescape=True) for each in names)))
+    if model is not None:
+        query = query.where(JobRow.spec["model"].as_string() == model.lower())
+    if finished is not None:
+        is_finished = JobRow.status.in_(FINISHED)
+        query = query.where(is_finished if finished else ~is_finished)
+    return query
 
 
 def get(session: Session, owner: Owner, job_id: str) -> JobRow:

@@ -13,6 +13,13 @@ def test_artifacts_download_and_match_their_checksums(service, job):
     assert "embeddings.npy" in problem(service.get(f"{path}/other"), 404, "not_found")["detail"]
 
 
+def test_a_tables_first_rows_come_without_vectors(service, job):
+    path = f"/v1/jobs/{job['id']}/artifacts"
+    rows = service.read(f"{path}/embeddings.parquet/rows", limit=70)["items"]
+    assert rows == [{"id": each} for each in service.read(f"{path}/ids.json")[:70]]
+    assert "context" in problem(service.get(f"{path}/ids.json/rows"), 404, "not_found")["detail"]
+
+
 @pytest.mark.parametrize(
     ("header", "part"),
     [

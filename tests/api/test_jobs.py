@@ -120,10 +120,15 @@ def test_metrics_cover_queue_ledger_and_throughput(service, job):
     assert {"graphkiln_capacity_bytes", "graphkiln_reserved_bytes"} <= {key[0] for key in values}
 
 
-def test_lists_filter_and_page(start_api):
-    calls = start_api()
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_lists_filter_and_page(start_api, request, database):
+    if database == "sqlite":
+        calls = start_api()
+    else:
+        calls = start_api(database_url=request.getfixturevalue("postgres").create_database())
     one, two = calls.upload(EDGES, wait=0), calls.upload(EDGES, wait=0)
-    jobs = [calls.submit(one), calls.submit(two, name="x' OR '1'='1"), calls.submit(one)]
+    jobs = [calls.submit(one), calls.submit(two, name="x' OR '1'='1")]
+    jobs.append(calls.submit(one, model="line", name="100%"))
     assert calls.post(f"/v1/jobs/{jobs[0]}/cancel").json()["status"] == "cancelled"
 
     def listed(**params):
@@ -132,6 +137,9 @@ def test_lists_filter_and_page(start_api):
     assert listed(status="queued") == [jobs[2], jobs[1]]
     assert listed(dataset=one) == [jobs[2], jobs[0]]
     assert listed(name="x' OR '1'='1") == [jobs[1]]
+    assert listed(search="' or '") == listed(search=jobs[1][-9:]) == [jobs[1]]
+    assert listed(search="%") == listed(model="LINE") == [jobs[2]]
+    assert (listed(finished=True), listed(finished=False)) == ([jobs[0]], [jobs[2], jobs[1]])
     assert listed(cursor=calls.read("/v1/jobs", limit=2)["next"]) == [jobs[0]]
     assert calls.read("/v1/jobs", limit=3)["next"] is None
     assert calls.read(f"/v1/jobs/{jobs[1]}", wait=0.05)["status"] == "queued"

@@ -190,7 +190,7 @@ def test_a_refusal_gives_the_bytes_and_changes_that_really_fit(bench):
     bench.plug_in(4)
     bench.add_worker()
     resources = {"device": "cuda", **RESIDENT}
-    with pytest.raises(TooLargeToFitError, match=r"It would fit without resources\.part") as raised:
+    with pytest.raises(TooLargeToFitError, match=r"It would fit without `resources\.par") as raised:
         bench.submit(8, resources=resources)
     error = raised.value
     assert error.available_bytes == 4 * GIB < error.needed_bytes <= 8 * GIB

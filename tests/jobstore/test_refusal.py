@@ -1,5 +1,7 @@
 """The limit that a refusal advises is practical, also when the defaults follow it."""
 
+import re
+
 import pytest
 
 from gpu_core.job.spec import TrainingSpec
@@ -30,5 +32,6 @@ def test_the_advised_limit_is_practical(device, model, counts, most_partitions):
 
     with pytest.raises(TooLargeToFitError) as raised:
         fit(1024)
-    plan = fit(raised.value.would_fit[0]["resources.memory_limit"]).plan
+    plan = fit(re.search(r"with `resources.memory_limit` ([\d.]+ \w+)", str(raised.value))[1]).plan
+    assert plan.limit_bytes == raised.value.would_fit[0]["resources.memory_limit"]
     assert most_partitions / 2 < plan.partitions <= most_partitions

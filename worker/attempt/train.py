@@ -4,6 +4,7 @@ import importlib
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -33,6 +34,9 @@ class Reporter(Observer):
     def checkpointed(self, folder: Path, fraction: float) -> None:
         key = self._files.publish_checkpoint(folder)
         self._channel.send("checkpoint", folder=key, fraction=fraction)
+
+    def tried(self, trial: dict[str, Any]) -> None:
+        self._channel.send("trial", trial=trial)
 
     def should_suspend(self) -> bool:
         return self._channel.suspend.is_set()

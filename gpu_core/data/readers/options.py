@@ -29,6 +29,25 @@ FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "nt
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 DOUBLE_COLON = "::"
 
+TEXT_OPTIONS = {"window", "min_count"}
+COLUMN_OPTIONS = {
+    "graph": {"source", "target", "weight"},
+    "triples": {"head", "relation", "tail"},
+    "interactions": {"user", "item", "weight", "time", "source", "target"},
+    "labels": {"node", "label", "source", "target"},
+    "vectors": {"id", "vector"},
+}
+
+
+def is_useful(option: str, kind: str) -> bool:
+    """Whether a form for that kind of file should offer the option."""
+    if kind == "text":
+        return option in {"directed", "encoding", *TEXT_OPTIONS}
+    if option in ("directed", "bipartite"):
+        return kind == "graph"
+    of_some_kinds = TEXT_OPTIONS.union(*COLUMN_OPTIONS.values())
+    return option in COLUMN_OPTIONS[kind] or option not in of_some_kinds
+
 
 class ReadOptions(Section):
     """An option that is left out is worked out from the file."""

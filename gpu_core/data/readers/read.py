@@ -10,20 +10,17 @@ from gpu_core.data.readers.bipartite import separate_id_spaces
 from gpu_core.data.readers.build import build_graph, build_interactions, build_labels, build_triples
 from gpu_core.data.readers.corpus import read_corpus
 from gpu_core.data.readers.detect import read_any_format, read_any_vectors
-from gpu_core.data.readers.options import Kind, ReadLimits, ReadOptions
+from gpu_core.data.readers.options import (
+    COLUMN_OPTIONS,
+    TEXT_OPTIONS,
+    Kind,
+    ReadLimits,
+    ReadOptions,
+)
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.warnings import warn_of_misreadings, warn_of_ratings
 from gpu_core.spec.errors import InputError
-
-_TEXT_OPTIONS = {"window", "min_count"}
-_COLUMN_OPTIONS = {
-    "graph": {"source", "target", "weight"},
-    "triples": {"head", "relation", "tail"},
-    "interactions": {"user", "item", "weight", "time", "source", "target"},
-    "labels": {"node", "label", "source", "target"},
-    "vectors": {"id", "vector"},
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def _check_options(kind: str, options: ReadOptions) -> None:
         raise InputError(f"The kind is one of {', '.join(get_args(Kind))}, not {kind!r}.")
     given = options.model_dump(exclude_none=True).keys()
     if kind == "text":
-        if unusable := sorted(given - _TEXT_OPTIONS - {"directed", "encoding"}):
+        if unusable := sorted(given - TEXT_OPTIONS - {"directed", "encoding"}):
             raise InputError(
                 f"The `{unusable[0]}` option does not apply to the kind `text`, which takes "
                 "directed, encoding, min_count and window."
@@ -80,16 +77,16 @@ def _check_options(kind: str, options: ReadOptions) -> None:
         return
     if options.bipartite and kind != "graph":
         raise InputError("The `bipartite` option applies only to the kind `graph`.")
-    if unusable := sorted(given & _TEXT_OPTIONS):
+    if unusable := sorted(given & TEXT_OPTIONS):
         raise InputError(
             f"The `{unusable[0]}` option applies only to the kind `text`. "
             "A model's own window is `params.window`."
         )
-    for option in sorted(set().union(*_COLUMN_OPTIONS.values()) - _COLUMN_OPTIONS[kind]):
+    for option in sorted(set().union(*COLUMN_OPTIONS.values()) - COLUMN_OPTIONS[kind]):
         if getattr(options, option) is not None:
             raise InputError(
                 f"The `{option}` option does not apply to the kind `{kind}`. Its columns are "
-                f"picked with {', '.join(sorted(_COLUMN_OPTIONS[kind]))}."
+                f"picked with {', '.join(sorted(COLUMN_OPTIONS[kind]))}."
             )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import NormalDist
-from typing import BinaryIO, Literal, Self
+from typing import Any, BinaryIO, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -71,16 +71,16 @@ class History(BaseModel):
         gaining = [trial for trial in self._finished if _gains(trial, defaults, errors)]
         return self.trials.index(max(gaining, key=lambda trial: trial.score or 0, default=defaults))
 
+    def row(self, number: int) -> dict[str, Any]:
+        trial = self.trials[number]
+        result = {"score": trial.score, "seconds": trial.seconds, "outcome": trial.outcome}
+        return {"trial": number, **trial.values, **result}
+
     def write_table(self, file: BinaryIO) -> None:
-        trials, numbers, winner = self.trials, range(len(self.trials)), self.winner()
-        columns = {
-            "trial": numbers,
-            **{path: [trial.values[path] for trial in trials] for path in trials[0].values},
-            "score": pa.array([trial.score for trial in trials], pa.float64()),
-            "seconds": [trial.seconds for trial in trials],
-            "outcome": [trial.outcome for trial in trials],
-            "chosen": [number == winner for number in numbers],
-        }
+        winner = self.winner()
+        rows = [self.row(n) | {"chosen": n == winner} for n in range(len(self.trials))]
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        columns["score"] = pa.array(columns["score"], pa.float64())  # all may be None
         pq.write_table(pa.table(columns), file)
 
 

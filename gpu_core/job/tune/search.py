@@ -57,6 +57,7 @@ class Search(Observer):
             gc.collect()  # the next trial needs this one's memory, which cycles may hold
             trial.seconds = time.perf_counter() - started
             trials.append(trial)
+            self._observer.tried(self.history.row(len(trials) - 1))
             if self._job.checkpoints:
                 (folder := self._job.checkpoints / f"trials-{uuid.uuid4().hex[:8]}").mkdir(
                     parents=True

@@ -13,6 +13,7 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.knowledge.runner:KnowledgeRunner",
     scorer="gpu_core.tasks.knowledge.scorer:TripleScorer",
+    unused=("evaluate.labels",),
     tuning=TUNING,
     inherited_params=("norm", "reciprocal"),
 )

@@ -13,5 +13,6 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.layout.runner:LayoutRunner",
     scorer="gpu_core.results.query.scorer:LayoutScorer",
+    unused=("init_from", "evaluate.holdout", "evaluate.valid", "evaluate.test"),
     tuning=TUNING,
 )

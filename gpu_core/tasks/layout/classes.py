@@ -21,7 +21,7 @@ class Classes(NamedTuple):
     """An index into `names`, or -1. Of several labels, a point has the commonest."""
 
     names: pa.Array
-    """The commonest first."""
+    """Those that are commonest in the labels' file come first, as on the map."""
 
     unknown_ids: int
     """Labelled ids that no point has."""
@@ -31,7 +31,8 @@ def classes_of(ids: pa.Array, labels: Labels) -> Classes:
     point_of = places_among(labels.ids, ids)
     points, given = point_of[labels.pairs[:, 0]], labels.pairs[:, 1]
     points, given = points[points >= 0], given[points >= 0]
-    order = np.argsort(-np.bincount(given, minlength=len(labels.label_ids)), kind="stable")
+    sizes = np.bincount(labels.pairs[:, 1], minlength=len(labels.label_ids))
+    order = np.argsort(-sizes, kind="stable")
     of_point = np.full(len(ids), len(order))
     np.minimum.at(of_point, points, np.argsort(order)[given])
     of_point[of_point == len(order)] = -1

@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from gpu_core.results.colors import COLORS
 from gpu_core.tasks.layout.classes import Classes
 
 _SIDE, _MARGIN, _LEGEND_WIDTH = 1200, 30, 300
@@ -13,11 +14,6 @@ _LARGEST_RADIUS = 12
 _LONGEST_NAME = 40
 
 _PAPER, _GREY, _TEXT = "#ffffff", "#c4c8ce", "#22262b"
-COLORS = (
-    *("#2f6fb7", "#f08a24", "#2e9e58", "#d63b3b", "#8a5cc2", "#8c5a3c", "#e873b8", "#4b535c"),
-    *("#b3b520", "#1fb5c9", "#9cc3ee", "#fbc27d", "#97d98b", "#f7a09a", "#c7b0e3", "#17366b"),
-    *("#0f5f4f", "#8c1740", "#f2d21b", "#c9a384"),
-)
 _PALETTE = (_PAPER, _GREY, *COLORS)
 _OTHER, _FIRST_COLOR = 1, 2
 
@@ -26,16 +22,16 @@ def draw(positions: np.ndarray, classes: Classes | None) -> Image.Image:
     """The commonest classes get a colour each. The others, and points without one, are grey."""
     if classes is None or classes.of_point.max() < 0:
         return _dots(positions, np.full(len(positions), _FIRST_COLOR, np.uint8))
-    sizes = np.bincount(classes.of_point + 1)[1:]
-    largest = np.argsort(-sizes, kind="stable")[: min(len(COLORS), np.count_nonzero(sizes))]
-    names = {index: classes.names[index].as_py() for index in largest}
-    # Sorting by length first puts numbers in their order.
-    shown = sorted(names, key=lambda i: (names[i].isdigit() and len(names[i]), names[i]))
-    ink_of_class = np.full(len(sizes) + 1, _OTHER, np.uint8)  # the last is for points without one
-    ink_of_class[shown] = _FIRST_COLOR + np.arange(len(shown))
+    present = np.unique(classes.of_point[classes.of_point >= 0])[: len(COLORS)].tolist()
+    spare = (color for color in range(len(COLORS)) if color not in present)
+    color_of = {index: index if index < len(COLORS) else next(spare) for index in present}
+    ink_of_class = np.full(len(classes.names) + 1, _OTHER, np.uint8)  # the last is for no class
+    ink_of_class[present] = [_FIRST_COLOR + color for color in color_of.values()]
     inks = ink_of_class[classes.of_point]
 
-    entries = [(names[index], color) for index, color in zip(shown, COLORS, strict=False)]
+    entries = [(classes.names[index].as_py(), COLORS[color]) for index, color in color_of.items()]
+    # Sorting by length first puts numbers in their order.
+    entries.sort(key=lambda entry: (entry[0].isdigit() and len(entry[0]), entry[0]))
     if (inks == _OTHER).any():
         entries.append(("other or none", _GREY))
     picture = Image.new("RGB", (_SIDE + _LEGEND_WIDTH, _SIDE), _PAPER)

@@ -21,6 +21,7 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.nodes.runner:NodeRunner",
     scorer="gpu_core.tasks.nodes.scorer:EdgeScorer",
+    unused=("evaluate.patience",),
     tuning=TUNING,
     inherited_params=("order",),
     continued_params=("window", "weight_decay"),

@@ -87,7 +87,10 @@ def test_a_job_step_by_step(cli, url, tmp_path, monkeypatch):
     assert "Trained deepwalk, dim 8" in cli("jobs", "watch", job).out
     assert json.loads(cli("jobs", "events", job).out.splitlines()[-1])["event"] == "status"
     assert re.search(f"{job} +succeeded", cli("jobs", "list", "--dataset", dataset).out)
+    assert job in cli("jobs", "list", "--search", job[-9:], "--finished").out
+    assert job not in cli("jobs", "list", "--unfinished").out
     assert "embeddings.parquet" in cli("jobs", "artifacts", job).out
+    assert len(cli("jobs", "rows", job, "context.parquet", "--limit", "3").out.splitlines()) == 4
     cli("jobs", "download", job, "ids.json", "--out", "some")
     assert [path.name for path in (tmp_path / "some").iterdir()] == ["ids.json"]
 

@@ -17,10 +17,12 @@ from gpu_core.engine.optimizers.state import NAMES
 from gpu_core.job.plan import plan, resolve
 from gpu_core.job.run import run_job
 from gpu_core.job.spec import TrainingSpec
+from gpu_core.results.colors import COLORS
+from gpu_core.results.query.labels import commonest_labels
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import DivergedError, SpecError
 from gpu_core.tasks.layout.classes import classes_of
-from gpu_core.tasks.layout.picture import COLORS
+from gpu_core.tasks.layout.picture import draw
 from tests.gpu_core.graphs import communities, community_labels, graph_of, names
 from tests.gpu_core.recorder import Recorder
 from tests.gpu_core.tasks.layout.clouds import AWKWARD, blobs, lay_out
@@ -184,8 +186,16 @@ class TestPicture:
         assert "only 0 of the 4 labelled ids" in outcome.warnings[0]
         assert self.inks(picture) == 1
 
+    @pytest.mark.parametrize("node", [0, 1, 4])
+    def test_a_label_has_the_colour_that_it_has_on_the_map(self, node):
+        labels = Labels(names(6), names(3), np.array([*enumerate([0, 1, 1, 1, 2, 2])], np.int32))
+        ids = labels.ids.take([node])
+        _, (place,) = commonest_labels(labels, ids.to_pylist(), len(COLORS))
+        picture = draw(np.zeros((1, 2)), classes_of(ids, labels))
+        assert picture.getpixel((picture.height // 2,) * 2) == ImageColor.getrgb(COLORS[place])
+
     def test_a_point_shows_its_commonest_label(self):
-        pairs = np.array([(0, 0), (0, 1), (1, 1), (2, 0), (2, 1), (3, 2), (4, 0)], np.int32)
+        pairs = np.array([(0, 0), (0, 1), (1, 1), (2, 0), (2, 1), (3, 2), (4, 1)], np.int32)
         classes = classes_of(names(4).take([3, 0, 1, 2]), Labels(names(5), names(3), pairs))
         assert classes.names.take(classes.of_point).to_pylist() == ["n2", "n1", "n1", "n1"]
         assert classes.unknown_ids == 1

@@ -1,0 +1,68 @@
+"""Request bodies for the OpenAPI document, by operation. The tests send each of them.
+
+Ids in capitals stand for the user's own. The graph is that of the upload's example.
+"""
+
+from typing import Any
+
+_JOBS: dict[str, Any] = {
+    "Everything chosen from the graph": {"dataset": "ds_GRAPH", "model": "deepwalk"},
+    "node2vec in 8 GiB, scored on held-out edges": {
+        "dataset": "ds_GRAPH",
+        "model": "node2vec",
+        "dim": 256,
+        "params": {"p": 0.25, "q": 4},
+        "evaluate": {"holdout": 0.05},
+        "resources": {"memory_limit": "8GiB"},
+    },
+    "A search for the settings that best predict labels": {
+        "dataset": "ds_GRAPH",
+        "model": "deepwalk",
+        "evaluate": {"labels": "ds_LABELS"},
+        "tune": {"trials": 10},
+    },
+    "New nodes join an earlier job's vectors, which stay as they are": {
+        "dataset": "ds_GRAPH",
+        "model": "deepwalk",
+        "init_from": {"job": "job_DEEPWALK", "freeze": True},
+    },
+    "A knowledge graph": {"dataset": "ds_TRIPLES", "model": "complex"},
+    "A picture of an earlier job's vectors": {
+        "dataset": "job_DEEPWALK",
+        "model": "largevis",
+        "evaluate": {"labels": "ds_LABELS"},
+    },
+}
+
+BODIES: dict[str, dict[str, Any]] = {
+    "submit_job": _JOBS,
+    "estimate_job": {
+        "A graph that has not been uploaded": {
+            "counts": {"nodes": 50_000_000, "edges": 250_000_000},
+            "model": "deepwalk",
+            "resources": {"memory_limit": "8GiB"},
+        },
+        **_JOBS,
+    },
+    "list_neighbors": {"Of two nodes": {"ids": ["alice", "bob"], "k": 5}},
+    "predict_links": {
+        "The likeliest new links from a node": {"queries": [{"head": "alice"}], "k": 5},
+        "A knowledge graph's tails and heads, with the known ones": {
+            "queries": [
+                {"head": "alice", "relation": "knows"},
+                {"relation": "knows", "tail": "bob"},
+            ],
+            "filter_known": False,
+        },
+    },
+    "score_links": {
+        "An edge": {"links": [{"head": "alice", "tail": "bob"}]},
+        "A knowledge graph's triple": {
+            "links": [{"head": "alice", "relation": "knows", "tail": "bob"}]
+        },
+    },
+    "read_map": {
+        "A sample of the whole map": {"limit": 1000},
+        "Some nodes, with their labels": {"ids": ["alice", "bob"], "labels": "ds_LABELS"},
+    },
+}

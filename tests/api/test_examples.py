@@ -1,0 +1,50 @@
+"""Every example in the OpenAPI document is accepted by its route."""
+
+import json
+import re
+
+import pytest
+
+from tests.service.support import QUICK
+
+TRIPLES = b"alice,knows,bob\nbob,knows,carol\ncarol,likes,alice\n"
+JOB_OF_WORD = {"knowledge graph": "job_COMPLEX"}
+"""Which job a query is put to, by its example's summary. Otherwise it is job_DEEPWALK."""
+
+
+@pytest.fixture(scope="module")
+def bodies(service):
+    """The content of each route that takes a body."""
+    return {
+        path: operations["post"]["requestBody"]["content"]
+        for path, operations in service.read("/openapi.json")["paths"].items()
+        if "requestBody" in operations.get("post", {})
+    }
+
+
+@pytest.fixture(scope="module")
+def ids(service, bodies):
+    edges = bodies["/v1/datasets"]["application/octet-stream"]["example"]
+    ids = {
+        "ds_GRAPH": service.upload(edges.encode()),
+        "ds_LABELS": service.upload(b"node,label\nalice,a\nbob,b\ncarol,a\n", kind="labels"),
+        "ds_TRIPLES": service.upload(TRIPLES, kind="triples"),
+    }
+    for model, dataset in {"deepwalk": "ds_GRAPH", "complex": "ds_TRIPLES"}.items():
+        job = service.submit(ids[dataset], model=model, **QUICK)
+        ids[f"job_{model.upper()}"] = service.finished(job)["id"]
+    return ids
+
+
+def test_every_json_body_has_examples_and_each_is_accepted(service, bodies, ids):
+    for path, content in bodies.items():
+        if path == "/v1/datasets":
+            continue  # its example is ds_GRAPH
+        for summary, example in content["application/json"]["examples"].items():
+            job = next((j for word, j in JOB_OF_WORD.items() if word in summary), "job_DEEPWALK")
+            body = re.sub(r"(ds|job)_[A-Z]+", lambda it: ids[it[0]], json.dumps(example["value"]))
+            answer = service.post(path.format(job_id=ids[job]), content=body)
+            assert answer.is_success, (path, summary, answer.text)
+            assert not any(item.get("error") for item in answer.json().get("items", ())), summary
+            if path == "/v1/jobs":
+                service.post(f"{path}/{answer.json()['id']}/cancel").raise_for_status()
