@@ -82,8 +82,11 @@ class Steps:
                 f"total weight {dataset.total_weight:,.12g}" if dataset.weighted else "unweighted"
             )
         self._say(f"{dataset.name} ({dataset.id}): {', '.join(facts)}")
-        read_as = (f"{name} {_spell(value)}" for name, value in (dataset.read_as or {}).items())
-        self._say(f"  read as: {', '.join(read_as)}")
+        read_as = dict(dataset.read_as or {})
+        first_rows = read_as.pop("first_rows", [])
+        self._say(f"  read as: {', '.join(f'{key} {_spell(it)}' for key, it in read_as.items())}")
+        for row in first_rows:
+            self._say(f"    {_spell(row)}")
         for warning in dataset.warnings:
             self._say(f"  warning: {warning}")
 

@@ -28,6 +28,7 @@ def run(order: Message, channel: Channel) -> Message:
             ReadOptions.model_validate(order["options"]),
             ReadLimits.model_validate(order["limits"]),
             allowance.check_parsed,
+            files.folder,
         )
         allowance.check_parsed(array_bytes(reading.dataset))
         save_dataset(reading.dataset, files.output)
@@ -38,7 +39,7 @@ def run(order: Message, channel: Channel) -> Message:
         "stored_bytes": stored_bytes,
         "warnings": reading.warnings,
         "reading": {
-            "read_as": reading.read_as,
+            "read_as": reading.read_as | {"first_rows": reading.first_rows},
             "weighted": reading.weighted,
             "total_weight": reading.total_weight,
         },

@@ -67,6 +67,15 @@ class Cells:
     def column(self, index: int) -> pa.Array:
         return self.columns([index])
 
+    def from_column(self, first: int) -> tuple[np.ndarray, pa.Array]:
+        """The row of each filled cell from that column on, and those cells."""
+        counts = np.maximum(self.widths - first, 0)
+        row = np.repeat(np.arange(len(self)), counts)
+        within = np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
+        values = self.values.take(self.starts[row] + first + within)
+        filled = lengths(values) > 0
+        return row[filled], values.filter(filled)
+
     def row(self, row: int, most: int) -> list[str]:
         return self.values.slice(self.starts[row], min(self.counts[row], most)).to_pylist()
 
@@ -150,14 +159,14 @@ def _hide_quoted_separators(blocks: Iterable[Block], delimiter: str) -> Iterator
     unfinished = None
     for block in blocks:
         if unfinished:
-            block, unfinished = Block(unfinished.first_line, unfinished.data + block.data), None
+            block, unfinished = unfinished._replace(data=unfinished.data + block.data), None
         parts = pattern.split(block.data) if b'"' in block.data else [block.data]
         if not parts[-1] and len(block.data) < _LONGEST_WAIT_BYTES:
             unfinished = block  # a quote is still open, so wait for the rest of its cell
         else:
-            yield Block(block.first_line, _join_hidden(parts, delimiter))
+            yield block._replace(data=_join_hidden(parts, delimiter))
     if unfinished:
-        yield Block(unfinished.first_line, _join_hidden(pattern.split(unfinished.data), delimiter))
+        yield unfinished._replace(data=_join_hidden(pattern.split(unfinished.data), delimiter))
 
 
 def _join_hidden(parts: list[bytes], delimiter: str) -> bytes:

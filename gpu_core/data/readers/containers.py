@@ -1,18 +1,23 @@
 """What a file's first bytes say about its packing, and so about the memory to read it."""
 
+import re
+
 SIGNATURES = {
-    "gzip": (b"\x1f\x8b",),
-    "bz2": tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)),
-    "zstd": (b"\x28\xb5\x2f\xfd",),
-    "parquet": (b"PAR1\x15",),
-    "zip": (b"PK\x03\x04",),
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9]1AY&SY",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "xz": rb"\xfd7zXZ\0",
+    "parquet": rb"PAR1\x15",
+    "zip": rb"PK\x03\x04",
+    "tar": rb"(?s).{257}ustar(?:\0|  \0)",
 }
-SIGNATURE_BYTES = 16
+COMPRESSIONS = ("gzip", "bz2", "zstd", "xz")
+SIGNATURE_BYTES = 265
 
 
 def container_of(first_bytes: bytes) -> str | None:
     """The key in `SIGNATURES` of a file that begins so, or None for plain text."""
-    return next((name for name, marks in SIGNATURES.items() if first_bytes.startswith(marks)), None)
+    return next((name for name, mark in SIGNATURES.items() if re.match(mark, first_bytes)), None)
 
 
 def host_bytes_to_read(file_bytes: int, first_bytes: bytes | None = None) -> int:

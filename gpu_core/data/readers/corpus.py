@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.datasets import Graph
+from gpu_core.data.readers.archives import open_archive
 from gpu_core.data.readers.build import build_graph
-from gpu_core.data.readers.lines import Lines, lengths
+from gpu_core.data.readers.containers import container_of
+from gpu_core.data.readers.lines import lengths
 from gpu_core.data.readers.rows import check_name_lengths
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import read_blocks, split_lines
@@ -21,12 +23,13 @@ PAIRS_AT_ONCE = 2**23
 
 def read_corpus(source: Source) -> tuple[Graph, float]:
     """The graph, and the number of pairs that its weights add up to."""
-    if source.container in ("parquet", "zip"):
-        raise InputError(f"This is a {source.container} file. Upload the text itself.")
+    open_archive(source)
+    if container := container_of(source.start):
+        raise InputError(f"This is a {container} file. Upload the text itself.")
     options = source.options
     window, min_count = options.window or WINDOW, options.min_count or MIN_COUNT
     encoding = options.encoding or "utf-8"
-    source.read_as = {
+    source.read_as |= {
         "format": "text",
         "encoding": encoding,
         "window": window,
@@ -64,7 +67,7 @@ def _read_words(source: Source) -> tuple[pa.Array, np.ndarray, np.ndarray]:
             split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines.text))
             words, owners = split.flatten(), pc.list_parent_indices(split).to_numpy()
             sizes = lengths(words)
-            check_name_lengths(source, Lines(words, lines.numbers[owners]), sizes)
+            check_name_lengths(source, lines.at(owners, words), sizes)
             vocabulary.add(words.filter(sizes > 0))
             line_lengths.append(np.bincount(owners[sizes > 0]))
         if not any(map(len, line_lengths)):

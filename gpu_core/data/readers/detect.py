@@ -1,133 +1,82 @@
-"""Which format a file has: by its content, and by its name where the content cannot say."""
+"""Which format a file has: by the option, then by what it declares, then by its name and shape."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import re
 
-from gpu_core.data.datasets import Vectors
-from gpu_core.data.readers.foreign import refuse_foreign_bytes, refuse_foreign_text
-from gpu_core.data.readers.formats import (
-    adjacency,
-    konect,
-    matrices,
-    networkx,
-    npy,
-    ntriples,
-    openke,
-    parquet,
-    table,
-)
-from gpu_core.data.readers.rows import Numbered
+from gpu_core.data.readers.archives import open_archive
+from gpu_core.data.readers.formats import adjacency, konect, matrices, networkx, ntriples, openke
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.text import Block, read_head
+from gpu_core.data.readers.tables import shapes
+from gpu_core.data.readers.text import Block, read_head, start_as_text
 from gpu_core.data.readers.vectors import word2vec
-from gpu_core.data.readers.vectors.parquet import read_parquet_vectors
-from gpu_core.data.readers.vectors.table import read_table_vectors
 from gpu_core.spec.errors import InputError
 
-
-class Reader(NamedTuple):
-    read: Callable[[Source, list[Block]], Numbered]
-    kinds: tuple[str, ...]
-    has_columns: bool = False
-
-
-_ROW_KINDS = ("graph", "triples", "interactions", "labels")
-READERS = {
-    "table": Reader(table.read_table, _ROW_KINDS, has_columns=True),
-    "parquet": Reader(parquet.read_parquet, _ROW_KINDS, has_columns=True),
-    "konect": Reader(konect.read_konect, ("graph",)),
-    "networkx": Reader(networkx.read_networkx, ("graph",)),
-    "adjlist": Reader(adjacency.read_adjacency_list, ("graph", "interactions", "labels")),
-    "sif": Reader(adjacency.read_sif, ("graph", "triples")),
-    "mtx": Reader(matrices.read_matrix_market, ("graph", "interactions")),
-    "npz": Reader(matrices.read_npz, ("graph", "interactions")),
-    "ntriples": Reader(ntriples.read_ntriples, ("triples",)),
-    "openke": Reader(openke.read_openke, ("triples",)),
-    "npy": Reader(npy.read_npy_labels, ("labels",)),
+_BINARY = {
+    "parquet": rb"PAR1\x15",
+    "arrow": rb"ARROW1\0|\xff{4}",
+    "npy": rb"\x93NUMPY",
+    "mat": rb"MATLAB \d.{100}",
+    "xlsx": rb"(?s)PK\x03\x04.{26}(?:\[Content_Types|_rels/|docProps/|xl/)",
+    "npz": rb"(?s)PK\x03\x04.{26}\w+\.npy",
 }
-VECTOR_READERS: dict[str, Callable[[Source, list[Block]], Vectors]] = {
-    "table": read_table_vectors,
-    "parquet": read_parquet_vectors,
-    "npy": npy.read_npy_vectors,
-    "word2vec": word2vec.read_word2vec,
+_XML = rb"(?s)\s*(?:<[?!].*?)?<(?:\w+:)?"
+_DOCUMENTS = {
+    "graphml": _XML + rb"graphml[\s>]",
+    "gexf": _XML + rb"gexf[\s>]",
+    "rdfxml": _XML + rb"RDF\s",
+    "jsonld": rb'(?s)[\s\[]*\{(?:\s*"@(?:id|graph)|.*"@context)"\s*:',
+    "jsonl": rb'\s*\{ *"(?:[^\n]*\}\s*\n\s*\{|[^\n\[]*\}\s*\Z)',
+    "gml": rb"\s*(?:(?:Creator|Version) .*\s+|#.*\s+)*+graph\s*\[",
+    "pajek": rb"(?i)\s*(?:(?:%|\*network).*\s+)*+\*vertices\s",
+    "turtle": rb"\s*(?:#.*\s+)*+(?:@prefix|@base|(?i:prefix \S*:|base(?= <\w+:)))[^<\n]*<",
 }
-
-_BY_CONTAINER = {"parquet": "parquet", "zip": "npz"}
+_EXPORT = "Export it as an edge list or a CSV table."
+_NOT_READ = {
+    rb"7z\xbc\xaf|Rar!\x1a": "compressed in a way that is not read. Use gzip, zstd, zip or tar.",
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04": "an old workbook or a nested archive. Save it as CSV or xlsx.",
+    rb"\x80[\x02-\x05]": f"a pickle, which is never loaded. {_EXPORT}",
+    rb"\x89HDF": f"HDF5. {_EXPORT}",
+    rb"(?i)\s*<(?:\?xml|!doctype|html)\b": f"XML of an unknown kind, or a web page. {_EXPORT}",
+    rb'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*[\[{])': "one JSON document. Write a line for each object.",
+    rb"\s*(?:strict )?(?:di)?graph\b[^\n{,]*\s*\{(?![}'])": f"Graphviz DOT. {_EXPORT}",
+    rb"(?:c\b.*\n)*p (?:sp|edge|col|max) \d+ \d+|nodedef>": f"DIMACS or GDF. {_EXPORT}",
+    rb"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`.",
+}
 _BY_SUFFIX = {"adjlist": "adjlist", "sif": "sif", "nt": "ntriples", "nq": "ntriples"}
-_BINARY = ("parquet", "npz", "npy")
-
-
-def read_any_format(source: Source) -> Numbered:
-    name, head = find_format(source)
-    return READERS[name].read(source, head)
-
-
-def read_any_vectors(source: Source) -> Vectors:
-    name, head = find_format(source)
-    return VECTOR_READERS[name](source, head)
+_RDF_SUFFIXES = {"ttl": "turtle", "trig": "turtle", "n3": "n3", "jsonld": "jsonld"}
 
 
 def find_format(source: Source) -> tuple[str, list[Block]]:
-    """Its name, and the first blocks if it is text."""
-    head: list[Block] = []
-    name = _BY_CONTAINER.get(source.container or "") or _binary_format(source)
-    if name is None:
-        source.check_expansion()
-        if not (head := read_head(source)):
-            raise source.empty()
-        if source.options.format is None:
-            refuse_foreign_text(head[0].data)
-        name = source.options.format or _text_format(source, head)
-    if (source.options.format or name) != name or bool(head) == (name in _BINARY):
-        raise InputError(f"The file is not {source.options.format}. Leave out the `format` option.")
-    _check_suits(source, name)
-    source.read_as["format"] = name
-    if head:
-        source.read_as.update(encoding=source.options.encoding or "utf-8")
-    if source.container and source.container not in _BY_CONTAINER:
-        source.read_as["compression"] = source.container
-    return name, head
+    """Its name, and the first blocks if it is text that is read by lines."""
+    open_archive(source)
+    asked, binary = source.options.format, _first_match(_BINARY, source.start)
+    if (binary or asked in _BINARY) and asked not in (None, binary):
+        raise InputError(f"The file is not {asked}. Leave out the `format` option.")
+    if binary:
+        return binary, []
+    source.check_expansion()
+    name = asked or _declared_format(source, start_as_text(source))
+    if name in (*_DOCUMENTS, "n3", "ntriples", "word2vec"):
+        return name, []
+    head = read_head(source)
+    return name or shapes.format_by_shape(source, head), head
 
 
-def _binary_format(source: Source) -> str | None:
-    with source.open() as (stream, _):
-        start = stream.read(512)
-    if start.startswith(npy.MAGIC):
-        return "npy"
-    refuse_foreign_bytes(start)
-    return None
+def _first_match(patterns: dict[str, bytes], start: bytes) -> str | None:
+    return next((name for name, pattern in patterns.items() if re.match(pattern, start)), None)
 
 
-def _check_suits(source: Source, name: str) -> None:
-    reader = READERS.get(name)
-    kinds = ("vectors",) * (name in VECTOR_READERS) + (reader.kinds if reader else ())
-    if source.kind not in kinds:
-        remedy = "Choose that kind, or set the `format` option."
-        if name == "npz" and source.kind == "vectors":
-            remedy = "Save the one array of vectors with `numpy.save`."
-        elif name == "npy":
-            remedy = "Lay vectors out with largevis, or save edges and triples as a CSV table."
-        raise InputError(
-            f"The file's format is `{name}`, which holds {' or '.join(kinds)} and not "
-            f"{source.kind}. {remedy}"
-        )
-    others = [it for it in ("id", "time") if getattr(source.options, it) not in (None, "none")]
-    picks = source.picks + others
-    if picks and not (reader and reader.has_columns):
-        raise InputError(
-            f"The `{picks[0]}` option picks a column, but `{name}` files have a fixed "
-            "order. Leave it out, or set the `format` option to `table`."
-        )
-
-
-def _text_format(source: Source, head: list[Block]) -> str:
-    start = head[0].data
+def _declared_format(source: Source, start: bytes) -> str | None:
+    if name := _RDF_SUFFIXES.get(source.suffix) or _first_match(_DOCUMENTS, start):
+        return name
+    for pattern, what in _NOT_READ.items():
+        if re.match(pattern, start[:4096]) or re.match(pattern, source.start[:8]):
+            raise InputError(f"The file is {what}")
     if matrices.BANNER.match(start):
         return "mtx"
     if source.picks:
         return "table"
-    if source.kind == "vectors" and word2vec.looks_like_word2vec(start):
-        return "word2vec" if source.options.id is None else "table"
+    if source.kind == "vectors" and source.options.id is None and word2vec.declares(source):
+        return "word2vec"
     if konect.BANNER.match(start) and source.kind != "interactions":
         return "konect"
     if ntriples.FIRST_STATEMENT.match(start):
@@ -138,12 +87,4 @@ def _text_format(source: Source, head: list[Block]) -> str:
         return _BY_SUFFIX[source.suffix]
     if openke.START.match(start) and (source.kind == "triples" or "2id" in source.name):
         return "openke"
-    if adjacency.NETWORKX_BANNER.match(start):
-        return "adjlist"
-    if source.kind == "graph" and adjacency.looks_like_adjacency_list(head):
-        source.warn(
-            "Read each row as a node and its neighbours, because the rows differ in length. The "
-            "`format` option settles it."
-        )
-        return "adjlist"
-    return "table"
+    return "adjlist" if adjacency.NETWORKX_BANNER.match(start) else None

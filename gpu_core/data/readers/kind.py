@@ -1,12 +1,13 @@
 """Telling an edge list from vectors by its first rows, for a model that takes either."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
 
-from gpu_core.data.readers.detect import find_format
-from gpu_core.data.readers.formats.parquet import open_parquet, sample_table
+from gpu_core.data.readers.formats.batches import first_batch, sample_of
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.registry import TYPED_TABLES, open_format
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.tables.columns import choose_columns
@@ -25,17 +26,17 @@ def holds_edges(path: Path, options: ReadOptions) -> bool:
         return False
     if any((options.source, options.target, options.weight, options.directed, options.bipartite)):
         return True
-    source = Source(path, "graph", path.name, options, ReadLimits())
-    try:
-        name, head = find_format(source)
-        if name == "table":
-            return _lists_edges(source, read_table_start(source, head, is_header)[-1])
-        if name == "parquet":
-            with open_parquet(source) as file:
-                has_lists = any(pa.types.is_nested(field.type) for field in file.schema_arrow)
-                return not has_lists and _lists_edges(source, sample_table(source, file))
-    except InputError:
-        return False
+    with closing(Source(path, "graph", path.name, options, ReadLimits())) as source:
+        try:
+            name, head = open_format(source)
+            if name == "table":
+                return _lists_edges(source, read_table_start(source, head, is_header)[-1])
+            if name in TYPED_TABLES:
+                rows = first_batch(TYPED_TABLES[name], source)
+                has_lists = any(pa.types.is_nested(field.type) for field in rows.schema)
+                return not has_lists and _lists_edges(source, sample_of(source, rows))
+        except InputError:
+            return False
     return True  # every other format that a graph may have holds nothing else
 
 

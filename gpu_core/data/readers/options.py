@@ -21,6 +21,20 @@ Format = Literal[
     "openke",
     "npy",
     "word2vec",
+    "arrow",
+    "jsonl",
+    "xlsx",
+    "mat",
+    "graphml",
+    "gexf",
+    "gml",
+    "pajek",
+    "metis",
+    "turtle",
+    "n3",
+    "rdfxml",
+    "jsonld",
+    "lines",
 ]
 Kind = Literal["graph", "triples", "interactions", "labels", "vectors", "text"]
 Column = Annotated[str, Field(min_length=1, max_length=200)]
@@ -42,9 +56,11 @@ COLUMN_OPTIONS = {
 def is_useful(option: str, kind: str) -> bool:
     """Whether a form for that kind of file should offer the option."""
     if kind == "text":
-        return option in {"directed", "encoding", *TEXT_OPTIONS}
+        return option in {"directed", "encoding", "member", *TEXT_OPTIONS}
     if option in ("directed", "bipartite"):
         return kind == "graph"
+    if option == "label_separator":
+        return kind == "labels"
     of_some_kinds = TEXT_OPTIONS.union(*COLUMN_OPTIONS.values())
     return option in COLUMN_OPTIONS[kind] or option not in of_some_kinds
 
@@ -60,6 +76,9 @@ class ReadOptions(Section):
 
     format: Format | None = None
     """`table` is any delimited text; `csv`, `tsv` and `edgelist` mean the same."""
+
+    member: str | None = Field(None, min_length=1, max_length=500)
+    """The files to read from an archive, by name or glob. Also a sheet, or a MATLAB variable."""
 
     delimiter: str | None = None
     """One character, `::`, or `tab`, `comma`, `semicolon`, `bar` or `space` (any run of blanks)."""
@@ -106,6 +125,9 @@ class ReadOptions(Section):
     label: Column | None = None
     """The column of labels."""
 
+    label_separator: str | None = Field(None, min_length=1, max_length=10)
+    """What stands between several labels in one cell, such as `|`."""
+
     id: Column | None = None
     """The column of the vectors' ids, or `none` to number the rows from 0."""
 
@@ -137,6 +159,11 @@ class ReadOptions(Section):
         if len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0':
             raise ValueError(f"give one punctuation mark, `::`, or one of {', '.join(DELIMITERS)}")
         return value
+
+    @field_validator("label_separator")
+    @classmethod
+    def _mark_by_name(cls, value: str | None) -> str | None:
+        return value and DELIMITERS.get(value.lower(), value)
 
     @field_validator("encoding")
     @classmethod

@@ -1,7 +1,8 @@
 """Read a file as a dataset."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,7 +10,6 @@ from gpu_core.data.datasets import Dataset
 from gpu_core.data.readers.bipartite import separate_id_spaces
 from gpu_core.data.readers.build import build_graph, build_interactions, build_labels, build_triples
 from gpu_core.data.readers.corpus import read_corpus
-from gpu_core.data.readers.detect import read_any_format, read_any_vectors
 from gpu_core.data.readers.options import (
     COLUMN_OPTIONS,
     TEXT_OPTIONS,
@@ -17,6 +17,8 @@ from gpu_core.data.readers.options import (
     ReadLimits,
     ReadOptions,
 )
+from gpu_core.data.readers.preview import first_rows, first_vectors
+from gpu_core.data.readers.registry import read_any_format, read_any_vectors
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.warnings import warn_of_misreadings, warn_of_ratings
@@ -34,6 +36,9 @@ class Reading:
     total_weight: float
     """The sum over the file's rows."""
 
+    first_rows: list[dict[str, Any]] = field(default_factory=list)
+    """As they were understood: a value for each role."""
+
 
 def read_dataset(
     path: Path,
@@ -42,26 +47,35 @@ def read_dataset(
     options: ReadOptions,
     limits: ReadLimits,
     check_size: Callable[[int], None] | None = None,
+    scratch: Path | None = None,
 ) -> Reading:
     """`name` is what the user calls the file. Raises InputError.
 
     `check_size` may raise to refuse a dataset that is going to take at least so many bytes.
+    Temporary files go into `scratch`.
     """
     _check_options(kind, options)
-    source = Source(path, kind, name, options, limits, check_size)
-    if kind == "text":
+    with closing(Source(path, kind, name, options, limits, check_size, scratch)) as source:
+        return _read(source)
+
+
+def _read(source: Source) -> Reading:
+    if source.kind == "text":
         graph, pairs = read_corpus(source)
         return Reading(graph, source.read_as, source.warnings, True, pairs)
-    if kind == "vectors":
+    if source.kind == "vectors":
         vectors = read_any_vectors(source)
-        return Reading(vectors, source.read_as, source.warnings, False, len(vectors.ids))
+        shown = first_vectors(vectors)
+        return Reading(vectors, source.read_as, source.warnings, False, len(vectors.ids), shown)
     numbered = read_any_format(source)
     if not len(numbered.nodes):
         raise source.empty()
     warn_of_misreadings(source, numbered)
-    dataset = _BUILDERS[kind](source, numbered)
-    weights = numbered.edge_weights
-    return Reading(dataset, source.read_as, source.warnings, weights.in_file, weights.total)
+    if source.kind == "graph":
+        numbered = separate_id_spaces(source, numbered)
+    shown, weights = first_rows(source.kind, numbered), numbered.edge_weights
+    dataset = _BUILDERS[source.kind](source, numbered)
+    return Reading(dataset, source.read_as, source.warnings, weights.in_file, weights.total, shown)
 
 
 def _check_options(kind: str, options: ReadOptions) -> None:
@@ -69,14 +83,16 @@ def _check_options(kind: str, options: ReadOptions) -> None:
         raise InputError(f"The kind is one of {', '.join(get_args(Kind))}, not {kind!r}.")
     given = options.model_dump(exclude_none=True).keys()
     if kind == "text":
-        if unusable := sorted(given - TEXT_OPTIONS - {"directed", "encoding"}):
+        if unusable := sorted(given - TEXT_OPTIONS - {"directed", "encoding", "member"}):
             raise InputError(
                 f"The `{unusable[0]}` option does not apply to the kind `text`, which takes "
-                "directed, encoding, min_count and window."
+                "directed, encoding, member, min_count and window."
             )
         return
     if options.bipartite and kind != "graph":
         raise InputError("The `bipartite` option applies only to the kind `graph`.")
+    if options.label_separator and kind != "labels":
+        raise InputError("The `label_separator` option applies only to the kind `labels`.")
     if unusable := sorted(given & TEXT_OPTIONS):
         raise InputError(
             f"The `{unusable[0]}` option applies only to the kind `text`. "
@@ -91,7 +107,6 @@ def _check_options(kind: str, options: ReadOptions) -> None:
 
 
 def _graph(source: Source, numbered: Numbered) -> Dataset:
-    numbered = separate_id_spaces(source, numbered)
     nodes, weights = numbered.nodes, numbered.edge_weights.take()
     if weights is not None and not weights.all():
         nodes, weights = nodes[weights > 0], weights[weights > 0]

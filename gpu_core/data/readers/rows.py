@@ -56,6 +56,10 @@ class Numbered:
     lone_nodes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     times: np.ndarray | None = None
 
+    @classmethod
+    def of_edges(cls, ids: pa.Array, nodes: np.ndarray, weights: "EdgeWeights") -> "Numbered":
+        return cls(ids, nodes, pa.array([], pa.string()), np.empty(0, np.int32), weights)
+
 
 class EdgeWeights:
     """The weights of a file's edges, gathered block by block."""
@@ -77,6 +81,9 @@ class EdgeWeights:
         lightest = np.finfo(np.float32).tiny
         self._parts.append(np.where(zero, 0, np.maximum(weights, lightest)).astype(np.float32))
 
+    def first(self, count: int) -> np.ndarray:
+        return np.concatenate([part[:count] for part in self._parts])[:count]
+
     def take(self) -> np.ndarray | None:
         parts, self._parts = self._parts, []
         return np.concatenate(parts) if self.in_file else None
@@ -95,7 +102,7 @@ def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
         nodes, tags = Vocabulary(executor), Vocabulary(executor)
         for rows in blocks:
             if source.kind == "labels":
-                rows = _without_unlabelled(source, rows)
+                rows = _without_unlabelled(source, _one_label_a_row(source, rows))
             _check_names(source, rows.lines, rows.nodes, roles)
             nodes.add(rows.nodes)
             if rows.tags is not None:
@@ -133,6 +140,15 @@ def _check_names(source: Source, lines: Lines, names: pa.Array, roles: tuple[str
         )
     if sizes.max(initial=0) > source.limits.id_bytes:
         check_name_lengths(source, lines, sizes.max(axis=1))
+
+
+def _one_label_a_row(source: Source, rows: Rows) -> Rows:
+    if not source.options.label_separator:
+        return rows
+    lists = pc.split_pattern(rows.tags, source.options.label_separator)
+    row = pc.list_parent_indices(lists).to_numpy()
+    nodes = rows.nodes.cast(pa.large_string()).take(row)
+    return Rows(rows.lines.at(row, nodes), nodes, pc.utf8_trim_whitespace(lists.flatten()))
 
 
 def _without_unlabelled(source: Source, rows: Rows) -> Rows:

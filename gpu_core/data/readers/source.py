@@ -1,20 +1,25 @@
 """A file being read: what the user said about it, and what has been found out."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import io
+import re
+import shutil
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from errno import ENOSPC
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+from uuid import uuid4
 
-import pyarrow as pa
-
-from gpu_core.data.readers.containers import SIGNATURE_BYTES, container_of
+from gpu_core.data.readers.containers import COMPRESSIONS, SIGNATURE_BYTES, container_of
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
-from gpu_core.spec.errors import InputError
+from gpu_core.data.readers.streams import read_parts
+from gpu_core.spec.errors import GraphkilnError, InputError
 
 NOUNS = {"graph": "edges", "text": "words"}
+
+START_BYTES = 2**16
 
 _PICKS = "source target head relation tail user item node label vector"
 _ALWAYS_EXPANDS_TO = 128 * 2**20
@@ -26,6 +31,29 @@ _EXCERPT_CHARACTERS = 100
 def excerpt(text: str) -> str:
     """The user's text for a message: short, and with control characters spelt out."""
     return repr(text[:_EXCERPT_CHARACTERS]) + ("..." if len(text) > _EXCERPT_CHARACTERS else "")
+
+
+def excerpts(texts: Sequence[str]) -> str:
+    return ", ".join(map(excerpt, texts[:8])) + (", ..." if len(texts) > 8 else "")
+
+
+def suffix_of(name: str) -> str:
+    """The ending of a file's name, apart from that of its compression."""
+    name = re.sub(r"(?:\.txt)?(?:\.(?:gz|bz2|zstd?|xz))?$", "", name.lower().rpartition("/")[2])
+    return name.rpartition(".")[2] if "." in name else ""
+
+
+@contextmanager
+def library_errors(form: str, remedy: str) -> Iterator[None]:
+    """A library that parses a damaged file may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, GraphkilnError | MemoryError) or getattr(error, "errno", 0) == ENOSPC:
+            raise
+        raise InputError(
+            f"Cannot read the file as {form} ({str(error)[:300]}). {remedy}"
+        ) from error
 
 
 def unreadable(place: str, text: str, problem: str) -> InputError:
@@ -44,13 +72,27 @@ class Source:
     options: ReadOptions
     limits: ReadLimits
     check_size: Callable[[int], None] | None = None
+    scratch: Path | None = None
+    """Where temporary files go."""
+
+    members: Collection[str] = ()
+    """Of an archive, those that are read."""
 
     read_as: dict[str, Any] = field(default_factory=dict)
     declares_directed: bool = False
     _notes: list[str] = field(default_factory=list)
     _tallies: dict[str, tuple[int, str]] = field(default_factory=dict)
+    _folder: TemporaryDirectory[str] | None = None
 
-    @cached_property
+    def __post_init__(self) -> None:
+        self._upload_bytes = self.path.stat().st_size
+
+    @property
+    def start(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(START_BYTES)
+
+    @property
     def container(self) -> str | None:
         with self.path.open("rb") as file:
             return container_of(file.read(SIGNATURE_BYTES))
@@ -65,11 +107,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        """The ending of the name, apart from that of its compression."""
-        name = self.name.lower()
-        for ending in (".gz", ".bz2", ".zst", ".zstd", ".txt"):
-            name = name.removesuffix(ending)
-        return name.rpartition(".")[2] if "." in name else ""
+        return suffix_of(self.name)
 
     @property
     def picks(self) -> list[str]:
@@ -78,23 +116,58 @@ class Source:
 
     @property
     def warnings(self) -> list[str]:
-        return self._notes + [
+        return list(dict.fromkeys(self._notes)) + [
             message.format(f"{count:,}, from {first}" if count > 1 else first)
             for message, (count, first) in self._tallies.items()
         ]
 
+    def parts(self) -> Generator[tuple[str, io.BufferedReader]]:
+        """The name and the decompressed bytes of each member, or those of the file itself."""
+        with self.path.open("rb") as stored:
+            yield from read_parts(stored, self.members, self.check_decompressed)
+
     @contextmanager
-    def open(self) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
-        """The decompressed bytes of a text file, and the stored ones that they come from."""
-        try:
-            with pa.OSFile(os.fspath(self.path)) as stored:
-                yield pa.input_stream(stored, self.container), stored
-        except (OSError, pa.ArrowInvalid) as error:
-            if self.container is None:
-                raise
-            raise InputError(
-                f"The {self.container} file is damaged or cut short ({error}). Upload it again."
-            ) from error
+    def open(self) -> Iterator[io.BufferedReader]:
+        """The first of the parts."""
+        with closing(self.parts()) as parts:
+            yield next(parts)[1]
+
+    def files(self) -> Iterator[tuple[str, Path]]:
+        """The parts, for a library that has to seek. Each path lasts until the next."""
+        if not self._is_packed:
+            yield "", self.path
+            return
+        path = self._new_path()
+        for name, stream in self.parts():
+            with path.open("wb") as file:
+                shutil.copyfileobj(stream, file, 2**20)
+            yield name, path
+
+    def unpack(self) -> None:
+        """Make `path` hold the content itself."""
+        if self._is_packed:
+            with self.open() as stream, self.rewrite() as file:
+                shutil.copyfileobj(stream, file, 2**20)
+
+    @contextmanager
+    def rewrite(self) -> Iterator[IO[bytes]]:
+        """What is written here is read in place of the file from then on."""
+        with (path := self._new_path()).open("wb") as file:
+            yield file
+        self.path, self.members = path, ()
+
+    def close(self) -> None:
+        if self._folder:
+            self._folder.cleanup()
+
+    @property
+    def _is_packed(self) -> bool:
+        return bool(self.members) or self.container in COMPRESSIONS
+
+    def _new_path(self) -> Path:
+        """Never named after a member, whose name could lead anywhere."""
+        self._folder = self._folder or TemporaryDirectory(dir=self.scratch)
+        return Path(self._folder.name, uuid4().hex)
 
     def warn(self, message: str) -> None:
         self._notes.append(message)
@@ -105,22 +178,26 @@ class Source:
         self._tallies[message] = (earlier + count, first)
 
     def empty(self) -> InputError:
-        return InputError(f"The file has no {self.noun}. Check that it is the right file.")
+        left_out = "".join(f" {warning}" for warning in self.warnings if "Left out" in warning)
+        return InputError(
+            f"The file has no {self.noun}.{left_out} Check that it is the right file."
+        )
 
     def check_expansion(self) -> None:
         """Decompressing is far quicker than parsing, so run ahead while the ratio is suspect."""
         size = 0
-        with self.open() as (stream, stored):
-            while chunk := stream.read(2**20):
-                self.check_decompressed(size := size + len(chunk))
-                if size <= self.limits.expansion * (stored.tell() - _READ_AHEAD_BYTES):
-                    return
+        with self.path.open("rb") as stored:
+            for _, stream in read_parts(stored, self.members, self.check_decompressed):
+                while chunk := stream.read(2**20):
+                    size += len(chunk)
+                    if size <= self.limits.expansion * (stored.tell() - _READ_AHEAD_BYTES):
+                        return
 
     def check_declared(self, size: int, what: str) -> None:
         """`what` takes at least `size` bytes in the dataset, however short the file is."""
         if self.check_size:
             self.check_size(size)
-        file_size = self.path.stat().st_size
+        file_size = self._upload_bytes
         if size > max(_ALWAYS_DECLARES_UP_TO, self.limits.expansion * file_size):
             what += f", whose nodes would take {size // file_size:,} times the file's size"
             remedy = " Or correct the size, or upload only the edges, as a table."
@@ -131,8 +208,6 @@ class Source:
         if size > limits.decompressed_bytes:
             what = f"The file holds {size:,} bytes or more"
             raise InputError(past_limit(what, "decompressed_bytes", limits.decompressed_bytes))
-        if size > max(_ALWAYS_EXPANDS_TO, limits.expansion * self.path.stat().st_size):
-            what = (
-                f"The file expands to {size // self.path.stat().st_size:,} times its size or more"
-            )
+        if size > max(_ALWAYS_EXPANDS_TO, limits.expansion * self._upload_bytes):
+            what = f"The file expands to {size // self._upload_bytes:,} times its size or more"
             raise InputError(past_limit(what, "expansion", limits.expansion))

@@ -12,7 +12,7 @@ def warn_of_misreadings(source: Source, numbered: Numbered) -> None:
     for ids in [numbered.ids] + [numbered.tag_ids] * (source.kind == "interactions"):
         _warn_of_reformatted_ids(source, ids)
         _warn_of_lookalikes(source, ids)
-    if source.read_as["format"] != "table" or len(numbered.nodes) < 2:
+    if source.read_as["format"] not in ("table", "xlsx") or len(numbered.nodes) < 2:
         return
     if source.options.header is None and not source.read_as["header"]:
         _warn_of_first_row(source, numbered)

@@ -1,40 +1,44 @@
-"""Rows that list many edges: `node neighbour...`, and Cytoscape's SIF, `node relation node...`."""
+"""A line for each node: `node neighbour...`, Cytoscape's `node relation node...`, or its label."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
-from gpu_core.data.readers.lines import Lines, lengths, matches
-from gpu_core.data.readers.rows import Numbered, Rows, check_name_lengths, interleave, number_rows
+from gpu_core.data.readers.lines import lengths, matches
+from gpu_core.data.readers.rows import Rows, check_name_lengths, interleave
 from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.tables.sample import REMARK, all_numbers, sample_rows, surely_rows
 from gpu_core.data.readers.text import Block, read_blocks
 
 NETWORKX_BANNER = re.compile(rb"#.*\n# GMT .*\n#.*\n")
 
 
-def read_adjacency_list(source: Source, head: list[Block]) -> Numbered:
-    return number_rows(source, _rows(source, _lists(source, head, "\t;|,"), first_listed=1))
+def read_adjacency_list(source: Source, head: list[Block]) -> Iterator[Rows]:
+    return _rows(source, _lists(source, head, "\t;|,"), first_listed=1)
 
 
-def read_sif(source: Source, head: list[Block]) -> Numbered:
-    return number_rows(source, _rows(source, _lists(source, head, "\t"), first_listed=2))
+def read_sif(source: Source, head: list[Block]) -> Iterator[Rows]:
+    return _rows(source, _lists(source, head, "\t"), first_listed=2)
 
 
-def looks_like_adjacency_list(head: list[Block]) -> bool:
-    """Rows of many lengths, each led by another node, and listing nodes that lead rows."""
-    rows = [row.cells for row in surely_rows(sample_rows(head[:1], BLANKS))]
-    leaders = {cells[0] for cells in rows}
-    listed = {cell for cells in rows for cell in cells[1:]}
-    return (
-        len({len(cells) for cells in rows}) > 2
-        and len(leaders) == len(rows)
-        and (listed <= leaders or (len(rows) > 20 and all(map(str.isdigit, leaders | listed))))
-    )
+def read_label_lines(source: Source, head: list[Block]) -> Iterator[Rows]:
+    """The labels of each node on a line of its own. Nodes are named by their rows, from 0."""
+    top = head[0].data.partition(b"\n")[0].decode()
+    header = source.options.header
+    if header is None:
+        header = len(top) > 1 and names.named("label", {0: top}) is not None
+    source.read_as["header"] = header
+    source.warn("The file has no ids, so its rows label the nodes 0, 1, 2 and so on.")
+    for cells in read_cells(read_blocks(source), "\t"):
+        cells = cells.select(cells.lines.numbers > header)
+        row, labels = cells.from_column(0)
+        lines = cells.lines.at(row, labels)
+        yield Rows(lines, pa.array(lines.numbers - 1 - header).cast(pa.string()), labels)
 
 
 def _lists(source: Source, head: list[Block], marks: str) -> Iterator[Cells]:
@@ -42,7 +46,13 @@ def _lists(source: Source, head: list[Block], marks: str) -> Iterator[Cells]:
     first_line = 4 if banner else 1
     rows = [row for row in surely_rows(sample_rows(head, BLANKS)) if row.number >= first_line]
     delimiter = source.options.delimiter or next(
-        (mark for mark in marks if _separates(mark, [row.text for row in rows])), BLANKS
+        (
+            mark
+            for mark in marks
+            if mark != source.options.label_separator
+            and _separates(mark, [row.text for row in rows])
+        ),
+        BLANKS,
     )
     source.read_as.update(delimiter=delimiter, header=bool(source.options.header))
     if source.options.header and rows:
@@ -71,21 +81,15 @@ def _rows(source: Source, lists: Iterator[Cells], first_listed: int) -> Iterator
     for cells in lists:
         if first_listed == 2:
             cells.lines.refuse(cells.widths == 2, "the relation has no target. Add one.")
-        counts = np.maximum(cells.widths - first_listed, 0)
-        row = np.repeat(np.arange(len(cells)), counts)
-        within = np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
-        listed = cells.values.take(cells.starts[row] + first_listed + within)
-        filled = lengths(listed) > 0
-        row, listed = row[filled], listed.filter(filled)
-
+        row, listed = cells.from_column(first_listed)
         leaders = cells.column(0)
         check_name_lengths(source, cells.lines, lengths(leaders))
         owners = leaders.cast("large_string").take(row)
         listed = listed.cast("large_string")
-        lines = Lines(owners, cells.lines.numbers[row])
+        lines = cells.lines.at(row, owners)
         if source.kind in ("interactions", "labels"):
             yield Rows(lines, owners, listed)
         else:
             relations = cells.column(1).take(row) if source.kind == "triples" else None
-            lone = leaders.filter((counts == 0) & (lengths(leaders) > 0))
+            lone = leaders.filter((cells.widths <= first_listed) & (lengths(leaders) > 0))
             yield Rows(lines, interleave(owners, listed), relations, lone_nodes=lone)

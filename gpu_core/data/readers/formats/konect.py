@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from gpu_core.data.readers.bipartite import SIDES, with_prefix
 from gpu_core.data.readers.cells import BLANKS, read_cells
-from gpu_core.data.readers.rows import Numbered, Rows, interleave, number_rows
+from gpu_core.data.readers.rows import Rows, interleave
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block, read_blocks
 from gpu_core.data.readers.weights import WeightParser
@@ -16,7 +16,7 @@ from gpu_core.spec.errors import InputError
 BANNER = re.compile(rb"\s*%[ \t]*(sym|asym|bip)\b[ \t]*(\w*)[ \t]*\n")
 
 
-def read_konect(source: Source, head: list[Block]) -> Numbered:
+def read_konect(source: Source, head: list[Block]) -> Iterator[Rows]:
     banner = BANNER.match(head[0].data)
     if banner is None:
         raise InputError(
@@ -36,7 +36,7 @@ def read_konect(source: Source, head: list[Block]) -> Numbered:
         raise InputError("In a KONECT file, the `weight` option is 3, 4 or `none`.")
     source.read_as.update(delimiter=BLANKS, header=False, columns={"source": 1, "target": 2})
     column = None if weight == "none" else int(weight) - 1
-    return number_rows(source, _rows(source, structure == b"bip", column))
+    return _rows(source, structure == b"bip", column)
 
 
 def _rows(source: Source, bipartite: bool, weight: int | None) -> Iterator[Rows]:

@@ -12,13 +12,13 @@ from gpu_core.data.readers.bipartite import SIDES, with_prefix
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.lines import Lines, matches
 from gpu_core.data.readers.rows import EdgeWeights, Numbered
-from gpu_core.data.readers.source import Source, excerpt, past_limit, unreadable
+from gpu_core.data.readers.source import Source, past_limit, unreadable
 from gpu_core.data.readers.text import Block, read_blocks
 from gpu_core.data.readers.weights import WeightParser
 from gpu_core.spec.errors import GraphkilnError, InputError
 
 BANNER = re.compile(rb"(?i)\s*%+ ?MatrixMarket\b([^\n]*)")
-_SUPPORTED = r"matrix coordinate (real|double|integer|pattern) (general|symmetric)"
+_SUPPORTED = r"matrix coordinate (real|double|(?:unsigned-)?integer|pattern) (general|symmetric)"
 _BYTES_A_NODE = 17  # at least: two offsets and a digit
 
 
@@ -47,14 +47,16 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
     if len(size) != 3 or not all(re.fullmatch("[0-9]{1,18}", number) for number in size):
         raise first.lines.error(0, "the numbers of rows, columns and entries should come first.")
     rows, columns, count = map(int, size)
-    _check_shape(source, rows, columns)
+    check_shape(source, rows, columns)
     source.declares_directed = form[2] == "general" and not _has_two_sides(source, rows, columns)
 
     parts, weights, parser = [], EdgeWeights(), WeightParser(source)
     width = 2 if form[1] == "pattern" else 3
     for cells in chain([first.select(np.arange(len(first)) > 0)], blocks):
         cells.lines.refuse(cells.widths != width, f"a {form[1]} entry has {width} numbers.")
-        parts.append(_positions(cells, rows, columns))
+        parts.append(
+            node_numbers(cells.columns([0, 1]), cells.lines, (rows, columns)).reshape(-1, 2)
+        )
         weighted = width == 3 and source.options.weight != "none"
         values = parser.parse(cells.column(2), cells.lines) if weighted else None
         weights.add(source, cells.lines, values)
@@ -71,15 +73,13 @@ def read_npz(source: Source, _: list[Block]) -> Numbered:
     try:
         with zipfile.ZipFile(source.path) as archive:
             source.check_decompressed(sum(member.file_size for member in archive.infolist()))
-            if "format.npy" not in archive.namelist():
-                raise _other_archive(archive.namelist())
         with np.load(source.path, allow_pickle=False) as arrays:
             rows, columns = map(int, arrays["shape"])
-        _check_shape(source, rows, columns)
+        check_shape(source, rows, columns)
         matrix = sparse.load_npz(source.path)
         if hasattr(matrix, "check_format"):
             matrix.check_format(full_check=True)  # conversion trusts the indices
-        matrix = matrix.tocoo()
+        matrix = (matrix > 0 if source.kind == "labels" else matrix).tocoo()
         values = matrix.data.astype(np.float64, casting="same_kind")
     except GraphkilnError:
         raise
@@ -105,37 +105,29 @@ class _MatrixEntries(Lines):
         return unreadable(self.place(row), str(self.text[row]), problem)
 
 
-def _other_archive(members: list[str]) -> InputError:
-    if "[Content_Types].xml" in members or "mimetype" in members:
-        return InputError("The file is a spreadsheet workbook. Save the sheet as CSV.")
-    return InputError(
-        f"The file is an archive of {excerpt(', '.join(members))}. Upload one unpacked file, or "
-        "a matrix from scipy.sparse.save_npz."
-    )
-
-
 def _entries(source: Source) -> Iterator[Cells]:
     for cells in read_cells(read_blocks(source), BLANKS):
         if len(cells := cells.select(~cells.marked)):
             yield cells
 
 
-def _positions(cells: Cells, rows: int, columns: int) -> np.ndarray:
-    text = cells.columns([0, 1])
-    problem = f"the entry is not inside the matrix, which is {rows:,} by {columns:,} from 1."
-    digits = matches(text, "^[0-9]{1,18}$")
-    cells.lines.refuse(~(digits[::2] & digits[1::2]), problem)
-    positions = text.cast(pa.int64()).to_numpy().reshape(-1, 2) - 1
-    outside = (positions < 0) | (positions >= (rows, columns))
-    cells.lines.refuse(outside[:, 0] | outside[:, 1], problem)
-    return positions.astype(np.int32)
+def node_numbers(text: pa.Array, lines: Lines, count: int | tuple[int, int]) -> np.ndarray:
+    """From 0, for nodes that the text numbers from 1. It has as many cells from each line."""
+    if not len(text):
+        return np.empty(0, np.int32)
+    size = f"{count:,} nodes" if isinstance(count, int) else "{:,} by {:,} matrix".format(*count)
+    problem = f"a number is missing, or is not inside the {size}, counted from 1."
+    lines.refuse(~matches(text, "^[0-9]{1,18}$"), problem)
+    numbers = text.cast(pa.int64()).to_numpy().reshape(len(lines), -1) - 1
+    lines.refuse((numbers < 0) | (numbers >= count), problem)
+    return numbers.astype(np.int32).ravel()
 
 
 def _has_two_sides(source: Source, rows: int, columns: int) -> bool:
-    return rows != columns or bool(source.options.bipartite) or source.kind == "interactions"
+    return rows != columns or bool(source.options.bipartite) or source.kind != "graph"
 
 
-def _check_shape(source: Source, rows: int, columns: int) -> None:
+def check_shape(source: Source, rows: int, columns: int) -> None:
     nodes = rows + columns if _has_two_sides(source, rows, columns) else rows
     what = f"The file declares a matrix of {rows:,} by {columns:,}"
     if nodes > source.limits.matrix_rows:
@@ -152,6 +144,10 @@ def _numbered(
         pa.array(np.arange(first_id, first_id + count, dtype=np.int32)) for count in shape
     )
     ids = row_ids.cast(pa.large_string())
+    if source.kind == "labels":  # a row or a column may be empty, but no id is without a pair
+        (rows, at_row), (tags, at_tag) = (np.unique(end, return_inverse=True) for end in nodes.T)
+        tag_ids = column_ids.take(tags).cast(pa.large_string())
+        return Numbered(ids.take(rows), at_row[:, None], tag_ids, at_tag, weights)
     if source.kind == "interactions":
         return Numbered(ids, nodes[:, :1], column_ids.cast(pa.large_string()), nodes[:, 1], weights)
     if _has_two_sides(source, *shape):
@@ -166,4 +162,4 @@ def _numbered(
         sides = map(with_prefix, spaces, (ids, column_ids.cast(pa.large_string())))
         ids = pa.concat_arrays(list(sides))
         nodes[:, 1] += shape[0]
-    return Numbered(ids, nodes, pa.array([], pa.string()), np.empty(0, np.int32), weights)
+    return Numbered.of_edges(ids, nodes, weights)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.datasets import Vectors
-from gpu_core.data.readers.formats.parquet import as_text
+from gpu_core.data.readers.formats.batches import as_text
 from gpu_core.data.readers.rows import Numbered, Rows, number_rows
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block
@@ -69,7 +69,7 @@ def _label_rows(lines: ArrayRows, values: np.ndarray) -> Rows:
 
 
 def _read_header(source: Source, kinds: str, wanted: str) -> _Header:
-    with source.open() as (stream, _):
+    with source.open() as stream:
         start = io.BytesIO(stream.read(_HEADER_BYTES))
     try:
         is_old = np.lib.format.read_magic(start) == (1, 0)
@@ -98,7 +98,7 @@ def _blocks(source: Source, header: _Header) -> Iterator[tuple[ArrayRows, np.nda
         raise cut_short
     source.check_decompressed(rows * row_bytes)
     step = max(1, NUMBERS_AT_ONCE // header.width)
-    with source.open() as (stream, _):
+    with source.open() as stream:
 
         def read_rows(count: int) -> np.ndarray:
             if len(data := stream.read(count * row_bytes)) < count * row_bytes:

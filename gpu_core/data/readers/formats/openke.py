@@ -7,20 +7,20 @@ import numpy as np
 
 from gpu_core.data.readers.cells import BLANKS, read_cells
 from gpu_core.data.readers.lines import Lines
-from gpu_core.data.readers.rows import Numbered, Rows, number_rows
+from gpu_core.data.readers.rows import Rows
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block, read_blocks
 
 START = re.compile(rb"\s*\d+[ \t,;]*\n\s*\d+([ \t,;])\s*\d+[ \t,;]+\d+[ \t]*\n")
 
 
-def read_openke(source: Source, head: list[Block]) -> Numbered:
+def read_openke(source: Source, head: list[Block]) -> Iterator[Rows]:
     start = START.match(head[0].data)
     found = start[1].decode() if start and not start[1].isspace() else BLANKS
     delimiter = source.options.delimiter or found
     columns = {"head": 1, "relation": 3, "tail": 2}
     source.read_as.update(delimiter=delimiter, header=False, columns=columns)
-    return number_rows(source, _rows(source, delimiter))
+    return _rows(source, delimiter)
 
 
 def _rows(source: Source, delimiter: str) -> Iterator[Rows]:

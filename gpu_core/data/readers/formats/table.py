@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gpu_core.data.readers.cells import Cells
 from gpu_core.data.readers.lines import matches
 from gpu_core.data.readers.roles import RowParser
-from gpu_core.data.readers.rows import NODE_ROLES, Numbered, Rows, interleave, number_rows
+from gpu_core.data.readers.rows import NODE_ROLES, Rows, interleave
 from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.tables.body import read_body
@@ -24,7 +24,7 @@ from gpu_core.data.readers.weights import WeightParser
 _INTERACTION = r"^(?P<source>.+?) \((?P<relation>[^()]+)\) (?P<target>.+)$"
 
 
-def read_table(source: Source, head: list[Block]) -> Numbered:
+def read_table(source: Source, head: list[Block]) -> Iterator[Rows]:
     delimiter, start, table = read_table_start(source, head, is_header)
     if (index := _interaction_column(source, table)) is not None:
         source.read_as["columns"] = {"interaction": table.title(index)}
@@ -34,7 +34,7 @@ def read_table(source: Source, head: list[Block]) -> Numbered:
         columns = choose_columns(source, table)
         body = read_body(source, start, delimiter, columns)
         blocks = _rows(source, _noting_direction(source, table, body), columns)
-    return number_rows(source, blocks)
+    return blocks
 
 
 def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Iterator[Rows]:

@@ -11,7 +11,8 @@ from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.decimals import NUMBER
 from gpu_core.data.readers.lines import lengths, matches
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables.sample import REMARK, all_numbers, column
+from gpu_core.data.readers.tables import names
+from gpu_core.data.readers.tables.sample import MOST_COLUMNS, REMARK, all_numbers, column
 from gpu_core.data.readers.tables.start import Start
 from gpu_core.data.readers.text import read_blocks
 
@@ -113,7 +114,16 @@ def _repeated_headers(source: Source, cells: Cells, header: list[str]) -> np.nda
         repeated &= pc.equal(cells.column(index), name).to_numpy(zero_copy_only=False)
         if not repeated.any():
             break
-    cells.lines.totals(source, repeated, "Left out repeats of the header ({}).")
+    leads_part = np.isin(cells.lines.numbers, [first for first, _ in cells.lines.parts])
+    cells.lines.totals(source, repeated & ~leads_part, "Left out repeats of the header ({}).")
+    for row in np.flatnonzero(leads_part & ~repeated).tolist():
+        top = cells.row(row, MOST_COLUMNS)
+        if set(top) & set(header) - {""} or names.sounds_like_names(top, source.kind):
+            raise cells.lines.error(
+                row,
+                "the first part has another header. Give all parts the same columns, or pick "
+                "some of them with the `member` option.",
+            )
     return repeated
 
 

@@ -90,10 +90,11 @@ def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderT
     before = [row for row in sample if first_line <= row.number < body[0].number]
 
     header = None
+    others = [row for row in body if set(row.cells) != set(body[0].cells)]
     if source.options.header is not False:
         if not names.names_every_role(body[0].cells, source.kind):
             header = _header_in_comment(source, before, body, delimiter, width)
-        if header is None and (_options_imply_header(source) or test(source, body[0], body[1:])):
+        if header is None and (_options_imply_header(source) or test(source, body[0], others)):
             header, body = body[0], body[1:]
     if header is None:
         return Start(None, body, first_line, width)

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.data.datasets import Vectors
-from gpu_core.data.readers.formats.parquet import as_text, open_parquet, sample_table
+from gpu_core.data.readers.formats.batches import as_text
+from gpu_core.data.readers.formats.parquet import open_parquet, sample_table
 from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.text import Block
 from gpu_core.data.readers.vectors.collect import (

@@ -91,6 +91,19 @@ def test_ntriples(read):
     assert result.warns("literal (line 3)")
 
 
+def test_ntriples_escapes_have_two_lengths_and_a_literal_may_hold_anything(read):
+    result = read('<\\u00e9> <p> <\\U000000E9\\U0001F600> .\n<a> <p> "\0" .\n', "triples")
+    assert result.ids == ["é", "é\U0001f600"]
+
+
+def test_the_first_rows_are_shown_as_they_were_understood(read):
+    shown = read("weight;to;from\n0,1;b;a\n" + "2;c;b\n" * 9, bipartite=True).first_rows
+    assert shown[0] == {"source": "left:a", "target": "right:b", "weight": 0.1}
+    assert len(shown) == 3
+    assert read("1\n0 1 2\n", "triples").first_rows == [{"head": "0", "relation": "2", "tail": "1"}]
+    assert read("a 1 2 3 4 5\n", "vectors").first_rows == [{"id": "a", "vector": [1, 2, 3, 4]}]
+
+
 def test_parquet_ids_of_any_type_are_text(read):
     content = parquet(
         __index_level_0__=[0, 1], dst=[2.0, 1e15], src=pa.array(["1", "2"]).dictionary_encode()
@@ -126,8 +139,9 @@ CSR = {"format": "csr", "shape": [2, 2], "data": [1.0], "indptr": [0, 1, 1]}
         (npz(**CSR | {"shape": [10**10] * 2}, indices=[1]), "graph", "matrix_rows"),
         (written(sparse.save_npz, sparse.csr_array((3, 3))), "graph", "no edges"),
         (zipped("[Content_Types].xml"), "graph", "as CSV"),
-        (zipped("edges.csv"), "graph", "archive of 'edges.csv'"),
-        (lzma.compress(b"a,b\n"), "graph", "gzip"),
+        (lzma.compress(b"a,b\n")[:-9], "graph", "cut short"),
+        (b"7z\xbc\xaf\x27\x1c", "graph", "gzip"),
+        (b"\x07\0\0\0\xfe\x01\0\0", "graph", "binary format"),
         (gzip.compress(b"a,b\n" * 99)[:-9], "graph", "cut short"),
         ('<?xml version="1.0"?>\n<graphml>\n', "graph", "XML"),
         ('{"nodes": [1, 2], "links": []}', "graph", "JSON"),

@@ -4,11 +4,15 @@ import bz2
 import csv
 import gzip
 import io
+import json
+import lzma
 import random
 from collections import Counter
 from contextlib import suppress
 
+import networkx as nx
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -23,6 +27,7 @@ WORDS = [f"né{number}" for number in range(NODES)]
 FROM_0 = [str(number) for number in range(NODES)]
 FROM_1 = [str(number + 1) for number in range(NODES)]
 COMPRESSIONS = [bytes, gzip.compress, bz2.compress, lambda data: bytes(pa.compress(data, "zstd"))]
+COMPRESSIONS += [lambda data: lzma.compress(data, preset=0)]
 
 
 def table(rng, header, rows):
@@ -51,6 +56,34 @@ def binary(write):
 def parquet(rng, header, rows):
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
     return binary(lambda file: pq.write_table(pa.table(columns), file, row_group_size=7))
+
+
+def arrow(rng, header, rows):
+    table = pa.table(list(zip(*rows, strict=True)), header)
+    new = rng.choice([pa.ipc.new_file, pa.ipc.new_stream])
+    with new(file := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table, max_chunksize=7)
+    return file.getvalue()
+
+
+def json_lines(_, header, rows):
+    return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+
+
+def workbook(_, header, rows):
+    book = openpyxl.Workbook()
+    for row in (["Export"], [], header, *rows):
+        book.active.append(row)
+    return binary(book.save)
+
+
+def document(write):
+    def written(_, rows):
+        graph = nx.MultiDiGraph()
+        graph.add_weighted_edges_from(rows)
+        return binary(lambda file: write(graph, file)).decode()
+
+    return written
 
 
 def matrix(rows, first_id):
@@ -115,6 +148,14 @@ FORMATS = {
         ),
     ),
     "parquet": ("graph", "", AWKWARD, lambda rng, rows: parquet(rng, EDGE, rows)),
+    "arrow": ("graph", "", AWKWARD, lambda rng, rows: arrow(rng, EDGE, rows)),
+    "jsonl": ("graph", "", AWKWARD, lambda rng, rows: json_lines(rng, EDGE, rows)),
+    "xlsx": ("graph", "", AWKWARD, lambda rng, rows: workbook(rng, EDGE, rows)),
+    "graphml": ("graph", "", AWKWARD, document(nx.write_graphml)),
+    "gexf": ("graph", "", AWKWARD, document(nx.write_gexf)),
+    "gml": ("graph", "", AWKWARD, document(nx.write_gml)),
+    "pajek": ("graph", "", AWKWARD[:9], document(nx.write_pajek)),
+    "turtle": ("triples", "a.ttl", WORDS, lambda _, rows: lines("<{}> <{}> <{}> ; .", rows)),
     "triples table": ("triples", "", AWKWARD, lambda rng, rows: table(rng, TRIPLE, rows)),
     "triples parquet": ("triples", "", AWKWARD, lambda rng, rows: parquet(rng, TRIPLE, rows)),
     "ntriples": ("triples", "", WORDS, lambda _, rows: lines("<{}> <{}> <{}> .", rows)),

@@ -1,0 +1,95 @@
+"""MATLAB's files up to version 7. One matrix is written out as .npy or .npz, and read as that."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpu_core.data.readers.formats.matrices import check_shape
+from gpu_core.data.readers.source import Source, excerpts, library_errors
+from gpu_core.data.readers.tables import names
+from gpu_core.spec.errors import InputError
+
+_HEADER_BYTES = 128
+_COMPRESSED = 15
+
+
+def convert_matlab(source: Source) -> str:
+    from scipy import io, sparse
+
+    source.unpack()
+    with library_errors("a MATLAB file", "Save it with `save -v7`."):
+        _check_inflated_size(source)
+        variables = io.loadmat(source.path, appendmat=False, struct_as_record=False)
+        matrix = _choose(source, dict(_matrices(variables)))
+        is_sparse = sparse.issparse(matrix)
+        if is_sparse:
+            check_shape(source, *matrix.shape)
+            matrix.check_format(full_check=True)  # conversion trusts the indices
+        if source.kind == "labels" and min(matrix.shape) == 1:
+            matrix = (matrix.toarray() if is_sparse else matrix).ravel()
+        elif is_sparse or source.kind != "vectors":
+            matrix = _oriented(source, sparse.csr_array(matrix))
+    with source.rewrite() as file:
+        if sparse.issparse(matrix):
+            sparse.save_npz(file, matrix, compressed=False)
+            return "npz"
+        np.save(file, matrix)
+        return "npy"
+
+
+def _check_inflated_size(source: Source) -> None:
+    """The file does not declare it, and SciPy inflates a variable all at once."""
+    size = 0
+    with source.path.open("rb") as file:
+        order = "<" if file.read(_HEADER_BYTES).endswith(b"IM") else ">"
+        while tag := file.read(8):
+            type_, length = struct.unpack(f"{order}II", tag)
+            end, inflater = file.tell() + length, zlib.decompressobj()
+            while type_ == _COMPRESSED and (data := file.read(min(end - file.tell(), 2**12))):
+                source.check_decompressed(size := size + len(inflater.decompress(data)))
+            file.seek(end)
+
+
+def _matrices(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Also those inside a struct, such as SuiteSparse's `Problem.A`."""
+    for name, value in variables.items():
+        if name.startswith("_") or not hasattr(value, "dtype"):
+            continue
+        if value.dtype.kind in "biuf":
+            if value.ndim == 2 and max(value.shape) > 1:
+                yield prefix + name, value
+        elif value.shape == (1, 1) and hasattr(value[0, 0], "_fieldnames"):
+            yield from _matrices(vars(value[0, 0]), f"{prefix}{name}.")
+
+
+def _choose(source: Source, matrices: dict[str, Any]) -> Any:
+    fitting = list(matrices)
+    if source.options.member:
+        fitting = [name for name in fitting if name == source.options.member]
+    elif len(fitting) > 1 and source.kind == "graph":
+        fitting = [name for name in fitting if len(set(matrices[name].shape)) == 1]
+    elif len(fitting) > 1:
+        role = "label" if source.kind == "labels" else "vector"
+        fitting = [name for name in fitting if names.named(role, {0: name}) is not None]
+    if len(fitting) != 1:
+        raise InputError(
+            f"Set the `member` option to the MATLAB file's matrix of {source.noun}. It has "
+            f"{excerpts(list(matrices)) or 'no matrix of real numbers'}."
+        )
+    source.read_as["variable"] = fitting[0]
+    return matrices[fitting[0]]
+
+
+def _oriented(source: Source, matrix: Any) -> Any:
+    """A symmetric matrix is an undirected graph, and has each edge twice."""
+    from scipy import sparse
+
+    options = source.options
+    is_one_space = source.kind == "graph" and len(set(matrix.shape)) == 1 and not options.bipartite
+    if not is_one_space or options.directed:
+        return matrix
+    source.declares_directed = (matrix != matrix.T).nnz > 0
+    return matrix if source.declares_directed else sparse.triu(matrix, format="csr")

@@ -1,0 +1,89 @@
+"""Pajek: `*Vertices` with their labels, then sections of `*Edges`, `*Arcs` or lists of those.
+
+NetworkX's parser overlooks every heading after the first of these, and so misreads what Pajek
+itself writes.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.data.readers.formats.matrices import check_shape, node_numbers
+from gpu_core.data.readers.lines import Lines, lengths, matches
+from gpu_core.data.readers.rows import EdgeWeights, Numbered, check_name_lengths, interleave
+from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.text import read_blocks
+from gpu_core.data.readers.weights import WeightParser
+from gpu_core.spec.errors import InputError
+
+
+def read_pajek(source: Source, _: object) -> Numbered:
+    count, ends, headings = 0, [], set()
+    labels: dict[int, str] = {}
+    weights, parser = EdgeWeights(), WeightParser(source)
+    for heading, cells in _sections(source):
+        if heading == "":
+            cells.lines.refuse(
+                ~matches(cells.column(1), "^[0-9]{1,18}$"), "Pajek gives a count here."
+            )
+            count = int(cells.row(0, 2)[1])
+            check_shape(source, count, count)
+        elif heading == "vertices":
+            check_name_lengths(source, cells.lines, lengths(cells.column(1)))
+            numbers = node_numbers(cells.column(0), cells.lines, count)
+            labels.update(zip(numbers.tolist(), cells.column(1).to_pylist(), strict=True))
+        elif heading in ("edges", "arcs", "edgeslist", "arcslist"):
+            lines, text, values = cells.lines, cells.columns([0, 1]), None
+            if heading.endswith("list"):
+                lines, text = _listed_pairs(cells)
+            elif source.options.weight != "none":
+                given = cells.column(2)
+                if (is_weight := matches(given, r"^[-+.\d]")).any():  # or an attribute's name
+                    values = parser.parse(pc.if_else(is_weight, given, "1"), lines)
+            ends.append(node_numbers(text, lines, count).reshape(-1, 2))
+            weights.add(source, lines, values)
+            headings.add(heading.removesuffix("list"))
+        else:
+            raise cells.lines.error(0, "only Pajek's vertices, edges and arcs are read. Remove it.")
+    if not ends:
+        raise InputError("The Pajek file has no edges. Check that it is the right file.")
+    if len(headings) > 1 and source.options.directed is None:
+        raise InputError(
+            "The Pajek file has both edges and arcs. Set the `directed` option to read them alike."
+        )
+    source.declares_directed = "arcs" in headings
+    return Numbered.of_edges(_ids(source, labels, count), np.concatenate(ends), weights)
+
+
+def _sections(source: Source) -> Iterator[tuple[str, Cells]]:
+    """Rows under their headings. The line `*Vertices N` itself comes under an empty one."""
+    heading = "unknown"
+    for cells in read_cells(read_blocks(source), BLANKS):
+        cells = cells.select(~cells.marked)
+        is_heading = matches(cells.lines.text, r"^\s*\*")
+        sections = np.cumsum(is_heading)
+        for section in np.unique(sections):
+            if len(top := cells.select((sections == section) & is_heading)):
+                heading = re.sub(r"\W", "", top.row(0, 1)[0].lower())
+                if heading == "vertices":
+                    yield "", top
+            if len(rows := cells.select((sections == section) & ~is_heading)):
+                yield heading, rows
+
+
+def _listed_pairs(cells: Cells) -> tuple[Lines, pa.Array]:
+    row, listed = cells.from_column(1)
+    leaders = cells.column(0).take(row)
+    return cells.lines.at(row, leaders), interleave(leaders, listed)
+
+
+def _ids(source: Source, labels: dict[int, str], count: int) -> pa.Array:
+    if len(set(labels.values()) - {""}) == count:
+        return pa.array([labels[node] for node in range(count)], pa.large_string())
+    if any(labels.values()):
+        source.warn("Named the nodes by their numbers, because not each has a label of its own.")
+    return pa.array(np.arange(1, count + 1)).cast(pa.large_string())

@@ -1,0 +1,40 @@
+"""A file's first rows as they were understood, so that a person can see a misreading."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core.data.datasets import Vectors
+from gpu_core.data.readers.rows import NODE_ROLES, TAG_ROLES, Numbered
+from gpu_core.data.readers.tables.names import ROLES
+
+_ROWS, _NUMBERS, _CHARACTERS = 3, 4, 100
+
+
+def first_rows(kind: str, numbered: Numbered) -> list[dict[str, Any]]:
+    ends = zip(NODE_ROLES[kind], numbered.nodes[:_ROWS].T, strict=True)
+    found = {role: _shortened(numbered.ids.take(rows)) for role, rows in ends}
+    if kind in TAG_ROLES:
+        found[TAG_ROLES[kind]] = _shortened(numbered.tag_ids.take(numbered.tags[:_ROWS]))
+    columns: dict[str, list[Any]] = {role: found[role] for role in ROLES[kind]}
+    if numbered.edge_weights.in_file:
+        columns["weight"] = _as_printed(numbered.edge_weights.first(_ROWS))
+    if numbered.times is not None:
+        columns["time"] = numbered.times[:_ROWS].tolist()
+    return pa.table(columns).to_pylist()
+
+
+def first_vectors(vectors: Vectors) -> list[dict[str, Any]]:
+    """With only the first few numbers of each."""
+    numbers = list(map(_as_printed, vectors.values[:_ROWS, :_NUMBERS]))
+    return pa.table({"id": _shortened(vectors.ids[:_ROWS]), "vector": numbers}).to_pylist()
+
+
+def _shortened(ids: pa.Array) -> list[str]:
+    return [name[:_CHARACTERS].replace("\0", "\ufffd") for name in ids.to_pylist()]
+
+
+def _as_printed(values: np.ndarray) -> list[float]:
+    """float32's 0.1 is shown as 0.1."""
+    return [float(str(value)) for value in values]

@@ -1,0 +1,139 @@
+"""Each format's reader, and what it can read."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from gpu_core.data.datasets import Vectors
+from gpu_core.data.readers.detect import find_format
+from gpu_core.data.readers.formats import (
+    adjacency,
+    arrow,
+    documents,
+    konect,
+    matlab,
+    matrices,
+    metis,
+    networkx,
+    npy,
+    ntriples,
+    openke,
+    pajek,
+    parquet,
+    rdf,
+    table,
+    xlsx,
+)
+from gpu_core.data.readers.formats.batches import read_typed_table, rewrite_as_parquet
+from gpu_core.data.readers.rows import Numbered, Rows, number_rows
+from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.text import Block, read_head
+from gpu_core.data.readers.vectors import word2vec
+from gpu_core.data.readers.vectors.parquet import read_parquet_vectors
+from gpu_core.data.readers.vectors.table import read_table_vectors
+from gpu_core.spec.errors import InputError
+
+
+class Reader(NamedTuple):
+    read: Callable[[Source, list[Block]], Iterable[Rows] | Numbered]
+    kinds: tuple[str, ...]
+    picks: tuple[str, ...] | None = ()
+    """The options that pick a column, or None for all of them."""
+
+
+_ROW_KINDS = ("graph", "triples", "interactions", "labels")
+_DOCUMENT = Reader(documents.read_document, ("graph", "triples", "labels"), ("relation", "label"))
+TYPED_TABLES = {
+    "parquet": parquet.parquet_batches,
+    "arrow": arrow.arrow_batches,
+    "jsonl": arrow.json_batches,
+}
+READERS = {
+    "table": Reader(table.read_table, _ROW_KINDS, None),
+    **{
+        name: Reader(partial(read_typed_table, batches), _ROW_KINDS, None)
+        for name, batches in TYPED_TABLES.items()
+    },
+    **dict.fromkeys(("graphml", "gexf", "gml"), _DOCUMENT),
+    **dict.fromkeys(("turtle", "n3", "rdfxml", "jsonld"), Reader(rdf.read_rdf, ("triples",))),
+    "konect": Reader(konect.read_konect, ("graph",)),
+    "networkx": Reader(networkx.read_networkx, ("graph",)),
+    "pajek": Reader(pajek.read_pajek, ("graph",)),
+    "metis": Reader(metis.read_metis, ("graph",)),
+    "adjlist": Reader(adjacency.read_adjacency_list, ("graph", "interactions", "labels")),
+    "sif": Reader(adjacency.read_sif, ("graph", "triples")),
+    "mtx": Reader(matrices.read_matrix_market, ("graph", "interactions")),
+    "npz": Reader(matrices.read_npz, ("graph", "interactions", "labels")),
+    "ntriples": Reader(ntriples.read_ntriples, ("triples",)),
+    "openke": Reader(openke.read_openke, ("triples",)),
+    "npy": Reader(npy.read_npy_labels, ("labels",)),
+    "lines": Reader(adjacency.read_label_lines, ("labels",)),
+}
+VECTOR_READERS: dict[str, Callable[[Source, list[Block]], Vectors]] = {
+    "table": read_table_vectors,
+    "parquet": read_parquet_vectors,
+    "npy": npy.read_npy_vectors,
+    "word2vec": word2vec.read_word2vec,
+}
+_CONVERTERS = {"xlsx": xlsx.convert_xlsx, "mat": matlab.convert_matlab}
+"""Each rewrites the file in the format that it returns."""
+
+_MAY_HAVE_PARTS = ("table", *TYPED_TABLES, "ntriples", "networkx", "adjlist", "sif")
+
+
+def read_any_format(source: Source) -> Numbered:
+    name, head = open_format(source)
+    found = READERS[name].read(source, head)
+    return found if isinstance(found, Numbered) else number_rows(source, found)
+
+
+def read_any_vectors(source: Source) -> Vectors:
+    name, head = open_format(source)
+    return VECTOR_READERS[name](source, head)
+
+
+def open_format(source: Source) -> tuple[str, list[Block]]:
+    """The name of the reader that takes the file, and the first blocks if it is text."""
+    name, head = find_format(source)
+    source.read_as["format"] = name
+    if len(source.members) > 1 and name not in _MAY_HAVE_PARTS:
+        raise InputError(
+            f"The archive has several `{name}` files, and those are not parts of one table. Pick "
+            "one with the `member` option."
+        )
+    if name in _CONVERTERS:
+        name = _CONVERTERS[name](source)
+        head = read_head(source) if name == "table" else []
+    elif source.options.member:
+        raise InputError("The `member` option picks from an archive, and the file is none.")
+    if name in TYPED_TABLES and source.kind == "vectors":
+        if name != "parquet" or len(source.members) > 1:
+            rewrite_as_parquet(TYPED_TABLES[name], source)
+        name = "parquet"
+    _check_suits(source, name)
+    if name == "npz" or (name, source.kind) == ("parquet", "vectors"):
+        source.unpack()
+    return name, head
+
+
+def _check_suits(source: Source, name: str) -> None:
+    reader = READERS.get(name)
+    kinds = ("vectors",) * (name in VECTOR_READERS) + (reader.kinds if reader else ())
+    if source.kind not in kinds:
+        remedy = "Choose that kind, or set the `format` option."
+        if name == "npz" and source.kind == "vectors":
+            remedy = "Save the one array of vectors with `numpy.save`."
+        elif name == "npy":
+            remedy = "Lay vectors out with largevis, or save edges and triples as a CSV table."
+        raise InputError(
+            f"The file's format is `{source.read_as['format']}`, which holds {' or '.join(kinds)} "
+            f"and not {source.kind}. {remedy}"
+        )
+    usable = reader.picks if reader else ()
+    others = [it for it in ("id", "time") if getattr(source.options, it) not in (None, "none")]
+    for pick in source.picks + others:
+        if usable is not None and pick not in usable:
+            raise InputError(
+                f"The `{pick}` option picks a column, but `{name}` files have a fixed order. Leave "
+                "it out, or set the `format` option to `table`."
+            )
