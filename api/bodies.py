@@ -48,12 +48,15 @@ def check_size(size: int, limit: int, setting: str) -> None:
 class JsonRoute(APIRoute):
     """Bounds a JSON body before FastAPI parses it, and reads it whatever its Content-Type."""
 
+    limit = "max_spec_bytes"
+    """The setting that bounds it."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def check_and_handle(request: Request) -> Response:
             settings = request.app.state.store.settings
-            chunks = limited_chunks(request, settings.max_spec_bytes, "max_spec_bytes")
+            chunks = limited_chunks(request, getattr(settings, self.limit), self.limit)
             body = b"".join([chunk async for chunk in chunks])
             try:
                 _check(from_json(body, allow_inf_nan=False), settings)
@@ -82,4 +85,5 @@ def _check(value: object, settings: Settings, path: tuple[str, ...] = ()) -> Non
         raise ApiError(422, "invalid_spec", f"{field} {problem}.", field=field)
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _check(item, settings, (*path, str(key)))
+            if type(item) not in (int, float):  # of which there may be millions
+                _check(item, settings, (*path, str(key)))

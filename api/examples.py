@@ -26,6 +26,11 @@ _JOBS: dict[str, Any] = {
         "model": "deepwalk",
         "init_from": {"job": "job_DEEPWALK", "freeze": True},
     },
+    "Features smoothed over the graph, here an earlier job's vectors": {
+        "dataset": "ds_GRAPH",
+        "model": "sgc",
+        "features": "job_DEEPWALK",
+    },
     "A knowledge graph": {"dataset": "ds_TRIPLES", "model": "complex"},
     "A picture of an earlier job's vectors": {
         "dataset": "job_DEEPWALK",
@@ -60,6 +65,9 @@ BODIES: dict[str, dict[str, Any]] = {
         "A knowledge graph's triple": {
             "links": [{"head": "alice", "relation": "knows", "tail": "bob"}]
         },
+    },
+    "embed_nodes": {
+        "From its neighbours": {"nodes": [{"id": "zoe", "neighbors": ["alice", "bob"]}]}
     },
     "read_map": {
         "A sample of the whole map": {"limit": 1000},

@@ -64,9 +64,11 @@ def plan_for(
     fields: dict[str, Any],
     evaluation: dict[str, Path] | None = None,
     init_from: Path | None = None,
+    features: Path | None = None,
 ) -> Plan:
     others = {f"evaluate.{field}": folder for field, folder in (evaluation or {}).items()}
     others |= {"init_from.job": init_from} if init_from else {}
+    others |= {"features": features} if features else {}
     counted = {field: load_dataset(folder).counts for field, folder in others.items()}
     return plan(TrainingSpec(**fields), load_dataset(dataset).counts.with_others(counted), kind)
 
@@ -78,16 +80,17 @@ def run(
     evaluation: dict[str, Path] | None = None,
     keep: Path | None = None,
     init_from: Path | None = None,
+    features: Path | None = None,
 ) -> tuple[Plan, Outcome]:
     """Several devices are all the first one. The artifacts go to `keep`, or nowhere."""
-    spec, planned = TrainingSpec(**fields), plan_for(dataset, kind, fields, evaluation, init_from)
+    spec = TrainingSpec(**fields)
+    planned = plan_for(dataset, kind, fields, evaluation, init_from, features)
     if not planned.fits:
         raise SystemExit(f"{fields} needs {planned.device_bytes:,} bytes")
     devices = [DEVICE_NAMES[kind]] * spec.resources.devices
     with tempfile.TemporaryDirectory() as scratch:
-        job = Job(
-            spec, planned, devices, dataset, keep or Path(scratch), evaluation or {}, init_from
-        )
+        folders = (dataset, keep or Path(scratch), evaluation or {}, init_from)
+        job = Job(spec, planned, devices, *folders, features=features)
         return planned, run_job(job)
 
 

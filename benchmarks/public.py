@@ -14,6 +14,9 @@ class Labelled(NamedTuple):
     def edges(self, data: Path) -> Path:
         return data / self.name / "edges.tsv.gz"
 
+    def features(self, data: Path) -> Path:
+        return data / self.name / "features.npz"
+
     def labels(self, data: Path) -> Path:
         return data / self.name / self.labels_file
 
@@ -23,13 +26,10 @@ CORA = Labelled("cora", "labels.tsv.gz", 0.2)
 DBLP = Labelled("com-dblp", "labels-top100.tsv.gz", 0.1)
 PPI = Labelled("ppi", "labels.tsv.gz", 0.2)
 WIKIPEDIA = Labelled("wikipedia-pos", "labels.tsv.gz", 0.2)
-SMALL = [
-    *(BLOGCATALOG, CORA, PPI, WIKIPEDIA),
-    *(
-        Labelled(name, "labels.tsv.gz", 0.1)
-        for name in ("citeseer", "amazon-photo", "flickr-small")
-    ),
+WITH_FEATURES = [
+    Labelled(name, "labels.tsv.gz", 0.1) for name in ("citeseer", "amazon-photo", "flickr-small")
 ]
+SMALL = [BLOGCATALOG, CORA, PPI, WIKIPEDIA, *WITH_FEATURES]
 
 GRAPHVITE_ON_H100 = {
     ("blogcatalog", "deepwalk"): "3.3 s, 0.388 / 0.247",

@@ -1,12 +1,13 @@
 """The one list of tasks. The API, the planner, the workers and the tests all follow it."""
 
-from gpu_core.tasks import knowledge, layout, nodes
+from gpu_core.tasks import knowledge, layout, nodes, propagation
 from gpu_core.tasks.task import Task
 
 TASKS = (
     nodes.TASK,
     knowledge.TASK,
     layout.TASK,
+    propagation.TASK,
 )
 
 MODELS = {name: model for task in TASKS for name, model in task.models.items()}

@@ -7,7 +7,13 @@ beside it, may change in any release.
 from typing import TYPE_CHECKING, Any
 
 from gpu_core import __version__
-from gpu_core.results.query.schemas import Candidate, NeighborList, Prediction, ScoredLink
+from gpu_core.results.query.schemas import (
+    Candidate,
+    EmbeddedNode,
+    NeighborList,
+    Prediction,
+    ScoredLink,
+)
 from gpu_core.spec.errors import GraphkilnError, InputError
 from graphkiln.client.errors import DownloadError, ServiceError, UnreachableError
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job
@@ -22,6 +28,7 @@ __all__ = [
     "Client",
     "Dataset",
     "DownloadError",
+    "EmbeddedNode",
     "Embeddings",
     "Estimate",
     "Event",

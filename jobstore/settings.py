@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     max_upload_bytes: ByteSize = Field(ByteSize(64 * 2**30), gt=0)
     upload_stall_seconds: float = Field(120, gt=0)
     max_spec_bytes: ByteSize = Field(ByteSize(64 * 2**10), gt=0)
+    max_embed_bytes: ByteSize = Field(ByteSize(8 * 2**20), gt=0)
     max_spec_depth: int = Field(16, ge=3, le=100)
     query_memory: ByteSize = Field(ByteSize(256 * 2**20), gt=0)
     query_wait_seconds: float = Field(90, gt=0)

@@ -9,11 +9,14 @@ from api.dependencies import TheOwner, TheStore
 from api.problems import problem_responses
 from api.queries.answers import TheAsker
 from api.queries.map import Map, MapRequest, draw_map
+from gpu_core.results.query.embed import embed
 from gpu_core.results.query.neighbors import nearest, rank_neighbors, warning_about
 from gpu_core.results.query.predict import rank_answers
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import (
     Candidate,
+    EmbeddedNode,
+    EmbedRequest,
     NeighborList,
     NeighborListsRequest,
     NeighborsRequest,
@@ -84,6 +87,31 @@ async def score_links(asker: TheAsker, request: ScoreRequest) -> Response:
     return asker.json(
         lambda results: {"items": iter(score(results, request))}, 0, len(request.links)
     )
+
+
+class EmbedRoute(JsonRoute):
+    limit = "max_embed_bytes"
+
+
+async def embed_nodes(asker: TheAsker, request: EmbedRequest) -> Response:
+    """Vectors for nodes that the job never saw, from their neighbours and features.
+
+    Nothing stored changes. A node that cannot be placed gets an `error` of its own.
+    """
+    neighbors = sum(len(node.neighbors) for node in request.nodes)
+    return asker.json(
+        lambda results: {"items": embed(results, request)}, 4 * neighbors, len(request.nodes)
+    )
+
+
+router.add_api_route(
+    "/embed",
+    embed_nodes,
+    methods=["POST"],
+    response_model=Items[EmbeddedNode],
+    responses=problem_responses(413),
+    route_class_override=EmbedRoute,
+)
 
 
 @router.get("/ids", response_model=Items[str])

@@ -5,7 +5,7 @@ A folder has `dataset.json`, a `.npy` file for each array and an Arrow file for 
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, get_args
@@ -49,6 +49,12 @@ class Graph:
             weighted=self.weights is not None,
             id_bytes=self.ids.nbytes,
         )
+
+    def with_ids(self, ids: pa.Array) -> "Graph":
+        """`ids` begin with its own. The others become nodes without edges."""
+        if not (more := len(ids) - len(self.ids)):
+            return self
+        return replace(self, ids=ids, offsets=np.pad(self.offsets, (0, more), "edge"))
 
     def _walk_degree(self) -> float:
         """A walk visits nodes in proportion to the weight of their edges."""
@@ -188,6 +194,12 @@ class SparseVectors:
 
     width: int
 
+    def matrix(self) -> Any:
+        """As a SciPy array."""
+        from scipy.sparse import csr_array  # slow to import
+
+        return csr_array((self.values, self.indices, self.offsets), (len(self.ids), self.width))
+
     @property
     def counts(self) -> Counts:
         return Counts(
@@ -205,6 +217,11 @@ _KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset
 def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndarray:
     """The index of each name in `others`, or -1."""
     return pc.index_in(names, others).fill_null(-1).to_numpy()
+
+
+def joined_ids(ids: pa.Array, others: pa.Array) -> pa.Array:
+    """`ids`, and then those of `others` that it lacks."""
+    return pa.concat_arrays([ids, others.filter(pc.invert(pc.is_in(others, ids)))])
 
 
 def halved_by_bytes(

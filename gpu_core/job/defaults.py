@@ -21,17 +21,24 @@ def with_defaults(spec: AnySpec, counts: Counts) -> AnySpec:
             "resources.partitions",
             f"There are more partitions than nodes. Ask for {counts.nodes} or fewer.",
         )
+    if counts.categories and not counts.features:
+        raise SpecError("dataset", f"It has only categories, and {spec.model} needs numbers.")
     if not counts.edges and not (counts.features and "vectors" in task.dataset_kinds):
         raise SpecError("counts.edges", f"{spec.model} needs the number of edges, at least 1.")
     if spec.evaluate.test_labels and not spec.evaluate.labels:
         raise SpecError("evaluate.test_labels", "Give `evaluate.labels` too, to learn from.")
-    if spec.features and not task.takes_features:
-        raise SpecError("features", f"{spec.model} takes none. Leave them out, or use `sgc`.")
+    check_features(spec)
     given, defaults = spec.model_dump(exclude_none=True), task.defaults(spec, counts)
     for field in ("dim", "epochs", "optimizer"):
         if field not in defaults and given.get(field, {}) != {}:
             raise SpecError(field, f"{spec.model} has no `{field}`. Leave it out.")
     return type(spec).model_validate(_overlay(given, defaults))
+
+
+def check_features(spec: TrainingSpec) -> None:
+    if spec.features and not task_of(spec.model).takes_features:
+        remedy = "Leave them out, or use `sgc` or `fastrp`."
+        raise SpecError("features", f"{spec.model} takes no features. {remedy}")
 
 
 def _overlay(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

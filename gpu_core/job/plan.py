@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from gpu_core.catalog import task_of
 from gpu_core.job.defaults import AnySpec, declare, with_defaults
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.job.tune.footprint import covering_all_trials
 from gpu_core.job.tune.space import resolve_search
 from gpu_core.planning.plan import Plan
 from gpu_core.planning.planner import Declare, choose_plan
+from gpu_core.planning.practical import plan_warnings
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import DeviceKind
 
@@ -37,3 +39,10 @@ def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None
     if spec.tune:
         footprint = covering_all_trials(spec, counts, kind)
     return choose_plan(footprint, spec.resources, counts, kind, offer)
+
+
+def warnings_of(chosen: Plan, spec: TrainingSpec, counts: Counts) -> list[str]:
+    """None for a practical plan."""
+    if task_of(spec.model).partitions_are_exact:
+        return []
+    return plan_warnings(chosen, spec.resources, counts)

@@ -12,15 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core import __version__
-from gpu_core.data.datasets import load_dataset
+from gpu_core.data.datasets import joined_ids, load_dataset
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.monitor import check_finite
 from gpu_core.engine.observer import Observer, Stage
 from gpu_core.job.order import Job
-from gpu_core.job.plan import resolve
+from gpu_core.job.plan import resolve, warnings_of
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.planning.practical import plan_warnings
 from gpu_core.results.artifacts import Artifact, write_artifacts
 from gpu_core.results.holdouts import HoldoutHistory
 from gpu_core.results.warm_start import WarmStart
@@ -41,6 +40,9 @@ class Outcome:
     """Positive samples trained by this attempt."""
 
     warnings: list[str]
+    exported: dict[str, int]
+    """`nodes` and `id_bytes` of the embeddings, which features can make more than the dataset's."""
+
     best_spec: dict[str, Any] | None = None
 
 
@@ -64,14 +66,14 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
 
         def prepare(observer: Observer, resume_from: Sequence[Path]) -> tuple[Runner, TaskContext]:
             runner = open_runner(spec, inputs)
-            context = job.open(stack, spec, inputs.dataset.counts, observer, resume_from)
+            context = job.open(stack, spec, inputs.counts, observer, resume_from)
             if tiny := runner.tiny_job():
                 precompile(spec, tiny, job.plan.partitions, job.devices[0])
             return runner, context
 
         with stage("load"):
             spec, inputs = _load(job)
-            warnings += plan_warnings(job.plan, spec.resources, inputs.dataset.counts)
+            warnings += warnings_of(job.plan, spec, inputs.counts)
             if spec.tune:
                 from gpu_core.job.tune.search import Search  # Optuna is slow to import
 
@@ -109,20 +111,26 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
         peak = max(device.peak_bytes for device in context.devices)
         if keep is not None:
             keep.push(stack.pop_all())
+    exported = {}
+    if outputs.exports:
+        exported = {"nodes": len(outputs.exports[0].ids), "id_bytes": outputs.exports[0].ids.nbytes}
     if search is None:
-        return Outcome(artifacts, metrics, timings, peak, outputs.samples, warnings)
+        return Outcome(artifacts, metrics, timings, peak, outputs.samples, warnings, exported)
     peak, samples = max(peak, search.peak_device_bytes), outputs.samples + search.samples
-    return Outcome(
-        artifacts, metrics, timings, peak, samples, warnings, spec.model_dump(mode="json")
-    )
+    best_spec = spec.model_dump(mode="json")
+    return Outcome(artifacts, metrics, timings, peak, samples, warnings, exported, best_spec)
 
 
 def _load(job: Job) -> tuple[TrainingSpec, Inputs]:
     dataset = load_dataset(job.dataset)
-    spec = resolve(job.spec, dataset.counts)
+    features = load_dataset(job.features) if job.features else None
+    spec = resolve(job.spec, Inputs(dataset, features=features).counts)
     named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
-    warm_start = WarmStart(job.init_from, spec, dataset.ids) if job.init_from else None
-    return spec, Inputs(dataset, named, warm_start, tuned=spec.tune is not None)
+    warm_start = None
+    if job.init_from:
+        ids = joined_ids(dataset.ids, features.ids) if features else dataset.ids
+        warm_start = WarmStart(job.init_from, spec, ids)
+    return spec, Inputs(dataset, named, warm_start, spec.tune is not None, features)
 
 
 def _evaluate(evaluations: Mapping[str, Evaluation], warn: Warn) -> dict[str, float]:

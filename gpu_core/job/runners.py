@@ -35,10 +35,11 @@ def precompile(spec: TrainingSpec, tiny: TinyJob, partitions: int, device_name: 
     short: dict[str, Any] = {"evaluate": EvaluateSpec(), "resources": ResourcesSpec()}
     short["params"] = spec.params.model_copy(update=tiny.params)
     short["epochs"] = spec.epochs and 1
-    counts = tiny.dataset.counts
+    inputs = Inputs(tiny.dataset, features=tiny.features)
+    counts = inputs.counts
     spec = resolve(spec.model_copy(update=short), counts)
     with closing(open_device(device_name, _TINY_LIMIT)) as device:
         footprint = declare(spec, counts, device.kind, min(partitions, 2), _TINY_LIMIT // 8)
         with suppress(DivergedError):
-            open_runner(spec, Inputs(tiny.dataset)).run(TaskContext(footprint, [device]))
+            open_runner(spec, inputs).run(TaskContext(footprint, [device]))
         return device.description

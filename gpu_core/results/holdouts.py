@@ -49,7 +49,7 @@ class HoldoutHistory:
 
     @property
     def unseen(self) -> dict[str, Any] | None:
-        holdout = self._common if self._spec.epochs else self._earlier
+        holdout = self._common if self._spec.epochs != 0 else self._earlier
         return holdout._asdict() if holdout else None
 
     @property

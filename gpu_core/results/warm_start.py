@@ -47,7 +47,7 @@ class WarmStart:
     def __init__(self, folder: Path, spec: Spec[Any], ids: pa.Array) -> None:
         """`folder` holds the artifacts of the job in `spec.init_from`."""
         assert spec.init_from is not None
-        self._folder, self._freeze, self._trains = folder, spec.init_from.freeze, spec.epochs != 0
+        self.folder, self._freeze, self._trains = folder, spec.init_from.freeze, spec.epochs != 0
         self.nodes = self.match("embeddings", ids)
         if not self.nodes.known.any():
             raise SpecError(
@@ -58,10 +58,10 @@ class WarmStart:
 
     @property
     def manifest(self) -> dict[str, Any]:
-        return json.loads((self._folder / "manifest.json").read_bytes())
+        return json.loads((self.folder / "manifest.json").read_bytes())
 
     def match(self, stem: str, ids: pa.Array) -> Match:
-        return Match(self._folder / f"{stem}.parquet", ids)
+        return Match(self.folder / f"{stem}.parquet", ids)
 
     def lr_scales(self, match: Match) -> np.ndarray:
         """float32[rows]: 0 for those that are frozen, else 1."""

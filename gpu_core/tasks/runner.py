@@ -17,6 +17,7 @@ from gpu_core.engine.context import TaskContext
 from gpu_core.engine.tables import HostTable
 from gpu_core.results.artifacts import Export, Writer
 from gpu_core.results.warm_start import WarmStart
+from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
@@ -35,6 +36,12 @@ class Inputs(NamedTuple):
     """The settings were chosen with the labels that `for_trials` gave, so none may be scored."""
 
     features: Dataset | None = None
+
+    @property
+    def counts(self) -> Counts:
+        """Those that defaults and device buffers depend on."""
+        others = {"features": self.features.counts} if self.features else {}
+        return self.dataset.counts.with_others(others)
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class TinyJob(NamedTuple):
     dataset: Dataset
     params: Mapping[str, object] = {}
     """Those that it changes."""
+
+    features: Dataset | None = None
 
 
 class Runner(Protocol):

@@ -63,6 +63,9 @@ class Task:
     unused: tuple[str, ...] = ()
     """Fields and sections of a spec that it refuses or ignores, and that forms leave out."""
 
+    partitions_are_exact: bool = False
+    """They change no result and cost little, so that any number of them is practical."""
+
     tuning: Tuning | None = None
     inherited_params: tuple[str, ...] = ()
     """Those without which its vectors cannot be read, and which a warm start therefore keeps."""

@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(run.run, demo.demo, estimate.estimate),
-    *(queries.neighbors, queries.predict, queries.score),
+    *(queries.neighbors, queries.predict, queries.score, queries.embed),
     *(service.serve, service.api, service.worker),
 ):
     app.command()(command)

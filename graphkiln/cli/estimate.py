@@ -1,12 +1,15 @@
 """`graphkiln estimate`: the memory that a job would need."""
 
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from gpu_core.catalog import task_of
 from gpu_core.data.readers.options import ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
-from graphkiln.cli.flags import AsJson, KindFlag, ServiceFlags
+from graphkiln.cli.flags import AsJson, FeatureOptions, KindFlag, ServiceFlags, assignments
 from graphkiln.cli.output import print_json, print_table
 from graphkiln.cli.private import private_client
 from graphkiln.cli.spec_flags import SpecFlags
@@ -33,15 +36,23 @@ def estimate(
         int | None, Option(help="With --edges or --features, in place of data.")
     ] = None,
     edges: Annotated[int | None, Option(help="Distinct edges or triples.")] = None,
-    features: Annotated[int | None, Option(help="Numbers in each vector to lay out.")] = None,
+    features: Annotated[
+        int | None,
+        Option(help="Numbers in each vector or each node's features. A file: --set features=FILE."),
+    ] = None,
     relations: Annotated[int, Option(help="Relations of a knowledge graph.")] = 0,
     weighted: Annotated[bool, Option(help="The counted edges differ in weight.")] = False,
     kind: KindFlag = None,
+    feature_option: FeatureOptions = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a job's memory plan without running it. Without --url, for this machine."""
     spec = flags.values(service)
-    model = check_spec(spec).model
+    if features and task_of(check_spec(spec).model).takes_features:
+        spec["features"] = "ds_counted"  # any id will do beside `counts`
+    checked = check_spec(spec)
+    model = checked.model
+    features_path = check_file_or_id(checked.features) if checked.features else None
     reference = data or dataset or (spec.get("dataset") if nodes is None else None)
     spec.pop("dataset", None)
     if (nodes is None, edges is None and features is None) != (reference is not None,) * 2:
@@ -52,20 +63,26 @@ def estimate(
         kind = "graph"
     kind = check_kind(model, kind)
     needs_service = service.url or (reference and not path) or spec.get("init_from")
-    with service.client() if needs_service else private_client() as client:
+    needs_service = needs_service or (reference and checked.features and not features_path)
+    with service.client() if needs_service else private_client() as client, ExitStack() as uploads:
+
+        def upload(path: Path, kind: str, options: ReadOptions) -> str:
+            uploaded = Steps(client).upload(path, kind, options).id
+            uploads.callback(client.delete_dataset, uploaded)
+            return uploaded
+
         if path:
-            reference = Steps(client).upload(path, kind, options).id
+            reference = upload(path, kind, options)
+        if features_path and reference:
+            given = ReadOptions.model_validate(assignments(feature_option, "--feature-option"))
+            spec["features"] = upload(features_path, "vectors", given)
         if reference:
             spec["dataset"] = reference
         else:
             shape = {"directed": bool(options.directed), "weighted": weighted}
             sizes = {"edges": edges or 0, "features": features or 0, "relations": relations}
             spec["counts"] = {"nodes": nodes, **sizes, **shape}
-        try:
-            answer = client.estimate(spec)
-        finally:
-            if path and reference:
-                client.delete_dataset(reference)
+        answer = client.estimate(spec)
     if as_json:
         print_json(answer)
     else:

@@ -33,16 +33,23 @@ _GROUPS: dict[type, list[inspect.Parameter]] = {
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the flags of each parameter whose type is one of `_GROUPS`."""
+    """Show Typer the flags of each parameter whose type is one of `_GROUPS`.
+
+    A parameter of the command's own hides a group's flag of the same name.
+    """
     declared = inspect.signature(command).parameters.values()
     groups = {each.name: each.annotation for each in declared if each.annotation in _GROUPS}
     flags = [each for each in declared if each.name not in groups]
-    flags += [flag for group in groups.values() for flag in _GROUPS[group]]
+    own = {flag.name for flag in flags}
+    shown = {
+        group: [it for it in _GROUPS[group] if it.name not in own] for group in groups.values()
+    }
+    flags += [flag for members in shown.values() for flag in members]
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{flag.name: values.pop(flag.name) for flag in _GROUPS[group]})
+            values[name] = group(**{flag.name: values.pop(flag.name) for flag in shown[group]})
         command(**values)
 
     keywords = [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]

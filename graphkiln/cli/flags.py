@@ -17,6 +17,10 @@ KindFlag = Annotated[
     str | None,
     Option(help="What the file holds, such as text. Left out, what suits the model and the file."),
 ]
+FeatureOptions = Annotated[
+    list[str] | None,
+    Option(metavar="OPTION=VALUE", help="How to read the file of features, such as id=user."),
+]
 DataDir = Annotated[
     Path | None,
     Option(

@@ -1,23 +1,28 @@
-"""`graphkiln neighbors`, `predict` and `score`, on a job or on a folder of downloaded results."""
+"""`graphkiln neighbors`, `predict`, `score` and `embed`, on a job or on a folder of its results."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from pydantic import ValidationError
 from typer import Argument, BadParameter, Option
 
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.results.query.schemas import (
     Candidate,
+    EmbedRequest,
     Link,
     NeighborListsRequest,
     NeighborOptions,
+    NewNode,
     PredictRequest,
     Query,
     ScoreRequest,
 )
 from gpu_core.spec.errors import InputError
+from gpu_core.spec.fields import explain
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, ServiceFlags, assignments
 from graphkiln.cli.output import print_json, print_table
@@ -164,6 +169,58 @@ def score(
     elif rows:
         print_table(("HEAD", "RELATION", "TAIL", "SCORE"), rows)
     _fail_on([each.error.detail for each in answers if each.error])
+
+
+@with_flag_groups
+def embed(
+    source: JobOrFolder,
+    service: ServiceFlags,
+    nodes: Annotated[
+        Path | None,
+        Argument(help='A line for each: {"id": "x", "neighbors": ["a"], "features": [0.5, 1]}'),
+    ] = None,
+    id_: Annotated[str, Option("--id", help="In place of a file: one node's id.")] = "new",
+    neighbor: Annotated[list[str] | None, Option(help="Its neighbour. May be repeated.")] = None,
+    feature: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Its feature. May be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give vectors to nodes that the job never saw. Prints a line of JSON for each."""
+    if bool(nodes) == bool(neighbor or feature):
+        raise BadParameter("give either a file of nodes, or --neighbor and --feature for one")
+    if nodes:
+        lines = enumerate(nodes.read_bytes().removeprefix(BOM_UTF8).splitlines(), 1)
+        asked = [_new_node(number, line) for number, line in lines if line.strip()]
+    else:
+        features = assignments(feature, "--feature") or None
+        asked = [
+            NewNode.model_validate({"id": id_, "neighbors": neighbor or [], "features": features})
+        ]
+    if results := _open_folder(source, None, None):
+        from gpu_core.results.query.embed import embed
+
+        answers = list(embed(results, EmbedRequest.model_construct(nodes=asked)))
+    else:
+        with service.client() as client:
+            answers = client.embed_nodes(source, asked)
+    _warn_of(each.warning for each in answers)
+    if as_json:
+        print_json(answers)
+    else:
+        for each in answers:
+            if not each.error:
+                print(each.model_dump_json(include={"id", "vector"}))
+    _fail_on([f"{each.id}: {each.error.detail}" for each in answers if each.error])
+
+
+def _new_node(number: int, line: bytes) -> NewNode:
+    try:
+        return NewNode.model_validate_json(line)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ", ".join([f"Line {number}", *map(str, first["loc"][:1])])
+        raise InputError(f"{place}: {explain(first)}. Give one JSON object on each line.") from None
 
 
 def _open_folder(source: str, known: Path | None, options: list[str] | None) -> "Results | None":

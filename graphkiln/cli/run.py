@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from gpu_core.data.readers.options import ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
-from graphkiln.cli.flags import KindFlag, Out, ServiceFlags, assignments
+from graphkiln.cli.flags import FeatureOptions, KindFlag, Out, ServiceFlags, assignments
 from graphkiln.cli.private import private_client
 from graphkiln.cli.spec_flags import SpecFlags
 from graphkiln.workflow.order import Order
@@ -26,11 +26,13 @@ def run(
         list[str] | None,
         Option(metavar="OPTION=VALUE", help="How to read evaluation files, such as header=true."),
     ] = None,
+    feature_option: FeatureOptions = None,
 ) -> None:
     """Upload a file, train, and download the vectors. Needs no running service."""
     evaluation_options = assignments(eval_option, "--eval-option")
     spec = flags.values(service if service.url else None)
-    run_order(Order(file, spec, options, out, kind, evaluation_options), service)
+    of_features = assignments(feature_option, "--feature-option")
+    run_order(Order(file, spec, options, out, kind, evaluation_options, of_features), service)
 
 
 def run_order(order: Order, service: ServiceFlags) -> None:

@@ -23,7 +23,8 @@ class SpecFlags:
         Option(
             "--model",
             "-m",
-            help=f"{', '.join(MODELS)}. Left out, that of --init-from, or {DEFAULT_MODEL}.",
+            help=f"{', '.join(MODELS)}. Left out, that of --init-from, sgc with "
+            f"--features, or {DEFAULT_MODEL}.",
         ),
     ] = None
     preset: Annotated[str | None, Option(help="fast, default or best.")] = None
@@ -32,6 +33,10 @@ class SpecFlags:
     seed: Annotated[int | None, Option(help="Seed of the random numbers.")] = None
     deterministic: Annotated[
         bool | None, Option(help="The same spec gives identical bytes. It takes longer.")
+    ] = None
+    features: Annotated[
+        str | None,
+        Option(help="For sgc and fastrp: a file or dataset of the nodes' features, or a job."),
     ] = None
     init_from: Annotated[
         str | None, Option(metavar="JOB", help="Start from the vectors of this job.")
@@ -72,6 +77,7 @@ class SpecFlags:
             **{name: f"resources.{name}" for name in ("device", "memory_limit")},
             **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
             "test_labels": "evaluate.test_labels",
+            "features": "features",
             "deterministic": "deterministic",
             "init_from": "init_from.job",
             "freeze": "init_from.freeze",
@@ -97,9 +103,10 @@ class SpecFlags:
         if not isinstance(spec, dict):
             raise BadParameter("it should hold fields, such as `dim: 64`", param_hint="--spec")
         evaluate = spec.get("evaluate")
-        for field, value in evaluate.items() if isinstance(evaluate, dict) else ():
-            if isinstance(value, str) and (self.spec.parent / value).is_file():
-                spec["evaluate"][field] = str(self.spec.parent / value)
+        places = [(evaluate, field) for field in evaluate] if isinstance(evaluate, dict) else []
+        for section, field in [(spec, "features"), *places]:
+            if isinstance(file := section.get(field), str) and (self.spec.parent / file).is_file():
+                section[field] = str(self.spec.parent / file)
         return spec
 
 

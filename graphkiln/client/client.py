@@ -13,9 +13,12 @@ import httpx
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.results.query.schemas import (
     MAX_CANDIDATES,
+    MAX_NEW_NODES,
     Candidate,
+    EmbeddedNode,
     Link,
     NeighborList,
+    NewNode,
     Prediction,
     Query,
     ScoredLink,
@@ -32,6 +35,7 @@ _CHUNK_BYTES = 2**20
 _BATCH_BYTES = 60 * 2**10
 """Within what a service takes in one JSON body, unless its operator has lowered that."""
 
+_EMBED_BYTES = 2**20
 _FEWEST_BATCH_BYTES = 2**10
 
 
@@ -249,12 +253,30 @@ class RestClient:
         asked = (Link.model_validate(each).model_dump(exclude_none=True) for each in links)
         return list(map(ScoredLink.model_validate, self._ask(job_id, "score", "links", asked, {})))
 
+    def embed_nodes(
+        self, job_id: str, nodes: Iterable[NewNode | Mapping[str, Any]]
+    ) -> list[EmbeddedNode]:
+        """A vector, or an `error`, for each of any number of nodes that the job never saw.
+
+        A node has an `id`, and `neighbors` or `features` or both.
+        """
+        asked = (json.loads(NewNode.model_validate(each).model_dump_json()) for each in nodes)
+        answers = self._ask(job_id, "embed", "nodes", asked, {}, _EMBED_BYTES, MAX_NEW_NODES)
+        return list(map(EmbeddedNode.model_validate, answers))
+
     def _ask(
-        self, job_id: str, route: str, field: str, asked: Iterable[object], options: dict[str, Any]
+        self,
+        job_id: str,
+        route: str,
+        field: str,
+        asked: Iterable[object],
+        options: dict[str, Any],
+        body_bytes: int = _BATCH_BYTES,
+        answers: int = MAX_CANDIDATES,
     ) -> Iterator[Any]:
         """The answer to each question, from as many requests as it takes."""
-        most = MAX_CANDIDATES // max(options.get("k", 1), 1)
-        room = max(_BATCH_BYTES - len(json.dumps(options)), _FEWEST_BATCH_BYTES)
+        most = answers // max(options.get("k", 1), 1)
+        room = max(body_bytes - len(json.dumps(options)), _FEWEST_BATCH_BYTES)
         for batch in _batches(asked, most, room):
             body = {field: batch, **options}
             yield from self._request("POST", _route("jobs", job_id, route), json=body)["items"]

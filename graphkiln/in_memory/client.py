@@ -24,6 +24,7 @@ class Client(RestClient):
         kind: str | None = None,
         options: ReadOptions | Mapping[str, Any] | None = None,
         evaluation_options: Mapping[str, Any] | None = None,
+        feature_options: Mapping[str, Any] | None = None,
         out: str | Path | None = None,
         progress: bool = True,
         **spec: Any,
@@ -34,7 +35,8 @@ class Client(RestClient):
         matrix or an array of edges; so is each dataset in `evaluate`. `options` say how to read
         it. With `out`, all the artifacts are kept in that folder.
 
-        `model` is `deepwalk` if left out, or with `init_from` that job's model.
+        `model` is `deepwalk` if left out, `sgc` with `features`, or with `init_from` that job's.
+        `features` are vectors as a layout takes them, and `feature_options` say how to read them.
 
         A layout takes vectors: also an array, earlier `Embeddings` or the id of a job. `kind`
         says that the input is something else than the model usually takes, such as `text`.
@@ -51,6 +53,7 @@ class Client(RestClient):
             spec,
             read_options,
             evaluation_options,
+            feature_options,
             out,
             progress,
         )

@@ -27,9 +27,12 @@ def embed(
     spec: dict[str, Any],
     options: ReadOptions,
     evaluation_options: Mapping[str, Any] | None,
+    feature_options: Mapping[str, Any] | None,
     out: str | Path | None,
     progress: bool,
 ) -> Embeddings:
+    if (features := spec.get("features")) is not None:
+        spec["features"] = "features"  # until they are saved
     spec["model"] = model or default_model(spec, None if is_private else client)
     evaluate = dict(spec.get("evaluate") or {})
     stand_ins = {
@@ -46,10 +49,12 @@ def embed(
         for field in checked.evaluate.datasets():
             read_as = (saved_as, as_saved) if field in SPLITS else ("labels", options)
             evaluate[field], _ = as_file(evaluate[field], *read_as, scratch / field)
-        folder = Path(out or scratch)
-        order = Order(
-            file, spec | {"evaluate": evaluate}, as_saved, folder, kind, evaluation_options
-        )
+        if features is not None:
+            given = ReadOptions.model_validate(feature_options or {})
+            spec["features"], given = as_file(features, "vectors", given, scratch / "features")
+            feature_options = given.model_dump(exclude_none=True)
+        folder, spec = Path(out or scratch), spec | {"evaluate": evaluate}
+        order = Order(file, spec, as_saved, folder, kind, evaluation_options, feature_options)
         needed = [*_NEEDED, "relations.parquet"] if order.kind == "triples" else _NEEDED
         steps = Steps(client, quiet=not progress, is_private=is_private)
         job = steps.run(order, needed if out is None else ())

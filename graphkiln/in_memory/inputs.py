@@ -45,8 +45,7 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
         matrix, directed = sparse.csr_array(data), None
         if kind == "graph":
             matrix, directed = _oriented(matrix, options)
-        sparse.save_npz(path := stem.with_suffix(".npz"), matrix, compressed=False)
-        return str(path), options.model_copy(update={"directed": directed})
+        return _save_sparse(matrix, stem), options.model_copy(update={"directed": directed})
     if hasattr(data, "is_multigraph"):
         table = _from_networkx(data, kind, options)
         if kind == "graph":
@@ -59,6 +58,8 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
 
 
 def _save_vectors(data: Any, options: ReadOptions, stem: Path) -> tuple[str, ReadOptions]:
+    if sparse.issparse(data):
+        return _save_sparse(data, stem), options
     if isinstance(data, Embeddings):
         values = data.to_numpy()
         vectors = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
@@ -78,6 +79,11 @@ def _save_vectors(data: Any, options: ReadOptions, stem: Path) -> tuple[str, Rea
         return str(path), options
     pq.write_table(table, path := stem.with_suffix(".parquet"), use_dictionary=False)
     return str(path), options
+
+
+def _save_sparse(matrix: Any, stem: Path) -> str:
+    sparse.save_npz(path := stem.with_suffix(".npz"), sparse.csr_array(matrix), compressed=False)
+    return str(path)
 
 
 def _vector_column(values: Any) -> pa.Array:

@@ -8,6 +8,7 @@ from typing import Any
 
 from gpu_core.catalog import MODELS, task_of
 from gpu_core.data.readers.options import ReadOptions
+from gpu_core.job.defaults import check_features
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.errors import InputError
 from gpu_core.spec.spec import SPLITS
@@ -21,7 +22,7 @@ GUESSED_GRAPH = (
 
 
 class Order:
-    """The file, and those in the spec's `evaluate`, are each a path or an id."""
+    """The file, and those in the spec's `features` and `evaluate`, are each a path or an id."""
 
     def __init__(
         self,
@@ -31,6 +32,7 @@ class Order:
         out: Path,
         kind: str | None = None,
         evaluation_options: Mapping[str, Any] | None = None,
+        feature_options: Mapping[str, Any] | None = None,
     ) -> None:
         checked = check_spec(spec)
         path = check_file_or_id(file)
@@ -39,8 +41,10 @@ class Order:
         self.is_guessed_graph = kind is None and is_graph_to_lay_out(checked.model, path, options)
         self.kind = "graph" if self.is_guessed_graph else check_kind(checked.model, kind)
         self.earlier_jobs = [checked.init_from.job] if checked.init_from else []
-        if path is None and file.startswith("job_"):
-            self.earlier_jobs.append(file)
+        for reference in filter(None, (file, checked.features)):
+            if check_file_or_id(reference) is None and reference.startswith("job_"):
+                self.earlier_jobs.append(reference)
+        self.feature_options = ReadOptions.model_validate(feature_options or {})
         own_options = ReadOptions.model_validate(evaluation_options or {})
         self.evaluation: dict[str, tuple[str, str, ReadOptions]] = {}
         # A split comes from the same data as the file, so it is read the same way.
@@ -67,7 +71,7 @@ def default_model(spec: Mapping[str, Any], client: RestClient | None) -> str:
     match spec.get("init_from"):
         case {"job": str(job_id)} if client:
             return client.job(job_id).spec["model"]
-    return DEFAULT_MODEL
+    return "sgc" if spec.get("features") else DEFAULT_MODEL
 
 
 def check_kind(model: str, kind: str | None) -> str:
@@ -98,6 +102,7 @@ def check_spec(spec: dict[str, Any]) -> TrainingSpec:
     checked = TrainingSpec.model_validate({name: spec[name] for name in spec if name != "dataset"})
     for reference in checked.evaluate.datasets().values():
         check_file_or_id(reference)
+    check_features(checked)
     return checked
 
 

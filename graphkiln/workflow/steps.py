@@ -35,6 +35,8 @@ class Steps:
         try:
             spec = dict(order.spec)
             spec["dataset"] = self._dataset_id(order.file, order.kind, order.options)
+            if features := spec.get("features"):
+                spec["features"] = self._features_id(features, order.feature_options)
             for field, file in order.evaluation.items():
                 uploaded = self._evaluation_id(spec["dataset"], *file)
                 spec["evaluate"] = spec["evaluate"] | {field: uploaded}
@@ -151,12 +153,23 @@ class Steps:
                 "bipartite": (training.read_as or {}).get("bipartite", False),
             }
             options = options.model_copy(update=inherited | options.model_dump(exclude_none=True))
+        return self._further_id(reference, kind, options, "--eval-option", "evaluation_options")
+
+    def _features_id(self, reference: str, options: ReadOptions) -> str:
+        return self._further_id(
+            reference, "vectors", options, "--feature-option", "feature_options"
+        )
+
+    def _further_id(
+        self, reference: str, kind: str, options: ReadOptions, flag: str, keyword: str
+    ) -> str:
+        """Of a file whose options are given with `flag` or `keyword`."""
         try:
             return self._dataset_id(reference, kind, options)
         except ServiceError as error:
             hint = (
-                " Options for this file are given as --eval-option OPTION=VALUE, or in Python as "
-                "`evaluation_options`."
+                f" Options for this file are given as {flag} OPTION=VALUE, or in Python as "
+                f"`{keyword}`."
             )
             raise ServiceError(error.code, f"{error}{hint * ('option' in str(error))}") from None
 

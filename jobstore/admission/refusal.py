@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any
 
 from gpu_core.job.plan import plan as plan_of
-from gpu_core.planning.practical import least_practical_limit, plan_warnings, practical_partitions
+from gpu_core.job.plan import warnings_of
+from gpu_core.planning.practical import least_practical_limit, practical_partitions
 from gpu_core.spec.errors import DeviceUnavailableError, SpecError
 from jobstore.admission.machine import Machine
 from jobstore.admission.sizing import Change, Fit, Sizing
@@ -89,9 +90,8 @@ def _changes_that_fit(sizing: Sizing, fit: Fit, machines: Sequence[Machine]) -> 
             variant = sizing.variant(change)
         except SpecError:
             return False
-        resources = variant.spec.resources
         plans = (option.plan for option in variant.options(machines) if option.plan.fits)
-        return any(not plan_warnings(each, resources, sizing.counts) for each in plans)
+        return any(not warnings_of(each, variant.spec, sizing.counts) for each in plans)
 
     yield from filter(fits, [{"resources.partitions": None}])
     yield from islice(filter(fits, _higher_limits(sizing, fit)), 1)

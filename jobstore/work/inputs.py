@@ -25,9 +25,11 @@ def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, Work
     wanted = {"dataset": (spec.dataset, own_kinds)}
     for field, dataset_id in spec.evaluate.datasets().items():
         wanted[f"evaluate.{field}"] = (dataset_id, own_kinds if field in SPLITS else ("labels",))
+    if spec.features:
+        wanted["features"] = (spec.features, ("vectors",))
     inputs: dict[str, Work] = {}
     for field, (source_id, kinds) in wanted.items():
-        if field != "dataset" or not source_id.startswith(JobRow.id_prefix):
+        if field not in ("dataset", "features") or not source_id.startswith(JobRow.id_prefix):
             inputs[field] = _dataset(session, owner, field, source_id, spec.model, kinds)
         elif "vectors" in kinds:
             inputs[field] = _succeeded_job(session, owner, field, source_id)
@@ -60,9 +62,9 @@ def _counts_of(source: Work) -> Counts:
     """Of a dataset that is ready, or of a job's embeddings."""
     counts = Counts.model_validate(source.counts)
     if isinstance(source, JobRow):
-        return Counts(
-            nodes=counts.nodes, features=_trained_spec(source)["dim"], id_bytes=counts.id_bytes
-        )
+        rows = (source.outcome or {}).get("exported")  # which 0.1.0 did not record
+        rows = rows or {"nodes": counts.nodes, "id_bytes": counts.id_bytes}
+        return Counts(**rows, features=_trained_spec(source)["dim"])
     return counts
 
 

@@ -21,7 +21,13 @@ def client(service):
 
 
 @pytest.mark.parametrize(
-    "model", [name for name in MODELS if task_of(name).dataset_kinds[0] in FILES]
+    "model",
+    [
+        name
+        for name in MODELS
+        # test_features.py has the others.
+        if task_of(name).dataset_kinds[0] in FILES and not task_of(name).takes_features
+    ],
 )
 def test_answers_equal_brute_force_on_the_downloads_without_the_dataset(
     service, client, tmp_path, model

@@ -58,17 +58,20 @@ def dense(graph):
 
 
 def make_job(folder, device_name, dataset, named=None, job_options=None, **fields):
-    """`named` has the datasets for `evaluate`, by field."""
+    """`named` has the datasets for `evaluate`, by field. `features` is a dataset too."""
     folder, named = Path(tempfile.mkdtemp(dir=folder)), named or {}
     for name, saved in {"dataset": dataset, **named}.items():
         save_dataset(saved, folder / name)
     fields["evaluate"] = {**{name: name for name in named}, **fields.get("evaluate", {})}
+    options, counts = dict(job_options or {}), dataset.counts
+    if features := fields.get("features"):
+        save_dataset(features, options.setdefault("features", folder / "features"))
+        fields["features"], counts = "features", counts.with_others({"features": features.counts})
     spec = TrainingSpec(**{"model": "deepwalk", **fields})
-    planned = plan(spec, dataset.counts, device_name.partition(":")[0])
+    planned = plan(spec, counts, device_name.partition(":")[0])
     assert planned.fits
     evaluation = {name: folder / name for name in named}
     devices = [device_name] * spec.resources.devices
-    options = job_options or {}
     return Job(spec, planned, devices, folder / "dataset", folder / "out", evaluation, **options)
 
 
@@ -76,3 +79,8 @@ def embed(*arguments, **fields):
     """Returns the job, its outcome and its vectors."""
     job = make_job(*arguments, **fields)
     return job, run_job(job), np.load(job.output / "embeddings.npy")
+
+
+def required_by(model):
+    """The fields that a spec of this model cannot do without."""
+    return {"features": "ds"} if model == "sgc" else {}

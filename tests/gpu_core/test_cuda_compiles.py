@@ -17,6 +17,7 @@ from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.comparison import Comparison, Metric
 from gpu_core.ops.search.cuda.modules import nearest_module
+from gpu_core.ops.sparse.modules import PRODUCT
 from gpu_core.planning.footprint import PlanChoices
 from gpu_core.spec.counts import Counts
 from gpu_core.tasks.knowledge.config import make_config
@@ -47,7 +48,7 @@ def knowledge_configs():
 
 
 def all_modules():
-    yield from (RANDOMIZE, forces_module(NAMES.index("momentum")))
+    yield from (RANDOMIZE, PRODUCT, forces_module(NAMES.index("momentum")))
     yield from (nearest_module(Metric(comparison, 2, 5)) for comparison in Comparison)
     yield from (sampling_module(both, both) for both in (False, True))
     for dim, optimizer, groups in ((128, "sgd", 1), (16, "adam", 1), (776, "row_adagrad", 4)):

@@ -10,14 +10,15 @@ from gpu_core.job.plan import plan, resolve
 from gpu_core.job.spec import JobSpec, TrainingSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
-from tests.gpu_core.graphs import graph_of
+from tests.gpu_core.graphs import graph_of, required_by
 
 ROOT = Path(__file__).parents[2]
 COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10)
 
 
 def limited(limit=None, model="deepwalk", **resources):
-    return TrainingSpec(model=model, resources={"memory_limit": limit, **resources})
+    resources = {"memory_limit": limit, **resources}
+    return TrainingSpec(model=model, resources=resources, **required_by(model))
 
 
 @pytest.mark.parametrize(
@@ -41,10 +42,13 @@ def test_a_bad_spec_names_its_field(fields, path):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_resolved_spec_is_complete_and_can_be_submitted_again(model):
     dim = 3 if model == "largevis" else 24
-    resolved = resolve(JobSpec(dataset="ds", model=model.upper(), dim=dim), COUNTS)
+    resolved = resolve(
+        JobSpec(dataset="ds", model=model.upper(), dim=dim, **required_by(model)), COUNTS
+    )
     assert resolved.dim == dim
-    assert None not in (resolved.epochs, *resolved.params.model_dump().values())
-    assert None not in resolved.optimizer.model_dump().values()
+    assert None not in resolved.params.model_dump().values()
+    of_sgd = (resolved.epochs, *resolved.optimizer.model_dump().values())
+    assert {value is None for value in of_sgd} == {model in ("sgc", "fastrp")}
     assert resolve(JobSpec.model_validate_json(resolved.model_dump_json()), COUNTS) == resolved
 
 

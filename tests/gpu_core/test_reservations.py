@@ -16,7 +16,7 @@ import pytest
 from benchmarks import direct
 from benchmarks.graphs import numbered_ids, skewed_graph, skewed_triples
 from gpu_core.catalog import TASKS
-from gpu_core.data.datasets import Labels, save_dataset
+from gpu_core.data.datasets import Labels, Vectors, save_dataset
 from gpu_core.engine.tables import HostTable
 from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
@@ -33,6 +33,7 @@ STRAINS = {
     "a large test set": {"dim": 8, "evaluate": {"test": "given"}},
     "a warm start from long ids": {"dim": 8, "init_from": {"job": "given"}},
     "a job with long ids as the dataset": {},
+    "more features than nodes": {"features": "given", "epochs": None},
 }
 
 
@@ -40,6 +41,8 @@ def cases():
     choose = random.Random(0).choice
     for task in TASKS:
         for strain, fields in STRAINS.items():
+            if "features" in fields and not task.takes_features:
+                continue
             fields = {"model": choose(list(task.models)), "epochs": 0.5, **fields}
             try:
                 resolve(TrainingSpec(**fields), Counts(nodes=NODES, edges=NODES, relations=2))
@@ -71,6 +74,10 @@ def inputs_for(folder, task, strain):
     """The arguments of `direct.run`."""
     kind, inputs = task.dataset_kinds[0], {"dataset": folder / "dataset"}
     save_dataset(linked(kind, NODES, 5 * NODES), inputs["dataset"])
+    if strain == "more features than nodes":
+        values = np.random.default_rng(0).random((100_000, 128), np.float32)
+        save_dataset(Vectors(numbered_ids(len(values)), values), folder / "other")
+        return inputs | {"features": folder / "other"}
     if strain == "many labels":
         pairs = np.stack([np.arange(14_000) // 70, np.arange(14_000)], axis=1).astype(np.int32)
         save_dataset(Labels(numbered_ids(NODES), numbered_ids(14_000), pairs), folder / "other")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.datasets import Vectors
+from gpu_core.data.datasets import SparseVectors, Vectors
 from gpu_core.data.readers.rows import NODE_ROLES, TAG_ROLES, Numbered
 from gpu_core.data.readers.tables.names import ROLES
 
@@ -25,9 +25,13 @@ def first_rows(kind: str, numbered: Numbered) -> list[dict[str, Any]]:
     return pa.table(columns).to_pylist()
 
 
-def first_vectors(vectors: Vectors) -> list[dict[str, Any]]:
+def first_vectors(vectors: Vectors | SparseVectors) -> list[dict[str, Any]]:
     """With only the first few numbers of each."""
-    numbers = list(map(_as_printed, vectors.values[:_ROWS, :_NUMBERS]))
+    if isinstance(vectors, SparseVectors):
+        corner = vectors.matrix()[:_ROWS, :_NUMBERS].toarray()
+    else:
+        corner = vectors.values[:_ROWS, :_NUMBERS]
+    numbers = list(map(_as_printed, corner))
     return pa.table({"id": _shortened(vectors.ids[:_ROWS]), "vector": numbers}).to_pylist()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from gpu_core.data.datasets import Vectors
+from gpu_core.data.datasets import SparseVectors, Vectors
 from gpu_core.data.readers.detect import find_format
 from gpu_core.data.readers.formats import (
     adjacency,
@@ -30,6 +30,7 @@ from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block, read_head
 from gpu_core.data.readers.vectors import word2vec
 from gpu_core.data.readers.vectors.parquet import read_parquet_vectors
+from gpu_core.data.readers.vectors.sparse import read_npz_vectors
 from gpu_core.data.readers.vectors.table import read_table_vectors
 from gpu_core.spec.errors import InputError
 
@@ -69,10 +70,11 @@ READERS = {
     "npy": Reader(npy.read_npy_labels, ("labels",)),
     "lines": Reader(adjacency.read_label_lines, ("labels",)),
 }
-VECTOR_READERS: dict[str, Callable[[Source, list[Block]], Vectors]] = {
+VECTOR_READERS: dict[str, Callable[[Source, list[Block]], Vectors | SparseVectors]] = {
     "table": read_table_vectors,
     "parquet": read_parquet_vectors,
     "npy": npy.read_npy_vectors,
+    "npz": read_npz_vectors,
     "word2vec": word2vec.read_word2vec,
 }
 _CONVERTERS = {"xlsx": xlsx.convert_xlsx, "mat": matlab.convert_matlab}
@@ -87,7 +89,7 @@ def read_any_format(source: Source) -> Numbered:
     return found if isinstance(found, Numbered) else number_rows(source, found)
 
 
-def read_any_vectors(source: Source) -> Vectors:
+def read_any_vectors(source: Source) -> Vectors | SparseVectors:
     name, head = open_format(source)
     return VECTOR_READERS[name](source, head)
 
@@ -121,9 +123,7 @@ def _check_suits(source: Source, name: str) -> None:
     kinds = ("vectors",) * (name in VECTOR_READERS) + (reader.kinds if reader else ())
     if source.kind not in kinds:
         remedy = "Choose that kind, or set the `format` option."
-        if name == "npz" and source.kind == "vectors":
-            remedy = "Save the one array of vectors with `numpy.save`."
-        elif name == "npy":
+        if name == "npy":
             remedy = "Lay vectors out with largevis, or save edges and triples as a CSV table."
         raise InputError(
             f"The file's format is `{source.read_as['format']}`, which holds {' or '.join(kinds)} "

@@ -34,7 +34,7 @@ class Search(Observer):
     def __init__(self, job: Job, spec: TrainingSpec, inputs: Inputs, observer: Observer) -> None:
         """`spec` is resolved."""
         self._job, self._spec, self._observer = job, spec, observer
-        self._tune, self._counts = resolved(spec.tune), inputs.dataset.counts
+        self._tune, self._counts = resolved(spec.tune), inputs.counts
         self._metric, self._space = resolved(self._tune.metric), resolved(self._tune.space)
         runner = open_runner(with_values(spec, {}, self._counts), inputs)
         try:

@@ -7,6 +7,7 @@ import numpy as np
 from gpu_core.data.datasets import Dataset, Graph, Triples
 from gpu_core.results.query.chunks import chunks
 from gpu_core.results.query.ranking import NO_ROWS
+from gpu_core.results.query.results import Results
 
 _NO_EDGES = "has no edges, so its vector is random, unless a warm start brought it."
 
@@ -26,9 +27,9 @@ def linked_to(dataset: Dataset | None, node: int) -> np.ndarray:
     return np.concatenate(found)
 
 
-def no_edges_warnings(dataset: Dataset | None, nodes: Mapping[str, int]) -> dict[str, str]:
+def no_edges_warnings(results: Results, nodes: Mapping[str, int]) -> dict[str, str]:
     """By id, for those of the ids and their rows that have no edge."""
-    if not isinstance(dataset, Graph):
+    if results.has_features or not isinstance(dataset := results.dataset, Graph):
         return {}
     rows = np.fromiter(nodes.values(), np.int64)
     rows = rows[dataset.offsets[rows] == dataset.offsets[rows + 1]]

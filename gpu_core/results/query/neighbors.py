@@ -35,7 +35,7 @@ def neighbor_lists(results: Results, request: NeighborListsRequest) -> list[Neig
 
 
 def warning_about(results: Results, id_: str) -> str | None:
-    return no_edges_warnings(results.dataset, {id_: results.ids.row(id_)}).get(id_)
+    return no_edges_warnings(results, {id_: results.ids.row(id_)}).get(id_)
 
 
 def nearest(results: Results, request: NeighborsRequest) -> Best:
@@ -48,7 +48,7 @@ def rank_neighbors(
     """Each list without its `items`, and the rows of those."""
     rows, unknown = results.ids.look_up(request.ids)
     found = dict(zip(rows, _nearest(results, rows.values(), request), strict=True))
-    warnings, nothing = no_edges_warnings(results.dataset, rows), Best(request.k)
+    warnings, nothing = no_edges_warnings(results, rows), Best(request.k)
     return [
         (
             NeighborList(

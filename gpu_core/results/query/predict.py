@@ -28,7 +28,7 @@ def rank_answers(
     relations, unknown_relations = _look_up_relations(results, request)
     entities, unknown_entities = results.ids.look_up([query.entity for query in queries])
     scan = Scan(results.ids, request.k, request.prefix, request.candidates)
-    warnings = no_edges_warnings(results.dataset, entities)
+    warnings = no_edges_warnings(results, entities)
     predictions = [
         Prediction(
             query=query,

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpu_core.data.datasets import Dataset, Triples
+from gpu_core.data.datasets import Dataset, Graph, Triples
 from gpu_core.results.query.chunks import chunks, gathered
 from gpu_core.results.query.names import Names
 from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
@@ -30,18 +30,20 @@ class Results:
         scratch: Path | None,
         scorer_of: Callable[[str], type[Scorer]],
     ) -> None:
-        self.dataset = dataset
-        self.scratch = scratch
+        self.scratch, self.open_file = scratch, open_file
         self._mapped = cache(lambda name: _map(open_file(name)))
         with open_file("manifest.json") as file:
             spec = json.load(file)["spec"]
         self.model: str = spec["model"]
         self.params: dict[str, Any] = spec["params"]
-        with open_file("embeddings.npy") as file:
-            np.lib.format.read_magic(file)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            self.vectors = np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
+        self.has_features = bool(spec.get("features"))
+        """Nodes that only they have then come after the dataset's."""
+
+        self.vectors = self.mapped_array("embeddings.npy")
         ids = dataset.ids if dataset else self._exported_ids("embeddings")
+        if self.has_features and isinstance(dataset, Graph) and len(ids) < len(self.vectors):
+            dataset = dataset.with_ids(ids := self._exported_ids("embeddings"))
+        self.dataset = dataset
         self.ids = Names(ids, "node", scratch)
         self.scorer = scorer_of(self.model)(self)
         self.is_layout = self.scorer.is_layout
@@ -64,6 +66,12 @@ class Results:
             lengths = np.sqrt(np.vecdot(self.vectors[part], self.vectors[part]))
             np.divide(1, lengths, out=inverses[part], where=lengths > 0)
         return inverses
+
+    def mapped_array(self, name: str) -> np.ndarray:
+        with self.open_file(name) as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
 
     def exported_vectors(self, stem: str, column: str, rows: np.ndarray) -> np.ndarray:
         """Reads only the row groups that hold `rows`, one at a time."""
@@ -111,7 +119,9 @@ class Results:
         if isinstance(dataset, Triples):
             named["relations"] = dataset.relation_ids
         return all(
-            self._exported_ids(stem).cast(ids.type).equals(pa.chunked_array([ids]))
+            self._exported_ids(stem)[: len(ids) if self.has_features else None]
+            .cast(ids.type)
+            .equals(pa.chunked_array([ids]))
             for stem, ids in named.items()
         )
 

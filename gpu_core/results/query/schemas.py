@@ -1,14 +1,16 @@
 """Questions and answers. The API, the client and the command line all use these."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AllowInfNan, BaseModel, Field, StrictBool, model_validator
 
 from gpu_core.spec.fields import Section
 
 MAX_K = 10_000
 MAX_CANDIDATES = 100_000
 """In one answer."""
+
+MAX_NEW_NODES = 10_000
 
 
 def _check_answer_size(queries: int, k: int) -> None:
@@ -86,6 +88,36 @@ class ScoreRequest(Section):
     links: list[Link]
 
 
+FeatureValue = StrictBool | int | Annotated[float, AllowInfNan()] | str | None
+"""Null, NaN and empty text are an empty cell."""
+
+
+class NewNode(Section):
+    id: str
+    """Only echoed."""
+
+    neighbors: list[str] = Field([], fail_fast=True)
+    """Ids that the job has a vector for."""
+
+    weights: list[Annotated[float, Field(gt=0, le=3e38)]] | None = Field(None, fail_fast=True)
+    """Of the edges to them. Left out, each has the graph's mean weight."""
+
+    features: (
+        Annotated[list[FeatureValue], Field(fail_fast=True)] | dict[str, FeatureValue] | None
+    ) = None
+    """Raw values, as a list or by column. A matrix's columns are named by number, from 0."""
+
+    @model_validator(mode="after")
+    def _a_weight_each(self) -> Self:
+        if self.weights is not None and len(self.weights) != len(self.neighbors):
+            raise ValueError("Give as many `weights` as `neighbors`, or leave them out")
+        return self
+
+
+class EmbedRequest(Section):
+    nodes: list[NewNode] = Field(max_length=MAX_NEW_NODES, fail_fast=True)
+
+
 class Candidate(BaseModel):
     id: str
     score: float
@@ -125,4 +157,16 @@ class ScoredLink(BaseModel):
     link: Link
     score: float | None = None
     error: UnknownName | None = None
+    warning: str | None = None
+
+
+class InvalidNode(BaseModel):
+    code: Literal["invalid_node"] = "invalid_node"
+    detail: str
+
+
+class EmbeddedNode(BaseModel):
+    id: str
+    vector: list[float] | None = None
+    error: UnknownName | InvalidNode | None = None
     warning: str | None = None

@@ -26,7 +26,7 @@ def score(results: Results, request: ScoreRequest) -> list[ScoredLink]:
         for link in links
     ]
     answerable = [each for each in scored if not each.error]
-    warnings = no_edges_warnings(results.dataset, nodes)
+    warnings = no_edges_warnings(results, nodes)
     for each in answerable:
         each.warning = warnings.get(each.link.head) or warnings.get(each.link.tail)
     for part in chunks(len(answerable), 4 * results.vectors.shape[1]):

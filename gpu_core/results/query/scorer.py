@@ -1,11 +1,13 @@
 """How a job's model compares its vectors. A task overrides what it can answer."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
 from gpu_core.data.datasets import Dataset
+from gpu_core.results.query.embedder import Embedder
 from gpu_core.spec.errors import GraphkilnError
 
 
@@ -21,6 +23,12 @@ class Exported(Protocol):
     dataset: Dataset | None
     vectors: np.ndarray
     scratch: Path | None
+    open_file: Callable[[str], BinaryIO]
+
+    @property
+    def inverse_lengths(self) -> np.ndarray: ...
+
+    def mapped_array(self, name: str) -> np.ndarray: ...
 
     def mapped_vectors(self, stem: str) -> np.ndarray: ...
 
@@ -56,6 +64,13 @@ class Scorer:
     def against_all(self, queries: np.ndarray, part: slice) -> np.ndarray:
         """queries[n, ...] -> scores[n, the rows in `part`]."""
         raise NotImplementedError
+
+    @property
+    def embedder(self) -> Embedder:
+        raise UnsuitableQueryError(
+            f"A {self._results.model} job cannot embed new nodes. That takes a node model, such "
+            "as deepwalk, sgc or fastrp."
+        )
 
 
 class LayoutScorer(Scorer):

@@ -19,9 +19,8 @@ def evaluation_bytes(spec: Spec[Any], counts: Counts) -> int:
         total += counts.arcs + int(8 * spec.evaluate.holdout * counts.edges)
     for field in ("evaluate.labels", "evaluate.test_labels"):
         if labels := counts.others.get(field):
-            per_number = (
-                8 + 8 * spec.evaluate.share_learned_from
-            )  # the vectors twice, and so their share
+            # The vectors twice, and so their share.
+            per_number = 8 + 8 * spec.evaluate.share_learned_from
             dim, labelled = resolved(spec.dim), min(counts.nodes, labels.nodes, MAX_LABELLED_NODES)
             total += int(labelled * dim * per_number) + 2**27
             total += 4 * (dim + 16) * (labels.labels or labels.edges)  # the classifiers

@@ -4,6 +4,7 @@ from typing import Generic, NamedTuple
 
 from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.ops.search.buffers import SAMPLE_PER_LIST, SearchBuffers, list_count, search_buffers
+from gpu_core.ops.svd.sizes import basis_bytes, block_width
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.host import PARQUET_COPIES
@@ -17,6 +18,7 @@ POSITION_WIDTH = 4  # one 16-byte load, in two dimensions as in three
 MAX_LABELLED_POINTS = 200_000
 PIVOTS = 24
 
+_MOST_DENSIFIED, _REDUCED_WIDTH = 2**24, 256
 _INIT_SCALE = 0.01
 _PICTURE_BYTES = 2**27
 
@@ -51,6 +53,14 @@ class LayoutBuffers(NamedTuple, Generic[T]):
     """None for a graph, which has its neighbours already."""
 
 
+def dense_width(counts: Counts) -> int:
+    """Of the vectors that are searched."""
+    is_sparse = counts.entries is not None and not counts.categories
+    if is_sparse and counts.nodes * counts.features > _MOST_DENSIFIED:
+        return min(counts.features, _REDUCED_WIDTH)
+    return counts.features
+
+
 def declare(spec: Spec[LargeVisParams], counts: Counts, choices: PlanChoices) -> Footprint:
     columns = table_columns(resolved(spec.optimizer.name), POSITION_WIDTH, POINT_COLUMNS, None)
     shape = (counts.nodes, resolved(spec.dim), columns)
@@ -58,7 +68,8 @@ def declare(spec: Spec[LargeVisParams], counts: Counts, choices: PlanChoices) ->
     edges, search = counts.edges, None
     if counts.features:
         k = max(1, min(resolved(spec.params.neighbors), counts.nodes - 1))
-        edges, search = counts.nodes * k, search_buffers(counts.nodes, counts.features, k, choices)
+        edges = counts.nodes * k
+        search = search_buffers(counts.nodes, dense_width(counts), k, choices)
     padded = rows_per_partition(counts.nodes, choices.partitions) * choices.partitions
     graph = AffinityGraph(
         Buffer("offsets", (padded + 1,), "int64"),
@@ -73,7 +84,12 @@ def _host_bytes(counts: Counts, choices: PlanChoices, edges: int) -> int:
     arcs = 2 * 8 * edges  # a row and a weight, both ways
     if counts.features:
         sample = min(counts.nodes, SAMPLE_PER_LIST * list_count(counts.nodes, choices.kind))
-        total = 4 * row_width(counts.features) * (counts.nodes + 2 * sample + 2048)
+        width = dense_width(counts)
+        total = 4 * row_width(width) * (counts.nodes + 2 * sample + 2048)
+        total += 36 * (counts.entries or 0)  # as they are stored, scaled and transposed
+        if width < counts.features:
+            total += basis_bytes(counts.features, width)
+            total += 4 * counts.nodes * block_width(counts.features, width)
         total += PARQUET_COPIES * counts.bytes_of_ids  # should the vectors be a job's
         total += 2 * arcs  # symmetric, and either the neighbours or a renumbered copy
     else:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.datasets import Graph, Labels, Vectors
+from gpu_core.data.datasets import Graph, Labels, SparseVectors, Vectors
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.engine.partition.renumber import renumber
@@ -32,6 +32,7 @@ from gpu_core.tasks.layout.footprint import POINT_COLUMNS, POSITIONS, AffinityGr
 from gpu_core.tasks.layout.params import LargeVisParams
 from gpu_core.tasks.layout.picture import draw
 from gpu_core.tasks.layout.preservation import neighbors_kept, true_neighbors
+from gpu_core.tasks.layout.sparse import densify
 from gpu_core.tasks.layout.stepper import LayoutStepper
 from gpu_core.tasks.runner import Evaluation, Inputs, Outputs, TinyJob, Warn, tiny_graph
 
@@ -42,8 +43,11 @@ _DIVERGED_ATTRACTION = 15  # the loss of neighbours that lie thousands of units 
 
 class LayoutRunner:
     def __init__(self, spec: Spec[LargeVisParams], inputs: Inputs) -> None:
-        assert isinstance(inputs.dataset, Graph | Vectors)
-        self._spec, self._dataset = spec, inputs.dataset
+        dataset = inputs.dataset
+        if isinstance(dataset, SparseVectors):
+            dataset = densify(dataset, spec.params.metric == "cosine")
+        assert isinstance(dataset, Graph | Vectors)
+        self._spec, self._dataset = spec, dataset
         self._labels, self._inputs = inputs.evaluation.get("labels"), inputs
 
     def tiny_job(self) -> TinyJob:

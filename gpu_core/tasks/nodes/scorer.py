@@ -5,14 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from gpu_core.data.datasets import Graph
-from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
-from gpu_core.results.query.scratch import on_disk
-from gpu_core.tasks.graph_evaluation.link_prior import degree_biases, find_sides
+from gpu_core.results.query.embedder import Embedder
+from gpu_core.tasks.graph_evaluation.link_prior import degree_biases
+from gpu_core.tasks.graph_evaluation.scorer import LinkScorer
 
 
-class EdgeScorer(Scorer):
-    needs_dataset = True
-
+class EdgeScorer(LinkScorer):
     def of_links(self, links: np.ndarray) -> np.ndarray:
         """The source's vector times the target's context, and for an undirected edge both ways."""
         results, (sources, _, targets) = self._results, links.T
@@ -25,40 +23,22 @@ class EdgeScorer(Scorer):
             scores += np.vecdot(results.vectors[targets], of_sources)
         return scores
 
-    def queries(self, asked: np.ndarray) -> np.ndarray:
-        """The sources' rows."""
-        if not isinstance(self._results.dataset, Graph):
-            return super().queries(asked)
-        sources, _, backwards = asked.T
-        if backwards.any():
-            raise UnsuitableQueryError(
-                "A node model ranks the links from a node. Give it as `head`, and no `tail`."
-            )
-        return sources
+    @property
+    def embedder(self) -> Embedder:
+        """As a warm start places a new node."""
+        return Embedder(self._results.vectors)
 
-    def against_all(self, queries: np.ndarray, part: slice) -> np.ndarray:
-        """As evaluation ranks: vertex . context plus the target's bias, on the other side."""
-        contexts, biases, sides = self._targets
-        scores = self._results.vectors[queries] @ contexts[part].T
+    def _scores(self, sources: np.ndarray, part: slice) -> np.ndarray:
+        """vertex . context, plus the target's bias."""
+        contexts, biases = self._targets
+        scores = self._results.vectors[sources] @ contexts[part].T
         scores += biases[part].astype(np.float32)
-        for source, row in zip(queries, scores, strict=True):
-            if sides[source]:
-                np.putmask(row, sides[part] != -sides[source], -np.inf)
-            if part.start <= source < part.stop:
-                row[source - part.start] = -np.inf
         return scores
 
     @cached_property
-    def _targets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each node's context vector, bias and side."""
-        results, graph = self._results, self._results.dataset
-        assert isinstance(graph, Graph)
-
-        def zeros(count: int, dtype: type[np.generic]) -> np.ndarray:
-            return on_disk(count, 1, dtype, results.scratch)[:, 0]
-
-        return (
-            results.mapped_vectors("context"),
-            degree_biases(graph, results.params["negative_power"], zeros),
-            find_sides(graph, None, zeros),
+    def _targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's context vector and bias."""
+        power = self._results.params["negative_power"]
+        return self._results.mapped_vectors("context"), degree_biases(
+            self._graph, power, self._zeros
         )

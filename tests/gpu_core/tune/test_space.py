@@ -6,6 +6,7 @@ from gpu_core.job.plan import plan, resolve
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
+from tests.gpu_core.graphs import required_by
 
 COUNTS = Counts(nodes=20_000, edges=200_000, relations=200)
 
@@ -20,7 +21,7 @@ def searched(model="deepwalk", tune=None, **fields):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_has_a_space_of_its_own(model):
-    tune = searched(model)
+    tune = searched(model, **required_by(model))
     assert tune.space
     assert (tune.trials > 10, tune.seconds) == (True, 600)
 

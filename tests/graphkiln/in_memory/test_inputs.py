@@ -116,10 +116,14 @@ def test_each_form_gives_the_same_vectors(read, data, ids):
     assert (vectors.ids.to_pylist(), vectors.values.tolist()) == (list(ids), VALUES.tolist())
 
 
-@pytest.mark.parametrize("data", [[[1, 2], [3]], MATRIX, {"a": [1, 2]}])
+@pytest.mark.parametrize("data", [[[1, 2], [3]], {"a": [1, 2]}])
 def test_what_is_no_matrix_is_named(read, data):
     with pytest.raises(InputError, match="dense array"):
         read(data, "vectors")
+
+
+def test_a_sparse_matrix_stays_sparse(read):
+    assert np.array_equal(read(MATRIX, "vectors").matrix().toarray(), MATRIX.toarray())
 
 
 def test_sentences_and_flat_labels(read):

@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -67,7 +68,8 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
     return _numbered(source, np.concatenate(parts), (rows, columns), weights, first_id=1)
 
 
-def read_npz(source: Source, _: list[Block]) -> Numbered:
+def load_npz(source: Source) -> Any:
+    """As a SciPy COO matrix of float64."""
     from scipy import sparse  # slow to import, and no other format needs it
 
     try:
@@ -80,16 +82,20 @@ def read_npz(source: Source, _: list[Block]) -> Numbered:
         if hasattr(matrix, "check_format"):
             matrix.check_format(full_check=True)  # conversion trusts the indices
         matrix = (matrix > 0 if source.kind == "labels" else matrix).tocoo()
-        values = matrix.data.astype(np.float64, casting="same_kind")
+        matrix.data = matrix.data.astype(np.float64, casting="same_kind")
     except GraphkilnError:
         raise
     except Exception as error:  # zipfile, zlib, NumPy and SciPy each have their own
         raise InputError(
             f"The file is not a sparse matrix of real numbers ({error}). Write it with "
-            "scipy.sparse.save_npz."
+            "scipy.sparse.save_npz, or dense vectors with numpy.save."
         ) from error
+    return matrix
 
-    weights, parser = EdgeWeights(), WeightParser(source)
+
+def read_npz(source: Source, _: list[Block]) -> Numbered:
+    matrix = load_npz(source)
+    values, weights, parser = matrix.data, EdgeWeights(), WeightParser(source)
     step = 2**20
     weighted = source.options.weight != "none" and bool((values != 1).any())
     for start in range(0, len(values), step):
@@ -97,7 +103,7 @@ def read_npz(source: Source, _: list[Block]) -> Numbered:
         lines = _MatrixEntries(pa.array(values[part]), matrix.row[part], "row")
         weights.add(source, lines, parser.parse(lines.text, lines) if weighted else None)
     nodes = np.stack([matrix.row, matrix.col], axis=1).astype(np.int32, copy=False)
-    return _numbered(source, nodes, (rows, columns), weights, first_id=0)
+    return _numbered(source, nodes, matrix.shape, weights, first_id=0)
 
 
 class _MatrixEntries(Lines):

@@ -40,6 +40,11 @@ class ArrayRows(Lines):
         return InputError(f"Cannot read {self.place(row)} (counting from 0): {problem}")
 
 
+def row_numbers(count: int) -> pa.Array:
+    """The ids of unnamed vectors."""
+    return pa.array(np.arange(count)).cast(pa.large_string())
+
+
 def check_shape(source: Source, rows: int, features: int) -> None:
     """Of what a file declares, before any of it is allocated."""
     if min(rows, features) < 1:
@@ -84,7 +89,7 @@ def collect(source: Source, blocks: Iterable[VectorRows]) -> Vectors:
         raise source.empty()
     values = np.frombuffer(data, np.float32).reshape(count, -1)
     if not ids:
-        return Vectors(pa.array(np.arange(count)).cast(pa.large_string()), values)
+        return Vectors(row_numbers(count), values)
     named = replace(last.lines, text=pa.concat_arrays(ids), numbers=np.concatenate(numbers))
     _refuse_repeats(named)
     return Vectors(named.text, values)
@@ -96,12 +101,16 @@ def _finite_floats(block: VectorRows) -> np.ndarray:
     if (finite := np.isfinite(floats)).all():
         return floats
     row, column = divmod(int(finite.argmin()), floats.shape[1])
-    value = block.values[row, column]
+    raise block.lines.error(row, not_finite(block.values[row, column], column, floats.shape[1]))
+
+
+def not_finite(value: float, column: int, width: int) -> str:
+    """What is wrong with a value that is not finite in float32."""
     if np.isfinite(value):
         problem = f"is {value!s}, which is too large for float32. Scale the vectors down."
     else:
         problem = f"is {'NaN or missing' if np.isnan(value) else 'infinite'}. {REMEDY}"
-    raise block.lines.error(row, f"value {column + 1} of {floats.shape[1]} {problem}")
+    return f"value {column + 1} of {width} {problem}"
 
 
 def _refuse_repeats(ids: Lines) -> None:

@@ -1,0 +1,239 @@
+"""`sgc` and `fastrp`.
+
+python -m benchmarks.features PART DATA --device cuda
+
+quality    each model with features, over several seeds; beside Deep Graph Infomax with --peer
+structure  fastrp without features on BlogCatalog, taking turns with deepwalk
+unseen     a tenth of the nodes left out of the job, and embedded afterwards
+product    the sparse product on the synthetic graph, beside cuSPARSE or SciPy
+limit      sgc on that graph with 256 dense features, resident and in a quarter of that memory
+all        each of these
+"""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from benchmarks import direct
+from benchmarks.command import Command
+from benchmarks.graphs import YOUTUBE_EDGES, YOUTUBE_NODES, skewed_graph
+from benchmarks.public import BLOGCATALOG, WITH_FEATURES, Labelled
+from benchmarks.report import Row
+from gpu_core.data.datasets import Graph, Vectors, load_dataset, places_among, save_dataset
+from gpu_core.data.readers.build import build_graph
+from gpu_core.data.readers.vectors.sparse import sparse_vectors
+from gpu_core.devices import open_device
+from gpu_core.engine.tables import HostTable
+from gpu_core.job.results import results_in_folder
+from gpu_core.ops.sparse.csr import Csr
+from gpu_core.ops.sparse.product import open_product
+from gpu_core.planning.buffers import Buffer
+from gpu_core.results.query.embed import embed
+from gpu_core.results.query.schemas import EmbedRequest, NewNode
+from gpu_core.tasks.graph_evaluation.classification import classify, classify_fixed_split
+from gpu_core.tasks.labels import only
+
+DENSE_FEATURES = 256
+
+
+def _load(folder: Path) -> Any:
+    return load_dataset(folder)
+
+
+def _saved(dataset: Any, folder: Path) -> Path:
+    save_dataset(dataset, folder)
+    return folder
+
+
+def _parse(graph: Labelled, data: Path, scratch: Path) -> tuple[Path, dict[str, Path], Path]:
+    features = direct.parse(graph.features(data), "vectors", scratch)
+    return *direct.parse_labelled(graph, data, scratch), features
+
+
+def _adjacency(graph: Graph) -> Any:
+    arcs = (np.ones(len(graph.neighbors), np.float32), graph.neighbors, graph.offsets)
+    return sparse.csr_array(arcs, (len(graph.ids),) * 2)
+
+
+def _over_seeds(runs: list[Any]) -> Row:
+    scores = [outcome.metrics["micro_f1"] for outcome in runs]
+    return {
+        "micro_f1": float(np.mean(scores)),
+        "least": min(scores),
+        "train s": median(outcome.timings["train"] for outcome in runs),
+    }
+
+
+def quality(options: Namespace, scratch: Path) -> Iterator[Row]:
+    for graph in WITH_FEATURES:
+        dataset, labels, features = _parse(graph, options.data, scratch)
+        evaluate = {"labels": "given", "train_share": graph.train_share}
+        for model in ("sgc", "fastrp"):
+            runs = []
+            for seed in range(1, options.seeds + 1):
+                fields = {"model": model, "seed": seed, "features": "given", "evaluate": evaluate}
+                keep = options.keep and options.keep / f"{graph.name}-{model}-{seed}"
+                runs.append(
+                    direct.run(dataset, options.device, fields, labels, keep, None, features)[1]
+                )
+            yield {"graph": graph.name, "model": model, **_over_seeds(runs)}
+        if options.peer:
+            from benchmarks.infomax_peer import infomax
+
+            nodes, rows = _load(dataset), _load(features)
+            edges = places_among(nodes.ids, rows.ids)[np.stack(_adjacency(nodes).nonzero())]
+            vectors, seconds = infomax(rows.matrix().toarray(), edges, options.device)
+            examples = (HostTable.of(vectors), rows.ids, _load(labels["labels"]))
+            score = classify(*examples, graph.train_share, False, print)["micro_f1"]
+            yield {"graph": graph.name, "model": "infomax", "micro_f1": score, "train s": seconds}
+
+
+def structure(options: Namespace, scratch: Path) -> Iterator[Row]:
+    dataset, labels = direct.parse_labelled(BLOGCATALOG, options.data, scratch)
+    runs: dict[tuple[str, int], list[Any]] = {("fastrp", 512): [], ("deepwalk", 128): []}
+    for seed in range(1, options.seeds + 1):
+        for (model, dim), outcomes in runs.items():
+            fields = {"model": model, "dim": dim, "seed": seed, "evaluate": {"labels": "given"}}
+            keep = options.keep and options.keep / f"{BLOGCATALOG.name}-{model}-{seed}"
+            outcomes.append(direct.run(dataset, options.device, fields, labels, keep)[1])
+    for (model, dim), outcomes in runs.items():
+        yield {"graph": BLOGCATALOG.name, "model": f"{model}, dim {dim}", **_over_seeds(outcomes)}
+
+
+def unseen(options: Namespace, scratch: Path) -> Iterator[Row]:
+    """The classifier learns from a tenth of the other nodes. Edges among the unseen are lost."""
+    dataset, named, features = _parse(WITH_FEATURES[0], options.data, scratch)
+    graph, labels, rows = _load(dataset), _load(named["labels"]), _load(features)
+    edges = places_among(graph.ids, rows.ids)[np.stack(_adjacency(graph).nonzero())]
+    fields, count = {"model": "sgc", "features": "given"}, len(rows.ids)
+    direct.run(dataset, options.device, fields, keep=scratch / "full", features=features)
+    full, matrix = _load(scratch / "full"), rows.matrix()
+    for seed in range(options.seeds):
+        new, old = np.split(np.random.default_rng(seed).permutation(count), [count // 10])
+        kept = edges[:, np.isin(edges, old).all(axis=0)]
+        numbers = np.argsort(np.r_[old, new]).astype(np.int32)[kept[:, kept[0] < kept[1]]]
+        part = build_graph(rows.ids.take(old), numbers[0], numbers[1], None, directed=False)
+        known = replace(sparse_vectors(matrix[old]), ids=part.ids)
+        folders = _saved(part, scratch / f"graph{seed}"), _saved(known, scratch / f"rows{seed}")
+        direct.run(folders[0], options.device, fields, None, scratch / "part", None, folders[1])
+        nodes = [
+            NewNode(
+                id=str(node),
+                neighbors=list(map(str, np.intersect1d(edges[1, edges[0] == node], old))),
+                features=matrix[[node]].toarray()[0].tolist(),
+            )
+            for node in new
+        ]
+        results, started = results_in_folder(scratch / "part"), time.perf_counter()
+        added = [each.vector for each in embed(results, EmbedRequest(nodes=nodes))]
+        seconds = time.perf_counter() - started
+        ids = pa.concat_arrays([part.ids, rows.ids.take(new)])
+        later = Vectors(ids, np.vstack([results.vectors, np.array(added, np.float32)]))
+        split = [
+            only(labels, places_among(rows.ids.take(some), labels.ids))
+            for some in (old[: count // 10], new)
+        ]
+        scores = {
+            name: classify_fixed_split(
+                HostTable.of(each.values), each.ids, split[0], split[1], print
+            )
+            for name, each in {"in a full run": full, "embedded later": later}.items()
+        }
+        by_name = {name: score["micro_f1"] for name, score in scores.items()}
+        yield {"split": seed, **by_name, "ms a node": 1000 * seconds / len(new)}
+
+
+def _synthetic(options: Namespace) -> tuple[Graph, np.ndarray]:
+    graph = skewed_graph(int(YOUTUBE_NODES * options.scale), int(YOUTUBE_EDGES * options.scale))
+    shape = (len(graph.ids), DENSE_FEATURES)
+    return graph, np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def product(options: Namespace, _: Path) -> Iterator[Row]:
+    """A product reads a row for each entry, and writes each of its own."""
+    graph, values = _synthetic(options)
+    matrix = _adjacency(graph)
+    moved = (matrix.nnz + len(values)) * values[0].nbytes
+    with (
+        closing(open_device(direct.DEVICE_NAMES[options.device], 2**36)) as device,
+        device.active(),
+    ):
+
+        def place(array: np.ndarray) -> Any:
+            placed = device.allocate(Buffer("operand", array.shape, array.dtype.name))
+            device.compute.copy(placed, array)
+            return placed
+
+        def measure(work: Callable[[], object]) -> Row:
+            times = []
+            for _ in range(6):  # the first warms up
+                started = time.perf_counter()
+                work()
+                device.compute.mark().synchronize()
+                times.append(time.perf_counter() - started)
+            return {"ms": 1000 * median(times[1:]), "GB/s": moved / median(times[1:]) / 1e9}
+
+        ours = Csr(*map(place, (graph.offsets, graph.neighbors, matrix.data)))
+        table, result, multiply = place(values), place(values), open_product(device)
+        yield {"product": "ours", **measure(lambda: multiply(result, ours, table, 0, table))}
+        if device.kind == "cpu":
+            yield {"product": "SciPy", **measure(lambda: matrix @ values)}
+            return
+        from cupyx import cusparse
+        from cupyx.scipy.sparse import csr_matrix
+
+        from benchmarks.limits import limits
+
+        # CuPy passes cuSPARSE only column-major tables.
+        theirs, columns, out = csr_matrix(matrix), *map(device.xp.asfortranarray, (table, result))
+        yield {"product": "cuSPARSE", **measure(lambda: cusparse.spmm(theirs, columns, out))}
+        rows = limits(2**22, len(graph.neighbors))["random rows"]
+        yield {"product": "random rows, read and written", "GB/s": 2 * 512 * rows / 1e9}
+
+
+def limit(options: Namespace, scratch: Path) -> Iterator[Row]:
+    graph, values = _synthetic(options)
+    dataset = _saved(graph, scratch / "graph")
+    features = _saved(Vectors(graph.ids, values), scratch / "features")
+    del graph, values
+    memory, first = None, None
+    for name in ("resident", "a quarter"):
+        fields = {"model": "sgc", "features": "given", "resources": {"memory_limit": memory}}
+        plan, outcome = direct.run(
+            dataset, options.device, fields, None, scratch / name, None, features
+        )
+        vectors, memory = _load(scratch / name).values, plan.device_bytes // 4
+        first = vectors if first is None else first
+        yield {
+            "plan": name,
+            "partitions": plan.partitions,
+            "peak GiB": outcome.peak_device_bytes / direct.GIB,
+            "train s": outcome.timings["train"],
+            "largest difference": float(np.abs(vectors - first).max()),
+        }
+
+
+PARTS = [quality, structure, unseen, product, limit]
+
+
+def all(options: Namespace, scratch: Path) -> Iterator[Row]:
+    for part in PARTS:
+        (folder := scratch / part.__name__).mkdir()
+        yield from part(options, folder)
+
+
+if __name__ == "__main__":
+    command = Command(__doc__, [*PARTS, all])
+    command.add_argument("--seeds", type=int, default=5)
+    command.add_argument("--scale", type=float, default=1, help="of the synthetic graph")
+    command.add_argument("--peer", action="store_true", help="needs torch_geometric")
+    command.run()

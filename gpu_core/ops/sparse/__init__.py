@@ -1,0 +1,1 @@
+"""The product of a sparse matrix and a dense table (SpMM), on both back ends."""

@@ -1,0 +1,1 @@
+"""The truncated SVD of a matrix that is too large to sample, or that is only implied."""

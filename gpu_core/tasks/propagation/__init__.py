@@ -1,0 +1,28 @@
+"""Node embeddings by propagation over a graph, with no labels and no gradient steps.
+
+SGC is from Wu et al. 2019, with the mean over hops of Zhu and Koniusz 2021, and FastRP from Chen et
+al. 2019.
+"""
+
+from gpu_core.tasks.propagation.defaults import TUNING, choose_defaults
+from gpu_core.tasks.propagation.footprint import declare
+from gpu_core.tasks.propagation.params import FastRpParams, SgcParams
+from gpu_core.tasks.task import Model, Task
+
+TASK = Task(
+    models={
+        "sgc": Model(SgcParams, "The nodes' features, smoothed over the graph."),
+        "fastrp": Model(FastRpParams, "Random vectors, and any features, smoothed over the graph."),
+    },
+    dataset_kinds=("graph", "text"),
+    defaults=choose_defaults,
+    footprint=declare,
+    runner="gpu_core.tasks.propagation.runner:PropagationRunner",
+    scorer="gpu_core.tasks.propagation.scorer:PropagationScorer",
+    takes_features=True,
+    unused=("preset", "epochs", "optimizer", "evaluate.patience", "resources.devices"),
+    partitions_are_exact=True,
+    tuning=TUNING,
+    inherited_params=("scaling", "feature_share"),
+    continued_params=("hops", "first_hop", "hop_ratio", "self_weight", "degree_power"),
+)

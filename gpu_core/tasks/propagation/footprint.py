@@ -1,0 +1,67 @@
+"""What the propagation models keep in memory.
+
+Columns propagate independently, so a partition is a slab of columns, and changes no result.
+"""
+
+from typing import Generic, NamedTuple
+
+from gpu_core.ops.sparse.csr import Csr
+from gpu_core.ops.svd.sizes import basis_bytes, block_width
+from gpu_core.planning.buffers import Buffer, T, bytes_of, row_width
+from gpu_core.planning.footprint import Footprint, PlanChoices
+from gpu_core.planning.host import PARQUET_COPIES
+from gpu_core.spec.counts import Counts, DatasetCounts
+from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.graph_evaluation.footprint import evaluation_bytes
+from gpu_core.tasks.propagation.defaults import counts_of_features
+from gpu_core.tasks.propagation.params import PropagationParams
+
+_WIDEST_CPU_SLAB = 64  # a wider one is no faster, and less of it stays in the cache
+
+
+class Slabs(NamedTuple, Generic[T]):
+    """[nodes, columns of a partition] each. The hops write the last two in turn."""
+
+    start: T
+    even: T
+    odd: T
+
+
+def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices) -> Footprint:
+    dim, features = resolved(spec.dim), counts_of_features(spec, counts)
+    width = features.features + features.categories if features else 0
+    fitted = spec.params.feature_dim(dim, width)
+    columns = max(dim, block_width(width, fitted))
+    slab = min(columns, _WIDEST_CPU_SLAB) if choices.kind == "cpu" else columns
+    slab = -(-slab // choices.partitions)
+    slab = row_width(slab) if slab > 8 else slab
+    work = Slabs(*(Buffer(f"slab.{name}", (counts.nodes, slab)) for name in Slabs._fields))
+    arcs = 2 * counts.edges
+    graph = Csr(
+        Buffer("offsets", (counts.nodes + 1,), "int64"),
+        Buffer("neighbors", (arcs,), "int32"),
+        Buffer("weights", (arcs,)),
+    )
+
+    # At worst, no row of the features belongs to a node of the graph.
+    nodes = counts.nodes + (features.nodes if features else 0)
+    host = bytes_of(graph) + 8 * arcs + 64 * nodes  # the dataset, its shares, and the degrees
+    host += bytes_of(graph) * (spec.evaluate.holdout is not None)
+    host += 56 * counts.edges * counts.directed  # sorting both directions
+    host += work.start.nbytes * (choices.kind == "cuda")  # a pinned slab
+    ranks_links = bool(spec.evaluate.holdout or spec.evaluate.test or spec.evaluate.valid)
+    tables = (2 + ranks_links) * dim  # the vectors, the messages, and unit vectors
+    host += 4 * nodes * max(tables, columns)
+    host += evaluation_bytes(spec, counts.model_copy(update={"nodes": nodes}))
+    if features:
+        host += _feature_bytes(features, block_width(width, fitted)) + basis_bytes(width, fitted)
+        host += 2 * counts.bytes_of_ids  # joined with the features' own
+    return Footprint(choices, host, work, graph)
+
+
+def _feature_bytes(features: DatasetCounts, block: int) -> int:
+    """Their scaled copy, which if sparse has a transpose and takes more to make, and products."""
+    scaled = 4 * features.nodes * features.features
+    if features.entries is not None:
+        scaled = 32 * features.entries
+    return scaled + 4 * features.nodes * block + PARQUET_COPIES * features.bytes_of_ids

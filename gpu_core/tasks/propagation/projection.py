@@ -1,0 +1,24 @@
+"""What a job keeps so that later nodes, and later jobs, lie in the same space."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from gpu_core.tasks.propagation.scaling import Scaling
+
+PROJECTION_FILE = "projection.json"
+AXES_FILE = "projection.npy"
+"""float32[scaled features, the first numbers of a vector]. Only a job with features has it."""
+
+MESSAGES = "messages"
+"""The stem of the table whose mean over a node's neighbours is their part in its vector."""
+
+
+class Projection(BaseModel):
+    format_version: Literal[1] = 1
+    scaling: Scaling | None
+    seed: int
+    """Of the nodes' random vectors."""
+
+    mean_weight: float | None
+    """Of an edge, which is the unit of degrees. None if all weigh the same."""

@@ -1,0 +1,193 @@
+"""From raw features to the centred numbers that are projected. The API runs this too."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+from scipy import sparse
+
+from gpu_core.data.datasets import SparseVectors, Vectors, places_among
+from gpu_core.results.query.chunks import chunks
+from gpu_core.spec.errors import SpecError
+from gpu_core.tasks.propagation.params import ScalingMethod
+
+Features = Vectors | SparseVectors
+
+_MOST_FILLED = 0.5  # of a matrix that counts as sparse
+_WORKING_COPIES = 4  # of a chunk, in float32's size
+
+
+class Scaled(NamedTuple):
+    values: Any
+    """float32[rows, numbers + categories], as an array or a SciPy CSR one."""
+
+    center: np.ndarray | None
+    """What is still to be subtracted from each row of sparse values."""
+
+
+class Scaling(BaseModel):
+    """Each category's value is a column of ones and zeros, after those of the numbers."""
+
+    method: ScalingMethod
+    columns: list[str] | None
+    """The names of a table's numbers."""
+
+    categories: list[tuple[str, str]]
+    """Each one's column and value."""
+
+    factors: list[float]
+    """For each number and category. With `tfidf`, a number's inverse document frequency."""
+
+    means: list[float]
+    """Likewise, of the raw values. With `tfidf`, a number's is of the rows of unit length."""
+
+    @property
+    def numbers(self) -> int:
+        return len(self.factors) - len(self.categories)
+
+    @cached_property
+    def _arrays(self) -> np.ndarray:
+        return np.array([self.factors, self.means])
+
+    @classmethod
+    def fit(cls, features: Features, method: Literal["auto", ScalingMethod]) -> Self:
+        numbers, columns = numbers_of(features), getattr(features, "columns", None)
+        if method == "auto":
+            method = "standardize" if columns is not None else _method_for(numbers)
+        if method == "tfidf":
+            numbers = sparse.csr_array(numbers)
+            filled = np.bincount(numbers.indices, minlength=numbers.shape[1])
+            factors = 1 + np.log((1 + numbers.shape[0]) / (1 + filled))
+            means = _moments(_tfidf(numbers, factors))[0]
+        else:
+            means, variances = _moments(numbers)
+            if method == "none":  # one factor, which only keeps float32 in range
+                variances = np.full_like(variances, variances.sum() / max(len(variances), 1))
+            factors = _inverse_root(variances)
+        shares, category_factors = _category_statistics(features)
+        return cls(
+            method=method,
+            columns=None if columns is None else columns.to_pylist(),
+            categories=_categories_of(features),
+            factors=np.r_[factors, category_factors].tolist(),
+            means=np.r_[means, shares].tolist(),
+        )
+
+    def check(self, warn: Callable[[str], None]) -> None:
+        """Of columns that say nothing."""
+        if not any(self.factors):
+            raise SpecError("features", "All their rows are the same. Check the file.")
+        named = zip(self.columns or (), self.factors, strict=False)
+        if constant := [repr(name) for name, factor in named if not factor]:
+            shown = ", ".join(constant[:8]) + (", ..." if len(constant) > 8 else "")
+            warn(f"These columns of the features are constant, and have no effect: {shown}.")
+
+    def apply(self, numbers: Any, categories: np.ndarray) -> Scaled:
+        """numbers[rows, self.numbers], and categories[rows, any]: places in ours, or -1."""
+        count, (factors, means) = self.numbers, self._arrays
+        center = means * factors
+        if self.method == "tfidf":
+            values = _tfidf(sparse.csr_array(numbers), factors[:count])
+            center[:count] = means[:count]
+        elif sparse.issparse(numbers):
+            values = _with_data(numbers, numbers.data * factors[numbers.indices])
+        else:  # centred at once, or a large mean would round the differences away
+            values, center[:count] = np.empty(numbers.shape, np.float32), 0
+            for part in chunks(len(values), _WORKING_COPIES * count + 1):
+                values[part] = (numbers[part] - means[:count]) * factors[:count]
+        if self.categories:
+            known = categories >= 0
+            indices, offsets = categories[known], np.r_[0, known.sum(axis=1).cumsum()]
+            marks = (factors[count:].astype(np.float32)[indices], indices, offsets)
+            shape = (len(categories), len(self.categories))
+            values = sparse.hstack(
+                [sparse.csr_array(values), sparse.csr_array(marks, shape)], "csr"
+            )
+        return Scaled(values, center.astype(np.float32) if sparse.issparse(values) else None)
+
+    def match(self, features: Features) -> tuple[Any, np.ndarray]:
+        """The arguments of `apply`. A table's columns and categories are matched by name."""
+        numbers, columns = numbers_of(features), getattr(features, "columns", None)
+        remedy = "Give the same columns as then, or leave `init_from` out."
+        if self.columns is not None and columns is not None:
+            if columns.to_pylist() != self.columns:
+                places = places_among(pa.array(self.columns, columns.type), columns)
+                if (places < 0).any():
+                    cause = (
+                        f"The job of `init_from` had the column {self.columns[places.argmin()]!r}"
+                    )
+                    raise SpecError("features", f"{cause}, which these lack. {remedy}")
+                numbers = numbers[:, places]
+        elif numbers.shape[1] != self.numbers:
+            cause = f"They have {numbers.shape[1]:,} numbers, and `init_from` had {self.numbers:,}."
+            raise SpecError("features", f"{cause} {remedy}")
+        if isinstance(features, SparseVectors) or features.categories is None:
+            return numbers, np.empty((numbers.shape[0], 0), np.int32)
+        place = {category: index for index, category in enumerate(self.categories)}
+        ours = [place.get(category, -1) for category in _categories_of(features)]
+        return numbers, np.array([*ours, -1], np.int32)[features.categories]
+
+
+def numbers_of(features: Features) -> Any:
+    return features.values if isinstance(features, Vectors) else features.matrix()
+
+
+def _method_for(numbers: Any) -> ScalingMethod:
+    """Counts of words or tags, however they are stored, are mostly 0 and never below."""
+    stored = numbers.data if sparse.issparse(numbers) else numbers
+    room = _MOST_FILLED * numbers.shape[0] * numbers.shape[1]
+    return "tfidf" if stored.min(initial=0) >= 0 and np.count_nonzero(stored) <= room else "none"
+
+
+def _tfidf(counts: Any, idf: np.ndarray) -> Any:
+    """Logarithms of the counts, weighted by column, in rows of unit length."""
+    data = np.copysign(np.log1p(np.abs(counts.data)), counts.data) * idf[counts.indices]
+    squares = sparse.csr_array((data**2, counts.indices, counts.indptr), counts.shape).sum(axis=1)
+    data *= np.repeat(_inverse_root(squares), np.diff(counts.indptr))
+    return _with_data(counts, data)
+
+
+def _with_data(matrix: Any, data: np.ndarray) -> Any:
+    return sparse.csr_array((data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _moments(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
+    """float64[columns]: the means and variances. A constant column's is exactly 0."""
+    rows, width = numbers.shape
+    if sparse.issparse(numbers):
+        means = np.bincount(numbers.indices, numbers.data, width) / rows
+        zeros = rows - np.bincount(numbers.indices, minlength=width)
+        squares = np.bincount(numbers.indices, (numbers.data - means[numbers.indices]) ** 2, width)
+        return means, (squares + zeros * means**2) / rows
+    first, sums, squares = numbers[0].astype(np.float64), np.zeros(width), np.zeros(width)
+    for part in chunks(rows, _WORKING_COPIES * width + 1):
+        offsets = numbers[part] - first
+        sums += offsets.sum(axis=0)
+        squares += np.einsum("ij,ij->j", offsets, offsets)
+    return first + sums / rows, squares / rows - (sums / rows) ** 2
+
+
+def _inverse_root(squares: np.ndarray) -> np.ndarray:
+    """0 for 0."""
+    return 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+
+
+def _categories_of(features: Features) -> list[tuple[str, str]]:
+    if isinstance(features, SparseVectors) or not features.category_values:
+        return []
+    assert features.category_columns is not None
+    names = (features.category_columns, features.category_values)
+    return list(zip(*(each.to_pylist() for each in names), strict=True))
+
+
+def _category_statistics(features: Features) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's share of the rows, and a factor that gives its whole column the variance 1."""
+    if isinstance(features, SparseVectors) or features.categories is None:
+        return np.empty(0), np.empty(0)
+    places, columns = features.categories, [column for column, _ in _categories_of(features)]
+    shares = np.bincount(places[places >= 0], minlength=len(columns)) / len(places)
+    column_of = np.unique(columns, return_inverse=True)[1]
+    return shares, _inverse_root(np.bincount(column_of, shares * (1 - shares)))[column_of]
