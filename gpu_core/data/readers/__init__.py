@@ -1,6 +1,6 @@
 """Files to datasets. `read.read_dataset` is the way in.
 
-`detect` picks a reader from `formats` or `vectors`. Text goes from blocks (`text`) to `lines` to
-`cells`, and `tables` works out what the columns mean. Names become numbers in `rows`, and `build`
-sorts those into a dataset.
+`guess` works out the format and the layout, and `registry` has the reader for each, from `formats`
+or `vectors`. Bytes (`streams`) become blocks of `text`, then `lines`, `cells` and a table's `body`.
+Names become numbers in `rows`, and `build` sorts those into a dataset.
 """

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables import names
 
 SIDES = ("left", "right")
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from gpu_core.data.readers.formats.batches import first_batch, sample_of
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.columns import choose_columns
+from gpu_core.data.readers.guess.header import is_header
+from gpu_core.data.readers.guess.sample import Table, all_match
+from gpu_core.data.readers.guess.start import read_table_start
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.registry import TYPED_TABLES, open_format
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.columns import choose_columns
-from gpu_core.data.readers.tables.header import is_header
-from gpu_core.data.readers.tables.sample import Table, all_match
-from gpu_core.data.readers.tables.start import read_table_start
 from gpu_core.data.readers.vectors.columns import WHOLE, Holds, content_of
 from gpu_core.spec.errors import InputError
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.datasets import SparseVectors, Vectors
+from gpu_core.data.readers.guess.names import ROLES
 from gpu_core.data.readers.rows import NODE_ROLES, TAG_ROLES, Numbered
-from gpu_core.data.readers.tables.names import ROLES
 
 _ROWS, _NUMBERS, _CHARACTERS = 3, 4, 100
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 from gpu_core.data.datasets import SparseVectors, Vectors
-from gpu_core.data.readers.detect import find_format
 from gpu_core.data.readers.formats import (
     adjacency,
     arrow,
@@ -25,6 +24,7 @@ from gpu_core.data.readers.formats import (
     xlsx,
 )
 from gpu_core.data.readers.formats.batches import read_typed_table, rewrite_as_parquet
+from gpu_core.data.readers.guess.format import find_format
 from gpu_core.data.readers.rows import Numbered, Rows, number_rows
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block, read_head

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.sample import REMARK, all_numbers, sample_rows, surely_rows
 from gpu_core.data.readers.lines import lengths, matches
 from gpu_core.data.readers.rows import Rows, check_name_lengths, interleave
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.sample import REMARK, all_numbers, sample_rows, surely_rows
 from gpu_core.data.readers.text import Block, read_blocks
 
 NETWORKX_BANNER = re.compile(rb"#.*\n# GMT .*\n#.*\n")

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpu_core.data.readers.guess.columns import choose_columns
+from gpu_core.data.readers.guess.sample import SAMPLE_ROWS, Table
 from gpu_core.data.readers.lines import Lines
 from gpu_core.data.readers.roles import RowParser
 from gpu_core.data.readers.rows import NODE_ROLES, Rows, interleave
 from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables.columns import choose_columns
-from gpu_core.data.readers.tables.sample import SAMPLE_ROWS, Table
 from gpu_core.spec.errors import InputError
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.readers.formats.xml import refuse_entities
+from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.lines import Lines, lengths
 from gpu_core.data.readers.roles import RowParser
 from gpu_core.data.readers.rows import TAG_ROLES, Rows, check_name_lengths, interleave
 from gpu_core.data.readers.source import Source, excerpt, excerpts, library_errors
-from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.text import read_blocks
 from gpu_core.spec.errors import InputError
 

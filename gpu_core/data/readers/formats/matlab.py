@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpu_core.data.readers.formats.matrices import check_shape
+from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.source import Source, excerpts, library_errors
-from gpu_core.data.readers.tables import names
 from gpu_core.spec.errors import InputError
 
 _HEADER_BYTES = 128

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpu_core.data.readers.formats.batches import Batch, sample_of
+from gpu_core.data.readers.guess.sample import SAMPLE_ROWS, Table
 from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables.sample import SAMPLE_ROWS, Table
 from gpu_core.spec.errors import InputError
 
 _BATCH_ROWS = 2**16

@@ -7,17 +7,17 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.readers.body import read_body
 from gpu_core.data.readers.cells import Cells
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.columns import choose_columns
+from gpu_core.data.readers.guess.header import is_header
+from gpu_core.data.readers.guess.sample import Table
+from gpu_core.data.readers.guess.start import read_table_start
 from gpu_core.data.readers.lines import matches
 from gpu_core.data.readers.roles import RowParser
 from gpu_core.data.readers.rows import NODE_ROLES, Rows, interleave
 from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.body import read_body
-from gpu_core.data.readers.tables.columns import choose_columns
-from gpu_core.data.readers.tables.header import is_header
-from gpu_core.data.readers.tables.sample import Table
-from gpu_core.data.readers.tables.start import read_table_start
 from gpu_core.data.readers.text import Block
 from gpu_core.data.readers.weights import WeightParser
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.datasets import Vectors
+from gpu_core.data.readers.guess.sample import most_common
 from gpu_core.data.readers.lines import Lines, lengths
 from gpu_core.data.readers.rows import check_name_lengths
 from gpu_core.data.readers.source import Source, excerpt, past_limit
-from gpu_core.data.readers.tables.sample import most_common
 from gpu_core.spec.counts import MAX_FEATURES
 from gpu_core.spec.errors import InputError
 

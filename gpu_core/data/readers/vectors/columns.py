@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.columns import picked_column
+from gpu_core.data.readers.guess.sample import Table, all_match, counts_rows, has_numbers
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.columns import picked_column
-from gpu_core.data.readers.tables.sample import Table, all_match, counts_rows, has_numbers
 
 WHOLE = r"-?\d+"
 

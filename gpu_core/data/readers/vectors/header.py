@@ -1,10 +1,9 @@
 """Whether the first row of a table of vectors names its columns."""
 
 from gpu_core.data.readers.decimals import is_number
-from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.header import warn_of_guessed_header
-from gpu_core.data.readers.tables.sample import (
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.header import warn_of_guessed_header
+from gpu_core.data.readers.guess.sample import (
     YEAR,
     Row,
     all_match,
@@ -12,6 +11,7 @@ from gpu_core.data.readers.tables.sample import (
     counts_rows,
     has_numbers,
 )
+from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.vectors.columns import WHOLE, Holds, content_of
 
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.datasets import Vectors
+from gpu_core.data.readers.body import rows_below
 from gpu_core.data.readers.cells import BLANKS, Cells
 from gpu_core.data.readers.decimals import NUMBER, NumberParser
+from gpu_core.data.readers.guess.sample import REMARK
+from gpu_core.data.readers.guess.start import Start, read_table_start
 from gpu_core.data.readers.lines import Lines, lengths, matches
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables.body import rows_below
-from gpu_core.data.readers.tables.sample import REMARK
-from gpu_core.data.readers.tables.start import Start, read_table_start
 from gpu_core.data.readers.text import Block
 from gpu_core.data.readers.vectors.collect import REMEDY, VectorRows, check_lengths, collect
 from gpu_core.data.readers.vectors.columns import Columns, Holds, choose_columns, content_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from gpu_core.data.readers.cells import read_cells
 from gpu_core.data.readers.decimals import NUMBER, is_number
+from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.source import excerpt, unreadable
-from gpu_core.data.readers.tables import names
 from gpu_core.data.readers.text import Block
 from gpu_core.spec.errors import InputError
 

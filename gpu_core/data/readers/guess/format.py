@@ -4,8 +4,8 @@ import re
 
 from gpu_core.data.readers.archives import open_archive
 from gpu_core.data.readers.formats import adjacency, konect, matrices, networkx, ntriples, openke
+from gpu_core.data.readers.guess import shapes
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import shapes
 from gpu_core.data.readers.text import Block, read_head, start_as_text
 from gpu_core.data.readers.vectors import word2vec
 from gpu_core.spec.errors import InputError

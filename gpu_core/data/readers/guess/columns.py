@@ -2,10 +2,9 @@
 
 from itertools import combinations
 
-from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.misreads import check_order, refuse_matrix
-from gpu_core.data.readers.tables.sample import (
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.misreads import check_order, refuse_matrix
+from gpu_core.data.readers.guess.sample import (
     DATE,
     EPOCH_TIME,
     YEAR,
@@ -15,6 +14,7 @@ from gpu_core.data.readers.tables.sample import (
     has_numbers,
     overlap,
 )
+from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.times import TIME
 from gpu_core.spec.errors import InputError
 

@@ -2,10 +2,8 @@
 
 from gpu_core.data.readers.cells import BLANKS
 from gpu_core.data.readers.decimals import is_number
-from gpu_core.data.readers.options import DELIMITERS, DOUBLE_COLON
-from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.sample import (
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.sample import (
     Row,
     all_numbers,
     column,
@@ -14,6 +12,8 @@ from gpu_core.data.readers.tables.sample import (
     sample_rows,
     surely_rows,
 )
+from gpu_core.data.readers.options import DELIMITERS, DOUBLE_COLON
+from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block
 
 _BY_PREFERENCE = ("\t", ";", "|", ",", DOUBLE_COLON, BLANKS)  # the earlier, the rarer inside a name

@@ -3,9 +3,9 @@
 import re
 
 from gpu_core.data.readers.decimals import is_number
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.sample import Row, all_numbers, column, counts_rows, recurs
 from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.sample import Row, all_numbers, column, counts_rows, recurs
 
 
 def warn_of_guessed_header(source: Source, row: Row) -> None:

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.decimals import NUMBER
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.sample import MOST_COLUMNS, REMARK, all_numbers, column
+from gpu_core.data.readers.guess.start import Start
 from gpu_core.data.readers.lines import lengths, matches
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.sample import MOST_COLUMNS, REMARK, all_numbers, column
-from gpu_core.data.readers.tables.start import Start
 from gpu_core.data.readers.text import read_blocks
 
 _MEASURES = ("weight", "time")

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables.sample import (
+from gpu_core.data.readers.guess.sample import (
     DATE,
     EPOCH_TIME,
     Table,
@@ -13,6 +12,7 @@ from gpu_core.data.readers.tables.sample import (
     has_numbers,
     overlap,
 )
+from gpu_core.data.readers.source import Source
 
 _PICK_ENDS = "Set the `source` and `target` options to the edge's columns"
 _WIDEST_NUMERIC_EDGE_LIST = 20

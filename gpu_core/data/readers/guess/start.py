@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 from gpu_core.data.readers.cells import BLANKS
 from gpu_core.data.readers.decimals import is_number
-from gpu_core.data.readers.source import Source, excerpt
-from gpu_core.data.readers.tables import names
-from gpu_core.data.readers.tables.delimiter import find_delimiter
-from gpu_core.data.readers.tables.sample import (
+from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.guess.delimiter import find_delimiter
+from gpu_core.data.readers.guess.sample import (
     MOST_COLUMNS,
     Row,
     Table,
@@ -22,6 +21,7 @@ from gpu_core.data.readers.tables.sample import (
     sample_rows,
     surely_rows,
 )
+from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.text import Block
 
 _MOST_TITLES = 20

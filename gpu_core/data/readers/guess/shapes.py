@@ -2,9 +2,9 @@
 
 from gpu_core.data.readers.cells import BLANKS
 from gpu_core.data.readers.formats import metis
+from gpu_core.data.readers.guess.delimiter import find_delimiter
+from gpu_core.data.readers.guess.sample import sample_rows, surely_rows
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.tables.delimiter import find_delimiter
-from gpu_core.data.readers.tables.sample import sample_rows, surely_rows
 from gpu_core.data.readers.text import Block
 
 

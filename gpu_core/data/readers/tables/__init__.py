@@ -1,1 +1,0 @@
-"""Working out how a table is laid out, from its first rows."""
