@@ -2,7 +2,7 @@
 
 import re
 
-_WHOLE_WITH_FRACTION = re.compile(r"-?\d+\.0")  # as a data frame with empty cells writes it
+_WHOLE_WITH_FRACTION = re.compile(r"-?\d+[.,]0")  # as a data frame with empty cells writes it
 
 
 def category_name(value: object) -> str:
@@ -10,4 +10,4 @@ def category_name(value: object) -> str:
     text = "" if value is None else str(value).strip()
     if text.lower() in ("true", "false"):
         return text.lower()
-    return text.removesuffix(".0") if _WHOLE_WITH_FRACTION.fullmatch(text) else text
+    return text[:-2] if _WHOLE_WITH_FRACTION.fullmatch(text) else text

@@ -11,10 +11,10 @@ from gpu_core.data.readers.guess.columns import choose_columns
 from gpu_core.data.readers.guess.header import is_header
 from gpu_core.data.readers.guess.sample import Table, all_match
 from gpu_core.data.readers.guess.start import read_table_start
+from gpu_core.data.readers.guess.vectors import WHOLE, Holds, content_of
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.registry import TYPED_TABLES, open_format
 from gpu_core.data.readers.source import Source
-from gpu_core.data.readers.vectors.columns import WHOLE, Holds, content_of
 from gpu_core.spec.errors import InputError
 
 _EDGE_COLUMNS = 3
@@ -22,7 +22,7 @@ _EDGE_COLUMNS = 3
 
 
 def holds_edges(path: Path, options: ReadOptions) -> bool:
-    if options.id or options.vector:
+    if options.id or options.vector or options.columns or options.categories:
         return False
     if any((options.source, options.target, options.weight, options.directed, options.bipartite)):
         return True

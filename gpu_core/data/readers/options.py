@@ -49,7 +49,7 @@ COLUMN_OPTIONS = {
     "triples": {"head", "relation", "tail"},
     "interactions": {"user", "item", "weight", "time", "source", "target"},
     "labels": {"node", "label", "source", "target"},
-    "vectors": {"id", "vector"},
+    "vectors": {"id", "vector", "columns", "categories"},
 }
 
 
@@ -133,6 +133,12 @@ class ReadOptions(Section):
 
     vector: Column | None = None
     """The column of vectors, where several hold lists."""
+
+    columns: str | None = Field(None, min_length=1, max_length=4000)
+    """A table's columns of features, with commas between. Left out, all but ids and labels."""
+
+    categories: str | None = Field(None, min_length=1, max_length=4000)
+    """Further columns to read as categories, such as codes, with commas between."""
 
     window: int | None = Field(None, ge=1, le=50)
     """For the kind `text`: words up to this far apart are linked. Left out, 5."""

@@ -130,7 +130,11 @@ def _check_suits(source: Source, name: str) -> None:
             f"and not {source.kind}. {remedy}"
         )
     usable = reader.picks if reader else ()
-    others = [it for it in ("id", "time") if getattr(source.options, it) not in (None, "none")]
+    others = [
+        it
+        for it in ("id", "time", "columns", "categories")
+        if getattr(source.options, it) not in (None, "none")
+    ]
     for pick in source.picks + others:
         if usable is not None and pick not in usable:
             raise InputError(

@@ -184,10 +184,13 @@ def _categories_of(features: Features) -> list[tuple[str, str]]:
 
 
 def _category_statistics(features: Features) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's share of the rows, and a factor that gives its whole column the variance 1."""
+    """Each value's share of the rows, and a factor that gives its whole column the variance 1.
+
+    Empty cells count as all different, or the few filled ones of a column would stand far out.
+    """
     if isinstance(features, SparseVectors) or features.categories is None:
         return np.empty(0), np.empty(0)
     places, columns = features.categories, [column for column, _ in _categories_of(features)]
     shares = np.bincount(places[places >= 0], minlength=len(columns)) / len(places)
     column_of = np.unique(columns, return_inverse=True)[1]
-    return shares, _inverse_root(np.bincount(column_of, shares * (1 - shares)))[column_of]
+    return shares, _inverse_root(1 - np.bincount(column_of, shares**2))[column_of]

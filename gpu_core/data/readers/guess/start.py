@@ -130,7 +130,8 @@ def _count_titles(source: Source, rows: list[Row]) -> int:
         else:
             set_apart = later[0].number > row.number + 1 and not recurs(row, later)
             wordy = numeric and row.cells[0] != "" and not is_number(row.cells[0])
-            is_title = len(row.filled) != usual and (set_apart or wordy)
+            fits = len(row.filled) in (usual, len(later[0].cells))  # rows may have empty cells
+            is_title = not fits and (set_apart or wordy)
         if not is_title:
             break
     else:

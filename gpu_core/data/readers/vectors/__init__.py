@@ -1,1 +1,1 @@
-"""Tables, Parquet and word2vec text as the kind `vectors`."""
+"""Tables, Parquet, sparse matrices and word2vec files as the kind `vectors`."""

@@ -1,6 +1,6 @@
 """Blocks of rows, checked and gathered into one dataset."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,6 +27,9 @@ class VectorRows(NamedTuple):
     ids: pa.Array | None
     values: np.ndarray
     """Real numbers of any type, with a row for each line."""
+
+    categories: Sequence[pa.Array] = ()
+    """A table's categorical columns, as text."""
 
 
 class ArrayRows(Lines):
@@ -70,24 +73,24 @@ def check_lengths(lines: Lines, sizes: np.ndarray, width: int) -> int:
     return width
 
 
-def collect(source: Source, blocks: Iterable[VectorRows]) -> Vectors:
+def collect(source: Source, blocks: Iterable[VectorRows], allows_nan: bool = False) -> Vectors:
     data = bytearray()  # it grows in place, where joining the blocks would hold them twice
     ids, numbers, count, last = [], [], 0, None
     for block in blocks:
         if not len(block.lines):
             continue
         last, count = block, count + len(block.lines)
-        check_shape(source, count, block.values.shape[1])
+        check_shape(source, count, block.values.shape[1] + len(block.categories))
         if block.ids is not None:
             sizes = lengths(block.ids)
             block.lines.refuse(sizes == 0, f"the id is missing. Add it, {_OTHER_IDS}.")
             check_name_lengths(source, block.lines, sizes)
             ids.append(block.ids.cast(pa.large_string()))
             numbers.append(block.lines.numbers)
-        data += _finite_floats(block).data
+        data += _floats(block, allows_nan).data
     if last is None:
         raise source.empty()
-    values = np.frombuffer(data, np.float32).reshape(count, -1)
+    values = np.frombuffer(data, np.float32).reshape(count, last.values.shape[1])
     if not ids:
         return Vectors(row_numbers(count), values)
     named = replace(last.lines, text=pa.concat_arrays(ids), numbers=np.concatenate(numbers))
@@ -95,10 +98,10 @@ def collect(source: Source, blocks: Iterable[VectorRows]) -> Vectors:
     return Vectors(named.text, values)
 
 
-def _finite_floats(block: VectorRows) -> np.ndarray:
+def _floats(block: VectorRows, allows_nan: bool) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         floats = np.ascontiguousarray(block.values, np.float32)
-    if (finite := np.isfinite(floats)).all():
+    if (finite := ~np.isinf(floats) if allows_nan else np.isfinite(floats)).all():
         return floats
     row, column = divmod(int(finite.argmin()), floats.shape[1])
     raise block.lines.error(row, not_finite(block.values[row, column], column, floats.shape[1]))

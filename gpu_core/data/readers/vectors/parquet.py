@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from gpu_core.data.datasets import Vectors
 from gpu_core.data.readers.formats.batches import as_text
 from gpu_core.data.readers.formats.parquet import open_parquet, sample_table
+from gpu_core.data.readers.guess.vectors import Holds
 from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.text import Block
 from gpu_core.data.readers.vectors.collect import (
@@ -20,9 +21,9 @@ from gpu_core.data.readers.vectors.collect import (
     VectorRows,
     check_lengths,
     check_shape,
-    collect,
 )
-from gpu_core.data.readers.vectors.columns import Holds, choose_columns
+from gpu_core.data.readers.vectors.selection import Selection, select_columns
+from gpu_core.data.readers.vectors.table_features import collect_table
 from gpu_core.spec.errors import InputError
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -35,9 +36,9 @@ def read_parquet_vectors(source: Source, _: list[Block]) -> Vectors:
         table = sample_table(source, file)
         indexes = (schema.pandas_metadata or {}).get("index_columns", [])
         stored = [place for place, name in enumerate(schema.names) if name in indexes]
-        columns = choose_columns(source, table, [_holds(field.type) for field in schema], stored)
+        columns = select_columns(source, table, [_holds(field.type) for field in schema], stored)
         step = max(1, 4 * NUMBERS_AT_ONCE * file.metadata.num_rows // max(numbers, 1))
-        vectors = collect(source, _rows(source, file, step, columns.id, columns.values))
+        vectors = collect_table(source, columns, _rows(source, file, step, columns))
         if columns.id is None and source.options.id is None and indexes and not stored:
             return _with_range_index(source, vectors, indexes[0])
         return vectors
@@ -68,23 +69,31 @@ def _holds(type_: pa.DataType) -> Holds:
 
 
 def _rows(
-    source: Source, file: pq.ParquetFile, step: int, id_: int | None, columns: list[int]
+    source: Source, file: pq.ParquetFile, step: int, columns: Selection
 ) -> Iterator[VectorRows]:
     done = size = width = 0
     for batch in file.iter_batches(step):
         source.check_decompressed(size := size + batch.nbytes)
         lines = ArrayRows.of(done, len(batch))
         done += len(batch)
-        if isinstance((lists := batch[columns[0]]).type, _LISTS):
+        if columns.is_list:
+            lists = batch[columns.values[0]]
             lines.refuse(np.asarray(lists.is_null()), "the vector is null. Remove the row.")
             width = check_lengths(lines, pc.list_value_length(lists).to_numpy(), width)
             values = _numbers(lists.flatten()).reshape(len(batch), width)
         else:
-            values = np.stack([_numbers(batch[index]) for index in columns]).T
-        if id_ is not None and pa.types.is_nested(batch[id_].type):
-            name = excerpt(batch.schema.names[id_])
-            raise InputError(f"The column {name} holds lists. Set the `id` option to another.")
-        yield VectorRows(lines, None if id_ is None else as_text(batch[id_]), values)
+            numbers = [_numbers(batch[index]) for index in columns.values]
+            values = np.array(numbers).reshape(len(numbers), len(batch)).T
+        ids = None if columns.id is None else _text(batch, columns.id, "id")
+        categories = [_text(batch, index, "categories") for index in columns.categories]
+        yield VectorRows(lines, ids, values, categories)
+
+
+def _text(batch: pa.RecordBatch, index: int, option: str) -> pa.Array:
+    if _holds(batch[index].type) in (Holds.LISTS, Holds.OTHER):
+        name = excerpt(batch.schema.names[index])
+        raise InputError(f"The column {name} holds lists. Set the `{option}` option to another.")
+    return as_text(batch[index])
 
 
 def _numbers(column: pa.Array) -> np.ndarray:

@@ -13,12 +13,15 @@ from gpu_core.data.readers.cells import BLANKS, Cells
 from gpu_core.data.readers.decimals import NUMBER, NumberParser
 from gpu_core.data.readers.guess.sample import REMARK
 from gpu_core.data.readers.guess.start import Start, read_table_start
+from gpu_core.data.readers.guess.vectors import Holds, content_of, is_header
 from gpu_core.data.readers.lines import Lines, lengths, matches
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block
-from gpu_core.data.readers.vectors.collect import REMEDY, VectorRows, check_lengths, collect
-from gpu_core.data.readers.vectors.columns import Columns, Holds, choose_columns, content_of
-from gpu_core.data.readers.vectors.header import is_header
+from gpu_core.data.readers.vectors.collect import REMEDY, VectorRows, check_lengths
+from gpu_core.data.readers.vectors.selection import Selection, select_columns
+from gpu_core.data.readers.vectors.table_features import collect_table
+
+_NO_VALUE = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", r"\N"]
 
 
 def read_table_vectors(source: Source, head: list[Block]) -> Vectors:
@@ -27,23 +30,26 @@ def read_table_vectors(source: Source, head: list[Block]) -> Vectors:
     for index, name in enumerate(table.names or ()):
         if name and holds[index] is Holds.NOTHING:
             holds[index] = Holds.NUMBERS  # how pandas writes a column of NaN
-    columns = choose_columns(source, table, holds)
+    columns = select_columns(source, table, holds)
     comments = partial(_comments, start, delimiter, columns)
     body = rows_below(source, start, delimiter, comments, keep_empty=True)
-    return collect(source, _rows(source, _without_empty_rows(body, columns), columns, holds))
+    rows = _rows(source, _without_empty_rows(body, columns), columns, holds)
+    return collect_table(source, columns, rows)
 
 
-def _comments(start: Start, delimiter: str, columns: Columns, cells: Cells) -> np.ndarray:
+def _comments(start: Start, delimiter: str, columns: Selection, cells: Cells) -> np.ndarray:
     """An id may begin with # or %, as may a spreadsheet's error. A word may be just that."""
     is_row = cells.widths == start.width if delimiter == BLANKS else cells.widths <= start.width
     for index in columns.values[-2:]:
-        is_row &= matches(cells.column(index), rf"{NUMBER}|^[\[#]")
+        value = cells.column(index)
+        is_gap = (lengths(value) == 0) & (cells.counts == start.width) & (cells.widths > 1)
+        is_row &= matches(value, rf"{NUMBER}|^[\[#]") | (is_gap & columns.allows_empty_cells)
     if delimiter != BLANKS or columns.id != 0:
         is_row &= ~matches(cells.lines.text, REMARK)
     return cells.marked & ~is_row
 
 
-def _without_empty_rows(body: Iterator[Cells], columns: Columns) -> Iterator[Cells]:
+def _without_empty_rows(body: Iterator[Cells], columns: Selection) -> Iterator[Cells]:
     """Between unnamed vectors, a row of empty cells is one of NaN: later ids count on it."""
     gap, has_begun = None, False
     for cells in body:
@@ -62,24 +68,36 @@ def _without_empty_rows(body: Iterator[Cells], columns: Columns) -> Iterator[Cel
 
 
 def _rows(
-    source: Source, body: Iterator[Cells], columns: Columns, holds: list[Holds]
+    source: Source, body: Iterator[Cells], columns: Selection, holds: list[Holds]
 ) -> Iterator[VectorRows]:
-    remedy = f"{REMEDY} If a column holds names, set the `id` option to it."
+    remedy = f"{REMEDY} If its column holds text, name it in the `id` or `categories` option."
     parser = NumberParser(source, source.read_as["delimiter"], "the value", remedy)
     blank = [index for index, content in enumerate(holds) if content is Holds.NOTHING]
-    used = len(holds) - sum(index > columns.values[-1] for index in blank)
+    used = len(holds) - sum(index > max(columns.values + columns.categories) for index in blank)
     width = 0
     for cells in body:
         _check_widths(cells, used, len(holds), blank)
-        if holds[columns.values[0]] is Holds.LISTS:
+        if columns.is_list:
             lists = _split_lists(cells.column(columns.values[0]), cells.lines)
             width = check_lengths(cells.lines, pc.list_value_length(lists).to_numpy(), width)
             text = lists.flatten()
         else:
-            text = cells.columns(columns.values)
-        values = parser.parse(text, cells.lines).reshape(len(cells), -1)
+            text = cells.columns(columns.values) if columns.values else cells.values[:0]
+        values = _numbers(parser, text, cells.lines, columns.allows_empty_cells)
         ids = None if columns.id is None else cells.column(columns.id)
-        yield VectorRows(cells.lines, ids, values)
+        categories = list(map(cells.column, columns.categories))
+        yield VectorRows(
+            cells.lines, ids, values.reshape(len(cells), len(text) // len(cells)), categories
+        )
+
+
+def _numbers(parser: NumberParser, text: pa.Array, lines: Lines, allows_empty: bool) -> np.ndarray:
+    """An empty cell, or a word for one, becomes NaN."""
+    if not len(text):
+        return np.empty(0)
+    if not (allows_empty and (empty := pc.is_in(text, pa.array(_NO_VALUE))).true_count):
+        return parser.parse(text, lines)
+    return np.where(empty, np.nan, parser.parse(pc.if_else(empty, "0", text), lines))
 
 
 def _check_widths(cells: Cells, used: int, width: int, blank: list[int]) -> None:

@@ -180,7 +180,6 @@ REFUSED = {
     "no id": (with_line(",1,2,3,4"), "line 18", "id is missing"),
     "repeated id": (with_line("w3,1,2,3,4"), "line 18", "line 4 has the id 'w3'", "`id`"),
     "row of NaN": (HEADED.drop(17).reindex(range(30)).to_csv(index=False), "line 19", "empty"),
-    "column of NaN": (HEADED.assign(b=np.nan).to_csv(), "line 2,", "is missing"),
     "numbered column of NaN": (PLAIN.reindex(columns=range(5)).to_csv(), "line 2,", "is missing"),
     "header alone": ("a,b,c\n", "no vectors"),
     "word2vec cut short": ("3 2\na 1 2\nb 3 4\n", "declares 3 vectors, but 2"),

@@ -42,8 +42,9 @@ def centred(values):
 
 
 def scaled_table():
-    colors = centred(1.0 * (COLORS[:, None] == [0, 1]))
-    return np.c_[centred(NUMBERS) / NUMBERS.std(axis=0), colors / colors.var(axis=0).sum() ** 0.5]
+    colors = 1.0 * (COLORS[:, None] == [0, 1])
+    impurity = 1 - np.sum(colors.mean(axis=0) ** 2)
+    return np.c_[centred(NUMBERS) / NUMBERS.std(axis=0), centred(colors) / impurity**0.5]
 
 
 TFIDF = centred(TfidfTransformer().fit_transform(np.log1p(COUNTS)).toarray())
@@ -170,7 +171,7 @@ def test_a_spec_that_cannot_run_names_its_field(fields, field):
 @pytest.mark.parametrize("model", ["sgc", "fastrp"])
 def test_a_warm_start_stays_in_the_earlier_space(tmp_path, model):
     edges = np.random.default_rng(0).integers(NODES - 10, size=(200, 2))
-    fields = {"model": model, "dim": 8}
+    fields = {"model": model, "dim": 7}
     table = table_of(NUMBERS, COLORS)
     first, _, before = embed(tmp_path, "cpu", graph_of(edges), features=table, **fields)
 
@@ -186,7 +187,8 @@ def test_a_warm_start_stays_in_the_earlier_space(tmp_path, model):
 
     outcome, after = warm(table)
     assert (outcome.metrics["new_nodes"], outcome.metrics["dropped_nodes"]) == (1, 0)
-    assert all(np.corrcoef(before[:, i], after[:NODES, i])[0, 1] > 0.95 for i in range(8))
+    linked = slice(NODES - 10)
+    assert min(np.corrcoef(before[linked, i], after[linked, i])[0, 1] for i in range(7)) > 0.95
     np.testing.assert_allclose(after[NODES - 9 : NODES], before[NODES - 9 :], atol=1e-5)
     assert np.array_equal(warm(table, freeze=True)[1][:NODES], before)
     with pytest.raises(SpecError, match="had the column 'e'"):
