@@ -6,7 +6,7 @@ from asyncio import FIRST_COMPLETED
 from collections.abc import Callable, Collection
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Header, Query, Request
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
@@ -84,6 +84,8 @@ async def _job(job_id: str, owner: TheOwner, reader: TheReader) -> JobRow:
 
 
 TheJob = Annotated[JobRow, Depends(_job)]
+
+IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
 
 Wait = Annotated[
     float,

@@ -53,6 +53,15 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    from benchmarks.harness.servers import SeaweedS3
+    from tests.service.support import required
+
+    with required(in_ci=False), SeaweedS3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
 @pytest.fixture
 def redis(tmp_path):
     from benchmarks.harness.servers import Redis

@@ -24,5 +24,7 @@ def order_for(claim: Claim, store: Store) -> Message:
             "checkpoints": [checkpoint["folder"] for checkpoint in work.checkpoints],
         }
     order["allowance"] = asdict(claim.allowance)
+    if base := claim.base:
+        order["base"] = {"folder": base.result_folder, "reading": base.reading}
     limits = store.settings.read_limits.model_dump()
     return order | {"kind": work.kind, "name": work.name, "options": work.options, "limits": limits}

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from api.datasets.schemas import Dataset, DatasetStatus, Kind, UploadQuery
 from api.datasets.upload import Upload
-from api.dependencies import TheOwner, TheReader, TheStore, Wait
+from api.dependencies import IdempotencyKey, TheOwner, TheReader, TheStore, Wait
 from api.pages import Page, ThePager
 from api.problems import ApiError, problem_responses
 from jobstore.errors import StorageQuotaError
@@ -37,9 +37,13 @@ async def upload_dataset(
     store: TheStore,
     owner: TheOwner,
     reader: TheReader,
+    idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
-    """The file is the raw body, whatever its Content-Type."""
-    dataset = Dataset.of(await Upload(store, owner).receive(request, query))
+    """The file is the raw body, whatever its Content-Type.
+
+    Sending the same file again with the same `Idempotency-Key` returns the same dataset.
+    """
+    dataset = Dataset.of(await Upload(store, owner, query, idempotency_key).receive(request))
     location = {"Location": f"{router.prefix}/{dataset.id}"}
     if query.wait:
         dataset = await read_dataset(dataset.id, owner, reader, query.wait)

@@ -16,6 +16,9 @@ class UploadQuery(ReadOptions):
     name: str = Field("upload", min_length=1, max_length=255, examples=["edges.tsv"])
     """What you call the file. Its ending can tell the format."""
 
+    base: str | None = Field(None, min_length=1, max_length=64)
+    """A dataset to append to, which stays as it is. `kind` is then that dataset's."""
+
     wait: Wait = 0
 
     def read_options(self) -> ReadOptions:
@@ -48,6 +51,12 @@ class Dataset(BaseModel, use_attribute_docstrings=True):
 
     warnings: list[str]
     error: Failure | None
+    base: str | None = None
+    """The dataset that the upload was appended to."""
+
+    sha256: str | None = None
+    """Of the upload. Datasets from 0.1.0 have none."""
+
     upload_bytes: int
     stored_bytes: int
     created_at: datetime

@@ -1,5 +1,7 @@
 """Streaming a request's body into storage. What is not accepted leaves nothing behind."""
 
+import hashlib
+import json
 import time
 from collections.abc import AsyncIterator
 
@@ -15,12 +17,18 @@ from jobstore.database.tables import DatasetRow
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from jobstore.store import Store
 from jobstore.work import datasets
+from jobstore.work.bases import check_base
 
 
 class Upload:
-    def __init__(self, store: Store, owner: Owner) -> None:
+    def __init__(self, store: Store, owner: Owner, query: UploadQuery, key: str | None) -> None:
         self._store = store
         self._owner = owner
+        self._query = query
+        self._key = key
+        self._kind: str = query.kind
+        self._options = query.read_options().model_dump(exclude_none=True)
+        self._sha256 = hashlib.sha256()
         self._id = DatasetRow.new_id()
         self._size = 0
         self._first_bytes = b""
@@ -28,21 +36,30 @@ class Upload:
         self._renew_at = 0.0
         self._refusal: Exception | None = None
 
-    async def receive(self, request: Request, query: UploadQuery) -> DatasetRow:
+    async def receive(self, request: Request) -> DatasetRow:
+        if earlier := await run_in_threadpool(self._prepare, request):
+            async for _ in self._body(request):  # which is only compared, and takes no room
+                pass
+            return datasets.check_repeats(earlier, self._request_hash())
         # Never more than can arrive: a body that is too large is refused for that below.
         await self._hold(min(declared_size(request), self._store.settings.max_upload_bytes))
         try:
             key = f"{upload_folder(self._id)}/{UPLOAD_FILE}"
             await self._store.storage.write(key, self._chunks(request))
-            return await run_in_threadpool(self._accept, query)
+            return await run_in_threadpool(self._accept)
         except Exception as error:
             await run_in_threadpool(datasets.drop_upload, self._store, self._id)
             raise self._refusal or error from None  # a storage library may have wrapped ours
 
-    async def _chunks(self, request: Request) -> AsyncIterator[bytes]:
+    async def _body(self, request: Request) -> AsyncIterator[bytes]:
         limit = self._store.settings.max_upload_bytes
+        async for chunk in limited_chunks(request, limit, "max_upload_bytes"):
+            self._sha256.update(chunk)
+            yield chunk
+
+    async def _chunks(self, request: Request) -> AsyncIterator[bytes]:
         try:
-            async for chunk in limited_chunks(request, limit, "max_upload_bytes"):
+            async for chunk in self._body(request):
                 self._size += len(chunk)
                 self._first_bytes += chunk[: SIGNATURE_BYTES - len(self._first_bytes)]
                 if self._size > self._held and self._owner.max_stored_bytes is not None:
@@ -63,14 +80,34 @@ class Upload:
             datasets.hold_upload, self._store, self._owner, self._id, size, ahead
         )
 
-    def _accept(self, query: UploadQuery) -> DatasetRow:
+    def _prepare(self, request: Request) -> DatasetRow | None:
+        """Returns the dataset that has the key. Otherwise checks the base, before a long upload."""
+        with self._store.database.read() as session:
+            earlier = datasets.find_by_key(session, self._owner, self._key)
+            if self._query.base:
+                base = earlier or datasets.get_base(session, self._owner, self._query.base)
+                self._kind = self._kind if "kind" in request.query_params else base.kind
+                if not earlier:
+                    check_base(base, self._kind, self._options)
+        return earlier
+
+    def _request_hash(self) -> str:
+        facts = [self._sha256.hexdigest(), self._kind, self._options, self._query.base]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    def _accept(self) -> DatasetRow:
         dataset = DatasetRow(
             id=self._id,
-            kind=query.kind,
-            name=query.name,
-            options=query.read_options().model_dump(exclude_none=True),
+            kind=self._kind,
+            name=self._query.name,
+            options=self._options,
+            base=self._query.base,
+            idempotency_key=self._key,
+            sha256=self._sha256.hexdigest(),
+            request_hash=self._request_hash(),
             upload_bytes=self._size,
             parse_bytes=host_bytes_to_read(self._size, self._first_bytes),
         )
-        datasets.accept(self._store, self._owner, dataset)
-        return dataset
+        if (accepted := datasets.accept(self._store, self._owner, dataset)) is not dataset:
+            datasets.drop_upload(self._store, self._id)
+        return accepted

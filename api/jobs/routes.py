@@ -6,7 +6,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
 from api.bodies import JsonRoute
-from api.dependencies import TheJob, TheOwner, TheReader, TheStore, Wait
+from api.dependencies import IdempotencyKey, TheJob, TheOwner, TheReader, TheStore, Wait
 from api.jobs.estimate import estimate
 from api.jobs.schemas import Estimate, EstimateRequest, Job, JobStatus
 from api.jobs.stream import follow
@@ -30,7 +30,7 @@ async def submit_job(
     owner: TheOwner,
     reader: TheReader,
     wait: Wait = 0,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Sending the same spec again with the same `Idempotency-Key` returns the same job."""
     job = await run_in_threadpool(submit, store, owner, spec, idempotency_key)

@@ -84,7 +84,7 @@ class Postgres(Program):
 
 
 class SeaweedS3(Program):
-    """SeaweedFS with one bucket. `settings` are the service's settings for it."""
+    """SeaweedFS with one bucket. `settings` are the service's for it, and `variables` a user's."""
 
     stop_signal = signal.SIGKILL
 
@@ -117,12 +117,21 @@ class SeaweedS3(Program):
             "s3_access_key": access_key,
             "s3_secret_key": secret_key,
         }
+        self.variables = {
+            "AWS_ENDPOINT_URL": self.settings["s3_endpoint"],
+            "AWS_ACCESS_KEY_ID": access_key,
+            "AWS_SECRET_ACCESS_KEY": secret_key,
+            "AWS_REGION": "us-east-1",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
         command = [str(program), "server", *(f"-{name}={value}" for name, value in options.items())]
         super().__init__(command, folder / "weed.log", self._has_bucket)
 
-    def _has_bucket(self) -> bool:
-        # A bucket is a folder of the filer, and storing a file there shows that volumes are up.
-        first_file = f"http://{HOST}:{self._ports['filer.port']}/buckets/graphkiln/first"
-        if not is_listening(self._ports["s3.port"]):
-            return False
+    def create_bucket(self, name: str) -> bool:
+        """A bucket is a folder of the filer, and storing a file there shows that volumes are up."""
+        first_file = f"http://{HOST}:{self._ports['filer.port']}/buckets/{name}/first"
         return httpx.put(first_file, content=b"first", timeout=60, trust_env=False).is_success
+
+    def _has_bucket(self) -> bool:
+        return is_listening(self._ports["s3.port"]) and self.create_bucket("graphkiln")

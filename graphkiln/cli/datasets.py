@@ -1,7 +1,6 @@
 """`graphkiln datasets`."""
 
 from itertools import islice
-from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
@@ -9,8 +8,10 @@ from typer import Argument, Option
 
 from gpu_core.data.readers.options import Kind, ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
-from graphkiln.cli.flags import AsJson, Limit, ServiceFlags
+from graphkiln.cli.flags import AsJson, Base, IdempotencyKey, Limit, MoreFiles, ServiceFlags
 from graphkiln.cli.output import print_json, print_table
+from graphkiln.client.body import Body
+from graphkiln.workflow.order import find_base
 from graphkiln.workflow.steps import Steps
 from graphkiln.workflow.terminal import say
 
@@ -22,16 +23,21 @@ DatasetId = Annotated[str, Argument(metavar="DATASET")]
 @app.command()
 @with_flag_groups
 def upload(
-    file: Annotated[Path, Argument(exists=True, dir_okay=False)],
+    file: Annotated[str, Argument(help="A file, folder or glob: a path, or s3://...")],
     service: ServiceFlags,
     options: ReadOptions,
+    more: MoreFiles = None,
     kind: Annotated[str, Option(help=f"{', '.join(get_args(Kind))}.")] = "graph",
     name: Annotated[str | None, Option(help="Left out, the file's name.")] = None,
+    base: Base = None,
+    idempotency_key: IdempotencyKey = None,
     as_json: AsJson = False,
 ) -> None:
-    """Upload a file and say how it was read."""
+    """Upload a file, or the parts of a table, and say how it was read."""
+    body = Body([file, *(more or ())])
     with service.client() as client:
-        dataset = Steps(client).upload(file, kind, options, name)
+        base = base and find_base(client, base)
+        dataset = Steps(client).upload(body, kind, options, name, base, idempotency_key)
     if as_json:
         print_json(dataset)
     else:

@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, BadParameter, Option
 
 from gpu_core.data.demo import CLUBS, friendships
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.results.query.schemas import NeighborsRequest
 from graphkiln.cli.flag_groups import with_flag_groups
-from graphkiln.cli.flags import Out, ServiceFlags
+from graphkiln.cli.flags import ServiceFlags
 from graphkiln.cli.run import run_order
 from graphkiln.cli.spec_flags import SpecFlags
+from graphkiln.client.buckets import is_url
 from graphkiln.workflow.order import Order
 from graphkiln.workflow.terminal import say
 
@@ -21,9 +22,13 @@ def demo(
     flags: SpecFlags,
     options: ReadOptions,
     file: Annotated[str | None, Argument(help="Left out, a made-up graph of friends.")] = None,
-    out: Out = Path("embeddings"),
+    out: Annotated[
+        Path, Option("--out", "-o", file_okay=False, help="Folder for the results.")
+    ] = Path("embeddings"),
 ) -> None:
     """Embed a small graph and print a few nodes' nearest neighbours."""
+    if is_url(out):
+        raise BadParameter("the demo reads its results, so name a local folder", param_hint="--out")
     kind = "graph" if file is None else None
     if file is None:
         file = str(write_friendships(out / "friends.csv"))

@@ -1,7 +1,6 @@
 """`graphkiln estimate`: the memory that a job would need."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
@@ -13,6 +12,7 @@ from graphkiln.cli.flags import AsJson, FeatureOptions, KindFlag, ServiceFlags, 
 from graphkiln.cli.output import print_json, print_table
 from graphkiln.cli.private import private_client
 from graphkiln.cli.spec_flags import SpecFlags
+from graphkiln.client.body import Body
 from graphkiln.client.resources import Estimate
 from graphkiln.workflow.order import (
     GUESSED_GRAPH,
@@ -52,30 +52,30 @@ def estimate(
         spec["features"] = "ds_counted"  # any id will do beside `counts`
     checked = check_spec(spec)
     model = checked.model
-    features_path = check_file_or_id(checked.features) if checked.features else None
+    features_body = check_file_or_id(checked.features) if checked.features else None
     reference = data or dataset or (spec.get("dataset") if nodes is None else None)
     spec.pop("dataset", None)
     if (nodes is None, edges is None and features is None) != (reference is not None,) * 2:
         raise BadParameter("give a file, an id, or both --nodes and --edges (or --features)")
-    path = check_file_or_id(reference) if reference else None
-    if kind is None and is_graph_to_lay_out(model, path, options):
+    body = check_file_or_id(reference) if reference else None
+    if kind is None and is_graph_to_lay_out(model, body, options):
         complain(GUESSED_GRAPH)
         kind = "graph"
     kind = check_kind(model, kind)
-    needs_service = service.url or (reference and not path) or spec.get("init_from")
-    needs_service = needs_service or (reference and checked.features and not features_path)
+    needs_service = service.url or (reference and not body) or spec.get("init_from")
+    needs_service = needs_service or (reference and checked.features and not features_body)
     with service.client() if needs_service else private_client() as client, ExitStack() as uploads:
 
-        def upload(path: Path, kind: str, options: ReadOptions) -> str:
-            uploaded = Steps(client).upload(path, kind, options).id
+        def upload(body: Body, kind: str, options: ReadOptions) -> str:
+            uploaded = Steps(client).upload(body, kind, options).id
             uploads.callback(client.delete_dataset, uploaded)
             return uploaded
 
-        if path:
-            reference = upload(path, kind, options)
-        if features_path and reference:
+        if body:
+            reference = upload(body, kind, options)
+        if features_body and reference:
             given = ReadOptions.model_validate(assignments(feature_option, "--feature-option"))
-            spec["features"] = upload(features_path, "vectors", given)
+            spec["features"] = upload(features_body, "vectors", given)
         if reference:
             spec["dataset"] = reference
         else:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 from graphkiln.in_memory.client import Client
 
@@ -12,7 +12,17 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int, Option(min=1, help="The most to list.")]
-Out = Annotated[Path, Option("--out", "-o", file_okay=False, help="Folder for the results.")]
+Out = Annotated[
+    str, Option("--out", "-o", metavar="FOLDER", help="For the results: a path, or s3://...")
+]
+MoreFiles = Annotated[list[str] | None, Argument(metavar="[PART]...", help="More of one table.")]
+Base = Annotated[
+    str | None,
+    Option(help="Append to this dataset, or to that of the job with this id or name."),
+]
+IdempotencyKey = Annotated[
+    str | None, Option(help="Repeating the command with this key does nothing twice.")
+]
 KindFlag = Annotated[
     str | None,
     Option(help="What the file holds, such as text. Left out, what suits the model and the file."),

@@ -1,7 +1,6 @@
 """`graphkiln jobs`."""
 
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from typer import Argument, BadParameter, Option
 
 from graphkiln.cli.comparison import compare_jobs, main_metric, print_comparison
 from graphkiln.cli.flag_groups import with_flag_groups
-from graphkiln.cli.flags import AsJson, Limit, Out, ServiceFlags
+from graphkiln.cli.flags import AsJson, IdempotencyKey, Limit, Out, ServiceFlags
 from graphkiln.cli.output import print_json, print_table
 from graphkiln.cli.spec_flags import SpecFlags
 from graphkiln.workflow.order import check_spec
@@ -29,9 +28,7 @@ def submit(
     dataset: Annotated[
         str | None, Argument(help="Its id, or for a layout a job's. Left out, the spec's.")
     ] = None,
-    idempotency_key: Annotated[
-        str | None, Option(help="Submitting again with this key returns the same job.")
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> None:
     """Queue a job and print its id."""
     spec = flags.values(service) | ({"dataset": dataset} if dataset else {})
@@ -165,7 +162,7 @@ def download(
     job_id: JobId,
     service: ServiceFlags,
     names: Annotated[list[str] | None, Argument(help="Left out, all of them.")] = None,
-    out: Out = Path("embeddings"),
+    out: Out = "embeddings",
 ) -> None:
     """Fetch a job's files, resuming where an earlier download stopped."""
     with service.client() as client:

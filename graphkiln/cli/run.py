@@ -1,38 +1,72 @@
 """`graphkiln run`: from a file to vectors."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from gpu_core.data.readers.options import ReadOptions
 from graphkiln.cli.flag_groups import with_flag_groups
-from graphkiln.cli.flags import FeatureOptions, KindFlag, Out, ServiceFlags, assignments
+from graphkiln.cli.flags import (
+    Base,
+    FeatureOptions,
+    IdempotencyKey,
+    KindFlag,
+    MoreFiles,
+    Out,
+    ServiceFlags,
+    assignments,
+)
 from graphkiln.cli.private import private_client
 from graphkiln.cli.spec_flags import SpecFlags
-from graphkiln.workflow.order import Order
+from graphkiln.workflow.order import Extras, Order
+from graphkiln.workflow.requirements import Requirement
 from graphkiln.workflow.steps import Steps
 
 
 @with_flag_groups
 def run(
-    file: Annotated[str, Argument(help="The data, or with --url the id of a dataset or job.")],
+    file: Annotated[str, Argument(help="A file, folder, glob or s3://..., or with --url an id.")],
     flags: SpecFlags,
     service: ServiceFlags,
     options: ReadOptions,
-    out: Out = Path("embeddings"),
+    more: MoreFiles = None,
+    out: Out = "embeddings",
     kind: KindFlag = None,
     eval_option: Annotated[
         list[str] | None,
         Option(metavar="OPTION=VALUE", help="How to read evaluation files, such as header=true."),
     ] = None,
     feature_option: FeatureOptions = None,
+    base: Base = None,
+    idempotency_key: IdempotencyKey = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="METRIC>=VALUE", help="Unless this holds, fail and write no results."),
+    ] = None,
+    topk: Annotated[
+        int | None, Option(metavar="K", help="Also write everyone's top K, as topk.parquet.")
+    ] = None,
+    topk_option: Annotated[
+        list[str] | None,
+        Option(metavar="PARAM=VALUE", help="A parameter of those lists, such as rank=links."),
+    ] = None,
 ) -> None:
     """Upload a file, train, and download the vectors. Needs no running service."""
     evaluation_options = assignments(eval_option, "--eval-option")
+    if base and not service.url:
+        raise BadParameter("add --url, since a private service keeps nothing", param_hint="--base")
+    try:
+        requirements = [Requirement.parse(text) for text in require or ()]
+    except ValueError as error:
+        raise BadParameter(str(error), param_hint="--require") from None
+    lists: dict[str, object] = {**assignments(topk_option, "--topk-option")}
+    lists |= {} if topk is None else {"k": topk}
+    extras = Extras(base, idempotency_key, requirements, lists or None)
     spec = flags.values(service if service.url else None)
+    data = [file, *more] if more else file
     of_features = assignments(feature_option, "--feature-option")
-    run_order(Order(file, spec, options, out, kind, evaluation_options, of_features), service)
+    order = Order(data, spec, options, out, kind, evaluation_options, of_features, extras)
+    run_order(order, service)
 
 
 def run_order(order: Order, service: ServiceFlags) -> None:

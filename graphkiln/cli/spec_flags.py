@@ -10,7 +10,7 @@ from typer import BadParameter, Option
 
 from gpu_core.catalog import MODELS
 from graphkiln.cli.flags import ServiceFlags, assignments
-from graphkiln.workflow.order import DEFAULT_MODEL, default_model
+from graphkiln.workflow.order import DEFAULT_MODEL, default_model, find_job, is_id
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class SpecFlags:
         Option(help="For sgc and fastrp: a file or dataset of the nodes' features, or a job."),
     ] = None
     init_from: Annotated[
-        str | None, Option(metavar="JOB", help="Start from the vectors of this job.")
+        str | None,
+        Option(metavar="JOB", help="Start from the job with this id or name."),
     ] = None
     freeze: Annotated[
         bool | None, Option(help="With --init-from: train only the new nodes' vectors.")
@@ -91,9 +92,12 @@ class SpecFlags:
             _put(spec, field, _parse_yaml(text, "--set"))
         if self.freeze is not None and "job" not in (spec["init_from"] or {}):
             raise BadParameter("add --init-from JOB, whose vectors it keeps", param_hint="--freeze")
+        if service and self.init_from and not is_id(self.init_from):
+            with service.client() as client:
+                spec["init_from"]["job"] = find_job(client, self.init_from, "succeeded").id
         if "model" not in spec:
-            with service.client() if service else nullcontext() as client:
-                spec["model"] = default_model(spec, client)
+            with service.client() if service else nullcontext() as asked:
+                spec["model"] = default_model(spec, asked)
         return spec
 
     def _from_file(self) -> dict[str, Any]:
@@ -105,7 +109,7 @@ class SpecFlags:
         evaluate = spec.get("evaluate")
         places = [(evaluate, field) for field in evaluate] if isinstance(evaluate, dict) else []
         for section, field in [(spec, "features"), *places]:
-            if isinstance(file := section.get(field), str) and (self.spec.parent / file).is_file():
+            if isinstance(file := section.get(field), str) and (self.spec.parent / file).exists():
                 section[field] = str(self.spec.parent / file)
         return spec
 

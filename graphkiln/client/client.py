@@ -1,10 +1,13 @@
 """Datasets, jobs, downloads and queries, as methods."""
 
 import json
+import shutil
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -23,6 +26,8 @@ from gpu_core.results.query.schemas import (
     Query,
     ScoredLink,
 )
+from graphkiln.client import buckets
+from graphkiln.client.body import Body, Data
 from graphkiln.client.connection import Connection
 from graphkiln.client.download import describe, download
 from graphkiln.client.resources import Artifact, Dataset, Estimate, Event, Job, Work
@@ -31,7 +36,6 @@ Finishing = TypeVar("Finishing", bound=Work)
 OnBytes = Callable[[int, int | None], None]
 """Told the bytes done, and the total if it is known."""
 
-_CHUNK_BYTES = 2**20
 _BATCH_BYTES = 60 * 2**10
 """Within what a service takes in one JSON body, unless its operator has lowered that."""
 
@@ -45,6 +49,24 @@ def _ignore(*_: object) -> None:
 
 def _route(*parts: str) -> str:
     return "/v1/" + "/".join(quote(part, safe="") for part in parts)
+
+
+def _keyed(idempotency_key: str | None) -> dict[bytes, bytes]:
+    return {b"Idempotency-Key": (idempotency_key or str(uuid.uuid4())).encode()}
+
+
+@dataclass(frozen=True)
+class _Reporting:
+    """Unlike a generator, it can be sent again."""
+
+    body: Body
+    on_bytes: OnBytes
+
+    def __iter__(self) -> Iterator[bytes]:
+        sent = 0
+        for chunk in filter(None, self.body):
+            yield chunk
+            self.on_bytes(sent := sent + len(chunk), self.body.size)
 
 
 class RestClient:
@@ -73,33 +95,34 @@ class RestClient:
 
     def upload(
         self,
-        path: str | Path,
+        path: Data,
         kind: str = "graph",
         options: ReadOptions | Mapping[str, Any] | None = None,
         name: str | None = None,
         on_bytes: OnBytes = _ignore,
+        *,
+        base: str | None = None,
+        idempotency_key: str | None = None,
     ) -> Dataset:
-        """Returns once the file is stored. `wait_for_dataset` tells how it was read."""
-        path = Path(path)
-        size = path.stat().st_size if path.is_file() else None  # a pipe has none
-        name = (name or path.name).encode(errors="replace").decode()
+        """Returns once the file is stored. `wait_for_dataset` tells how it was read.
+
+        `path` is a file or a URL such as `s3://...`, or the parts of one table: a folder, a glob,
+        a list of those, or a pyarrow dataset. With `base`, the new dataset is that one plus these
+        rows, and has its kind. It makes one dataset, however often it has to be sent.
+        """
+        body = path if isinstance(path, Body) else Body(path)
         query = ReadOptions.model_validate(options or {}).model_dump(exclude_none=True)
-        with path.open("rb") as file:
-
-            def chunks() -> Iterator[bytes]:
-                sent = 0
-                while chunk := file.read(_CHUNK_BYTES):
-                    yield chunk
-                    on_bytes(sent := sent + len(chunk), size)
-
-            answer = self._request(
-                "POST",
-                _route("datasets"),
-                repeatable=False,
-                params={"kind": kind, "name": name, **query},
-                content=chunks(),
-                headers={} if size is None else {"Content-Length": str(size)},
-            )
+        query["name"] = (name or body.name[:255]).encode(errors="replace").decode()
+        if base is not None:
+            query["base"] = base
+        if base is None or kind != "graph":
+            query["kind"] = kind
+        headers = _keyed(idempotency_key)
+        if body.size is not None:
+            headers[b"Content-Length"] = b"%d" % body.size
+        content = _Reporting(body, on_bytes)
+        arguments = {"params": query, "content": content, "headers": headers}
+        answer = self._request("POST", _route("datasets"), body.is_repeatable, **arguments)
         return Dataset.model_validate(answer)
 
     def dataset(self, dataset_id: str, wait: float = 0) -> Dataset:
@@ -120,7 +143,7 @@ class RestClient:
 
     def submit(self, spec: Mapping[str, Any], idempotency_key: str | None = None) -> Job:
         """Makes one job, however often the request has to be sent."""
-        headers = {b"Idempotency-Key": (idempotency_key or str(uuid.uuid4())).encode()}
+        headers = _keyed(idempotency_key)
         return Job.model_validate(self._request("POST", _route("jobs"), json=spec, headers=headers))
 
     def estimate(self, spec: Mapping[str, Any]) -> Estimate:
@@ -186,7 +209,20 @@ class RestClient:
         names: Sequence[str] = (),
         on_bytes: OnBytes = _ignore,
     ) -> list[Path]:
-        """The named artifacts, or all stored ones. Files that are already right are left alone."""
+        """The named artifacts, or all stored ones. Files that are already right are left alone.
+
+        For a URL such as `s3://...`, the paths returned are those within that folder.
+        """
+        if buckets.is_url(folder):
+            staging = mkdtemp(prefix="graphkiln-")  # kept if the bucket refuses the files
+            try:
+                files = self.download(job_id, staging, names, on_bytes)
+            except BaseException:
+                shutil.rmtree(staging)
+                raise
+            buckets.copy_to(folder, files)
+            shutil.rmtree(staging)
+            return [Path(file.name) for file in files]
         offered = {artifact.name: artifact for artifact in self.artifacts(job_id)}
         wanted = [
             offered.get(name)

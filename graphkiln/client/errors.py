@@ -1,6 +1,6 @@
 """What the client raises."""
 
-from gpu_core.spec.errors import GraphkilnError
+from gpu_core.spec.errors import GraphkilnError, InputError
 
 
 class ServiceError(GraphkilnError):
@@ -10,6 +10,10 @@ class ServiceError(GraphkilnError):
         super().__init__(detail)
         self.code = code
         self.status = status
+
+
+class NoFileError(InputError, FileNotFoundError):
+    pass
 
 
 class UnreachableError(GraphkilnError):

@@ -43,6 +43,8 @@ class Dataset(Work):
     weighted: bool | None
     total_weight: float | None
     read_as: dict[str, Any] | None
+    base: str | None = None
+    sha256: str | None = None
 
 
 class Progress(Resource):

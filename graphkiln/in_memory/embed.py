@@ -9,6 +9,7 @@ from gpu_core.catalog import task_of
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.spec import SPLITS
+from graphkiln.client import buckets
 from graphkiln.client.client import RestClient
 from graphkiln.in_memory.embeddings import Embeddings
 from graphkiln.in_memory.inputs import as_file, is_graph
@@ -53,9 +54,13 @@ def embed(
             given = ReadOptions.model_validate(feature_options or {})
             spec["features"], given = as_file(features, "vectors", given, scratch / "features")
             feature_options = given.model_dump(exclude_none=True)
-        folder, spec = Path(out or scratch), spec | {"evaluate": evaluate}
+        if bucket := out if out and buckets.is_url(out) else None:
+            buckets.check_reachable(bucket)
+        folder, spec = Path(scratch if bucket else out or scratch), spec | {"evaluate": evaluate}
         order = Order(file, spec, as_saved, folder, kind, evaluation_options, feature_options)
         needed = [*_NEEDED, "relations.parquet"] if order.kind == "triples" else _NEEDED
         steps = Steps(client, quiet=not progress, is_private=is_private)
-        job = steps.run(order, needed if out is None else ())
+        job = steps.run(order, needed if out is None or bucket else ())
+        if bucket:
+            client.download(job.id, bucket)
         return Embeddings(job, folder)

@@ -1,8 +1,10 @@
 """Data in memory, written as files that the service reads."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from glob import glob
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from scipy import sparse
 
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.spec.errors import InputError
+from graphkiln.client.body import Body, is_arrow_dataset
+from graphkiln.client.buckets import is_url
 from graphkiln.in_memory.embeddings import Embeddings
 
 _COLUMNS: dict[str, list[tuple[str, ...]]] = {
@@ -37,6 +41,12 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
     """A path or the id of a dataset, and the options with what the data says about itself."""
     if isinstance(data, str | PathLike):
         return fspath(data), options
+    if is_arrow_dataset(data) or _is_list_of_paths(data, kind):
+        body = Body(data)
+        (path := stem / ("parts.tar" if body.is_archive else body.name)).parent.mkdir(exist_ok=True)
+        with path.open("wb") as file:
+            file.writelines(body)
+        return str(path), options
     if kind == "vectors":
         return _save_vectors(data, options, stem)
     if kind == "text":
@@ -55,6 +65,14 @@ def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str
         table = _table(data, kind)
     pq.write_table(table, path := stem.with_suffix(".parquet"))
     return str(path), options
+
+
+def _is_list_of_paths(data: Any, kind: str) -> bool:
+    """Strings are sentences in a text, and labels in a list of labels."""
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    if isinstance(first, str) and kind not in ("text", "labels"):
+        return is_url(first) or os.path.exists(first) or bool(glob(first))  # noqa: PTH110, PTH207
+    return isinstance(first, PathLike)
 
 
 def _save_vectors(data: Any, options: ReadOptions, stem: Path) -> tuple[str, ReadOptions]:

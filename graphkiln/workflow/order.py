@@ -1,7 +1,8 @@
 """Files and a spec that make a job, checked before anything is uploaded."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -12,7 +13,11 @@ from gpu_core.job.defaults import check_features
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.errors import InputError
 from gpu_core.spec.spec import SPLITS
+from graphkiln.client import buckets
+from graphkiln.client.body import Body, Data
 from graphkiln.client.client import RestClient
+from graphkiln.client.resources import Job
+from graphkiln.workflow.requirements import Requirement
 
 DEFAULT_MODEL = "deepwalk"
 GUESSED_GRAPH = (
@@ -21,28 +26,48 @@ GUESSED_GRAPH = (
 )
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What a job that runs unattended may ask for."""
+
+    base: str | None = None
+    idempotency_key: str | None = None
+    requirements: Sequence[Requirement] = ()
+    topk: Mapping[str, Any] | None = None
+    """The `params` of a `topk` job on the result."""
+
+    def key_for(self, step: str) -> str | None:
+        return self.idempotency_key and f"{self.idempotency_key}/{step}"
+
+
 class Order:
-    """The file, and those in the spec's `features` and `evaluate`, are each a path or an id."""
+    """The file, and those in the spec's `features` and `evaluate`, are each an upload or an id."""
 
     def __init__(
         self,
-        file: str,
+        file: Data,
         spec: dict[str, Any],
         options: ReadOptions,
-        out: Path,
+        out: str | Path,
         kind: str | None = None,
         evaluation_options: Mapping[str, Any] | None = None,
         feature_options: Mapping[str, Any] | None = None,
+        extras: Extras | None = None,
     ) -> None:
-        checked = check_spec(spec)
-        path = check_file_or_id(file)
+        checked, self.extras = check_spec(spec), extras or Extras()
+        body = check_file_or_id(file)
+        if self.extras.base and not body:
+            raise InputError(f"{file} is an id, and only files can be appended to a base.")
+        if self.extras.topk is not None:
+            check_spec({"model": "topk", "params": self.extras.topk})
         _check_writable(out)
-        self.file, self.spec, self.options, self.out = file, spec, options, out
-        self.is_guessed_graph = kind is None and is_graph_to_lay_out(checked.model, path, options)
+        self.file: Body | str = body or file
+        self.spec, self.options, self.out = spec, options, out
+        self.is_guessed_graph = kind is None and is_graph_to_lay_out(checked.model, body, options)
         self.kind = "graph" if self.is_guessed_graph else check_kind(checked.model, kind)
         self.earlier_jobs = [checked.init_from.job] if checked.init_from else []
-        for reference in filter(None, (file, checked.features)):
-            if check_file_or_id(reference) is None and reference.startswith("job_"):
+        for reference in (self.file, checked.features):
+            if isinstance(reference, str) and _is_job(reference):
                 self.earlier_jobs.append(reference)
         self.feature_options = ReadOptions.model_validate(feature_options or {})
         own_options = ReadOptions.model_validate(evaluation_options or {})
@@ -54,16 +79,35 @@ class Order:
             self.evaluation[field] = reference, its_kind, its_options
 
 
-def check_file_or_id(reference: str) -> Path | None:
-    """The file that it names, or None if it is the id of a dataset or a job."""
-    path = Path(reference)
-    if path.is_dir():
-        raise InputError(f"{reference} is a folder. Name the file in it that holds the data.")
-    if path.exists():
-        return path
-    if not re.fullmatch(r"(?:ds|job)_[^\W_]+", reference):
-        raise InputError(f"There is no file {reference}. Check the path.")
-    return None
+def check_file_or_id(reference: Data) -> Body | None:
+    """What there is to upload, or None if it is the id of a dataset or a job."""
+    if isinstance(reference, str) and is_id(reference) and not Path(reference).exists():
+        return None
+    return reference if isinstance(reference, Body) else Body(reference)
+
+
+def is_id(reference: str) -> bool:
+    return bool(re.fullmatch(r"(?:ds|job)_[^\W_]+", reference))
+
+
+def _is_job(reference: str) -> bool:
+    return reference.startswith("job_") and check_file_or_id(reference) is None
+
+
+def find_job(client: RestClient, reference: str, status: str | None = None) -> Job:
+    """By its id, or the newest of that name."""
+    if is_id(reference):
+        return client.job(reference)
+    if job := next(client.jobs(status, name=reference), None):
+        return job
+    which = f"that has {status} " if status else ""
+    raise InputError(f"No job {which}has the name {reference!r}. `graphkiln jobs list` shows them.")
+
+
+def find_base(client: RestClient, reference: str) -> str:
+    """The id of a dataset, given that id or a job that was trained on it."""
+    is_dataset = is_id(reference) and reference.startswith("ds_")
+    return reference if is_dataset else find_job(client, reference).spec["dataset"]
 
 
 def default_model(spec: Mapping[str, Any], client: RestClient | None) -> str:
@@ -84,8 +128,9 @@ def check_kind(model: str, kind: str | None) -> str:
     return kind or kinds[0]
 
 
-def is_graph_to_lay_out(model: str, path: Path | None, options: ReadOptions) -> bool:
-    """A pipe is not looked into, because it can be read only once."""
+def is_graph_to_lay_out(model: str, body: Body | None, options: ReadOptions) -> bool:
+    """Only one local file is looked into: a pipe can be read only once."""
+    path = body.path if body else None
     if (
         not {"vectors", "graph"} <= set(task_of(model).dataset_kinds)
         or path is None
@@ -106,8 +151,12 @@ def check_spec(spec: dict[str, Any]) -> TrainingSpec:
     return checked
 
 
-def _check_writable(out: Path) -> None:
+def _check_writable(out: str | Path) -> None:
     """Better found now than after training, when a private service would take the vectors along."""
+    if buckets.is_url(out):
+        buckets.check_reachable(out)
+        return
+    out = Path(out)
     nearest = next(folder for folder in (out, *out.resolve().parents) if folder.exists())
     try:
         TemporaryFile(dir=nearest).close()

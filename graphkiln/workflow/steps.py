@@ -1,16 +1,20 @@
 """The steps of a job as a person watches them."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from gpu_core.data.readers.options import DELIMITERS, ReadOptions
 from gpu_core.spec.errors import InputError
+from graphkiln.client.body import Body
+from graphkiln.client.buckets import is_url
 from graphkiln.client.client import RestClient
 from graphkiln.client.errors import ServiceError, UnreachableError
 from graphkiln.client.resources import Dataset, Job
-from graphkiln.workflow.order import GUESSED_GRAPH, Order, check_file_or_id
+from graphkiln.workflow.order import GUESSED_GRAPH, Order, check_file_or_id, find_base
 from graphkiln.workflow.terminal import complain, progress_bar, say
 
 
@@ -30,35 +34,52 @@ class Steps:
                     "with --url, or in Python use `Client(url).embed`."
                 )
             self._client.job(job_id)
+        extras = order.extras
+        base = extras.base and find_base(self._client, extras.base)
         if order.is_guessed_graph:
             self._say(GUESSED_GRAPH)
         try:
             spec = dict(order.spec)
-            spec["dataset"] = self._dataset_id(order.file, order.kind, order.options)
+            spec["dataset"] = self._dataset_id(
+                order.file, order.kind, order.options, base, extras.idempotency_key
+            )
             if features := spec.get("features"):
-                spec["features"] = self._features_id(features, order.feature_options)
+                key = extras.key_for("features")
+                spec["features"] = self._features_id(features, order.feature_options, key)
             for field, file in order.evaluation.items():
-                uploaded = self._evaluation_id(spec["dataset"], *file)
+                uploaded = self._evaluation_id(spec["dataset"], *file, extras.key_for(field))
                 spec["evaluate"] = spec["evaluate"] | {field: uploaded}
         except KeyboardInterrupt:
             complain("No job was submitted.")
             raise
-        job = self._client.submit(spec)
+        job = self._submit_and_wait(spec, extras.idempotency_key)
+        for requirement in extras.requirements:
+            requirement.check(job)
+        lists = None
+        if extras.topk is not None:
+            topk = {"dataset": job.id, "model": "topk", "params": extras.topk}
+            lists = self._submit_and_wait(topk, extras.key_for("topk"))
         with self.leaving_job(job.id):
-            self._say(f"Submitted {job.id}")
-            job = self.wait_for_job(job.id)
+            if lists:  # first, since the trained job's manifest marks the folder as complete
+                self.download(lists.id, order.out, ["topk.parquet"])
             self.download(job.id, order.out, borrowed, announce=not borrowed)
         return job
 
     def upload(
-        self, path: Path, kind: str, options: ReadOptions, name: str | None = None
+        self,
+        body: Body,
+        kind: str,
+        options: ReadOptions,
+        name: str | None = None,
+        base: str | None = None,
+        key: str | None = None,
     ) -> Dataset:
         with progress_bar(self._quiet) as bar:
-            sending = f"Uploading {path.name}"
+            show = partial(bar.show_bytes, f"Uploading {body.name}")
             stored = self._client.upload(
-                path, kind, options, name, lambda done, total: bar.show_bytes(sending, done, total)
+                body, kind, options, name, show, base=base, idempotency_key=key
             )
-            reading = f"Reading {path.name}"
+            reading = f"Reading {body.name}"
             dataset = self._client.wait_for_dataset(
                 stored.id,
                 lambda now: bar.show(
@@ -66,7 +87,7 @@ class Steps:
                 ),
             )
         if dataset.error:
-            raise ServiceError(dataset.error.code, f"{path.name}: {dataset.error.detail}")
+            raise ServiceError(dataset.error.code, f"{body.name}: {dataset.error.detail}")
         return dataset
 
     def print_dataset(self, dataset: Dataset) -> None:
@@ -83,7 +104,8 @@ class Steps:
             facts.append(
                 f"total weight {dataset.total_weight:,.12g}" if dataset.weighted else "unweighted"
             )
-        self._say(f"{dataset.name} ({dataset.id}): {', '.join(facts)}")
+        with_base = f" with {dataset.base}" if dataset.base else ""
+        self._say(f"{dataset.name}{with_base} ({dataset.id}): {', '.join(facts)}")
         read_as = dict(dataset.read_as or {})
         first_rows = read_as.pop("first_rows", [])
         self._say(f"  read as: {', '.join(f'{key} {_spell(it)}' for key, it in read_as.items())}")
@@ -115,14 +137,15 @@ class Steps:
         return job
 
     def download(
-        self, job_id: str, out: Path, names: Sequence[str] = (), announce: bool = True
+        self, job_id: str, out: str | Path, names: Sequence[str] = (), announce: bool = True
     ) -> None:
         with progress_bar(self._quiet) as bar:
             paths = self._client.download(
                 job_id, out, names, lambda done, total: bar.show_bytes("Downloading", done, total)
             )
         if announce:
-            self._say(f"Saved in {out.resolve()}: {', '.join(path.name for path in paths)}")
+            where = out if is_url(out) else Path(out).resolve()
+            self._say(f"Saved in {where}: {', '.join(path.name for path in paths)}")
 
     @contextmanager
     def leaving_job(self, job_id: str) -> Iterator[None]:
@@ -138,14 +161,24 @@ class Steps:
                 complain(f"  graphkiln jobs {command} {where}")
             raise
 
-    def _dataset_id(self, reference: str, kind: str, options: ReadOptions) -> str:
-        if (path := check_file_or_id(reference)) is None:
-            return reference
-        dataset = self.upload(path, kind, options)
+    def _submit_and_wait(self, spec: Mapping[str, Any], key: str | None) -> Job:
+        job = self._client.submit(spec, key)
+        with self.leaving_job(job.id):
+            self._say(f"Submitted {job.id}")
+            return self.wait_for_job(job.id)
+
+    def _dataset_id(
+        self, file: Body | str, kind: str, options: ReadOptions, base: str | None, key: str | None
+    ) -> str:
+        if (body := check_file_or_id(file)) is None:
+            return str(file)
+        dataset = self.upload(body, kind, options, None, base, key)
         self.print_dataset(dataset)
         return dataset.id
 
-    def _evaluation_id(self, dataset: str, reference: str, kind: str, options: ReadOptions) -> str:
+    def _evaluation_id(
+        self, dataset: str, reference: str, kind: str, options: ReadOptions, key: str | None
+    ) -> str:
         if kind == "graph" and dataset.startswith("ds_"):
             training = self._client.wait_for_dataset(dataset)
             inherited = {
@@ -153,19 +186,27 @@ class Steps:
                 "bipartite": (training.read_as or {}).get("bipartite", False),
             }
             options = options.model_copy(update=inherited | options.model_dump(exclude_none=True))
-        return self._further_id(reference, kind, options, "--eval-option", "evaluation_options")
-
-    def _features_id(self, reference: str, options: ReadOptions) -> str:
         return self._further_id(
-            reference, "vectors", options, "--feature-option", "feature_options"
+            reference, kind, options, key, "--eval-option", "evaluation_options"
+        )
+
+    def _features_id(self, reference: str, options: ReadOptions, key: str | None) -> str:
+        return self._further_id(
+            reference, "vectors", options, key, "--feature-option", "feature_options"
         )
 
     def _further_id(
-        self, reference: str, kind: str, options: ReadOptions, flag: str, keyword: str
+        self,
+        reference: str,
+        kind: str,
+        options: ReadOptions,
+        key: str | None,
+        flag: str,
+        keyword: str,
     ) -> str:
         """Of a file whose options are given with `flag` or `keyword`."""
         try:
-            return self._dataset_id(reference, kind, options)
+            return self._dataset_id(reference, kind, options, None, key)
         except ServiceError as error:
             hint = (
                 f" Options for this file are given as {flag} OPTION=VALUE, or in Python as "

@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 from time import thread_time
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from gpu_core.data.readers.containers import host_bytes_to_read
 from gpu_core.job.spec import JobSpec
@@ -60,6 +60,9 @@ class Scheduler:
         """The changes to make, given the live workers. Changes nothing itself."""
         parsing = select(DatasetRow).filter_by(status="parsing", deleted=False)
         parsing = parsing.where(DatasetRow.id.not_in(select(LeaseRow.work_id)))
+        base = aliased(DatasetRow)
+        unready_base = select(base).where(base.id == DatasetRow.base, base.status == "parsing")
+        parsing = parsing.where(~unready_base.exists())
         datasets = session.scalars(parsing.order_by(DatasetRow.created_at)).all()
         queue = _queue(session)
         self._forget_all_but(queue, workers)

@@ -82,11 +82,22 @@ class Work(Base):
 
 class DatasetRow(Work):
     __tablename__ = "datasets"
-    __table_args__ = (Index(None, "owner", "id"),)
+    __table_args__ = (
+        Index(None, "owner", "id"),
+        Index(None, "owner", "idempotency_key", unique=True),
+    )
     id_prefix = "ds_"
 
     kind: Mapped[str]
     options: Mapped[Json]
+    base: Mapped[str | None]
+    """The dataset that the upload is appended to. It may have been deleted since."""
+
+    idempotency_key: Mapped[str | None]
+    sha256: Mapped[str | None]
+    request_hash: Mapped[str | None]
+    """Of the upload's bytes and all that says how to read them. 0.1.0 kept neither hash."""
+
     upload_bytes: Mapped[int]
     parse_bytes: Mapped[int]
     """An upper bound on the memory that parsing takes."""

@@ -26,6 +26,9 @@ class Claim:
     allowance: Allowance = field(default_factory=Allowance)
     """What a dataset may take once it is parsed."""
 
+    base: DatasetRow | None = None
+    """The dataset that it is appended to."""
+
 
 def claim_work(store: Store, scheduler: Scheduler, worker_id: str) -> list[Claim]:
     # Most passes find nothing to do, and need not queue for the lock to learn that.
@@ -76,7 +79,8 @@ def _start(session: Session, start: Start, worker_id: str, lease_seconds: float)
     if start.standby:
         session.delete(start.standby)
     if isinstance(work, DatasetRow):
-        return Claim(start, lease, {}, allowance_for(session, work))
+        base = session.get_one(DatasetRow, work.base) if work.base else None
+        return Claim(start, lease, {}, allowance_for(session, work), base)
     assert start.plan is not None
     work.status, work.stage = "running", "load"
     work.plan = start.plan.model_dump()

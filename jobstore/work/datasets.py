@@ -2,16 +2,18 @@
 
 from contextlib import suppress
 
-from sqlalchemy import Select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from gpu_core.spec.errors import SpecError
 from jobstore.access.owners import Owner
 from jobstore.admission.workers import NO_WORKER, live_workers
 from jobstore.database.connection import OUTAGES, now
 from jobstore.database.tables import CleanupRow, DatasetRow, LeaseRow, unfinished_users
-from jobstore.errors import DatasetInUseError, NotFoundError
+from jobstore.errors import DatasetInUseError, IdempotencyKeyReusedError, NotFoundError
 from jobstore.store import Store
 from jobstore.work import cleanup
+from jobstore.work.bases import take_over
 
 
 def visible(owner: Owner) -> Select[DatasetRow]:
@@ -49,17 +51,50 @@ def drop_upload(store: Store, dataset_id: str) -> None:
             session.query(CleanupRow).filter_by(work_id=dataset_id).update({"stored_bytes": 0})
 
 
-def accept(store: Store, owner: Owner, dataset: DatasetRow) -> None:
-    """Queue a complete upload for parsing."""
+def find_by_key(session: Session, owner: Owner, key: str | None) -> DatasetRow | None:
+    """The dataset that an upload with this Idempotency-Key has made."""
+    return session.scalar(owner.rows(DatasetRow).filter_by(idempotency_key=key)) if key else None
+
+
+def check_repeats(earlier: DatasetRow, request_hash: str | None) -> DatasetRow:
+    if earlier.request_hash != request_hash:
+        raise IdempotencyKeyReusedError(
+            f"This Idempotency-Key made dataset {earlier.id} from another file, or with other "
+            "options. Use a new key."
+        )
+    return earlier
+
+
+def get_base(session: Session, owner: Owner, dataset_id: str) -> DatasetRow:
+    try:
+        return get(session, owner, dataset_id)
+    except NotFoundError as error:
+        raise SpecError("base", str(error)) from None
+
+
+def appended_to(base_id: str) -> Select[DatasetRow]:
+    """The datasets that will still read it."""
+    return select(DatasetRow).filter_by(status="parsing", deleted=False, base=base_id)
+
+
+def accept(store: Store, owner: Owner, dataset: DatasetRow) -> DatasetRow:
+    """Queue a complete upload for parsing, or return the one that has taken its key meanwhile."""
     with store.database.write() as session:
+        if earlier := find_by_key(session, owner, dataset.idempotency_key):
+            return check_repeats(earlier, dataset.request_hash)
         owner.allowance(session, dataset.id).check(dataset.upload_bytes)
         dataset.owner, dataset.status = owner.name, "parsing"
         dataset.waiting_for = None if live_workers(session) else NO_WORKER
+        if dataset.base and (base := get_base(session, owner, dataset.base)).status == "parsing":
+            dataset.waiting_for = f"dataset {base.id}, which has not been parsed yet"
+        elif dataset.base:
+            take_over(dataset, base)
         dataset.stored_bytes = dataset.upload_bytes
         dataset.created_at = dataset.queued_at = now(session)
         session.add(dataset)
         session.query(CleanupRow).filter_by(work_id=dataset.id).delete()
     store.broker.wake_worker()
+    return dataset
 
 
 def delete(store: Store, owner: Owner, dataset_id: str) -> None:
@@ -75,7 +110,11 @@ def _mark_deleted(store: Store, owner: Owner, dataset_id: str) -> list[str]:
             raise DatasetInUseError(
                 f"Job {user} uses this dataset and has not finished. Wait for it, or cancel it."
             )
-        dataset.deleted = True
+        if later := session.scalar(appended_to(dataset_id).limit(1)):
+            raise DatasetInUseError(
+                f"Dataset {later.id} is being appended to this one. Wait for it, or delete it."
+            )
+        dataset.deleted, dataset.idempotency_key = True, None
         if lease := session.get(LeaseRow, dataset_id):
             lease.cancelled = True
         return cleanup.purge_datasets(session)

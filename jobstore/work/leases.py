@@ -6,6 +6,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
+from gpu_core.spec.errors import SpecError
 from jobstore.access.owners import allowance_for
 from jobstore.database.connection import now
 from jobstore.database.tables import DatasetRow, JobRow, Json, LeaseRow, find_work
@@ -13,6 +14,8 @@ from jobstore.errors import StorageQuotaError, describe
 from jobstore.settings import Settings
 from jobstore.storage.layout import result_folder
 from jobstore.work import cleanup, counters, events, jobs, submission
+from jobstore.work.bases import take_over
+from jobstore.work.datasets import appended_to
 
 KEPT_CHECKPOINTS = 2  # the older one serves if the newer proves damaged
 
@@ -132,7 +135,13 @@ def _end_parsing(session: Session, dataset: DatasetRow, ending: Ending) -> None:
         dataset.stored_bytes = ending.details["stored_bytes"]
     elif ending.how == "failed":
         dataset.status, dataset.error, dataset.stored_bytes = "failed", ending.details, 0
+        dataset.idempotency_key = None  # it has made nothing, so a corrected file may use the key
     else:
         return
     dataset.finished_at = now(session)
     submission.release_waiting_jobs(session, dataset)
+    for later in session.scalars(appended_to(dataset.id)).all():
+        try:
+            take_over(later, dataset)
+        except SpecError as error:
+            refuse(session, later, describe(error))

@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+from contextlib import suppress
+from operator import attrgetter
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -30,10 +32,10 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
         spec=spec.model_dump(mode="json"),
         priority=spec.priority,
         idempotency_key=idempotency_key,
-        request_hash=hashlib.sha256(spec.model_dump_json().encode()).hexdigest(),
+        request_hash=_hash(spec.model_dump_json()),
     )
     with store.database.read() as session:
-        if earlier := _replay(session, job):
+        if earlier := _replay(session, job, spec):
             return earlier
         sizing = _resolve(session, job, spec)
         machines = live_machines(session)
@@ -42,7 +44,7 @@ def submit(store: Store, owner: Owner, spec: JobSpec, idempotency_key: str | Non
         job.plan = fit.plan.model_dump() if machines else None
         job.waiting_for = "its turn in the queue" if machines else NO_WORKER
     with store.database.write() as session:
-        if earlier := _replay(session, job):
+        if earlier := _replay(session, job, spec):
             return earlier
         inputs = find_inputs(session, owner, spec)  # under the lock, none can be deleted meanwhile
         if not sizing:
@@ -86,13 +88,32 @@ def _resolve(session: Session, job: JobRow, spec: JobSpec) -> Sizing | None:
     return sizing
 
 
-def _replay(session: Session, job: JobRow) -> JobRow | None:
+def _replay(session: Session, job: JobRow, spec: JobSpec) -> JobRow | None:
     if job.idempotency_key is None:
         return None
     same_key = select(JobRow).filter_by(owner=job.owner, idempotency_key=job.idempotency_key)
     earlier = session.scalar(same_key)
-    if earlier and earlier.request_hash != job.request_hash:
+    if earlier and earlier.request_hash not in (job.request_hash, _hash_as(session, spec, earlier)):
         raise IdempotencyKeyReusedError(
             f"This Idempotency-Key made job {earlier.id} from a different spec. Use a new key."
         )
     return earlier
+
+
+def _hash_as(session: Session, spec: JobSpec, earlier: JobRow) -> str:
+    """The spec's hash, taking a file that was uploaded again for the dataset of `earlier`."""
+    text, own = spec.model_dump_json(), Owner(earlier.owner).rows(DatasetRow)
+    for field, source_id in session.execute(
+        select(InputRow.field, InputRow.source_id).filter_by(job_id=earlier.id)
+    ):
+        with suppress(AttributeError):  # this spec lacks the field's section
+            named = attrgetter(field)(spec)
+            rows = own.where(DatasetRow.id.in_([source_id, named]))
+            match [row.request_hash for row in session.scalars(rows)]:
+                case [str(one), other] if one == other:
+                    text = text.replace(named, source_id)
+    return _hash(text)
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

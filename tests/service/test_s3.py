@@ -6,22 +6,16 @@ import pytest
 from pydantic import SecretStr
 
 from benchmarks.harness.programs import HOST, eventually, free_port
-from benchmarks.harness.servers import SeaweedS3
 from jobstore.store import Store
-from tests.service.support import EDGES, QUICK, problem, required
+from tests.service.support import EDGES, QUICK, problem
 from tests.worker.hooks import pause_first_attempt
 from worker.service import Worker
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with required(in_ci=False), SeaweedS3(tmp_path_factory.mktemp("s3")) as server:
-        yield server.settings | {"s3_secret_key": SecretStr(server.settings["s3_secret_key"])}
 
 
 @pytest.fixture
 def settings(settings, s3, postgres, redis, tmp_path):
     """Only servers are shared. The API's scratch folder is made only for queries."""
+    s3 = s3.settings | {"s3_secret_key": SecretStr(s3.settings["s3_secret_key"])}
     servers = {"database_url": postgres.create_database(), "broker_url": redis.url}
     return settings.model_copy(update=s3 | servers | {"scratch_dir": str(tmp_path / "api")})
 

@@ -1,11 +1,15 @@
 """Turn an upload into a dataset."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pyarrow as pa
 
+from gpu_core.data.append import append
 from gpu_core.data.checksums import write_checksums
-from gpu_core.data.datasets import array_bytes, save_dataset
+from gpu_core.data.datasets import array_bytes, load_dataset, save_dataset
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
-from gpu_core.data.readers.read import read_dataset
+from gpu_core.data.readers.read import Reading, read_dataset
 from jobstore.access.allowance import Allowance
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from worker.attempt.channel import Channel, Message
@@ -30,6 +34,8 @@ def run(order: Message, channel: Channel) -> Message:
             allowance.check_parsed,
             files.folder,
         )
+        if base := order.get("base"):
+            reading = _appended(reading, files.fetch_verified(base["folder"]), base["reading"])
         allowance.check_parsed(array_bytes(reading.dataset))
         save_dataset(reading.dataset, files.output)
         stored_bytes = sum(path.stat().st_size for path in files.output.iterdir())
@@ -44,3 +50,21 @@ def run(order: Message, channel: Channel) -> Message:
             "total_weight": reading.total_weight,
         },
     }
+
+
+def _appended(reading: Reading, folder: Path, base: Message) -> Reading:
+    """`base` is what was reported of the dataset in `folder`."""
+    totals, warnings = (base["total_weight"], reading.total_weight), list(reading.warnings)
+    if base["weighted"] != reading.weighted:
+        has, lacks = ("The base", "this file") if base["weighted"] else ("This file", "the base")
+        warnings.append(
+            f"{has} has weights and {lacks} has none, so each row of {lacks} weighs 1. The "
+            "`weight` option names their column, or is `none`."
+        )
+    return replace(
+        reading,
+        dataset=append(load_dataset(folder), reading.dataset, totals),
+        warnings=warnings,
+        weighted=base["weighted"] or reading.weighted,
+        total_weight=sum(totals),
+    )

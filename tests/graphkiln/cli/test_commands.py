@@ -199,6 +199,17 @@ def test_words_are_trained_continued_and_laid_out(cli, url, tmp_path):
     assert "largevis" in cli("run", "new.txt", "--kind", "vectors", status=1).err
 
 
+def test_results_are_written_only_if_every_requirement_holds(cli, url, tmp_path):
+    run = ("run", "friends.csv", "--url", url, "--dim", 8, "--epochs", 10, "--holdout", 0.1)
+    run += ("--idempotency-key", "gate", "--require", "auc > 0", "--require")
+    assert "which is not >= 1.5" in cli(*run, "auc>=1.5", status=1).err
+    assert "no metric f1. It has auc" in cli(*run, "f1>=0", status=1).err
+    assert "quotes" in cli(*run, "auc", status=2).err
+    assert not (tmp_path / "embeddings").exists()
+    cli(*run, "auc<=1", "--out", (tmp_path / "kept").as_uri())
+    assert (tmp_path / "kept/manifest.json").exists()
+
+
 def test_estimate_from_counts(cli, url):
     printed = cli(
         "estimate", "--url", url, "--nodes", 10**6, "--edges", 10**7, "--memory-limit", "512MiB"
@@ -224,6 +235,7 @@ def test_failures_of_the_file_and_of_the_job_fail_the_command(cli, url, tmp_path
         ("run friends.csv --encoding klingon", "encoding:"),
         ("run friends.csv --spec missing.yaml", "missing.yaml"),
         ("run friends.csv --out friends.csv/vectors", "friends.csv/vectors"),
+        ("run friends.csv --out nonsense://lake/out", "nonsense://lake/out is not a URL"),
         ("worker", "GRAPHKILN_DATABASE_URL"),
     ],
 )

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import os
 
 import httpx
 import pytest
 
-from graphkiln import Client, DownloadError, ServiceError, UnreachableError
+from graphkiln import Client, Dataset, DownloadError, ServiceError, UnreachableError
 
 CONTENT = bytes(range(200))
 JOB = {
@@ -18,17 +19,20 @@ JOB = {
     "created_at": "2026-01-01T00:00:00Z",
     "progress": {"fraction": 1, "samples_per_second": None, "loss": None, "eta_seconds": None},
 }
+DATASET = JOB | {"id": "ds_1", "kind": "graph", "status": "parsing"}
+DATASET |= dict.fromkeys(Dataset.model_fields.keys() - DATASET.keys())
 
 
 class Script(httpx.BaseTransport):
     """Gives each answer in turn, and raises those that are errors."""
 
     def __init__(self, *answers):
-        self.answers, self.requests = list(answers), []
+        self.answers, self.requests, self.bodies = list(answers), [], []
         self.client = Client("http://service.invalid", "secret", patience=2, transport=self)
 
     def handle_request(self, request):
         self.requests.append(request)
+        self.bodies.append(b"".join(request.stream))
         answer = self.answers.pop(0)
         if isinstance(answer, Exception):
             raise answer
@@ -60,12 +64,24 @@ def test_a_submission_is_repeated_under_one_idempotency_key():
     assert set(script.headers("Authorization")) == {"Bearer secret"}
 
 
-def test_an_upload_that_may_have_arrived_is_not_repeated(tmp_path):
+def test_a_broken_upload_is_sent_again_whole_and_under_one_key(tmp_path):
     (path := tmp_path / "edges").write_text("a,b\n")
-    script = Script(httpx.ConnectError("refused"), httpx.ReadError("reset"))
-    with pytest.raises(UnreachableError):
-        script.client.upload(path)
-    assert len(script.requests) == 2
+    script = Script(JOB, httpx.WriteError("reset"), httpx.ReadError("reset"), DATASET)
+    script.client.job("job_1")
+    assert script.client.upload(path).id == "ds_1"
+    assert script.bodies[1:] == [b"a,b\n"] * 3
+    first, second, third = script.headers("Idempotency-Key")[1:]
+    assert first == second == third is not None
+
+
+def test_a_pipe_that_has_been_read_is_not_sent_again():
+    reading, writing = os.pipe()
+    os.write(writing, b"a,b\n")
+    os.close(writing)
+    script = Script(httpx.ReadError("reset"))
+    with os.fdopen(reading), pytest.raises(UnreachableError):
+        script.client.upload(f"/dev/fd/{reading}")
+    assert script.bodies == [b"a,b\n"]
 
 
 def test_a_refusal_is_not_repeated_and_keeps_its_code():

@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 from scipy import sparse
 
@@ -132,3 +133,12 @@ def test_sentences_and_flat_labels(read):
     for data in (["x", "y", "x"], np.array([5, 6, 5])):
         labels = read(data, "labels")
         assert (labels.ids.to_pylist(), labels.pairs[:, 1].tolist()) == (list("012"), [0, 1, 0])
+
+
+def test_a_list_of_paths_and_a_pyarrow_dataset_are_one_table(read, tmp_path):
+    paths = [tmp_path / f"part-{number}.csv" for number in range(2)]
+    for path, row in zip(paths, ("a,b", "b,c"), strict=True):
+        path.write_text(f"source,target\n{row}\n")
+    for data in (paths, list(map(str, paths)), ds.dataset(paths, format="csv")):
+        graph = read(data)
+        assert (graph.ids.to_pylist(), graph.num_edges) == (["a", "b", "c"], 2)

@@ -1,0 +1,91 @@
+"""An upload's bytes: one file as it is, or the parts of a table as a tar archive."""
+
+import re
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from gpu_core.spec.errors import InputError
+from graphkiln.client.parts import Part, find_parts, scan_parts
+
+Data = Any
+"""A file, folder, glob or URL, a list of those, or a pyarrow dataset."""
+
+_CHUNK_BYTES = 2**20
+_ARCHIVE_END = bytes(2 * tarfile.BLOCKSIZE)
+
+
+def is_arrow_dataset(data: Data) -> bool:
+    return hasattr(data, "get_fragments")
+
+
+class Body:
+    """The same files always give the same bytes, so the service can tell a repeated upload."""
+
+    def __init__(self, data: Data) -> None:
+        self.path: Path | None = None
+        """If it is one local file or pipe."""
+
+        self.size: int | None = None
+        self.is_repeatable = self.is_archive = True
+        self._parts: Callable[[], Iterable[Part]]
+        if is_arrow_dataset(data):
+            self.name, self._parts = "dataset", partial(scan_parts, data)
+            return
+        given = [data] if isinstance(data, str | PathLike) else data
+        locations = [fspath(each) for each in given]
+        if not locations:
+            raise InputError("The list of files is empty.")
+        if len(locations) == 1 and (path := Path(locations[0])).exists() and not path.is_dir():
+            self.path, self.is_repeatable = path, path.is_file()
+            size = path.stat().st_size if path.is_file() else None
+            parts = [Part(path.name, size, partial(path.open, "rb"))]
+        else:
+            parts = find_parts(locations)
+        self._parts, self.is_archive = parts.copy, len(parts) > 1
+        if self.is_archive:
+            self.name = re.split(r"[/\\]", locations[0].rstrip("/\\"))[-1]
+            self.name += f" and {len(locations) - 1} more" * (len(locations) > 1)
+            self.size = sum(_archived_size(part) for part in parts) + len(_ARCHIVE_END)
+        else:
+            self.name, self.size = parts[0].name, parts[0].size
+
+    def __iter__(self) -> Iterator[bytes]:
+        for part in self._parts():
+            if self.is_archive:
+                yield _header(part)
+            yield from _content(part)
+            if self.is_archive:
+                yield _padding(part)
+        if self.is_archive:
+            yield _ARCHIVE_END
+
+
+def _content(part: Part) -> Iterator[bytes]:
+    size = 0
+    with part.open() as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            size += len(chunk)
+            if part.size is not None and size > part.size:
+                break
+            yield chunk
+    if part.size not in (None, size):
+        raise InputError(f"{part.name} changed while it was sent. Wait until it is complete.")
+
+
+def _header(part: Part) -> bytes:
+    """With no time and no owner."""
+    entry = tarfile.TarInfo(part.name)
+    entry.size = part.size or 0
+    return entry.tobuf(tarfile.PAX_FORMAT, "utf-8")
+
+
+def _padding(part: Part) -> bytes:
+    return bytes(-(part.size or 0) % tarfile.BLOCKSIZE)
+
+
+def _archived_size(part: Part) -> int:
+    return len(_header(part)) + (part.size or 0) + len(_padding(part))

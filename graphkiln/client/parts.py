@@ -1,0 +1,94 @@
+"""Finding the files that are the parts of one table."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from graphkiln.client.buckets import locate, reporting
+from graphkiln.client.errors import NoFileError
+
+if TYPE_CHECKING:
+    from pyarrow.fs import FileInfo, FileSystem
+
+_WILDCARD = re.compile(r"[*?[]")
+_PART_BYTES = 2**26
+
+
+class Part(NamedTuple):
+    name: str
+    size: int | None
+    """A pipe has none."""
+
+    open: Callable[[], IO[Any]]
+
+
+def find_parts(locations: Iterable[str | Path]) -> list[Part]:
+    """Of files, folders and globs, in that order and each once. Hidden files are passed over."""
+    found: dict[str, Part] = {}
+    for location in locations:
+        with reporting(location):
+            system, path = locate(location)
+            files = sorted(_files(system, path), key=lambda info: info.path)
+        if not files:
+            where = "in " * _is_folder(system.get_file_info(path))
+            raise NoFileError(f"There is no file {where}{location}. Check the path.")
+        for info in files:
+            # Unlike a stream, this does not decompress.
+            opener = partial(system.open_input_file, info.path)
+            found[info.path] = Part(info.path.lstrip("/"), info.size, opener)
+    folder = posixpath.commonpath([posixpath.dirname(part.name) for part in found.values()])
+    return [part._replace(name=part.name[len(folder) :].lstrip("/")) for part in found.values()]
+
+
+def scan_parts(dataset: Any) -> Iterator[Part]:
+    """A pyarrow dataset's rows as Parquet. Its own files lack its filter and partition columns."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    batches = iter(dataset.to_batches())
+    for number in count():
+        file, has_rows = pa.BufferOutputStream(), False
+        with pq.ParquetWriter(file, dataset.schema) as writer:
+            while file.tell() < _PART_BYTES and (batch := next(batches, None)) is not None:
+                writer.write_batch(batch)
+                has_rows |= batch.num_rows > 0
+        if number and not has_rows:
+            return
+        content = file.getvalue()
+        yield Part(f"part-{number:05}.parquet", content.size, partial(pa.BufferReader, content))
+
+
+def _files(system: "FileSystem", path: str) -> Iterator["FileInfo"]:
+    if (info := system.get_file_info(path)).is_file:
+        yield info
+        return
+    pattern: list[str] = []
+    while _WILDCARD.search(path) and not _is_folder(system.get_file_info(path)):
+        path, last = posixpath.split(path)
+        pattern.insert(0, last)
+    yield from _matching(system, path, pattern)
+
+
+def _matching(system: "FileSystem", folder: str, pattern: list[str]) -> Iterator["FileInfo"]:
+    """One level at a time, so that a glob lists no more than it must. A folder matches whole."""
+    from pyarrow.fs import FileSelector
+
+    first, *rest = pattern or ["*"]
+    if first == "**":
+        yield from _matching(system, folder, rest)
+    for info in system.get_file_info(FileSelector(folder, allow_not_found=True)):
+        if info.base_name.startswith(".") or not fnmatchcase(info.base_name, first):
+            continue
+        if _is_folder(info):
+            yield from _matching(system, info.path, pattern if first == "**" else rest)
+        elif info.is_file and not rest:
+            yield info
+
+
+def _is_folder(info: "FileInfo") -> bool:
+    return info.type.name == "Directory"
