@@ -134,8 +134,8 @@ def _check_widths(cells: Cells, width: int, exact: bool) -> None:
         raise cells.lines.error(
             row,
             f"the table has {width} columns, and this row {cells.widths[row]}. Complete the row, "
-            "or put quotes around a name that holds the delimiter. If each row lists all of a "
-            "node's neighbours or labels, set the `format` option to `adjlist`.",
+            "or put quotes around a name that holds spaces or the delimiter. If each row lists "
+            "all of a node's neighbours or labels, set the `format` option to `adjlist`.",
         )
 
 

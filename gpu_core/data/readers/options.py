@@ -43,6 +43,15 @@ FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "nt
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 DOUBLE_COLON = "::"
 
+ROLES = {
+    "graph": ("source", "target"),
+    "triples": ("head", "relation", "tail"),
+    "interactions": ("user", "item"),
+    "labels": ("node", "label"),
+    "vectors": ("id", "vector"),
+}
+"""The columns that each kind needs, in their usual order."""
+
 TEXT_OPTIONS = {"window", "min_count"}
 COLUMN_OPTIONS = {
     "graph": {"source", "target", "weight"},

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.datasets import SparseVectors, Vectors
-from gpu_core.data.readers.guess.names import ROLES
+from gpu_core.data.readers.options import ROLES
 from gpu_core.data.readers.rows import NODE_ROLES, TAG_ROLES, Numbered
 
 _ROWS, _NUMBERS, _CHARACTERS = 3, 4, 100

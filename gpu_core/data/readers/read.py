@@ -10,7 +10,7 @@ from gpu_core.data.datasets import Dataset
 from gpu_core.data.readers.bipartite import separate_id_spaces
 from gpu_core.data.readers.build import build_graph, build_interactions, build_labels, build_triples
 from gpu_core.data.readers.corpus import read_corpus
-from gpu_core.data.readers.guess.doubts import warn_of_misreadings, warn_of_ratings
+from gpu_core.data.readers.guess.doubts import warn_of_misreadings
 from gpu_core.data.readers.options import (
     COLUMN_OPTIONS,
     TEXT_OPTIONS,
@@ -22,6 +22,7 @@ from gpu_core.data.readers.preview import first_rows, first_vectors
 from gpu_core.data.readers.registry import read_any_format, read_any_vectors
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source
+from gpu_core.data.readers.weights import warn_of_ratings
 from gpu_core.spec.errors import InputError
 
 

@@ -33,8 +33,9 @@ def excerpt(text: str) -> str:
     return repr(text[:_EXCERPT_CHARACTERS]) + ("..." if len(text) > _EXCERPT_CHARACTERS else "")
 
 
-def excerpts(texts: Sequence[str]) -> str:
-    return ", ".join(map(excerpt, texts[:8])) + (", ..." if len(texts) > 8 else "")
+def excerpts(texts: Sequence[str | int]) -> str:
+    shown = (excerpt(text) if isinstance(text, str) else str(text) for text in texts[:8])
+    return ", ".join(shown) + (", ..." if len(texts) > 8 else "")
 
 
 def suffix_of(name: str) -> str:
@@ -113,6 +114,12 @@ class Source:
     def picks(self) -> list[str]:
         """The options that pick the column of ids or of vectors."""
         return [role for role in _PICKS.split() if getattr(self.options, role) is not None]
+
+    @property
+    def picks_by_name(self) -> bool:
+        """Which implies a header."""
+        picks = [getattr(self.options, role) for role in (*self.picks, "weight", "time", "id")]
+        return any(pick not in (None, "none") and not pick.isdigit() for pick in picks)
 
     @property
     def warnings(self) -> list[str]:

@@ -30,3 +30,18 @@ class WeightParser(NumberParser):
         lines.refuse(weights < 0, _NEGATIVE[self._source.kind])
         lines.refuse(~(weights <= _HEAVIEST), f"the weight is not a finite number. {_REMEDY}")
         return weights
+
+
+def warn_of_ratings(source: Source, weights: np.ndarray) -> None:
+    """Counts are small whole numbers too, but among those the smallest is the commonest."""
+    if weights.max() > 10 or (2 * weights % 1).any():
+        return
+    halves = np.bincount((2 * weights).astype(np.uint8))
+    heading = str(source.read_as.get("columns", {}).get("weight", "")).lower()
+    is_named_so = "rat" in heading or "star" in heading
+    if np.count_nonzero(halves) > 1 and (is_named_so or halves.argmax() > 2 * weights.min()):
+        source.warn(
+            "The weights look like ratings. A weight is the confidence that the user likes the "
+            "item, so a low rating counts as weak liking, not as dislike. Remove such rows if "
+            "they are dislikes, or set the `weight` option to `none` to count all rows alike."
+        )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.guess import names
-from gpu_core.data.readers.guess.sample import REMARK, all_numbers, sample_rows, surely_rows
+from gpu_core.data.readers.guess.sample import REMARK, all_numbers, plain_rows
 from gpu_core.data.readers.lines import lengths, matches
 from gpu_core.data.readers.rows import Rows, check_name_lengths, interleave
 from gpu_core.data.readers.source import Source
@@ -44,7 +44,7 @@ def read_label_lines(source: Source, head: list[Block]) -> Iterator[Rows]:
 def _lists(source: Source, head: list[Block], marks: str) -> Iterator[Cells]:
     banner = NETWORKX_BANNER.match(head[0].data)
     first_line = 4 if banner else 1
-    rows = [row for row in surely_rows(sample_rows(head, BLANKS)) if row.number >= first_line]
+    rows = [row for row in plain_rows(head, BLANKS) if row.number >= first_line]
     delimiter = source.options.delimiter or next(
         (
             mark

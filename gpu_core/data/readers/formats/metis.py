@@ -13,7 +13,7 @@ from gpu_core.data.readers.text import Block, read_blocks, split_lines
 from gpu_core.data.readers.weights import WeightParser
 from gpu_core.spec.errors import InputError
 
-START = re.compile(
+COUNTS = re.compile(
     rb"(?:%.*\n)*+ *(\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+([01]{1,3})(?:[ \t]+(\d{1,3}))?)?[ \t]*\n"
 )
 
@@ -26,7 +26,7 @@ def declared_shape(start: re.Match[bytes]) -> tuple[int, int, int, int]:
 
 
 def read_metis(source: Source, head: list[Block]) -> Numbered:
-    if not (start := START.match(head[0].data)):
+    if not (start := COUNTS.match(head[0].data)):
         raise InputError(
             "A METIS file starts with its numbers of nodes and edges. Leave out `format`."
         )

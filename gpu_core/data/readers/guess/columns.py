@@ -6,7 +6,7 @@ from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.guess.misreads import check_order, refuse_matrix
 from gpu_core.data.readers.guess.sample import (
     DATE,
-    EPOCH_TIME,
+    MOMENT,
     YEAR,
     Table,
     all_match,
@@ -18,7 +18,8 @@ from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.times import TIME
 from gpu_core.spec.errors import InputError
 
-_TIMES = f"{EPOCH_TIME}|{DATE}|{YEAR}"
+_TIMES = f"{MOMENT}|{YEAR}"
+_STATEMENT = {"subject", "predicate", "object"}
 _ALIASES = {"node": "source", "label": "target", "user": "source", "item": "target"}
 _MEASURES = {"graph": ("weight",), "interactions": ("weight", "time")}
 
@@ -29,8 +30,8 @@ def choose_columns(source: Source, table: Table) -> dict[str, int]:
     chosen = _picked(source, table)
     guided = bool(chosen) or source.options.weight is not None
     if not guided and source.kind in _MEASURES:
-        refuse_matrix(table)
-    _choose_by_name(source.kind, table, chosen)
+        refuse_matrix(source, table)
+    _choose_by_name(source, table, chosen)
     if missing := [role for role in roles if role not in chosen]:
         spare = _spare_columns(table, chosen, len(missing))
         if len(spare) < len(missing):
@@ -43,10 +44,15 @@ def choose_columns(source: Source, table: Table) -> dict[str, int]:
         elif len(missing) == 2 and source.kind == "graph":
             spare = _sharing_ids(table, spare) or spare
         chosen.update(zip(missing, spare, strict=False))
-        if source.kind != "labels":
-            _refuse_measures(table, {role: chosen[role] for role in missing})
+        for role in missing if source.kind != "labels" else ():
+            name = table.headings.get(chosen[role], "")
+            if names.is_measure(name) and all_numbers(table.values[chosen[role]]):
+                raise table.unclear(
+                    f"no column is named as the {role}, and {excerpt(name)} seems to hold "
+                    f"something else. Add the column, or set the `{role}` option."
+                )
     if source.kind == "interactions" and source.options.time is None:
-        chosen.update(_time_column(source, table, chosen))
+        chosen.update(_time_column(table, chosen))
     if source.kind in _MEASURES and source.options.weight is None:
         chosen.update(_weight_column(source, table, chosen))
 
@@ -89,59 +95,42 @@ def picked_column(table: Table, option: str, pick: str) -> int:
     )
 
 
-def _choose_by_name(kind: str, table: Table, chosen: dict[str, int]) -> None:
+def _choose_by_name(source: Source, table: Table, chosen: dict[str, int]) -> None:
     # `start` and `end` above dates are not an edge's ends.
-    headings = {
-        i: name for i, name in table.headings.items() if not all_match(DATE, table.values[i])
-    }
-
-    def free() -> dict[int, str]:
-        return {i: name for i, name in headings.items() if i not in chosen.values()}
-
-    roles = names.ROLES[kind]
+    free = {i: name for i, name in table.headings.items() if not all_match(DATE, table.values[i])}
+    free = {i: name for i, name in free.items() if i not in chosen.values()}
+    roles, found = names.ROLES[source.kind], {}
+    plain = {name.lower(): index for index, name in free.items()}
+    if source.kind == "triples" and plain.keys() >= _STATEMENT:
+        free = {plain[name]: name for name in _STATEMENT}
     for role in roles:
-        if role not in chosen and (index := names.named(role, free())) is not None:
-            chosen[role] = index
-            if role == "label" and _is_caption(table.values[index]):
-                other = names.named(role, free())
-                chosen[role] = index if other is None else other
-    ends = (roles[0], roles[-1])
-    if kind != "labels" and chosen.keys().isdisjoint(ends) and (pair := names.paired(free())):
-        chosen.update(zip(ends, pair, strict=True))
-
-
-def _is_caption(values: list[str]) -> bool:
-    """Gephi's `Label` is each node's display name, and no class."""
-    return len(set(values)) == len(values)
+        if role not in chosen and (index := names.named(role, free)) is not None:
+            found[role], _ = index, free.pop(index)
+            # Gephi's `Label` is each node's display name, and no class.
+            is_caption = len(set(table.values[index])) == len(table.values[index])
+            if role == "label" and is_caption and (other := names.named(role, free)) is not None:
+                found[role] = other
+    start, end = roles[0], roles[-1]
+    if start != "node" and not {start, end} & {*chosen, *found} and (pair := names.paired(free)):
+        found[start], found[end] = pair
+    chosen.update(found)
+    is_directed = source.kind == "triples" or (source.kind == "graph" and source.directed)
+    if is_directed and found.get(start, 0) > found.get(end, len(table.values)):
+        source.warn(
+            f"Read each row from {table.describe([found[start]])} to "
+            f"{table.describe([found[end]])}, against the order of the columns. The `{start}` and "
+            f"`{end}` options turn it round."
+        )
 
 
 def _spare_columns(table: Table, chosen: dict[str, int], wanted: int) -> list[int]:
     """Columns without a role; only the likely ones, if there are `wanted` of those."""
-    spare = [
-        index
-        for index, values in enumerate(table.values)
-        if index not in chosen.values()
-        and any(values)
-        and not (table.names and (index == 0 or table.names[index]) and _is_index(table, index))
-    ]
+    # An index that is all there is to name a node by, as in a series of labels, is spare.
+    skipped = {*chosen.values(), *(table.indexes if len(table.values) > 2 else ())}
+    spare = [i for i, values in enumerate(table.values) if i not in skipped and any(values)]
     headings = table.headings
     likely = [index for index in spare if not names.is_aside(headings.get(index, ""))]
     return likely if len(likely) >= wanted else spare
-
-
-def _is_index(table: Table, index: int) -> bool:
-    """An index that is all there is to name a node by, as in a labels series, is not spare."""
-    return len(table.values) > 2 and names.is_row_index((table.names or [])[index])
-
-
-def _refuse_measures(table: Table, guessed: dict[str, int]) -> None:
-    for role, index in guessed.items():
-        name = table.headings.get(index, "")
-        if names.is_measure(name) and all_numbers(table.values[index]):
-            raise table.unclear(
-                f"no column is named as the {role}, and {excerpt(name)} seems to hold something "
-                f"else. Add the column, or set the `{role}` option."
-            )
 
 
 def _sharing_ids(table: Table, spare: list[int]) -> list[int] | None:
@@ -152,7 +141,7 @@ def _sharing_ids(table: Table, spare: list[int]) -> list[int] | None:
     return None
 
 
-def _time_column(source: Source, table: Table, chosen: dict[str, int]) -> dict[str, int]:
+def _time_column(table: Table, chosen: dict[str, int]) -> dict[str, int]:
     spare = _spare_columns(table, chosen, len(table.values))
     readable = [index for index in spare if all_match(TIME, table.values[index])]
     if headings := table.headings:

@@ -1,89 +1,101 @@
-"""Which character separates the cells."""
+"""Which mark separates the cells."""
+
+import re
+from typing import NamedTuple
 
 from gpu_core.data.readers.cells import BLANKS
 from gpu_core.data.readers.decimals import is_number
 from gpu_core.data.readers.guess import names
-from gpu_core.data.readers.guess.sample import (
-    Row,
-    all_numbers,
-    column,
-    most_common,
-    overlap,
-    sample_rows,
-    surely_rows,
-)
+from gpu_core.data.readers.guess.sample import MOST_TITLES, Row, most_common, plain_rows
 from gpu_core.data.readers.options import DELIMITERS, DOUBLE_COLON
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block
 
-_BY_PREFERENCE = ("\t", ";", "|", ",", DOUBLE_COLON, BLANKS)  # the earlier, the rarer inside a name
+_BY_PREFERENCE = ("\t", ";", "|", ",", DOUBLE_COLON, BLANKS)  # the earlier, the rarer in a name
 _NAMES = {mark: name for name, mark in DELIMITERS.items()} | {DOUBLE_COLON: "`::`"}
+
+
+class _Evidence(NamedTuple):
+    """For one mark, the strongest first."""
+
+    splits: bool
+    is_regular: bool
+    has_header: bool
+    quotes_enclose_cells: bool
+    content: float
+    share_of_rows: float
+    """That need not be taken for titles. A tab is so rare in a name that it has them all."""
+
+
+_NONE = _Evidence(False, False, False, False, 0, 0)
 
 
 def find_delimiter(source: Source, head: list[Block]) -> str:
     if source.options.delimiter:
         return source.options.delimiter
-    present = [mark for mark in _BY_PREFERENCE[:-1] if any(mark.encode() in b.data for b in head)]
-    samples = {mark: surely_rows(sample_rows(head, mark)) for mark in (*present, BLANKS)}
-    if _numbers_in_columns(samples[BLANKS]) and not _numbers_in_columns(samples.get("\t", [])):
-        # Commas may be decimal marks here, and tabs may be mixed with spaces.
-        return BLANKS
-    if not _numbers_in_columns(samples.get(DOUBLE_COLON, [])[1:]):
-        samples.pop(DOUBLE_COLON, None)
-    usable = {mark: rows for mark, rows in samples.items() if _splits(rows, source.kind)}
-    if not usable:
-        return next(iter(samples))
-    scores = {mark: _score(mark, rows, source.kind) for mark, rows in usable.items()}
-    best, *rivals = (mark for mark in usable if scores[mark] == max(scores.values()))
-    if rivals and rivals[0] != BLANKS and (best, rivals[0]) != (";", ","):
-        source.warn(
-            f"Cells were split at each {_NAMES[best]}, but each {_NAMES[rivals[0]]} would do as "
-            "well. The `delimiter` option settles it."
-        )
+    marks = [mark for mark in _BY_PREFERENCE[:-1] if any(mark.encode() in it.data for it in head)]
+    marks = [mark for mark in marks if mark != source.options.label_separator] + [BLANKS]
+    samples = {mark: plain_rows(head, mark) for mark in marks}
+    if _starts_with_numbers(samples[BLANKS]) and not _starts_with_numbers(samples.get("\t", [])):
+        return BLANKS  # commas may be decimal marks here, and tabs may be mixed with spaces
+    found = {mark: _weigh(mark, rows, source.kind) for mark, rows in samples.items()}
+    if "\t" in found and found["\t"].splits:
+        del found[BLANKS]  # which would split at the same tabs, and inside names too
+    best, *others = sorted(found, key=found.__getitem__, reverse=True)
+    for mark in others:
+        is_close = found[mark] == found[best] or (mark == "\t" and not found[best].has_header)
+        if is_close and found[mark].splits and mark != BLANKS:
+            source.warn(
+                f"Cells were split at each {_NAMES[best]}, but each {_NAMES[mark]} might do as "
+                "well. The `delimiter` option settles it."
+            )
     return best
 
 
-def _splits(rows: list[Row], kind: str) -> bool:
-    """Most rows have several cells, apart from titles."""
-    several = [len(row.filled) > 1 for row in rows]
-    after_titles = several[several.index(True) :] if any(several[:20]) else [False]
-    return _has_header(rows, kind) or (
-        2 * sum(after_titles) >= len(after_titles) and 3 * sum(several) >= len(several) - 3
+def _starts_with_numbers(rows: list[Row]) -> bool:
+    return bool(rows) and all(sum(map(str.isdigit, row.cells[:2])) == 2 for row in rows)
+
+
+def _weigh(mark: str, rows: list[Row], kind: str) -> _Evidence:
+    width = most_common(len(row.cells) for row in rows[::-1] if len(row.filled) > 1)
+    body = [row for row in rows if len(row.cells) == width]
+    if not body:
+        return _NONE
+    titles = min(rows.index(body[0]), MOST_TITLES)
+    share = len(body) / (len(rows) - titles)
+    # Split at the wrong mark, a row still has the right one in it, and so is never a header.
+    has_header = share >= (0.9 if mark == BLANKS else 0.5) and any(
+        not re.search(names.MARK, row.text.replace(mark, ""))
+        and (names.names_every_role(row.cells, kind) or names.sounds_like_names(row.cells, kind))
+        for row in body[:MOST_TITLES]
+    )
+    cell = rf' *(?:"(?:[^"]|"")*+" *|[^"{mark}]*+)'
+    quoted = [re.fullmatch(f"{cell}(?:[{mark}]+{cell})*+", r.text) for r in rows if '"' in r.text]
+    content = _content(body, kind)
+    is_even = share >= 0.9 and 2 * titles <= len(rows) and width >= len(names.ROLES[kind])
+    if mark == BLANKS:  # they split any words, and those of `a, b` too
+        is_even &= content > 0 or (len(quoted) > 0.9 * len(body) and all(quoted))
+        is_even &= not any(cell[-1] in ",;|" for cell in body[-1].filled[:-1])
+    if (
+        mark == DOUBLE_COLON
+        and not (content or body[-1].cells[0].isdigit())
+        and " " in body[-1].text
+    ):
+        return _NONE  # as in `std::a std::b`
+    splits = has_header or 3 * sum(len(row.filled) > 1 for row in rows) >= len(rows) - 3
+    covered = 1 if mark == "\t" else len(body) / len(rows)
+    is_regular = is_even or has_header
+    return _Evidence(
+        splits, is_regular, has_header, all(quoted), is_even * content, is_even * covered
     )
 
 
-def _has_header(rows: list[Row], kind: str) -> bool:
-    return any(
-        names.names_every_role(row.cells, kind) or "shared name" in row.cells for row in rows[:20]
-    )
-
-
-def _numbers_in_columns(rows: list[Row]) -> bool:
-    return bool(rows) and all(
-        len(row.cells) > 1 and row.cells[0].isdigit() and row.cells[1].isdigit() for row in rows
-    )
-
-
-def _share_of_numbers(rows: list[Row]) -> float:
-    cells = [cell for row in rows for cell in row.filled]
-    return sum(map(is_number, cells)) / max(len(cells), 1)
-
-
-def _score(mark: str, rows: list[Row], kind: str) -> tuple[float, ...]:
-    body = [row for row in rows if len(row.filled) > 1]
-    width = most_common(len(row.cells) for row in body)
-    enough = width >= len(names.ROLES[kind])
-    even = enough and sum(len(row.cells) == width for row in body) >= 0.9 * len(rows)
-    # Split at the wrong mark, the right one stays behind at the edge of a cell: `a, b`.
-    clean = not any(cell[-1] in ",;|" for row in body[-5:] for cell in row.filled[:-1])
-    recurring = overlap(column(body, 0), column(body, 2 if kind == "triples" else 1))
-    weights = kind == "graph" and width == 3 and all_numbers(column(body, 2))
-    return (
-        _has_header(rows, kind),
-        mark == "\t",
-        enough,
-        clean or mark != BLANKS,
-        _share_of_numbers(body[-5:]) if kind == "vectors" else 0,
-        even and recurring,
-        even and weights and not any(set(",;|") & set(row.cells[1]) for row in body),
-    )
+def _content(body: list[Row], kind: str) -> float:
+    """How much the columns look like the kind's: numbers, or ends that share ids, and weights."""
+    if kind == "vectors":
+        cells = [cell for row in body[-5:] for cell in row.filled]
+        return sum(map(is_number, cells)) / max(len(cells), 1)
+    first, second, *rest = zip(*(row.cells for row in body), strict=True)
+    recurs = bool(set(first) & set(rest[0] if kind == "triples" and rest else second) - {""})
+    has_weights = bool(rest) and all(map(is_number, rest[0][-5:]))
+    return 2 * recurs + (has_weights and not re.search(names.MARK, "".join(second)))

@@ -12,31 +12,26 @@ def warn_of_misreadings(source: Source, numbered: Numbered) -> None:
     for ids in [numbered.ids] + [numbered.tag_ids] * (source.kind == "interactions"):
         _warn_of_reformatted_ids(source, ids)
         _warn_of_lookalikes(source, ids)
-    if source.read_as["format"] not in ("table", "xlsx") or len(numbered.nodes) < 2:
-        return
-    if source.options.header is None and not source.read_as["header"]:
+    if source.kind == "labels":
+        _warn_of_labels(source, numbered.tag_ids, len(numbered.tags))
+    is_table = source.read_as["format"] in ("table", "xlsx") and len(numbered.nodes) > 1
+    if is_table and source.options.header is None and not source.read_as["header"]:
         _warn_of_first_row(source, numbered)
 
 
-def warn_of_ratings(source: Source, weights: np.ndarray) -> None:
-    """Counts are small whole numbers too, but among those the smallest is the commonest."""
-    if weights.max() > 10 or (2 * weights % 1).any():
-        return
-    halves = np.bincount((2 * weights).astype(np.uint8))
-    heading = str(source.read_as.get("columns", {}).get("weight", "")).lower()
-    is_named_so = "rat" in heading or "star" in heading
-    if np.count_nonzero(halves) > 1 and (is_named_so or halves.argmax() > 2 * weights.min()):
+def _warn_of_labels(source: Source, labels: pa.Array, rows: int) -> None:
+    if len(labels) == rows > 3:
+        source.warn("No two nodes share a label. The `label` option picks another column.")
+    lists = labels.filter(pc.match_substring_regex(labels, "[|;]"))
+    if 2 * len(lists) > len(labels) and not source.options.label_separator:
         source.warn(
-            "The weights look like ratings. A weight is the confidence that the user likes the "
-            "item, so a low rating counts as weak liking, not as dislike. Remove such rows if "
-            "they are dislikes, or set the `weight` option to `none` to count all rows alike."
+            f"Read {excerpt(lists[0].as_py())} as one label. If it is several, set the "
+            "`label_separator` option."
         )
 
 
 def _warn_of_reformatted_ids(source: Source, ids: pa.Array) -> None:
     dotted = ids.filter(pc.match_substring(ids, "."))
-    if not len(dotted):
-        return
     rounded = dotted.filter(pc.match_substring_regex(dotted, r"^\d\.\d+E\+\d\d$"))
     if len(rounded):
         source.warn(

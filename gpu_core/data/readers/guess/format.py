@@ -3,8 +3,11 @@
 import re
 
 from gpu_core.data.readers.archives import open_archive
+from gpu_core.data.readers.cells import BLANKS
 from gpu_core.data.readers.formats import adjacency, konect, matrices, networkx, ntriples, openke
-from gpu_core.data.readers.guess import shapes
+from gpu_core.data.readers.formats.metis import COUNTS, declared_shape
+from gpu_core.data.readers.guess.delimiter import find_delimiter
+from gpu_core.data.readers.guess.sample import plain_rows
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block, read_head, start_as_text
 from gpu_core.data.readers.vectors import word2vec
@@ -58,7 +61,7 @@ def find_format(source: Source) -> tuple[str, list[Block]]:
     if name in (*_DOCUMENTS, "n3", "ntriples", "word2vec"):
         return name, []
     head = read_head(source)
-    return name or shapes.format_by_shape(source, head), head
+    return name or _format_by_shape(source, head), head
 
 
 def _first_match(patterns: dict[str, bytes], start: bytes) -> str | None:
@@ -88,3 +91,46 @@ def _declared_format(source: Source, start: bytes) -> str | None:
     if openke.START.match(start) and (source.kind == "triples" or "2id" in source.name):
         return "openke"
     return "adjlist" if adjacency.NETWORKX_BANNER.match(start) else None
+
+
+def _format_by_shape(source: Source, head: list[Block]) -> str:
+    if source.kind == "graph" and _is_metis(head[0].data):
+        return "metis"
+    if source.kind not in ("graph", "interactions", "labels"):
+        return "table"
+    mark = find_delimiter(source, head) if source.kind == "labels" else BLANKS
+    rows = [row.filled for row in plain_rows(head[:1], mark)]
+    widths, leaders = set(map(len, rows)), {cells[0] for cells in rows}
+    listed = {cell for cells in rows for cell in cells[1:]}
+    is_numbered = all(map(str.isdigit, leaders | listed))
+    if source.kind != "labels":
+        is_list = len(widths) > 2 and (listed <= leaders or (len(rows) > 20 and is_numbered))
+    elif widths == {1} and len(leaders) < len(rows):
+        return "lines"
+    else:
+        seconds = {cells[1] for cells in rows if len(cells) > 1}
+        is_list = len(widths - {1}) > 1 and (is_numbered or listed == seconds)
+    if not is_list or len(leaders) < len(rows):
+        return "table"
+    source.warn(
+        "Read each row as an id and a list of others, because the rows differ in length. The "
+        "`format` option settles it."
+    )
+    return "adjlist"
+
+
+def _is_metis(data: bytes) -> bool:
+    """Line i lists j whenever line j lists i, and the counts in the first line fit."""
+    if not (start := COUNTS.match(data)):
+        return False
+    count, edges, own, step = declared_shape(start)
+    lines = data[start.end() :].rstrip().split(b"\n")
+    rows = [line.split()[own::step] for line in lines if not line.startswith(b"%")]
+    if len(rows) > count or not all(it.isdigit() and len(it) < 19 for row in rows for it in row):
+        return False
+    pairs = {(node, int(cell)) for node, row in enumerate(rows, 1) for cell in row}
+    is_whole = len(pairs) == 2 * edges > 2 and all(other <= len(rows) for _, other in pairs)
+    return (is_whole or (len(rows) > 20 and len(set(map(len, rows))) > 1)) and all(
+        0 < other <= count and other != node and (other > len(rows) or (other, node) in pairs)
+        for node, other in pairs
+    )

@@ -1,15 +1,12 @@
 """What people call their columns."""
 
 import re
-from itertools import combinations
+from itertools import combinations, zip_longest
 
-ROLES = {
-    "graph": ("source", "target"),
-    "triples": ("head", "relation", "tail"),
-    "interactions": ("user", "item"),
-    "labels": ("node", "label"),
-    "vectors": ("id", "vector"),
-}
+from gpu_core.data.readers.options import ROLES
+
+MARK = "[\t;|,]|::"
+"""A delimiter, which no column's name has."""
 
 # Within a role, an earlier word wins.
 _STARTS = "source src from head subject subj origin start sender parent follower citing"
@@ -77,33 +74,25 @@ def are_user_and_item(headings: list[str]) -> bool:
 def named(role: str, names: dict[int, str]) -> int | None:
     """The column whose name says that it has this role."""
     compact = {column: _compact(name) for column, name in names.items()}
-    for affixed in (False, True):
-        for word in _WORDS[role].split():
-            if affixed and len(word) == 1:
-                continue
-            pattern = f"(?:node|id|edge)?{word}{_SUFFIX}" if affixed else word
-            for column, name in compact.items():
-                if re.fullmatch(pattern, name):
-                    return column
-    if role in ("weight", "label", "relation", "time"):
-        for word in _WORDS[role].split():
-            for column, name in names.items():
-                if len(word) > 1 and word in words(name) and is_time(name) == (role == "time"):
-                    return column
-    return None
+    known = _WORDS[role].split()
+    affixed = [f"(?:node|id|edge)?{word}{_SUFFIX}" for word in known if len(word) > 1]
+    found = (at for it in known + affixed for at, name in compact.items() if re.fullmatch(it, name))
+    if (column := next(found, None)) is None and role in ("weight", "label", "relation", "time"):
+        usable = {at: words(it) for at, it in names.items() if is_time(it) == (role == "time")}
+        return next((at for it in known for at in usable if it[1:] and it in usable[at]), None)
+    return column
 
 
 def paired(names: dict[int, str]) -> tuple[int, int] | None:
     """Two columns named alike, such as `gene_a` and `gene_b`, or `from_city` and `to_city`."""
     usable = [(column, words(name)) for column, name in names.items() if not is_time(name)]
     for (first, one), (second, other) in combinations(usable[:100], 2):
-        if len(one) == len(other):
-            differing = [pair for pair in zip(one, other, strict=True) if pair[0] != pair[1]]
-            if len(differing) == 1 and not (len(one) == 1 and one[0].isdigit()):
-                if differing[0] in _PAIRS:
-                    return first, second
-                if differing[0][::-1] in _PAIRS:
-                    return second, first
+        differing = [pair for pair in zip_longest(one, other) if pair[0] != pair[1]]
+        if len(differing) == 1 and not (len(one) == 1 and one[0].isdigit()):
+            if differing[0] in _PAIRS:
+                return first, second
+            if differing[0][::-1] in _PAIRS:
+                return second, first
     return None
 
 
@@ -130,11 +119,8 @@ def is_generic(name: str) -> bool:
 
 
 def names_every_role(cells: list[str], kind: str) -> bool:
-    plain = {
-        column: cell
-        for column, cell in enumerate(cells[:2000])
-        if 1 < len(cell) < 40 and not re.search(r"[,;|\t]", cell)
-    }
+    short = ((at, cell) for at, cell in enumerate(cells[:2000]) if 1 < len(cell) < 40)
+    plain = {at: cell for at, cell in short if not re.search(MARK, cell)}
     found = {named(role, plain) for role in ROLES[kind]}
     return None not in found and len(found) == len(ROLES[kind])
 
@@ -147,7 +133,8 @@ def sounds_like_names(cells: list[str], kind: str) -> bool:
     telling = {"source", "target", "src", "dst", "id", "suid", "node"}
     if kind == "labels":
         telling |= {"label", "class"}
-    if any(words(cell)[-1:] == ["id"] or _compact(cell) in telling for cell in cells):
+    plain = (cell for cell in cells if not re.search(MARK, cell))
+    if any(words(cell)[-1:] == ["id"] or _compact(cell) in telling for cell in plain):
         return True
     known = {word for group in (*_WORDS.values(), _THINGS, _TIMES) for word in group.split()}
     return all(

@@ -8,26 +8,26 @@ from dataclasses import dataclass
 from gpu_core.data.readers.cells import read_cells
 from gpu_core.data.readers.decimals import NUMBER, is_number
 from gpu_core.data.readers.guess import names
-from gpu_core.data.readers.source import excerpt, unreadable
+from gpu_core.data.readers.source import excerpt, excerpts, unreadable
 from gpu_core.data.readers.text import Block
 from gpu_core.spec.errors import InputError
 
 SAMPLE_ROWS = 500
 MOST_COLUMNS = 5000
+MOST_TITLES = 20
 REMARK = r"^ *[#%]+(?: |$)"
 """A line that is a comment even if it splits like a row."""
 
-EPOCH_TIME = r"(?:[3-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d*)?|1[.,]\d+[eE]\+?(?:0?9|12)"
 DATE = r"\d{4}-\d\d-\d\d(?:[ T].*)?|\d\d?[./]\d\d?[./]\d{4}(?: .*)?"
-YEAR = r"(?:19|20)\d\d(?:(?:0\d|1[012])[0-3]\d(?:\d{6})?)?"
-"""Also with a month, a day and a time run together."""
-
+MOMENT = DATE + r"|(?:[3-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d*)?|1[.,]\d+[eE]\+?(?:0?9|12)"
+YEAR = r"(?:19|20)\d\d(?:(?:0\d|1[012])[0-3]\d(?:\d{6})?)?"  # or with a month, a day and a time
 _NO_VALUE = {"nan", "inf", "-inf", "infinity", "na", "n/a", "null", "none"}
 
 
 @dataclass(frozen=True)
 class Row:
     number: int
+    place: str
     text: str
     cells: list[str]
     marked: bool
@@ -40,8 +40,11 @@ class Row:
     def is_remark(self) -> bool:
         return re.match(REMARK, self.text) is not None
 
+    def __str__(self) -> str:
+        return f"{self.place}, {excerpt(self.text)}"
+
     def error(self, problem: str) -> InputError:
-        return unreadable(f"line {self.number}", self.text, problem)
+        return unreadable(self.place, self.text, problem)
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,17 @@ class Table:
             return {}
         return {index: name for index, name in enumerate(self.names) if name}
 
+    @property
+    def indexes(self) -> list[int]:
+        """A data frame's. Elsewhere than first, a column without a heading is none."""
+        headed = ((at, name) for at, name in enumerate(self.names or []) if name or not at)
+        return [at for at, name in headed if names.is_row_index(name)]
+
     def title(self, index: int) -> str | int:
         return self.names[index] if self.names and self.names[index] else index + 1
 
     def describe(self, indices: list[int]) -> str:
-        titles = [self.title(index) for index in indices[:8]]
-        shown = [excerpt(title) if isinstance(title, str) else str(title) for title in titles]
-        return ", ".join(shown) + (", ..." if len(indices) > 8 else "")
+        return excerpts([self.title(index) for index in indices])
 
     def unclear(self, problem: str) -> InputError:
         return InputError(f"Cannot tell how to read {self.first_row}: {problem}")
@@ -77,10 +84,8 @@ def sample_rows(head: list[Block], delimiter: str) -> list[Row]:
     rows, wanted = [], SAMPLE_ROWS
     for cells in read_cells(head, delimiter):
         for index, text in enumerate(cells.lines.text.to_pylist()):
-            number = int(cells.lines.numbers[index])
-            rows.append(
-                Row(number, text, cells.row(index, MOST_COLUMNS + 1), bool(cells.marked[index]))
-            )
+            at = int(cells.lines.numbers[index]), cells.lines.place(index)
+            rows.append(Row(*at, text, cells.row(index, MOST_COLUMNS + 1), cells.marked[index]))
             wanted -= not rows[-1].is_remark
             if not wanted:
                 return rows
@@ -90,6 +95,10 @@ def sample_rows(head: list[Block], delimiter: str) -> list[Row]:
 def surely_rows(rows: Sequence[Row]) -> list[Row]:
     """Those that cannot be comments, or failing that, those that need not be."""
     return [row for row in rows if not row.marked] or [row for row in rows if not row.is_remark]
+
+
+def plain_rows(head: list[Block], delimiter: str) -> list[Row]:
+    return surely_rows(sample_rows(head, delimiter))
 
 
 def column(rows: Sequence[Row], index: int) -> list[str]:

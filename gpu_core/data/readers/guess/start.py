@@ -10,6 +10,7 @@ from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.guess.delimiter import find_delimiter
 from gpu_core.data.readers.guess.sample import (
     MOST_COLUMNS,
+    MOST_TITLES,
     Row,
     Table,
     all_numbers,
@@ -21,10 +22,9 @@ from gpu_core.data.readers.guess.sample import (
     sample_rows,
     surely_rows,
 )
-from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block
 
-_MOST_TITLES = 20
 _RULE = r"[ \t,;|:+]*+(?:[-=]{2,}+[ \t,;|:+]*+)+"  # Markdown and SQL shells underline the header
 
 
@@ -53,13 +53,8 @@ def read_table_start(
     source.read_as.update(delimiter=delimiter, header=start.header is not None)
     if not start.body:
         raise source.empty()
-    first = start.body[0]
-    table = Table(
-        start.header.cells if start.header else None,
-        [column(start.body, index) for index in range(start.width)],
-        f"line {first.number}, {excerpt(first.text)}",
-    )
-    return delimiter, start, table
+    values = [column(start.body, index) for index in range(start.width)]
+    return delimiter, start, Table(start.header and start.header.cells, values, str(start.body[0]))
 
 
 def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderTest) -> Start:
@@ -68,23 +63,20 @@ def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderT
         raise source.empty()
     width = most_common(len(row.cells) for row in plain if len(row.filled) > 1)
     if not width:
+        remedy = "If another character separates the cells, set the `delimiter` option."
+        if delimiter in plain[0].filled[0] and plain[0].text.startswith('"'):
+            remedy = "Remove the quotes around each whole line."
         raise plain[0].error(
-            f"it has one column, where {len(names.ROLES[source.kind])} are needed. If another "
-            "character separates the cells, set the `delimiter` option."
+            f"it has one column, where {len(names.ROLES[source.kind])} are needed. {remedy}"
         )
     if width > MOST_COLUMNS:
         remedy = "Give each edge a row, or set the `format` option to `adjlist`."
         if source.kind == "vectors":
             remedy = "Save vectors this long as .npy or Parquet."
-        raise next(row for row in plain if len(row.cells) == width).error(
-            f"it has over {MOST_COLUMNS:,} cells. {remedy}"
-        )
-    titles = plain[: _count_titles(source, plain)]
-    if titles:
+        raise plain[-1].error(f"rows have over {MOST_COLUMNS:,} cells. {remedy}")
+    if titles := plain[: _count_titles(source, plain)]:
         more = f" and {len(titles) - 1} more" if len(titles) > 1 else ""
-        source.warn(
-            f"Left out line {titles[0].number}, {excerpt(titles[0].text)},{more} as a title."
-        )
+        source.warn(f"Left out {titles[0]},{more} as a title.")
     first_line = titles[-1].number + 1 if titles else 1
     body = plain[len(titles) :]
     before = [row for row in sample if first_line <= row.number < body[0].number]
@@ -94,11 +86,15 @@ def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderT
     if source.options.header is not False:
         if not names.names_every_role(body[0].cells, source.kind):
             header = _header_in_comment(source, before, body, delimiter, width)
-        if header is None and (_options_imply_header(source) or test(source, body[0], others)):
+        if header is None and (
+            source.options.header or source.picks_by_name or test(source, body[0], others)
+        ):
             header, body = body[0], body[1:]
     if header is None:
         return Start(None, body, first_line, width)
-    if len(header.cells) == width - 1 and counts_rows(column(body, 0)):
+    leaders = column(body, 0)
+    is_named_by_row = counts_rows(leaders) or leaders == header.cells[: len(leaders)]
+    if len(header.cells) == width - 1 and is_named_by_row:
         header = replace(header, cells=["", *header.cells])  # R gives row names no heading
     body = surely_rows(
         [row for row in sample if row.number > header.number and row.cells != header.cells]
@@ -109,17 +105,16 @@ def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderT
 
 def _count_titles(source: Source, rows: list[Row]) -> int:
     if source.options.header is not False:
-        for index, row in enumerate(rows[:_MOST_TITLES]):
+        for index, row in enumerate(rows[:MOST_TITLES]):
             if names.names_every_role(row.cells, source.kind):
-                like_rows = [
-                    above for above in rows[:index] if len(above.filled) >= len(row.filled)
-                ]
-                if len(like_rows) <= 3 and not any(recurs(above, rows) for above in like_rows):
+                wide = [above for above in rows[:index] if len(above.filled) >= len(row.filled)]
+                suspects = [*wide, row] if wide else []  # all of these may as well be data
+                if len(wide) <= 3 and not any(recurs(each, rows) for each in suspects):
                     return index
                 break
     usual = most_common(len(row.filled) for row in rows[::-1] if len(row.filled) > 1)
     numeric = all_numbers(column(rows[len(rows) // 2 :], 0))
-    for index, row in enumerate(rows[:-1][:_MOST_TITLES]):
+    for index, row in enumerate(rows[:-1][:MOST_TITLES]):
         later = rows[index + 1 :]
         if len(row.filled) == 1:
             # An edge written with another delimiter is no title either.
@@ -135,7 +130,7 @@ def _count_titles(source: Source, rows: list[Row]) -> int:
         if not is_title:
             break
     else:
-        index = min(len(rows) - 1, _MOST_TITLES)
+        index = min(len(rows) - 1, MOST_TITLES)
     return index if 2 * index <= len(rows) else 0  # or it is one column with the odd delimiter
 
 
@@ -161,10 +156,3 @@ def _header_in_comment(
             if source.options.header and not row.is_remark:
                 return header
     return None
-
-
-def _options_imply_header(source: Source) -> bool:
-    options = source.options
-    picks = [getattr(options, role) for role in source.picks]
-    picks += [pick for pick in (options.weight, options.time, options.id) if pick != "none"]
-    return options.header or any(pick and not pick.isdigit() for pick in picks)

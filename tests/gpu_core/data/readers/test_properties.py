@@ -209,6 +209,29 @@ def test_what_is_written_is_read_back(read, small_blocks, form):
         assert result.weights == (dict.fromkeys(expected, 1) if uniform else expected), seed
 
 
+PIECES = ["from", "to", "source", "id", "7", "0.5", "oak", *"\",;|\t'", "::", ", ", *"    "]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_whatever_stands_inside_cells_a_table_reads_as_the_same_graph(read, delimiter):
+    def cell(rng, name=""):
+        pieces = rng.choices(PIECES, k=rng.randrange(7))
+        pieces.insert(rng.randint(0, len(pieces)), name)
+        return "".join(pieces).strip()
+
+    for seed in range(80):
+        rng = random.Random(seed)
+        nodes = [cell(rng, name) for name in ("ash", "elm", "fir", "yew", "box", "bay")]
+        rows = [rng.choices(nodes, k=2) for _ in range(rng.randint(4, 12))]
+        notes = [[cell(rng, "note")] if seed % 2 else [] for _ in rows]
+        quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        writer = csv.writer(text := io.StringIO(), delimiter=delimiter, quoting=quoting)
+        if seed % 4 > 1:
+            writer.writerow(["source", "target", "note"][: 2 + seed % 2])
+        writer.writerows(row + note for row, note in zip(rows, notes, strict=True))
+        assert read(text.getvalue(), directed=True).rows == set(map(tuple, rows)), seed
+
+
 def test_a_short_row_is_reported_wherever_it_is_among_blanks_and_comments(refusal, small_blocks):
     for seed in range(60):
         rng = random.Random(seed)

@@ -27,6 +27,9 @@ NUMBERS = {("1", "2"), ("2", "3")}
         '"from" "to"\n"1" "fir" "yew"\n"2" "yew" "box"\n',
         "| source | target |\n|---|:--:|\n| fir | yew |\n| yew | box |\n",
         "start,end,start_node,end_node\n1/1/2020,1/1/2021,fir,yew\n1/1/2020,1/1/2022,yew,box\n",
+        "from_uid,to_uid,note\nfir,yew,a_b\nyew,box,c_d\n",
+        "fir,yew,seen\nyew,box,moved from here to there\n",
+        "Walks from A to B\nfir::yew\nyew::box\n",
         "V1,V2\nfir,yew\nyew,box\n",
         "Trees of the park\n\nfir,yew\nyew,box\n",
         "sep=;\nfir;yew\nyew;box\n",
@@ -151,6 +154,10 @@ def test_ways_to_write_weights(read, text, options):
         ("a,b,r\nb,c,r\nc,d,r\n", "triples", "`relation`", {"relation": "3"}),
         ("a x y\nb y z\n", "labels", "`label`", {"format": "adjlist"}),
         (",a,b\na,0,1\nb,1,0\n", "graph", "adjacency matrix", None),
+        ("a,b,c\na,0,1,1\nb,1,0,1\nc,1,1,0\n", "graph", "adjacency matrix", None),
+        ("who,x,y,z\nann,0,3,0\nbo,2,0,0\n", "interactions", "`user`", None),
+        ('"a\tb"\n"b\tc"\n', "graph", "quotes around each whole line", None),
+        ("El Paso La Paz\nLa Paz El Paso\n", "graph", "names have spaces", None),
         ("0 1 1\n1 0 0\n1 0 0\n", "graph", "adjacency matrix", None),
         ("source,target\nLee, Ann,Bo\n", "graph", "2 columns, and this row 3", None),
         ('a,"b\nc,d"\n', "graph", "several lines", None),
@@ -178,6 +185,7 @@ def test_refusals_name_the_cause_and_the_option(read, refusal, text, kind, menti
         ("a b,c\nc,a\u00a0b\n", "'a b' also occurs"),
         ("Ko\u0308ln,c\nc,K\u00f6ln\n", "looks the same"),
         ("# a,b\nb,c\n", "(line 1)"),
+        ("a;b,c\nd;e,f\n", "each comma might do"),
         ("0,5,7\n1,7,9\n2,9,5\n", "counts the rows"),
         ("1.23457E+11,5\n5,6\n", "spreadsheet"),
         ("a,b\n# c,d\n", "(line 2)"),
@@ -264,3 +272,39 @@ def test_triples(read, text):
 )
 def test_labels(read, text):
     assert read(text, "labels").rows == {("a", "1"), ("b", "1"), ("b", "2")}
+
+
+def test_a_whole_statement_wins_over_a_further_relation(read):
+    result = read("subject,relation,predicate,object\na,R1,binds,b\n", "triples")
+    assert result.rows == {("a", "binds", "b")}
+    assert result.warns("left out 'relation'")
+
+
+def test_a_direction_against_the_order_of_the_columns_is_said(read):
+    text = "child,parent\noak,tree\n"
+    assert read(text, directed=True).warns("from 'parent' to 'child'")
+    assert read(text, directed=True, source="child", target="parent").rows == {("oak", "tree")}
+    assert not read(text).warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("0,x|y\n1,x\n2,y | z\n", {"label_separator": "|"}),
+        ("id,class\n0,x y\n1,x\n2,y z\n", {"label_separator": "space"}),
+        ("0 x y\n1 x\n2 y z\n3 z\n", {}),
+        ("label\nx\ty\nx\ny\tz\n", {"format": "lines"}),
+    ],
+)
+def test_several_labels_on_a_line(read, text, options):
+    rows = read(text, "labels", **options).rows - {("3", "z")}
+    assert rows == {("0", "x"), ("0", "y"), ("1", "x"), ("2", "y"), ("2", "z")}
+
+
+def test_labels_without_ids_belong_to_the_row_numbers(read):
+    assert read("7\n8\n\n7\n", "labels").rows == {("0", "7"), ("1", "8"), ("3", "7")}
+
+
+def test_labels_that_could_not_be_classes_get_a_warning(read):
+    assert read("id,label,wood\n1,a,x\n2,b,x\n3,c,y\n4,d,y\n", "labels").warns("share a label")
+    assert read("id,class\n1,x|y\n2,y|z\n", "labels").warns("`label_separator`")
