@@ -54,7 +54,8 @@ def read_table_start(
     if not start.body:
         raise source.empty()
     values = [column(start.body, index) for index in range(start.width)]
-    return delimiter, start, Table(start.header and start.header.cells, values, str(start.body[0]))
+    headings = start.header.cells if start.header else None
+    return delimiter, start, Table(headings, values, str(start.body[0]))
 
 
 def _find_start(source: Source, sample: list[Row], delimiter: str, test: HeaderTest) -> Start:
