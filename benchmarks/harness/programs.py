@@ -13,14 +13,20 @@ Value = TypeVar("Value")
 
 HOST = "127.0.0.1"
 
+_given_ports: set[int] = set()
+
 
 class MissingProgramError(Exception):
     pass
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
+    """Never the same one twice, since its program may not have taken it yet."""
+    while True:
+        with socket.create_server((HOST, 0)) as listener:
+            if (port := listener.getsockname()[1]) not in _given_ports:
+                _given_ports.add(port)
+                return port
 
 
 def is_listening(port: int) -> bool:

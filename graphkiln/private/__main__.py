@@ -7,12 +7,15 @@ import sys
 from pathlib import Path
 
 from gpu_core.spec.errors import GraphkilnError
-from graphkiln.embedded import EmbeddedService
 from jobstore.errors import describe
 from jobstore.settings import Settings
+from worker.forks import FORK_SERVER
 
 
 def main(folder: Path) -> None:
+    FORK_SERVER.start()  # so that its imports run beside the service's
+    from graphkiln.embedded import EmbeddedService
+
     logging.getLogger("api.access").setLevel(logging.ERROR)  # no proxy knows this port
     try:
         # Nothing would resume an unfinished job, so stopping does not wait for a checkpoint.

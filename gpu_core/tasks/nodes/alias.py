@@ -31,7 +31,10 @@ def _tables(weights: np.ndarray, bounds: np.ndarray, names: np.ndarray) -> np.nd
 def _fill(
     table: np.ndarray, weights: np.ndarray, bounds: np.ndarray, names: np.ndarray, a: int, b: int
 ) -> None:
-    order = np.empty(np.diff(bounds[a : b + 1]).max(), np.int32)
+    longest = 0
+    for row in range(a, b):  # np.diff would take seconds to compile
+        longest = max(longest, bounds[row + 1] - bounds[row])
+    order = np.empty(longest, np.int32)
     for segment in range(a, b):
         start, stop = bounds[segment], bounds[segment + 1]
         _sweep(table[start:stop], weights[start:stop], order)
