@@ -1,11 +1,12 @@
 """The one list of tasks. The API, the planner, the workers and the tests all follow it."""
 
-from gpu_core.tasks import knowledge, layout, nodes, propagation
+from gpu_core.tasks import knowledge, layout, nodes, propagation, recommend
 from gpu_core.tasks.task import Task
 
 TASKS = (
     nodes.TASK,
     knowledge.TASK,
+    recommend.TASK,
     layout.TASK,
     propagation.TASK,
 )

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.data.checksums import write_checksums
-from gpu_core.data.datasets import halved_by_bytes
+from gpu_core.data.datasets import Dataset, Interactions, Triples, halved_by_bytes
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.results.sink import Sink
 
@@ -50,6 +50,16 @@ class Artifact:
     name: str
     size: int
     sha256: str
+
+
+def exported_ids(dataset: Dataset) -> dict[str, pa.Array]:
+    """Its lists of names, by the stem of the Parquet file that has their vectors."""
+    named = {"embeddings": dataset.ids}
+    if isinstance(dataset, Triples):
+        named["relations"] = dataset.relation_ids
+    elif isinstance(dataset, Interactions):
+        named["users"] = dataset.user_ids
+    return named
 
 
 def write_artifacts(

@@ -6,7 +6,7 @@ A manifest records it as `unseen`. With one dataset and seed, a smaller holdout 
 import zlib
 from typing import Any, NamedTuple
 
-from gpu_core.data.datasets import Dataset, Graph, Triples
+from gpu_core.data.datasets import Dataset, Graph, Interactions, Triples
 from gpu_core.results.warm_start import WarmStart
 from gpu_core.spec.spec import Spec
 
@@ -66,5 +66,6 @@ class HoldoutHistory:
 def _checksum(dataset: Dataset) -> int:
     if isinstance(dataset, Triples):
         return zlib.crc32(dataset.triples.data)
-    assert isinstance(dataset, Graph)
-    return zlib.crc32(dataset.neighbors.data, zlib.crc32(dataset.offsets.data))
+    assert isinstance(dataset, Graph | Interactions)
+    columns = dataset.neighbors if isinstance(dataset, Graph) else dataset.items
+    return zlib.crc32(columns.data, zlib.crc32(dataset.offsets.data))

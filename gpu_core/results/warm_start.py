@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpu_core.data.datasets import Dataset, Triples, places_among
+from gpu_core.data.datasets import Dataset, places_among
 from gpu_core.engine.tables import HostTable
+from gpu_core.results.artifacts import exported_ids
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import Spec
 
@@ -83,10 +84,8 @@ class WarmStart:
         return warnings
 
     def _has_new_rows(self, dataset: Dataset) -> bool:
-        matches = [self.nodes]
-        if isinstance(dataset, Triples):
-            matches.append(self.match("relations", dataset.relation_ids))
-        return not all(match.known.all() for match in matches)
+        named = exported_ids(dataset).items()
+        return not all(self.match(stem, ids).known.all() for stem, ids in named)
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -63,3 +63,10 @@ def _touching(dataset: Triples, entities: Sequence[int]) -> Iterator[np.ndarray]
     for part in chunks(len(dataset.triples), 8):
         triples = dataset.triples[part]
         yield triples[np.isin(triples[:, _HEAD], entities) | np.isin(triples[:, _TAIL], entities)]
+
+
+def pairs_of(offsets: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """int64[n, (place in `rows`, column)], of some of a matrix's compressed sparse rows."""
+    starts, sizes = offsets[rows], offsets[rows + 1] - offsets[rows]
+    entries = np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+    return np.column_stack([np.repeat(np.arange(len(rows)), sizes), columns[entries]])

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpu_core.data.datasets import Dataset, Graph, Triples
+from gpu_core.results.artifacts import exported_ids
 from gpu_core.results.query.chunks import chunks, gathered
 from gpu_core.results.query.names import Names
 from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
@@ -115,14 +116,11 @@ class Results:
 
     def matches(self, dataset: Dataset) -> bool:
         """Whether the exported rows have its names, in its order."""
-        named = {"embeddings": dataset.ids}
-        if isinstance(dataset, Triples):
-            named["relations"] = dataset.relation_ids
         return all(
             self._exported_ids(stem)[: len(ids) if self.has_features else None]
             .cast(ids.type)
             .equals(pa.chunked_array([ids]))
-            for stem, ids in named.items()
+            for stem, ids in exported_ids(dataset).items()
         )
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from gpu_core.devices.cuda.launch import Kernel, structure
-from gpu_core.devices.cuda.streams import Repeater, SideStream
+from gpu_core.devices.cuda.streams import SideStream
 from gpu_core.devices.device import Array, Device
+from gpu_core.engine.contrastive.cuda.replay import BatchReplay
 from gpu_core.engine.contrastive.cuda.term import CudaTerm
 from gpu_core.engine.contrastive.term import Batch
 from gpu_core.ops.comparison import Comparison
@@ -18,18 +19,17 @@ from gpu_core.tasks.knowledge.kernels import Table, Values
 _MODULI_TILE = 64
 
 
-class CudaKnowledgeKernels:
+class CudaKnowledgeKernels(BatchReplay):
     def __init__(self, device: Device, work: KnowledgeBuffers[Array], config: KgeConfig) -> None:
-        self._device, self._work, self._config = device, work, config
+        self._work, self._config = work, config
         modules = modules_of(config)
+        super().__init__(device, modules.sampling, work.batches_done)
         self._entity = CudaTerm(work.entity, config.terms["entity"])
         relation = CudaTerm(work.relation, config.terms["relation"])
         self._sides = {"entity": self._entity, "relation": relation}
         self._both = (self._entity.struct, relation.struct)
         self._draw = Kernel(modules.sampling, "draw", 128)
-        self._count_batch = Kernel(modules.sampling, "count_batch", 1)
-        self._batches_done, self._side = work.batches_done, SideStream()
-        self._repeater = Repeater()
+        self._side = SideStream()
         self._make_queries, self._backward_samples = (
             Kernel(modules.queries, name, 128 if config.dim <= 1024 else 256)
             for name in ("make_queries", "backward_samples")
@@ -37,14 +37,6 @@ class CudaKnowledgeKernels:
         if modules.moduli:
             self._score_moduli = Kernel(modules.moduli, "score", 256)
             self._moduli_backward = Kernel(modules.moduli, "backward", 256)
-
-    def run_batches(self, train: Callable[[Batch], None], first: Batch, count: int) -> None:
-        def train_next() -> None:
-            train(first)
-            self._count_batch(1, self._batches_done)
-
-        self._repeater.repeat(train_next, count)
-        self._device.clear(self._batches_done)
 
     def concurrently(self, one: Callable[[], None], other: Callable[[], None]) -> None:
         if self._config.deterministic:  # cuBLAS promises to repeat itself only on one stream

@@ -1,0 +1,45 @@
+"""Launching the kernels of ALS. Its products are float32, since CG magnifies their errors."""
+
+from gpu_core.devices.cuda.launch import Kernel, structure
+from gpu_core.devices.cuda.products import multiply
+from gpu_core.devices.device import Array
+from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
+from gpu_core.tasks.recommend.als.kernels import Chunk
+from gpu_core.tasks.recommend.als.modules import MOST_WARPS, steps_module
+
+
+class CudaAlsKernels:
+    def __init__(self, work: AlsBuffers[Array]) -> None:
+        self._work, self._width = work, len(work.gram)
+        vectors = (work.residuals, work.directions, work.products)
+        self._struct = structure(work.rows, work.penalties, work.squares, *vectors, work.loss)
+        module = steps_module(self._width)
+        self._begin, self._step = (Kernel(module, name, 128) for name in ("begin", "step"))
+        self._add_light, self._add_heavy = (
+            Kernel(module, "add_observed", 32 * warps) for warps in (1, MOST_WARPS)
+        )
+
+    def gram_of(self, values: Array) -> None:
+        shape = (1, self._width, len(values), self._width)
+        multiply(self._work.gram_part, values, values, shape, (True, False))
+
+    def begin(self, chunk: Chunk, values: Array) -> None:
+        self._begin.for_each(32 * chunk.count, self._struct, chunk.count, values)
+
+    def multiply_gram(self, chunk: Chunk) -> None:
+        own, shape = self._work, (1, chunk.count, self._width, self._width)
+        multiply(own.products, own.directions, own.gram, shape, (False, False))
+
+    def add_observed(
+        self, chunk: Chunk, pairs: Partners[Array], others: Array, first: int, target: float
+    ) -> None:
+        confidences = pairs.confidences if len(pairs.confidences) else None
+        matrix = structure(pairs.offsets, pairs.partners, confidences)
+        arguments = (self._struct, chunk.first_row, matrix, others, first, first + len(others))
+        if chunk.heavy:
+            self._add_heavy(chunk.heavy, 0, *arguments, float(target))
+        if light := chunk.count - chunk.heavy:
+            self._add_light(light, chunk.heavy, *arguments, float(target))
+
+    def step(self, chunk: Chunk, values: Array, is_first: bool) -> None:
+        self._step.for_each(32 * chunk.count, self._struct, chunk.count, values, is_first)

@@ -1,0 +1,74 @@
+"""The recommenders' defaults, from the numbers of users, items and pairs."""
+
+import math
+from typing import Any
+
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from gpu_core.spec.spec import PRESET_LENGTHS, OptimizerName, Spec
+from gpu_core.tasks.recommend.params import AlsParams, MfParams
+
+_MOST_FOR_WIDE_VECTORS = 1_000_000  # users and items
+_LEARNING_RATES: dict[OptimizerName, float] = {
+    "sgd": 3.0,
+    "momentum": 3.0,
+    "adagrad": 1.5,
+    "row_adagrad": 1.5,
+    "rmsprop": 0.1,
+    "adam": 0.1,
+}
+
+
+def choose_defaults(spec: Spec[Any], counts: Counts) -> dict[str, Any]:
+    _check(spec, counts)
+    widest = 256 if counts.users + counts.nodes <= _MOST_FOR_WIDE_VECTORS else 128
+    dim = min(widest, max(8, min(counts.users, counts.nodes) // 16 * 8))
+    own = _als if isinstance(spec.params, AlsParams) else _mf
+    return {"dim": dim, **own(spec, counts)}
+
+
+def _als(spec: Spec[AlsParams], counts: Counts) -> dict[str, Any]:
+    cells = counts.users * counts.nodes
+    density = counts.edges / cells
+    unobserved = spec.params.unobserved_weight or 20 * density / (1 + 40 * density)
+    # The penalty cuts off the matrix's singular values below a threshold. That is set to a share of
+    # the largest one that a random matrix of this density has.
+    noise = math.sqrt(counts.edges / counts.users) + math.sqrt(counts.edges / counts.nodes)
+    threshold = (0.25 + 0.5 * min(unobserved, 0.5)) * noise
+    regularization = threshold / ((unobserved + density) * math.sqrt(cells))
+    params = {"unobserved_weight": unobserved, "regularization": regularization}
+    return {
+        "epochs": {"fast": 4, "default": 10, "best": 20}[spec.preset],
+        "params": {name: float(f"{min(value, 100):.3g}") for name, value in params.items()},
+    }
+
+
+def _mf(spec: Spec[MfParams], counts: Counts) -> dict[str, Any]:
+    optimizer = spec.optimizer.name or "row_adagrad"
+    negatives = spec.params.negatives or min(512, max(16, 2 * counts.nodes))
+    largest_batch = 8192
+    if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables
+        largest_batch = min(largest_batch, limit // (4 * (8 * negatives + 32 * (spec.dim or 256))))
+    return {
+        "epochs": math.ceil(15 * PRESET_LENGTHS[spec.preset]),
+        "params": {
+            "temperature": 0.11,
+            "popularity": 0.3,
+            "batch_size": max(16, min(largest_batch, counts.edges // 50)),
+            "negatives": negatives,
+        },
+        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
+    }
+
+
+def _check(spec: Spec[Any], counts: Counts) -> None:
+    if not counts.users:
+        raise SpecError("counts.users", f"{spec.model} needs the number of users.")
+    if spec.evaluate.labels:
+        raise SpecError(
+            "evaluate.labels", f"{spec.model} is evaluated by ranking. Use `test` or `holdout`."
+        )
+    if spec.evaluate.test and spec.evaluate.holdout:
+        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
+    if isinstance(spec.params, AlsParams) and spec.resources.devices > 1:
+        raise SpecError("resources.devices", "als runs on one device. Leave this out, or use mf.")

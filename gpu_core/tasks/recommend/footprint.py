@@ -1,0 +1,41 @@
+"""What the recommenders keep in memory."""
+
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple
+
+from gpu_core.ops.search.buffers import SearchBuffers, search_buffers
+from gpu_core.planning.buffers import T
+from gpu_core.planning.footprint import Footprint, PlanChoices
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.recommend.als import footprint as als
+from gpu_core.tasks.recommend.mf import footprint as mf
+from gpu_core.tasks.recommend.params import AlsParams
+
+LIST_LENGTH = 20
+
+
+class RecommendBuffers(NamedTuple, Generic[T]):
+    training: Any
+    """The model's own record."""
+
+    search: SearchBuffers[T] | None
+    """For evaluation."""
+
+
+def declare(spec: Spec[Any], counts: Counts, choices: PlanChoices) -> Footprint:
+    own = (als.declare if isinstance(spec.params, AlsParams) else mf.declare)(spec, counts, choices)
+    # The pairs as stored, with their times and confidences.
+    host_bytes, search = own.host_bytes + 28 * counts.edges + 32 * counts.users, None
+    evaluate = spec.evaluate
+    if evaluate.valid or evaluate.test or evaluate.holdout:
+        search = search_buffers(
+            counts.nodes, resolved(spec.dim), LIST_LENGTH, choices, counts.users
+        )
+        # Splitting sorts the pairs, and the others are renumbered.
+        host_bytes += 48 * counts.edges if evaluate.holdout or spec.tune else 0
+        host_bytes += sum(24 * other.edges for other in counts.others.values()) + 2**27
+    host_bytes += 4 * resolved(spec.dim) * counts.nodes  # the items, in one piece
+    if spec.init_from:
+        host_bytes += 24 * counts.edges  # the pairs of new users and items
+    return replace(own, host_bytes=host_bytes, work=RecommendBuffers(own.work, search))

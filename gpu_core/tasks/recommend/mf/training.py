@@ -1,0 +1,119 @@
+"""A run of `mf`: its set-up for the solver, and its table's way from and to exported vectors."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gpu_core.engine.context import TaskContext
+from gpu_core.engine.contrastive.buckets import Buckets
+from gpu_core.engine.contrastive.pacing import Pacing
+from gpu_core.engine.optimizers.state import LR_SCALE
+from gpu_core.engine.stepper import TrainingSetup
+from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.engine.training import train
+from gpu_core.engine.workspace import Workspace
+from gpu_core.spec.spec import Spec, resolved
+from gpu_core.tasks.recommend.mf.footprint import FACTOR_COLUMNS, TABLE, MfInputs, loss_term
+from gpu_core.tasks.recommend.mf.kernels import MfConfig
+from gpu_core.tasks.recommend.mf.stepper import MfStepper, StepConfig
+from gpu_core.tasks.recommend.params import MfParams
+from gpu_core.tasks.recommend.trained import Trained
+from gpu_core.tasks.recommend.warm_start import EarlierVectors
+
+_ITEM_RANK = 2**15
+"""Added to an item's degree, so that partitions are dealt their items before any user."""
+
+_SETTLED_LENGTH = 8.0
+"""Of an old row in a warm start, against a random one's. A longer vector turns more slowly."""
+
+
+def train_mf(
+    spec: Spec[MfParams], context: TaskContext, matrix: csr_array, earlier: EarlierVectors | None
+) -> Trained:
+    run = _Run(spec, matrix, earlier)
+    with Workspace(context, run.degrees) as workspace:
+        set_up = partial(run.set_up, workspace)
+        samples = train(spec, workspace, set_up, run.initialize if earlier else None)
+    return Trained(*run.finish(workspace.tables), samples, workspace.buffers[0].work.search)
+
+
+class _Run:
+    def __init__(
+        self, spec: Spec[MfParams], matrix: csr_array, earlier: EarlierVectors | None
+    ) -> None:
+        self._spec, self._matrix, self._earlier = spec, matrix, earlier
+        self._dim, (users, self._items) = resolved(spec.dim), matrix.shape
+        self._counts = np.bincount(matrix.indices, minlength=self._items)
+        histories = np.diff(matrix.indptr).clip(max=_ITEM_RANK - 1)
+        self.degrees = np.concatenate([self._counts + _ITEM_RANK, histories])
+        # Centred, so that the last number hardly shows in the cosine of two items.
+        popularity = np.log((self._counts + 1) / (self._counts.mean() + 1))
+        popularity *= resolved(spec.params.popularity) * resolved(spec.params.temperature)
+        self._last = np.concatenate([popularity, np.ones(users)], dtype=np.float32)
+
+    def set_up(self, workspace: Workspace) -> TrainingSetup:
+        spec, matrix, items, earlier = self._spec, self._matrix, self._items, self._earlier
+        choices, assignment = workspace.footprint.choices, workspace.assignment
+        nodes, strips = (
+            np.arange(len(self._last), dtype=np.int32),
+            assignment.rows // assignment.strip_rows,
+        )
+        pairs = np.empty((matrix.nnz, 3), np.int32)
+        pairs[:, 0] = np.repeat(nodes[items:], np.diff(matrix.indptr))
+        pairs[:, 1], pairs[:, 2] = matrix.data.view(np.int32), matrix.indices
+        buckets, loss = Buckets(pairs, assignment), loss_term(spec)
+        rows = (assignment.partition_rows, assignment.strip_rows, -(-items // strips))
+        config = MfConfig(loss, resolved(spec.params.temperature), choices.partitions, *rows)
+        batches = matrix.nnz / loss.shape.all_queries
+        pacing = Pacing.of(resolved(spec.epochs), batches, choices, spec.seed)
+
+        lr_scales, frequency = np.ones(len(nodes), np.float32), np.zeros(len(nodes), np.float32)
+        frequency[:items] = self._counts / matrix.nnz
+        if earlier:
+            lr_scales = np.concatenate([earlier.item_lr_scales, earlier.user_lr_scales])
+        fixed = zip(
+            (LR_SCALE, *FACTOR_COLUMNS),
+            (lr_scales, self._last, frequency, nodes < items),
+            strict=True,
+        )
+        return TrainingSetup(
+            inputs=MfInputs(buckets.triples),
+            fixed_columns={TABLE: {column: assignment.by_row(values) for column, values in fixed}},
+            nonempty_blocks=np.ones((choices.partitions,) * 2, bool),
+            sweeps=pacing.sweeps,
+            steps_per_block=pacing.steps_per_block,
+            stepper=partial(MfStepper, StepConfig(config, spec.optimizer, buckets, pacing)),
+            diverged_loss=math.inf,  # cosines are bounded
+            unlearned_loss=0.99 * math.log(items),
+            regroup=True,
+        )
+
+    def initialize(self, tables: Tables) -> None:
+        earlier, table, dim = resolved(self._earlier), tables[TABLE], self._dim
+        earlier.initialize(self._matrix, *self._sides(table))
+        lengths = np.where(earlier.known, _SETTLED_LENGTH, 1) * math.sqrt(dim / 3)
+        self._rescale(table, lengths, np.zeros(table.count))
+
+    def finish(self, tables: Tables) -> tuple[HostTable, HostTable]:
+        """The users and the items, as they are exported."""
+        table, spec = tables[TABLE], self._spec
+        self._rescale(table, np.ones(table.count), self._last)
+        if self._earlier and (resolved(spec.init_from).freeze or not spec.epochs):
+            self._earlier.copy(*self._sides(table))  # without the rounding, and as popular as then
+        return self._sides(table)
+
+    def _sides(self, table: HostTable) -> tuple[HostTable, HostTable]:
+        rows = np.asarray(table.rows(np.arange(table.count)))
+        users, items = rows[self._items :], rows[: self._items]
+        return HostTable(table.values, len(users), self._dim, users), HostTable(
+            table.values, len(items), self._dim, items
+        )
+
+    def _rescale(self, table: HostTable, lengths: np.ndarray, last: np.ndarray) -> None:
+        for nodes in table.chunks():
+            vectors, rows = table.vectors(nodes), table.rows(nodes)
+            factors = lengths[nodes] / np.sqrt(np.vecdot(vectors, vectors) + 1e-30)
+            table.values[rows, : table.dim] = vectors * factors[:, None].astype(np.float32)
+            table.values[rows, table.dim] = last[nodes]
