@@ -32,6 +32,16 @@ _JOBS: dict[str, Any] = {
         "features": "job_DEEPWALK",
     },
     "A knowledge graph": {"dataset": "ds_TRIPLES", "model": "complex"},
+    "Recommendations, scored on a share of each user's items": {
+        "dataset": "ds_INTERACTIONS",
+        "model": "als",
+        "evaluate": {"holdout": 0.1},
+    },
+    "Everyone's top ten, from an earlier job": {
+        "dataset": "job_ALS",
+        "model": "topk",
+        "params": {"k": 10},
+    },
     "A picture of an earlier job's vectors": {
         "dataset": "job_DEEPWALK",
         "model": "largevis",
@@ -59,6 +69,12 @@ BODIES: dict[str, dict[str, Any]] = {
             ],
             "filter_known": False,
         },
+    },
+    "recommend_items": {
+        "For a known user, and for a new one's history": {
+            "queries": [{"user": "alice"}, {"items": ["tea"]}],
+            "k": 5,
+        }
     },
     "score_links": {
         "An edge": {"links": [{"head": "alice", "tail": "bob"}]},

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.harness.calls import edge_list
-from gpu_core.data.datasets import Graph, Triples
-from gpu_core.data.readers.build import build_graph, build_triples
+from gpu_core.data.datasets import Graph, Interactions, Triples
+from gpu_core.data.readers.build import build_graph, build_interactions, build_triples
 
 YOUTUBE_NODES, YOUTUBE_EDGES = 1_138_499, 4_945_382
 _PIECES = 32
@@ -74,3 +74,9 @@ def skewed_triples(entities: int, relations: int, count: int) -> Triples:
     heads, tails = skewed_endpoints(entities, count)
     links = (relations * np.random.default_rng(0).random(count) ** 4).astype(np.int32)
     return build_triples(numbered_ids(entities), numbered_ids(relations), heads, links, tails)
+
+
+def skewed_interactions(users: int, items: int, count: int) -> Interactions:
+    """Repeats leave somewhat fewer than `count` pairs."""
+    who, what = skewed_endpoints(users, count)[0], skewed_endpoints(items, count, seed=1)[0]
+    return build_interactions(numbered_ids(users), numbered_ids(items), who, what)

@@ -1,14 +1,16 @@
 """The one list of tasks. The API, the planner, the workers and the tests all follow it."""
 
-from gpu_core.tasks import knowledge, layout, nodes, propagation, recommend
+from gpu_core.tasks import knowledge, layout, nodes, propagation, recommend, topk
 from gpu_core.tasks.task import Task
 
 TASKS = (
     nodes.TASK,
     knowledge.TASK,
-    recommend.TASK,
     layout.TASK,
     propagation.TASK,
+    recommend.ALS,
+    recommend.MF,
+    topk.TASK,
 )
 
 MODELS = {name: model for task in TASKS for name, model in task.models.items()}

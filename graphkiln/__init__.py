@@ -12,6 +12,7 @@ from gpu_core.results.query.schemas import (
     EmbeddedNode,
     NeighborList,
     Prediction,
+    Recommendation,
     ScoredLink,
 )
 from gpu_core.spec.errors import GraphkilnError, InputError
@@ -37,6 +38,7 @@ __all__ = [
     "Job",
     "NeighborList",
     "Prediction",
+    "Recommendation",
     "ScoredLink",
     "ServiceError",
     "UnreachableError",

@@ -51,6 +51,11 @@ class OpenJob:
     @contextmanager
     def results(self) -> Iterator[Results]:
         """They, and whatever is derived from them, may be read only inside this context."""
+        if not self._job.has_vectors:
+            raise NoArtifactsError(
+                f"{self._job.id} has lists and no vectors. Download its artifacts, or ask the job "
+                "that it lists."
+            )
         with ExitStack() as stack:
             stack.enter_context(self._unchanging(str(self._job.result_folder)))
             dataset = None

@@ -12,18 +12,23 @@ from api.queries.map import Map, MapRequest, draw_map
 from gpu_core.results.query.embed import embed
 from gpu_core.results.query.neighbors import nearest, rank_neighbors, warning_about
 from gpu_core.results.query.predict import rank_answers
+from gpu_core.results.query.recommend import history, rank_items
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import (
     Candidate,
     EmbeddedNode,
     EmbedRequest,
+    HistoryRequest,
     NeighborList,
     NeighborListsRequest,
     NeighborsRequest,
     Prediction,
     PredictRequest,
+    Recommendation,
+    RecommendRequest,
     ScoredLink,
     ScoreRequest,
+    SeenItem,
 )
 from gpu_core.results.query.score import score
 
@@ -43,6 +48,10 @@ class Items(BaseModel, Generic[Item]):
 
 class Neighbors(Items[Candidate]):
     warning: str | None = None
+
+
+class History(Items[SeenItem]):
+    total: int
 
 
 @router.get("/neighbors", response_model=Neighbors)
@@ -79,6 +88,31 @@ async def predict_links(asker: TheAsker, request: PredictRequest) -> Response:
 
     rows = len(request.queries) * request.k + len(request.candidates or ())
     return asker.json(ask, rows, len(request.queries))
+
+
+@router.post("/recommend", response_model=Items[Recommendation], responses=problem_responses(413))
+async def recommend_items(asker: TheAsker, request: RecommendRequest) -> Response:
+    """The best items for known users, or for new ones' histories.
+
+    A query with an unknown user, or with only unknown items, gets an `error` of its own.
+    """
+
+    def ask(results: Results) -> object:
+        return {"items": (dict(each, items=items) for each, items in rank_items(results, request))}
+
+    given = sum(len(query.items or ()) for query in request.queries) + len(request.candidates or ())
+    return asker.json(ask, len(request.queries) * request.k + given, len(request.queries))
+
+
+@router.get("/history", response_model=History)
+async def read_history(asker: TheAsker, request: Annotated[HistoryRequest, Query()]) -> Response:
+    """A user's items in the dataset: the latest first, or without times the heaviest."""
+
+    def ask(results: Results) -> object:
+        total, items = history(results, request)
+        return {"items": items, "total": total}
+
+    return asker.json(ask, request.limit)
 
 
 @router.post("/score", response_model=Items[ScoredLink], responses=problem_responses(413))

@@ -21,3 +21,6 @@ class TaskContext:
     resume_from: Sequence[Path] = ()
     warn: Callable[[str], None] = lambda _: None
     """Adds to the job's warnings."""
+
+    output: Path | None = None
+    """The folder of the artifacts, for what is too large to keep until the export."""

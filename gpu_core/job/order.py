@@ -42,6 +42,9 @@ class Job:
     features: Path | None = None
     """The folder of the dataset, or of the job's artifacts, in `spec.features`."""
 
+    trained_on: Path | None = None
+    """For a task that `queries_its_source`: the training set of the job in `dataset`."""
+
     def has_room_for(self, spec: TrainingSpec, counts: Counts) -> bool:
         needed = self._footprint(spec, counts).bytes_on_device(bool(self.plan.host_buffers))
         return needed <= self.plan.device_bytes

@@ -12,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core import __version__
+from gpu_core.catalog import task_of
 from gpu_core.data.datasets import joined_ids, load_dataset
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.monitor import check_finite
 from gpu_core.engine.observer import Observer, Stage
 from gpu_core.job.order import Job
 from gpu_core.job.plan import resolve, warnings_of
+from gpu_core.job.results import results_in_folder
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.results.artifacts import Artifact, write_artifacts
@@ -84,7 +86,7 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
             if search:
                 spec = search.run(warnings.append)
                 runner, context = prepare(search, search.resume_from)
-            outputs = runner.run(replace(context, warn=warnings.append))
+            outputs = runner.run(replace(context, warn=warnings.append, output=job.output))
         with stage("evaluate"):
             check_finite(outputs.tables, spec.optimizer)
             metrics = _evaluate(outputs.evaluations, warnings.append)
@@ -107,7 +109,9 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
                 "versions": versions,
             }
             files = {**outputs.files, **(search.files if search else {})}
-            artifacts = write_artifacts(job.output, outputs.exports, files, manifest)
+            artifacts = write_artifacts(
+                job.output, outputs.exports, files, manifest, outputs.written
+            )
         peak = max(device.peak_bytes for device in context.devices)
         if keep is not None:
             keep.push(stack.pop_all())
@@ -124,13 +128,17 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
 def _load(job: Job) -> tuple[TrainingSpec, Inputs]:
     dataset = load_dataset(job.dataset)
     features = load_dataset(job.features) if job.features else None
-    spec = resolve(job.spec, Inputs(dataset, features=features).counts)
+    source = None
+    if task_of(job.spec.model).queries_its_source and (job.dataset / "manifest.json").exists():
+        trained_on = load_dataset(job.trained_on) if job.trained_on else None
+        source = results_in_folder(job.dataset, trained_on)
+    spec = resolve(job.spec, Inputs(dataset, features=features, source=source).counts)
     named = {name: load_dataset(folder) for name, folder in job.evaluation.items()}
     warm_start = None
     if job.init_from:
         ids = joined_ids(dataset.ids, features.ids) if features else dataset.ids
         warm_start = WarmStart(job.init_from, spec, ids)
-    return spec, Inputs(dataset, named, warm_start, spec.tune is not None, features)
+    return spec, Inputs(dataset, named, warm_start, spec.tune is not None, features, source)
 
 
 def _evaluate(evaluations: Mapping[str, Evaluation], warn: Warn) -> dict[str, float]:

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gpu_core.data.checksums import write_checksums
+from gpu_core.data.checksums import FileChecksums, write_checksums
 from gpu_core.data.datasets import Dataset, Interactions, Triples, halved_by_bytes
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.results.sink import Sink
@@ -62,11 +62,26 @@ def exported_ids(dataset: Dataset) -> dict[str, pa.Array]:
     return named
 
 
+class Written(NamedTuple):
+    artifact: Artifact
+    blocks: FileChecksums
+
+
+def write_file(folder: Path, name: str, writer: Writer) -> Written:
+    folder.mkdir(parents=True, exist_ok=True)
+    with Sink(folder / name) as sink:
+        writer(cast(BinaryIO, sink))
+    return Written(Artifact(name, sink.tell(), sink.sha256.hexdigest()), sink.blocks.result())
+
+
 def write_artifacts(
-    folder: Path, exports: Sequence[Export], files: Mapping[str, Writer], manifest: dict[str, Any]
+    folder: Path,
+    exports: Sequence[Export],
+    files: Mapping[str, Writer],
+    manifest: dict[str, Any],
+    written: Sequence[Written] = (),
 ) -> list[Artifact]:
     """The first export is also written as `embeddings.npy` and `ids.json`."""
-    folder.mkdir(parents=True, exist_ok=True)
     writers: dict[str, Writer] = {
         f"{each.stem}.parquet": partial(_parquet, each) for each in exports
     }
@@ -74,23 +89,15 @@ def write_artifacts(
     if exports:
         writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
         writers["ids.json"] = partial(_json_list, exports[0].ids)
-    blocks = {}
-
-    def write(name: str, writer: Writer) -> Artifact:
-        with Sink(folder / name) as sink:
-            writer(cast(BinaryIO, sink))
-        blocks[name] = sink.blocks.result()
-        return Artifact(name, sink.tell(), sink.sha256.hexdigest())
-
-    with ThreadPoolExecutor(len(writers)) as threads:
-        artifacts = list(threads.map(write, writers, writers.values()))
-    checksums = {artifact.name: artifact.sha256 for artifact in artifacts}
+    with ThreadPoolExecutor(len(writers) or 1) as threads:
+        written = [*written, *threads.map(partial(write_file, folder), writers, writers.values())]
+    checksums = {artifact.name: artifact.sha256 for artifact, _ in written}
     text = json.dumps(
         {"format_version": FORMAT_VERSION, **manifest, "checksums": checksums}, indent=2
     )
-    artifacts.append(write("manifest.json", lambda file: file.write(text.encode())))
-    write_checksums(folder, blocks)
-    return artifacts
+    written.append(write_file(folder, "manifest.json", lambda file: file.write(text.encode())))
+    write_checksums(folder, {artifact.name: blocks for artifact, blocks in written})
+    return [artifact for artifact, _ in written]
 
 
 def _parquet(export: Export, file: BinaryIO) -> None:

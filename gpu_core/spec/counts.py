@@ -59,7 +59,10 @@ OtherInput = Literal[
     "evaluate.valid",
     "evaluate.test",
     "init_from.job",
+    "dataset.dataset",
 ]
+TRAINED_ON: OtherInput = "dataset.dataset"
+"""The training set of the job that `dataset` names."""
 
 
 class Counts(DatasetCounts):

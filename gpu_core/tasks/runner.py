@@ -15,9 +15,10 @@ import pyarrow as pa
 from gpu_core.data.datasets import Dataset, Graph
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.tables import HostTable
-from gpu_core.results.artifacts import Export, Writer
+from gpu_core.results.artifacts import Export, Writer, Written
+from gpu_core.results.query.results import Results
 from gpu_core.results.warm_start import WarmStart
-from gpu_core.spec.counts import Counts
+from gpu_core.spec.counts import TRAINED_ON, Counts
 from gpu_core.spec.spec import Spec
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
@@ -36,11 +37,15 @@ class Inputs(NamedTuple):
     """The settings were chosen with the labels that `for_trials` gave, so none may be scored."""
 
     features: Dataset | None = None
+    source: Results | None = None
+    """For a task that `queries_its_source`, if that is a job."""
 
     @property
     def counts(self) -> Counts:
         """Those that defaults and device buffers depend on."""
         others = {"features": self.features.counts} if self.features else {}
+        if self.source and self.source.dataset:
+            others[TRAINED_ON] = self.source.dataset.counts
         return self.dataset.counts.with_others(others)
 
 
@@ -60,6 +65,9 @@ class Outputs:
 
     validation_scores: Callable[[str], np.ndarray] | None = None
     """For a trial: a metric's value for each validation item. Their mean is the trial's score."""
+
+    written: Sequence[Written] = ()
+    """Those that it has written already, to `TaskContext.output`."""
 
     @property
     def tables(self) -> list[HostTable]:

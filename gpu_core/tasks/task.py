@@ -60,6 +60,9 @@ class Task:
     """How queries compare its vectors."""
 
     takes_features: bool = False
+    queries_its_source: bool = False
+    """Given a job as its dataset, it gets that job's results and training set, not just vectors."""
+
     unused: tuple[str, ...] = ()
     """Fields and sections of a spec that it refuses or ignores, and that forms leave out."""
 

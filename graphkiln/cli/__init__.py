@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(run.run, demo.demo, estimate.estimate),
-    *(queries.neighbors, queries.predict, queries.score, queries.embed),
+    *(queries.neighbors, queries.predict, queries.recommend, queries.score, queries.embed),
     *(service.serve, service.api, service.worker),
 ):
     app.command()(command)

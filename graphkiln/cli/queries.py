@@ -19,7 +19,9 @@ from gpu_core.results.query.schemas import (
     NewNode,
     PredictRequest,
     Query,
+    RecommendRequest,
     ScoreRequest,
+    UserQuery,
 )
 from gpu_core.spec.errors import InputError
 from gpu_core.spec.fields import explain
@@ -137,6 +139,53 @@ def predict(
         print_json(answers)
     elif rows:
         headings = ("HEAD", "RELATION", "TAIL", "SCORE") + ("KNOWN",) * (not filter_known)
+        print_table(headings, (row[: len(headings)] for row in rows))
+    _fail_on([each.error.detail for each in answers if each.error])
+
+
+@with_flag_groups
+def recommend(
+    source: JobOrFolder,
+    service: ServiceFlags,
+    user: Annotated[list[str] | None, Option(help="A known user. May be repeated.")] = None,
+    item: Annotated[
+        list[str] | None, Option(help="An item of a new user's history. May be repeated.")
+    ] = None,
+    k: Count = 10,
+    exclude_seen: Annotated[bool, Option(help="Leave out the user's own items.")] = True,
+    prefix: Prefix = "",
+    candidate: Annotated[list[str] | None, Option(help="Only these ids. May be repeated.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the items that a user is likeliest to want."""
+    queries = [UserQuery(user=name) for name in user or ()] + (
+        [UserQuery(items=item)] if item else []
+    )
+    if not queries:
+        raise BadParameter("name a user, or a new user's items", param_hint="--user or --item")
+    options: dict[str, Any] = {
+        "k": k,
+        "exclude_seen": exclude_seen,
+        "prefix": prefix,
+        "candidates": candidate or None,
+    }
+    if results := _open_folder(source, None, None):
+        from gpu_core.results.query.recommend import recommend
+
+        answers = recommend(results, RecommendRequest(queries=queries, **options))
+    else:
+        with service.client() as client:
+            answers = client.recommend(source, queries, **options)
+    _warn_of(each.warning for each in answers)
+    rows = [
+        (each.query.user, it.id, f"{it.score:.4f}", _MARKS[it.known])
+        for each in answers
+        for it in each.items
+    ]
+    if as_json:
+        print_json(answers)
+    elif rows:
+        headings = ("USER", "ITEM", "SCORE") + ("SEEN",) * (not exclude_seen)
         print_table(headings, (row[: len(headings)] for row in rows))
     _fail_on([each.error.detail for each in answers if each.error])
 

@@ -24,7 +24,10 @@ from gpu_core.results.query.schemas import (
     NewNode,
     Prediction,
     Query,
+    Recommendation,
     ScoredLink,
+    SeenItem,
+    UserQuery,
 )
 from graphkiln.client import buckets
 from graphkiln.client.body import Body, Data
@@ -283,6 +286,30 @@ class RestClient:
         asked = (Query.model_validate(each).model_dump(exclude_unset=True) for each in queries)
         answers = self._ask(job_id, "predict", "queries", asked, options)
         return list(map(Prediction.model_validate, answers))
+
+    def recommend(
+        self,
+        job_id: str,
+        queries: Iterable[UserQuery | Mapping[str, Any]],
+        k: int = 10,
+        exclude_seen: bool = True,
+        candidates: Iterable[str] | None = None,
+        prefix: str = "",
+    ) -> list[Recommendation]:
+        """One for each query, however many: `{"user": "7"}`, or a new user's `{"items": [...]}`."""
+        options: dict[str, Any] = {"k": k, "exclude_seen": exclude_seen, "prefix": prefix}
+        if candidates is not None:
+            options["candidates"] = _id_list(candidates)
+        asked = (UserQuery.model_validate(each).model_dump() for each in queries)
+        answers = self._ask(job_id, "recommend", "queries", asked, options)
+        return list(map(Recommendation.model_validate, answers))
+
+    def history(self, job_id: str, user: str, limit: int = 100) -> list[SeenItem]:
+        """A user's items in the dataset: the latest first, or without times the heaviest."""
+        route, query = _route("jobs", job_id, "history"), {"user": user, "limit": limit}
+        return list(
+            map(SeenItem.model_validate, self._request("GET", route, params=query)["items"])
+        )
 
     def score(self, job_id: str, links: Iterable[Link | Mapping[str, str]]) -> list[ScoredLink]:
         """One for each edge or triple, however many. One with an unknown name has an `error`."""

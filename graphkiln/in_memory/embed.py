@@ -8,6 +8,7 @@ from typing import Any
 from gpu_core.catalog import task_of
 from gpu_core.data.readers.options import ReadOptions
 from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.errors import InputError
 from gpu_core.spec.spec import SPLITS
 from graphkiln.client import buckets
 from graphkiln.client.client import RestClient
@@ -17,6 +18,10 @@ from graphkiln.workflow.order import Order, check_kind, default_model
 from graphkiln.workflow.steps import Steps
 
 _NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
+_NEEDED_OF_KIND = {
+    "triples": ("relations.parquet",),
+    "interactions": ("users.parquet", "seen_offsets.npy", "seen_items.npy"),
+}
 
 
 def embed(
@@ -41,6 +46,10 @@ def embed(
         for field, value in evaluate.items()
     }
     checked = TrainingSpec.model_validate(spec | {"evaluate": stand_ins})
+    if task_of(checked.model).queries_its_source:
+        raise InputError(
+            f"{checked.model} gives lists and no vectors. Use `submit` and `download`."
+        )
     if kind is None and is_graph(graph) and "graph" in task_of(checked.model).dataset_kinds:
         kind = "graph"
     saved_as = check_kind(checked.model, kind)
@@ -58,7 +67,7 @@ def embed(
             buckets.check_reachable(bucket)
         folder, spec = Path(scratch if bucket else out or scratch), spec | {"evaluate": evaluate}
         order = Order(file, spec, as_saved, folder, kind, evaluation_options, feature_options)
-        needed = [*_NEEDED, "relations.parquet"] if order.kind == "triples" else _NEEDED
+        needed = [*_NEEDED, *_NEEDED_OF_KIND.get(order.kind, ())]
         steps = Steps(client, quiet=not progress, is_private=is_private)
         job = steps.run(order, needed if out is None or bucket else ())
         if bucket:

@@ -1,7 +1,7 @@
 """A job's vectors, by id."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,7 +11,14 @@ import numpy as np
 
 from gpu_core.job.results import open_results
 from gpu_core.results.query.neighbors import neighbors
-from gpu_core.results.query.schemas import Candidate, NeighborsRequest
+from gpu_core.results.query.recommend import recommend
+from gpu_core.results.query.schemas import (
+    Candidate,
+    NeighborsRequest,
+    PredictedNode,
+    RecommendRequest,
+    UserQuery,
+)
 from graphkiln.client.resources import Job
 from graphkiln.platforms import is_windows
 
@@ -27,6 +34,8 @@ class Embeddings:
         self.job = job
         self.metrics = job.metrics
         self._results = results = open_results(lambda name: _open(folder / name), None, None)
+        if results.scorer.has_users:  # its files are opened on first use, so use them now
+            len(results.users), results.scorer.user(0)
         self.relations: dict[str, np.ndarray] = {}
         if results.scorer.has_relations:
             rows = np.arange(len(results.relations))
@@ -70,6 +79,31 @@ class Embeddings:
 
     def neighbors(self, node: object, k: int = 10, prefix: str = "") -> list[Candidate]:
         return neighbors(self._results, NeighborsRequest(id=str(node), k=k, prefix=prefix))
+
+    @cached_property
+    def users(self) -> dict[str, np.ndarray]:
+        """Of interactions, whose items are these vectors."""
+        users = self._results.users
+        return {
+            name: self._results.scorer.user(row)[0]
+            for row, name in enumerate(users.array.to_pylist())
+        }
+
+    def recommend(
+        self,
+        user: object = None,
+        items: Iterable[object] = (),
+        k: int = 10,
+        exclude_seen: bool = True,
+    ) -> list[PredictedNode]:
+        """For a known user, or for a new one with these `items`."""
+        history = [items] if isinstance(items, str) else list(map(str, items))
+        query = UserQuery(user=None if user is None else str(user), items=history)
+        request = RecommendRequest(queries=[query], k=k, exclude_seen=exclude_seen)
+        (answer,) = recommend(self._results, request)
+        if answer.error:
+            raise KeyError(answer.error.detail)
+        return answer.items
 
     @cached_property
     def _rows(self) -> dict[str, int]:

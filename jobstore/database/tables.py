@@ -136,6 +136,12 @@ class JobRow(Work):
     outcome: Mapped[Json | None]
     started_at: Mapped[float | None]
 
+    @property
+    def has_vectors(self) -> bool:
+        return any(
+            each["name"] == "embeddings.npy" for each in (self.outcome or {}).get("artifacts", ())
+        )
+
 
 class InputRow(Base):
     __tablename__ = "inputs"

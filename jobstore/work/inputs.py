@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from gpu_core.catalog import task_of
 from gpu_core.job.defaults import AnySpec, inherit
 from gpu_core.job.spec import JobSpec
-from gpu_core.spec.counts import Counts
+from gpu_core.spec.counts import TRAINED_ON, Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import SPLITS
 from jobstore.access.owners import Owner
@@ -36,9 +36,14 @@ def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, Work
         else:
             raise SpecError(
                 field,
-                f"{spec.model} needs a dataset, and only a layout takes a job here. To start from "
-                f"that job's vectors, name it in {INIT_FROM}.",
+                f"{spec.model} needs a dataset, and only a layout or topk takes a job here. To "
+                f"start from that job's vectors, name it in {INIT_FROM}.",
             )
+    if task_of(spec.model).queries_its_source and isinstance(source := inputs["dataset"], JobRow):
+        # Even a deleted dataset is kept for as long as a job that was trained on it.
+        links = session.get(DatasetRow, source.spec["dataset"])
+        if links and links.result_folder and Counts.model_validate(source.counts).edges:
+            inputs[TRAINED_ON] = links
     if spec.init_from:
         inputs[INIT_FROM] = _succeeded_job(session, owner, INIT_FROM, spec.init_from.job)
     return inputs
@@ -100,4 +105,6 @@ def _succeeded_job(session: Session, owner: Owner, field: str, job_id: str) -> J
         raise SpecError(
             field, f"{job_id} has no vectors: its status is {job.status}. {remedy} succeeded."
         )
+    if not job.has_vectors:
+        raise SpecError(field, f"{job_id} has lists and no vectors. Name the job that it lists.")
     return job

@@ -8,7 +8,7 @@ import pytest
 from tests.service.support import QUICK
 
 TRIPLES = b"alice,knows,bob\nbob,knows,carol\ncarol,likes,alice\n"
-JOB_OF_WORD = {"knowledge graph": "job_COMPLEX"}
+JOB_OF_WORD = {"knowledge graph": "job_COMPLEX", "known user": "job_ALS"}
 """Which job a query is put to, by its example's summary. Otherwise it is job_DEEPWALK."""
 
 
@@ -29,8 +29,13 @@ def ids(service, bodies):
         "ds_GRAPH": service.upload(edges.encode()),
         "ds_LABELS": service.upload(b"node,label\nalice,a\nbob,b\ncarol,a\n", kind="labels"),
         "ds_TRIPLES": service.upload(TRIPLES, kind="triples"),
+        "ds_INTERACTIONS": service.upload(b"user,item\nalice,tea\nbob,jam\n", kind="interactions"),
     }
-    for model, dataset in {"deepwalk": "ds_GRAPH", "complex": "ds_TRIPLES"}.items():
+    for model, dataset in {
+        "deepwalk": "ds_GRAPH",
+        "complex": "ds_TRIPLES",
+        "als": "ds_INTERACTIONS",
+    }.items():
         job = service.submit(ids[dataset], model=model, **QUICK)
         ids[f"job_{model.upper()}"] = service.finished(job)["id"]
     return ids

@@ -27,6 +27,9 @@ from gpu_core.tasks.knowledge.params import Loss
 from gpu_core.tasks.layout.cuda.modules import forces_module
 from gpu_core.tasks.nodes.cuda.modules import sampling_module, training_module
 from gpu_core.tasks.nodes.tiles import Objective
+from gpu_core.tasks.recommend.als.modules import steps_module
+from gpu_core.tasks.recommend.mf.footprint import loss_term
+from gpu_core.tasks.recommend.mf.modules import batch_module
 from tests.gpu_core.tasks.knowledge.odd_model import ODD_MODEL
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
@@ -54,6 +57,9 @@ def all_modules():
     for dim, optimizer, groups in ((128, "sgd", 1), (16, "adam", 1), (776, "row_adagrad", 4)):
         objective = Objective(dim, NAMES.index(optimizer), 2, 0, 16, groups)
         yield from (training_module(objective, synchronous) for synchronous in (False, True))
+    yield from map(steps_module, (256, 8, 1032))
+    mf = resolve(TrainingSpec(model="mf", dim=13), Counts(nodes=100, users=90, edges=900))
+    yield from (batch_module(loss_term(mf)), *term_modules(loss_term(mf)))
     for config in knowledge_configs():
         yield from filter(None, modules_of(config))
         for term in config.terms.values():

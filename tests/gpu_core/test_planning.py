@@ -13,7 +13,8 @@ from gpu_core.spec.errors import SpecError
 from tests.gpu_core.graphs import graph_of, required_by
 
 ROOT = Path(__file__).parents[2]
-COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10)
+COUNTS = Counts(nodes=1_000_000, edges=5_000_000, relations=10, users=500_000)
+TRAINED = [model for model in MODELS if model != "topk"]
 
 
 def limited(limit=None, model="deepwalk", **resources):
@@ -39,7 +40,7 @@ def test_a_bad_spec_names_its_field(fields, path):
     assert [error["loc"] for error in caught.value.errors()] == [path]
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TRAINED)
 def test_a_resolved_spec_is_complete_and_can_be_submitted_again(model):
     dim = 3 if model == "largevis" else 24
     resolved = resolve(
@@ -47,8 +48,9 @@ def test_a_resolved_spec_is_complete_and_can_be_submitted_again(model):
     )
     assert resolved.dim == dim
     assert None not in resolved.params.model_dump().values()
-    of_sgd = (resolved.epochs, *resolved.optimizer.model_dump().values())
-    assert {value is None for value in of_sgd} == {model in ("sgc", "fastrp")}
+    assert (resolved.epochs is None) == (model in ("sgc", "fastrp"))
+    of_sgd = resolved.optimizer.model_dump().values()
+    assert {value is None for value in of_sgd} == {model in ("sgc", "fastrp", "als")}
     assert resolve(JobSpec.model_validate_json(resolved.model_dump_json()), COUNTS) == resolved
 
 
@@ -78,7 +80,7 @@ def test_more_partitions_than_nodes_are_refused():
 
 
 @pytest.mark.parametrize("kind", ["cuda", "cpu"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TRAINED)
 @pytest.mark.parametrize("share", [2, 0.5, 0.25, 0.03])
 def test_the_plan_has_the_fewest_partitions_that_fit(kind, model, share):
     limit = int(plan(limited(model=model), COUNTS, kind).device_bytes * share)

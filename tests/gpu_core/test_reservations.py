@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pytest
 
 from benchmarks import direct
-from benchmarks.graphs import numbered_ids, skewed_graph, skewed_triples
+from benchmarks.graphs import numbered_ids, skewed_graph, skewed_interactions, skewed_triples
 from gpu_core.catalog import TASKS
 from gpu_core.data.datasets import Labels, Vectors, save_dataset
 from gpu_core.engine.tables import HostTable
@@ -45,7 +45,10 @@ def cases():
                 continue
             fields = {"model": choose(list(task.models)), "epochs": 0.5, **fields}
             try:
-                resolve(TrainingSpec(**fields), Counts(nodes=NODES, edges=NODES, relations=2))
+                resolve(
+                    TrainingSpec(**fields),
+                    Counts(nodes=NODES, edges=NODES, relations=2, users=NODES),
+                )
             except SpecError:
                 continue
             if "dataset" not in strain or "vectors" in task.dataset_kinds:
@@ -53,6 +56,8 @@ def cases():
 
 
 def linked(kind, nodes, edges):
+    if kind == "interactions":
+        return skewed_interactions(nodes, nodes, edges)
     return skewed_triples(nodes, 2, edges) if kind == "triples" else skewed_graph(nodes, edges)
 
 
@@ -62,7 +67,7 @@ def earlier_job(folder):
     vectors = HostTable.of(np.random.default_rng(0).random((LONG_IDS, 8), np.float32))
     exports = [
         Export(stem, pa.concat_arrays([numbered_ids(NODES), long]), {"vector": vectors})
-        for stem in ("embeddings", "context")
+        for stem in ("embeddings", "context", "users")
     ]
     pair = HostTable.of(np.ones((2, 8), np.float32))
     exports.append(Export("relations", numbered_ids(2), {"vector": pair, "inverse_vector": pair}))

@@ -14,6 +14,7 @@ from gpu_core.job.run import run_job
 from gpu_core.job.runners import warm_up
 from gpu_core.job.spec import JobSpec
 from gpu_core.planning.plan import Plan
+from gpu_core.spec.counts import TRAINED_ON
 from worker.attempt.channel import Channel, Message
 from worker.attempt.files import AttemptFiles
 
@@ -61,6 +62,7 @@ def run(order: Message, channel: Channel) -> Message:
             devices=order["devices"],
             dataset=inputs.pop("dataset"),
             output=files.output,
+            trained_on=inputs.pop(TRAINED_ON, None),
             features=inputs.pop("features", None),
             init_from=inputs.pop("init_from.job", None),
             evaluation={field.removeprefix("evaluate."): path for field, path in inputs.items()},

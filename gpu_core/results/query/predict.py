@@ -1,7 +1,8 @@
 """The likeliest links from a node, or heads or tails of incomplete triples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -25,6 +26,7 @@ def rank_answers(
 ) -> list[tuple[Prediction, Iterator[PredictedNode]]]:
     """Each prediction without its `items`, and those, whose ids are read as they are needed."""
     queries = request.queries
+    refuse_recommender(results)
     relations, unknown_relations = _look_up_relations(results, request)
     entities, unknown_entities = results.ids.look_up([query.entity for query in queries])
     scan = Scan(results.ids, request.k, request.prefix, request.candidates)
@@ -46,6 +48,14 @@ def rank_answers(
         answers += _rank(results, scan, asked[start : start + QUERIES_AT_ONCE], request)
     ranked = iter(answers)
     return [(each, iter(()) if each.error else next(ranked)) for each in predictions]
+
+
+def refuse_recommender(results: Results) -> None:
+    if results.scorer.has_users:
+        raise UnsuitableQueryError(
+            f"A {results.model} job ranks items for users. Use `recommend`, and for the scores of "
+            "certain items its `candidates`."
+        )
 
 
 def _look_up_relations(
@@ -70,12 +80,15 @@ def _rank(
     excluded = known if request.filter_known else [NO_ROWS] * len(asked)
     rankings = scan.best(scores_of, excluded, 2 * (results.vectors.shape[1] + len(asked)))
     return [
-        _named(results, best, np.isin(best.rows, rows))
+        marked_candidates(
+            results, best, np.isin(best.rows, rows).tolist() if results.dataset else repeat(None)
+        )
         for best, rows in zip(rankings, known, strict=True)
     ]
 
 
-def _named(results: Results, best: Best, known: np.ndarray) -> Iterator[PredictedNode]:
-    for id_, score, is_known in zip(results.ids.at(best.rows), best.scores, known, strict=True):
-        mark = None if results.dataset is None else bool(is_known)
+def marked_candidates(
+    results: Results, best: Best, known: Iterable[bool | None]
+) -> Iterator[PredictedNode]:
+    for id_, score, mark in zip(results.ids.at(best.rows), best.scores, known, strict=False):
         yield PredictedNode(id=id_, score=float(score), known=mark)

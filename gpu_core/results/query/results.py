@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpu_core.data.datasets import Dataset, Graph, Triples
+from gpu_core.data.datasets import Dataset, Graph, Interactions, Triples
 from gpu_core.results.artifacts import exported_ids
 from gpu_core.results.query.chunks import chunks, gathered
 from gpu_core.results.query.names import Names
@@ -45,8 +45,8 @@ class Results:
         if self.has_features and isinstance(dataset, Graph) and len(ids) < len(self.vectors):
             dataset = dataset.with_ids(ids := self._exported_ids("embeddings"))
         self.dataset = dataset
-        self.ids = Names(ids, "node", scratch)
         self.scorer = scorer_of(self.model)(self)
+        self.ids = Names(ids, "item" if self.scorer.has_users else "node", scratch)
         self.is_layout = self.scorer.is_layout
 
     @cached_property
@@ -58,6 +58,17 @@ class Results:
         if isinstance(self.dataset, Triples):
             return Names(self.dataset.relation_ids, "relation")
         return Names(self._exported_ids("relations"), "relation")
+
+    @cached_property
+    def users(self) -> Names:
+        if not self.scorer.has_users:
+            raise UnsuitableQueryError(
+                f"A {self.model} job has no users. Use `predict`, or upload the file with "
+                "kind=interactions and train `als` or `mf`."
+            )
+        if isinstance(self.dataset, Interactions):
+            return Names(self.dataset.user_ids, "user", self.scratch)
+        return Names(self._exported_ids("users"), "user", self.scratch)
 
     @cached_property
     def inverse_lengths(self) -> np.ndarray:

@@ -29,7 +29,7 @@ class Scan:
         """
         rankings = [Best(self._k, rows) for rows in excluded]
         for part in chunks(len(self._ids), width):
-            unwanted = np.flatnonzero(~self._wanted(part))
+            unwanted = np.flatnonzero(~self.wanted(part))
             if len(unwanted) < part.stop - part.start:
                 for best, scores in zip(rankings, scores_of(part), strict=True):
                     scores[unwanted] = -np.inf
@@ -38,7 +38,8 @@ class Scan:
             best.finish()
         return rankings
 
-    def _wanted(self, part: slice) -> np.ndarray:
+    def wanted(self, part: slice) -> np.ndarray:
+        """bool[the rows in `part`]"""
         wanted = np.full(part.stop - part.start, self._rows is None)
         if self._rows is not None:
             here = self._rows[(part.start <= self._rows) & (self._rows < part.stop)]

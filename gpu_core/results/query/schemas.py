@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AllowInfNan, BaseModel, Field, StrictBool, model_validator
+from pydantic import (
+    AllowInfNan,
+    BaseModel,
+    Field,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    model_serializer,
+    model_validator,
+)
 
 from gpu_core.spec.fields import Section
 
@@ -76,6 +84,48 @@ class PredictRequest(Section):
         return self
 
 
+class UserQuery(Section):
+    """With both, a known user's `items` count as seen, and an unknown user is placed by them."""
+
+    user: str | None = None
+    items: list[str] | None = None
+    """The history of a user whom the job never saw."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if self.user is None and not self.items:
+            raise ValueError("Give a `user`, or the `items` of a new user's history")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """A return type would replace the fields in the schema."""
+        return {name: value for name, value in serialize(self).items() if value is not None}
+
+
+class RecommendRequest(Section):
+    queries: list[UserQuery]
+    k: int = Field(10, ge=1, le=MAX_K)
+    exclude_seen: bool = True
+    """Leave out the user's items in the dataset, and a query's `items`."""
+
+    prefix: str = ""
+    """Only items that start with this."""
+
+    candidates: list[str] | None = None
+    """Only these items."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        _check_answer_size(len(self.queries), self.k)
+        return self
+
+
+class HistoryRequest(Section):
+    user: str
+    limit: int = Field(100, ge=1, le=MAX_K)
+
+
 class Link(Section):
     """An edge from `head` to `tail`, or with a `relation`, a triple."""
 
@@ -140,6 +190,18 @@ class Prediction(BaseModel):
     items: list[PredictedNode] = []
     error: UnknownName | None = None
     warning: str | None = None
+
+
+class Recommendation(BaseModel):
+    query: UserQuery
+    items: list[PredictedNode] = []
+    error: UnknownName | None = None
+    warning: str | None = None
+
+
+class SeenItem(BaseModel):
+    id: str
+    weight: float
 
 
 class NodeQuery(BaseModel):

@@ -4,12 +4,14 @@ import numpy as np
 
 from gpu_core.results.query.chunks import chunks
 from gpu_core.results.query.known_links import no_edges_warnings
+from gpu_core.results.query.predict import refuse_recommender
 from gpu_core.results.query.results import Results
 from gpu_core.results.query.schemas import ScoredLink, ScoreRequest
 from gpu_core.results.query.scorer import UnsuitableQueryError
 
 
 def score(results: Results, request: ScoreRequest) -> list[ScoredLink]:
+    refuse_recommender(results)
     links = request.links
     named = [link.relation for link in links if link.relation is not None]
     if results.scorer.has_relations and len(named) < len(links):

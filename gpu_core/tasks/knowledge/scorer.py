@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpu_core.ops.comparison import Comparison
-from gpu_core.results.query.scorer import Exported, Scorer
+from gpu_core.ops.comparison import Comparison, Metric
+from gpu_core.results.query.scorer import Exported, LinkSearch, Scorer
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 
 _NUMBERS_IN_CACHE = 2**16
@@ -29,6 +29,14 @@ class TripleScorer(Scorer):
 
     def against_all(self, queries: np.ndarray, part: slice) -> np.ndarray:
         return _compare_all(self._how, self._model.parts, queries, self._results.vectors[part])
+
+    def link_search(self, relation: int) -> LinkSearch:
+        vectors, parts = self._results.vectors, self._model.parts
+
+        def queries(heads: np.ndarray) -> np.ndarray:
+            return self.queries(np.column_stack(np.broadcast_arrays(heads, relation, 0)))
+
+        return LinkSearch(queries, vectors, Metric(self._how, parts, vectors.shape[1] // parts))
 
     def of_links(self, links: np.ndarray) -> np.ndarray:
         heads, relations, tails = links.T

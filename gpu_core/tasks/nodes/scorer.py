@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_core.data.datasets import Graph
 from gpu_core.results.query.embedder import Embedder
+from gpu_core.results.query.scorer import LinkSearch
 from gpu_core.tasks.graph_evaluation.link_prior import degree_biases
 from gpu_core.tasks.graph_evaluation.scorer import LinkScorer
 
@@ -27,6 +28,16 @@ class EdgeScorer(LinkScorer):
     def embedder(self) -> Embedder:
         """As a warm start places a new node."""
         return Embedder(self._results.vectors)
+
+    def link_search(self, relation: int) -> LinkSearch:
+        """The bias is one more number of a target, which meets a 1."""
+        vectors, (contexts, biases) = self._results.vectors, self._targets
+        targets = np.hstack([contexts, biases[:, None]], dtype=np.float32)
+
+        def queries(rows: np.ndarray) -> np.ndarray:
+            return np.pad(vectors[rows], ((0, 0), (0, 1)), constant_values=1)
+
+        return LinkSearch(queries, targets, sides=self._sides)
 
     def _scores(self, sources: np.ndarray, part: slice) -> np.ndarray:
         """vertex . context, plus the target's bias."""

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gpu_core.results.query.embedder import Embedder
+from gpu_core.results.query.scorer import LinkSearch
 from gpu_core.tasks.graph_evaluation.scorer import LinkScorer
 
 
@@ -19,6 +20,10 @@ class PropagationScorer(LinkScorer):
         from gpu_core.tasks.propagation.embedder import open_embedder  # SciPy is slow to import
 
         return open_embedder(self._results)
+
+    def link_search(self, relation: int) -> LinkSearch:
+        vectors = self._results.vectors
+        return LinkSearch(vectors.__getitem__, vectors, cosine=True, sides=self._sides)
 
     def _scores(self, sources: np.ndarray, part: slice) -> np.ndarray:
         results = self._results

@@ -4,22 +4,37 @@
 `mf` is matrix factorization with a sampled softmax over cosines (Wu et al. 2024).
 """
 
-from gpu_core.tasks.recommend.defaults import choose_defaults
-from gpu_core.tasks.recommend.footprint import declare
+from functools import partial
+
+from gpu_core.tasks.recommend.als import footprint as als
+from gpu_core.tasks.recommend.defaults import als_defaults, mf_defaults
+from gpu_core.tasks.recommend.footprint import with_evaluation
+from gpu_core.tasks.recommend.mf import footprint as mf
 from gpu_core.tasks.recommend.params import AlsParams, MfParams
-from gpu_core.tasks.recommend.tuning import TUNING
+from gpu_core.tasks.recommend.tuning import als_space, mf_space, tuning_of
 from gpu_core.tasks.task import Model, Task
 
-TASK = Task(
-    models={
-        "als": Model(AlsParams, "Recommendations by alternating least squares. The quicker one."),
-        "mf": Model(MfParams, "Recommendations by a softmax over cosines. Often the better one."),
-    },
+_UNUSED = ("evaluate.labels", "evaluate.test_labels", "evaluate.train_share", "evaluate.patience")
+
+ALS = Task(
+    models={"als": Model(AlsParams, "Recommendations by alternating least squares, quickly.")},
     dataset_kinds=("interactions",),
-    defaults=choose_defaults,
-    footprint=declare,
+    defaults=als_defaults,
+    footprint=partial(with_evaluation, als.declare),
     runner="gpu_core.tasks.recommend.runner:RecommendRunner",
-    scorer="gpu_core.tasks.recommend.scorer:RecommendScorer",
-    tuning=TUNING,
-    continued_params=("unobserved_weight", "regularization", "temperature", "popularity"),
+    scorer="gpu_core.tasks.recommend.scorer:AlsScorer",
+    unused=(*_UNUSED, "optimizer", "resources.devices"),
+    tuning=tuning_of(als_space),
+    continued_params=("unobserved_weight", "regularization"),
+)
+MF = Task(
+    models={"mf": Model(MfParams, "Recommendations by a softmax over cosines. Often the best.")},
+    dataset_kinds=("interactions",),
+    defaults=mf_defaults,
+    footprint=partial(with_evaluation, mf.declare),
+    runner="gpu_core.tasks.recommend.runner:RecommendRunner",
+    scorer="gpu_core.tasks.recommend.scorer:MfScorer",
+    unused=_UNUSED,
+    tuning=tuning_of(mf_space),
+    continued_params=("temperature", "popularity"),
 )

@@ -19,15 +19,10 @@ _LEARNING_RATES: dict[OptimizerName, float] = {
 }
 
 
-def choose_defaults(spec: Spec[Any], counts: Counts) -> dict[str, Any]:
+def als_defaults(spec: Spec[AlsParams], counts: Counts) -> dict[str, Any]:
     _check(spec, counts)
-    widest = 256 if counts.users + counts.nodes <= _MOST_FOR_WIDE_VECTORS else 128
-    dim = min(widest, max(8, min(counts.users, counts.nodes) // 16 * 8))
-    own = _als if isinstance(spec.params, AlsParams) else _mf
-    return {"dim": dim, **own(spec, counts)}
-
-
-def _als(spec: Spec[AlsParams], counts: Counts) -> dict[str, Any]:
+    if spec.resources.devices > 1:
+        raise SpecError("resources.devices", "als runs on one device. Leave this out, or use mf.")
     cells = counts.users * counts.nodes
     density = counts.edges / cells
     unobserved = spec.params.unobserved_weight or 20 * density / (1 + 40 * density)
@@ -38,27 +33,37 @@ def _als(spec: Spec[AlsParams], counts: Counts) -> dict[str, Any]:
     regularization = threshold / ((unobserved + density) * math.sqrt(cells))
     params = {"unobserved_weight": unobserved, "regularization": regularization}
     return {
+        "dim": _dim(counts),
         "epochs": {"fast": 4, "default": 10, "best": 20}[spec.preset],
         "params": {name: float(f"{min(value, 100):.3g}") for name, value in params.items()},
     }
 
 
-def _mf(spec: Spec[MfParams], counts: Counts) -> dict[str, Any]:
+def mf_defaults(spec: Spec[MfParams], counts: Counts) -> dict[str, Any]:
+    _check(spec, counts)
     optimizer = spec.optimizer.name or "row_adagrad"
     negatives = spec.params.negatives or min(512, max(16, 2 * counts.nodes))
+    # A user's own items must outweigh all the others, at a cosine that does not take rote learning.
+    temperature = 0.8 / math.log(1 + counts.users * counts.nodes / counts.edges)
     largest_batch = 8192
     if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables
         largest_batch = min(largest_batch, limit // (4 * (8 * negatives + 32 * (spec.dim or 256))))
     return {
+        "dim": _dim(counts),
         "epochs": math.ceil(15 * PRESET_LENGTHS[spec.preset]),
         "params": {
-            "temperature": 0.11,
-            "popularity": 0.3,
+            "temperature": round(temperature, 3),
+            "popularity": 0.4,
             "batch_size": max(16, min(largest_batch, counts.edges // 50)),
             "negatives": negatives,
         },
         "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
     }
+
+
+def _dim(counts: Counts) -> int:
+    widest = 256 if counts.users + counts.nodes <= _MOST_FOR_WIDE_VECTORS else 128
+    return min(widest, max(8, min(counts.users, counts.nodes) // 16 * 8))
 
 
 def _check(spec: Spec[Any], counts: Counts) -> None:
@@ -70,5 +75,3 @@ def _check(spec: Spec[Any], counts: Counts) -> None:
         )
     if spec.evaluate.test and spec.evaluate.holdout:
         raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
-    if isinstance(spec.params, AlsParams) and spec.resources.devices > 1:
-        raise SpecError("resources.devices", "als runs on one device. Leave this out, or use mf.")

@@ -126,13 +126,13 @@ class Evaluator:
             # A pair is one number, with room for `NO_TARGET`.
             right = asker[usable] * (count + 1) + item_rows[item[usable]]
             first = np.arange(len(chunk))[:, None] * (count + 1)
-            repeated = np.isin(right, known[seen[:, 0]] * (count + 1) + seen[:, 1])
+            was_seen = np.isin(right, known[seen[:, 0]] * (count + 1) + seen[:, 1])
             wanted, unknown, repeated = (
                 np.bincount(askers, minlength=len(chunk))
-                for askers in (asker, asker[~usable], asker[usable][repeated])
+                for askers in (asker, asker[~usable], asker[usable][was_seen])
             )
-            hits = (np.isin(first + each, right) for each in (lists, popular))
-            yield Judged(wanted, lists, *hits, unknown, repeated)
+            hits, popular_hits = (np.isin(first + each, right) for each in (lists, popular))
+            yield Judged(wanted, lists, hits, popular_hits, unknown, repeated)
 
     def _popular_lists(self, users: int, seen: np.ndarray) -> np.ndarray:
         """[users, LIST_LENGTH]: the most popular items without `seen[n, (user, item)]`."""

@@ -1,5 +1,6 @@
 """What the recommenders keep in memory."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple
 
@@ -8,9 +9,6 @@ from gpu_core.planning.buffers import T
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
-from gpu_core.tasks.recommend.als import footprint as als
-from gpu_core.tasks.recommend.mf import footprint as mf
-from gpu_core.tasks.recommend.params import AlsParams
 
 LIST_LENGTH = 20
 
@@ -23,8 +21,14 @@ class RecommendBuffers(NamedTuple, Generic[T]):
     """For evaluation."""
 
 
-def declare(spec: Spec[Any], counts: Counts, choices: PlanChoices) -> Footprint:
-    own = (als.declare if isinstance(spec.params, AlsParams) else mf.declare)(spec, counts, choices)
+def with_evaluation(
+    declare: Callable[[Spec[Any], Counts, PlanChoices], Footprint],
+    spec: Spec[Any],
+    counts: Counts,
+    choices: PlanChoices,
+) -> Footprint:
+    """`declare` gives the model's own footprint."""
+    own = declare(spec, counts, choices)
     # The pairs as stored, with their times and confidences.
     host_bytes, search = own.host_bytes + 28 * counts.edges + 32 * counts.users, None
     evaluate = spec.evaluate

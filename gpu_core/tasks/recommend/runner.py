@@ -16,6 +16,7 @@ from gpu_core.tasks.recommend.evaluation import Evaluator, check_split
 from gpu_core.tasks.recommend.matrix import matrix_of
 from gpu_core.tasks.recommend.mf.training import train_mf
 from gpu_core.tasks.recommend.params import AlsParams
+from gpu_core.tasks.recommend.scorer import SEEN_ITEMS, SEEN_OFFSETS
 from gpu_core.tasks.recommend.splits import hold_out
 from gpu_core.tasks.recommend.warm_start import EarlierVectors
 from gpu_core.tasks.runner import Inputs, Outputs, TinyJob
@@ -32,6 +33,7 @@ class RecommendRunner:
             for name, split in inputs.evaluation.items()
             if isinstance(split, Interactions)
         }
+        self._whole = inputs.dataset
         if share := spec.evaluate.holdout:
             self._training, self._splits["holdout"] = hold_out(self._training, share, spec.seed)
 
@@ -61,6 +63,13 @@ class RecommendRunner:
                 Export("embeddings", training.ids, {"vector": HostTable.of(items)}),
                 Export("users", training.user_ids, {"vector": trained.users}),
             ],
+            files={
+                name: partial(np.save, arr=array, allow_pickle=False)
+                for name, array in (
+                    (SEEN_OFFSETS, self._whole.offsets),
+                    (SEEN_ITEMS, self._whole.items),
+                )
+            },
             evaluations={
                 name: partial(evaluator.metrics, name, split)
                 for name, split in self._splits.items()

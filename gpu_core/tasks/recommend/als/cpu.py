@@ -23,10 +23,10 @@ class CpuAlsKernels:
 
     def begin(self, chunk: Chunk, values: np.ndarray) -> None:
         own = self._work
-        values.take(own.rows[: chunk.count], 0, own.directions[: chunk.count], "clip")
+        values.take(own.rows[: chunk.size], 0, own.directions[: chunk.size], "clip")
 
     def multiply_gram(self, chunk: Chunk) -> None:
-        own, rows = self._work, np.s_[None, : chunk.count]
+        own, rows = self._work, np.s_[None, : chunk.size]
         multiply(own.products[rows], own.directions[rows], own.gram[None], self._deterministic)
 
     def add_observed(
@@ -44,7 +44,7 @@ class CpuAlsKernels:
 
     def step(self, chunk: Chunk, values: np.ndarray, is_first: bool) -> None:
         self._work.loss[0] += sum(
-            in_parallel(partial(_step, self._work, values, is_first), chunk.count)
+            in_parallel(partial(_step, self._work, values, is_first), chunk.size)
         )
 
 
@@ -68,7 +68,7 @@ def _add_observed(
     stride: int,
 ) -> float:
     (offsets, partners, confidences), width, loss = pairs, others.shape[1], 0.0
-    for index in range(start, chunk.count, stride):
+    for index in range(start, chunk.size, stride):
         row = chunk.first_row + work.rows[index]
         direction, product = work.directions[index], work.products[index]
         own = partners[offsets[row] : offsets[row + 1]]

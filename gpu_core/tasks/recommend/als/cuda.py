@@ -24,10 +24,10 @@ class CudaAlsKernels:
         multiply(self._work.gram_part, values, values, shape, (True, False))
 
     def begin(self, chunk: Chunk, values: Array) -> None:
-        self._begin.for_each(32 * chunk.count, self._struct, chunk.count, values)
+        self._begin.for_each(32 * chunk.size, self._struct, chunk.size, values)
 
     def multiply_gram(self, chunk: Chunk) -> None:
-        own, shape = self._work, (1, chunk.count, self._width, self._width)
+        own, shape = self._work, (1, chunk.size, self._width, self._width)
         multiply(own.products, own.directions, own.gram, shape, (False, False))
 
     def add_observed(
@@ -38,8 +38,8 @@ class CudaAlsKernels:
         arguments = (self._struct, chunk.first_row, matrix, others, first, first + len(others))
         if chunk.heavy:
             self._add_heavy(chunk.heavy, 0, *arguments, float(target))
-        if light := chunk.count - chunk.heavy:
+        if light := chunk.size - chunk.heavy:
             self._add_light(light, chunk.heavy, *arguments, float(target))
 
     def step(self, chunk: Chunk, values: Array, is_first: bool) -> None:
-        self._step.for_each(32 * chunk.count, self._struct, chunk.count, values, is_first)
+        self._step.for_each(32 * chunk.size, self._struct, chunk.size, values, is_first)

@@ -62,8 +62,11 @@ def declare(spec: Spec[AlsParams], counts: Counts, choices: PlanChoices) -> Foot
         Buffer("gram", (width, width)),
         Buffer("gram_part", (width, width)),
         Buffer("rows", (chunk,), "int32"),
-        *(Buffer(label, (chunk,)) for label in ("penalties", "residual_squares")),
-        *(Buffer(label, (chunk, width)) for label in ("residuals", "directions", "cg_products")),
+        Buffer("penalties", (chunk,)),
+        Buffer("residual_squares", (chunk,)),
+        Buffer("residuals", (chunk, width)),
+        Buffer("directions", (chunk, width)),
+        Buffer("cg_products", (chunk, width)),
         Buffer("loss", (1,), "float64"),
     )
     inputs = AlsInputs(

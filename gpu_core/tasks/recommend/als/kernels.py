@@ -1,4 +1,4 @@
-"""What ALS needs from a back end. All act on the first `count` rows of the chunk's buffers."""
+"""What ALS needs from a back end. All act on the first `size` rows of the chunk's buffers."""
 
 from typing import NamedTuple, Protocol
 
@@ -11,7 +11,7 @@ SOLVED_SQUARE = 1e-20
 
 
 class Chunk(NamedTuple):
-    count: int
+    size: int
     heavy: int
     """So many of its first rows have over `MANY_PARTNERS`."""
 

@@ -46,8 +46,8 @@ def steps_of(
         for start in range(0, len(order), most_rows):
             rows = order[start : start + most_rows]
             chunk = Chunk(len(rows), int((sizes[rows] > MANY_PARTNERS).sum()), partition.start)
-            own = (rows, penalties[partition][rows], int(sizes[rows].sum()))
-            yield Step(*sides, pairs, partition, chunk, *own)
+            own, samples = penalties[partition][rows], int(sizes[rows].sum())
+            yield Step(sides[0], sides[1], pairs, partition, chunk, rows, own, samples)
 
 
 class AlsSolver:
@@ -95,8 +95,8 @@ class AlsSolver:
     def _solve(self, step: Step) -> None:
         kernels, chunk, queue = self._kernels, step.chunk, self._device.compute
         values = step.own.bring(step.partition, to_change=True)
-        queue.copy(self._work.rows[: chunk.count], step.rows)
-        queue.copy(self._work.penalties[: chunk.count], step.penalties)
+        queue.copy(self._work.rows[: chunk.size], step.rows)
+        queue.copy(self._work.penalties[: chunk.size], step.penalties)
         kernels.begin(chunk, values)
         for number in range(1 + self._params.cg_steps):
             kernels.multiply_gram(chunk)

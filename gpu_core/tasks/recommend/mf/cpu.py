@@ -38,7 +38,7 @@ class CpuMfKernels:
         chosen = own.occurrences[:count]
         sampling.draw_rows(chosen, config.drawn_rows, batch.key)
         chosen += chosen // config.item_rows * (config.strip_rows - config.item_rows)
-        chosen.reshape(-1, width)[:, : batch.queries].flat = samples[:, TARGET]
+        chosen.reshape(-1, width)[:, : batch.queries] = samples[:, TARGET].reshape(batch.chunks, -1)
         drawn = (width - batch.queries) / config.drawn_rows / config.partitions
         expected = batch.queries * items.frequency[chosen] + drawn
         chosen[~items.is_item[chosen]] = -1

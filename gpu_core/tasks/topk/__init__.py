@@ -1,0 +1,20 @@
+"""Exact lists for everyone, from a finished job: what its query routes would answer one by one."""
+
+from gpu_core.tasks.task import Model, Task
+from gpu_core.tasks.topk.defaults import choose_defaults
+from gpu_core.tasks.topk.footprint import declare
+from gpu_core.tasks.topk.params import TopkParams
+
+TASK = Task(
+    models={"topk": Model(TopkParams, "Everyone's recommendations, links or neighbours.")},
+    dataset_kinds=("vectors",),
+    defaults=choose_defaults,
+    footprint=declare,
+    runner="gpu_core.tasks.topk.runner:TopkRunner",
+    queries_its_source=True,
+    unused=(
+        *("preset", "dim", "epochs", "optimizer", "seed", "deterministic", "init_from", "tune"),
+        *("evaluate", "checkpoint_seconds", "resources.devices", "resources.partitions"),
+    ),
+    partitions_are_exact=True,
+)

@@ -1,0 +1,182 @@
+"""Whole jobs of `als` and `mf`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from gpu_core.engine.observer import Suspended
+from gpu_core.job.plan import plan, resolve
+from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
+from gpu_core.tasks.recommend.matrix import matrix_of
+from gpu_core.tasks.recommend.splits import hold_out
+from tests.gpu_core.graphs import make_job
+from tests.gpu_core.recorder import Recorder
+from tests.gpu_core.tasks.recommend.tastes import dense, interactions_of, tables, tastes
+
+both_models = pytest.mark.parametrize("model", ["als", "mf"])
+
+
+@pytest.fixture
+def run(tmp_path, device_name):
+    def run(model, dataset=None, named=None, options=None, observer=None, **fields):
+        job = make_job(
+            tmp_path, device_name, dataset or tastes(), named, options, model=model, **fields
+        )
+        return job.output, run_job(job, observer)
+
+    return run
+
+
+@both_models
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_defaults_learn_tastes_that_popularity_misses(run, model, partitions):
+    _, outcome = run(model, evaluate={"holdout": 0.2}, resources={"partitions": partitions})
+    assert outcome.metrics["recall_at_20"] > 0.7
+    assert outcome.metrics["baseline_recall_at_20"] < 0.2
+    assert not outcome.warnings
+
+
+def test_metrics_equal_brute_force_and_unknown_names_are_misses(run):
+    training, test = tastes(), tastes(125, 168, 5, seed=1)
+    folder, outcome = run("als", training, {"test": test}, dim=5, epochs=2)
+    (users, items), seen, wanted = tables(folder), dense(training) > 0, dense(test) > 0
+
+    def lists(scores):
+        return np.argsort(np.where(seen, np.inf, -scores), axis=1, kind="stable")[:, :20]
+
+    def hits(scores):
+        return np.pad(np.take_along_axis(wanted[:120], lists(scores), 1), ((0, 5), (0, 0)))
+
+    found, counts, gains = hits(users @ items.T), wanted.sum(axis=1), 1 / np.log2(np.arange(2, 22))
+    expected = {
+        "baseline_recall_at_20": np.mean(hits(seen.sum(axis=0)).sum(axis=1) / counts),
+        "coverage": len(np.unique(lists(users @ items.T))) / 160,
+    }
+    for k in (10, 20):
+        expected[f"recall_at_{k}"] = np.mean(found[:, :k].sum(axis=1) / counts)
+        expected[f"ndcg_at_{k}"] = np.mean(found[:, :k] @ gains[:k] / gains.cumsum()[counts - 1])
+    assert outcome.metrics == pytest.approx(expected)
+    unknown, repeated = wanted.sum() - wanted[:120, :160].sum(), (wanted[:120, :160] & seen).sum()
+    assert outcome.warnings[0].startswith(f"{unknown} pairs of `test` have an unknown")
+    assert outcome.warnings[1].startswith(f"{repeated} pairs of `test` are also in the dataset")
+
+
+def test_losing_to_popularity_is_a_warning(run):
+    rng = np.random.default_rng(0)
+    noise = interactions_of(rng.integers(200, size=2000), (300 * rng.random(2000) ** 4).astype(int))
+    _, outcome = run(
+        "als", noise, dim=64, params={"regularization": 1e-4}, evaluate={"holdout": 0.2}
+    )
+    assert outcome.metrics["recall_at_20"] < outcome.metrics["baseline_recall_at_20"]
+    assert "most popular items for everyone does better" in outcome.warnings[-1]
+
+
+def test_a_split_with_other_ids_fails_alone(run):
+    other = replace(tastes(2, 8, 1), user_ids=pa.array(["x", "y"], pa.large_string()))
+    folder, outcome = run("als", named={"test": other}, epochs=1)
+    assert "no user of it is in the dataset" in outcome.warnings[0]
+    assert (folder / "users.parquet").exists()
+
+
+def test_a_holdout_is_each_users_latest_share_and_leaves_one():
+    times = [5, 1, 9, 3, 7, 2, 2, 8]
+    dataset = interactions_of([0, 0, 0, 0, 1, 2, 2, 3], [0, 1, 2, 3, 0, 0, 1, 2], times=times)
+    rest, held = hold_out(dataset, 0.5, seed=0)
+    assert (dense(rest) + dense(held) == dense(dataset)).all()
+    assert dense(held).sum(axis=1).tolist() == [2, 0, 1, 0]
+    assert held.items[:2].tolist() == [0, 2]
+    small, large = (dense(hold_out(tastes(), share, seed=3)[1]) for share in (0.1, 0.3))
+    assert (small <= large).all()
+    assert large.sum() / dense(tastes()).sum() == pytest.approx(0.3, abs=0.02)
+
+
+def test_confidence_ignores_the_unit_and_tames_a_heavy_tail():
+    weights = np.array([1, 2, 2, 3, 1e6])
+    logs = [
+        matrix_of(interactions_of([0] * 5, range(5), weights * unit), "log") for unit in (1, 1e30)
+    ]
+    np.testing.assert_allclose(logs[0].data, logs[1].data, rtol=1e-6)
+    assert logs[0].data[4] / logs[0].data[1] == pytest.approx(np.log1p(5e5) / np.log(2))
+
+
+@both_models
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_a_deterministic_run_resumes_to_the_same_bytes(run, tmp_path, model, partitions):
+    fields = {
+        "dim": 11,
+        "epochs": 3,
+        "deterministic": True,
+        "resources": {"partitions": partitions},
+    }
+    options, recorder = {"checkpoints": tmp_path / "checkpoints"}, Recorder(suspend_after=4)
+    with pytest.raises(Suspended):
+        run(model, options=options, observer=recorder, **fields)
+    _, resumed = run(model, options={"resume_from": [recorder.checkpoints[0][0]]}, **fields)
+    (_, whole), (_, other) = run(model, **fields), run(model, seed=2, **fields)
+    assert resumed.samples < whole.samples
+    assert resumed.artifacts == whole.artifacts
+    assert whole.artifacts[0] != other.artifacts[0]
+
+
+@both_models
+@pytest.mark.parametrize("fields", [{"freeze": True}, {"freeze": False}, {"epochs": 0}], ids=str)
+def test_a_warm_start_keeps_the_old_and_places_the_new(run, model, fields):
+    later = tastes(128, 168)
+    kept = dense(later)[:120, :160].nonzero()
+    earlier, _ = run(model, interactions_of(*kept, shape=(120, 160)), dim=16)
+    init_from = {"job": "job", "freeze": fields.get("freeze", False)}
+    options = {"init_from": earlier}
+    folder, _ = run(
+        model, later, None, options, dim=16, init_from=init_from, epochs=fields.get("epochs")
+    )
+    (old_users, old_items), (users, items) = tables(earlier), tables(folder)
+    if fields == {"freeze": False}:
+        assert 0.95 < np.corrcoef(items[:160].ravel(), old_items.ravel())[0, 1] < 1
+    else:
+        assert (users[:120] == old_users).all()
+        assert (items[:160] == old_items).all()
+    assert ((users[120:] @ items.T).argmax(axis=1) % 8).tolist() == list(range(8))
+
+
+@both_models
+def test_tune_searches_on_a_part_of_the_dataset(run, model):
+    _, outcome = run(model, tastes(weighted=True), dim=8, epochs=2, tune={"trials": 3})
+    assert outcome.metrics["tune_score"] >= outcome.metrics["tune_default_score"] > 0.1
+    assert outcome.best_spec["params"]["confidence"]
+
+
+@both_models
+@pytest.mark.parametrize("pairs", [([0], [0]), ([0] * 30, range(30)), (range(30), [0] * 30)])
+def test_one_user_or_one_item_gives_finite_vectors(run, model, pairs):
+    folder, _ = run(model, interactions_of(*pairs), epochs=2)
+    assert all(np.isfinite(table).all() for table in tables(folder))
+
+
+@both_models
+@pytest.mark.parametrize("kind", ["cpu", "cuda"])
+def test_ten_million_users_fit_a_quarter_of_their_plan(model, kind):
+    counts = Counts(nodes=10**6, users=10**7, edges=2 * 10**8)
+    limit = plan(TrainingSpec(model=model), counts, kind).device_bytes // 4
+    chosen = plan(TrainingSpec(model=model, resources={"memory_limit": limit}), counts, kind)
+    assert chosen.fits
+    assert 1 < chosen.partitions <= 16
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"optimizer": {"lr": 0.1}}, "optimizer"),
+        ({"resources": {"devices": 2}}, "resources.devices"),
+        ({"evaluate": {"labels": "ds"}}, "evaluate.labels"),
+        ({"evaluate": {"test": "ds", "holdout": 0.1}}, "evaluate.holdout"),
+    ],
+)
+def test_what_als_cannot_use_is_refused(fields, field):
+    with pytest.raises(SpecError) as caught:
+        resolve(TrainingSpec(model="als", **fields), tastes().counts)
+    assert caught.value.field == field

@@ -1,0 +1,105 @@
+"""A `topk` job lists what its source's queries answer."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from gpu_core.data.datasets import Vectors, load_dataset
+from gpu_core.job.order import Job
+from gpu_core.job.plan import plan, resolve
+from gpu_core.job.results import results_in_folder
+from gpu_core.job.run import run_job
+from gpu_core.job.spec import TrainingSpec
+from gpu_core.results.query import schemas
+from gpu_core.results.query.neighbors import neighbor_lists
+from gpu_core.results.query.predict import predict
+from gpu_core.results.query.recommend import recommend
+from gpu_core.spec.counts import TRAINED_ON, Counts
+from gpu_core.spec.errors import SpecError
+from tests.gpu_core.graphs import embed, graph_of, make_job, names, random_graph
+from tests.gpu_core.tasks.knowledge.triples import random_triples
+from tests.gpu_core.tasks.recommend.tastes import tastes
+
+TWO_SIDED = graph_of([(a, 20 + (3 * a + b) % 11) for a in range(19) for b in range(4)])
+DIRECTED, TRIPLES = random_graph(41, 150, directed=True), random_triples(37, 2, 200)
+RELATION = TRIPLES.relation_ids[1].as_py()
+
+
+def asked_one_by_one(results, params):
+    ids, options = results.ids.array.to_pylist(), {"k": 6, **params}
+    if options.pop("rank", None) == "neighbors":
+        return ids, neighbor_lists(results, schemas.NeighborListsRequest(ids=ids, **options))
+    if results.scorer.has_users:
+        users = results.users.array.to_pylist()
+        request = schemas.RecommendRequest(queries=[{"user": each} for each in users], **options)
+        return users, recommend(results, request)
+    relation = {"relation": options.pop("relation")} if "relation" in options else {}
+    queries = [{"head": each, **relation} for each in ids]
+    return ids, predict(results, schemas.PredictRequest(queries=queries, **options))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "fields", "params"),
+    [
+        (tastes(21, 40), {"model": "als"}, {}),
+        (tastes(21, 40), {"model": "als"}, {"exclude_seen": False, "candidates": ["n3", "n9"]}),
+        (tastes(21, 40), {"model": "als"}, {"rank": "neighbors", "prefix": "n1"}),
+        (TWO_SIDED, {"model": "line"}, {"rank": "links"}),
+        (DIRECTED, {"model": "line"}, {"rank": "links", "filter_known": False}),
+        (DIRECTED, {"model": "fastrp", "epochs": None}, {"rank": "links"}),
+        (DIRECTED, {"model": "line"}, {"rank": "neighbors", "exclude_linked": True}),
+        (DIRECTED, {"model": "largevis", "dim": 2}, {"rank": "neighbors"}),
+        (TRIPLES, {"model": "complex"}, {"relation": RELATION}),
+        (TRIPLES, {"model": "complex"}, {"rank": "neighbors", "exclude_linked": True}),
+        (TRIPLES, {"model": "transe"}, {"relation": RELATION}),
+        (TRIPLES, {"model": "rotate", "params": {"norm": 1}}, {"relation": RELATION}),
+    ],
+)
+def test_lists_equal_the_answers_to_queries(tmp_path, device_name, dataset, fields, params):
+    source, _, _ = embed(tmp_path, "cpu", dataset, **{"dim": 10, "epochs": 3, **fields})
+    spec = TrainingSpec(model="topk", params={"k": 6, **params}, resources={"memory_limit": 90_000})
+    counts = load_dataset(source.output).counts.with_others({TRAINED_ON: dataset.counts})
+    planned = plan(spec, counts, device_name.partition(":")[0])
+    job = Job(spec, planned, [device_name], source.output, tmp_path / "lists")
+    outcome = run_job(replace(job, trained_on=source.dataset))
+
+    askers, answers = asked_one_by_one(results_in_folder(source.output, dataset), params)
+    expected = [
+        {"id": asker, "rank": rank, "target": it.id, "score": pytest.approx(it.score, abs=1e-5)}
+        for asker, answer in zip(askers, answers, strict=True)
+        for rank, it in enumerate(answer.items, 1)
+    ]
+    assert pq.read_table(job.output / "topk.parquet").to_pylist() == expected != []
+    assert [each.name for each in outcome.artifacts] == ["topk.parquet", "manifest.json"]
+    assert outcome.metrics == {"lists": len(askers), "listed_targets": len(expected)}
+
+
+def test_a_dataset_of_vectors_has_neighbours(tmp_path, device_name):
+    vectors = Vectors(names(3), np.float32([[1, 0], [0, 2], [3, 4]]))
+    run_job(job := make_job(tmp_path, device_name, vectors, model="topk"))
+    lists = pq.read_table(job.output / "topk.parquet").to_pydict()
+    assert lists["target"] == ["n2", "n1", "n2", "n0", "n1", "n0"]
+    assert lists["score"] == pytest.approx([0.6, 0, 0.8, 0, 0.8, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "fields", "field"),
+    [
+        (None, {"params": {"rank": "links"}}, "params.rank"),
+        (TRIPLES, {"params": {"rank": "links"}}, "params.relation"),
+        (DIRECTED, {"params": {"relation": "r"}}, "params.relation"),
+        (tastes(), {"params": {"exclude_linked": True}}, "params.exclude_linked"),
+        (DIRECTED, {"dim": 8}, "dim"),
+        (DIRECTED, {"evaluate": {"holdout": 0.1}}, "evaluate"),
+        (DIRECTED, {"tune": {}}, "tune"),
+    ],
+)
+def test_what_cannot_be_listed_is_refused_at_once(trained_on, fields, field):
+    others = {TRAINED_ON: trained_on.counts} if trained_on else {}
+    with pytest.raises(SpecError) as caught:
+        resolve(
+            TrainingSpec(model="topk", **fields), Counts(nodes=9, features=4).with_others(others)
+        )
+    assert caught.value.field == field
