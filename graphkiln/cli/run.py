@@ -18,7 +18,7 @@ from graphkiln.cli.flags import (
 )
 from graphkiln.cli.private import private_client
 from graphkiln.cli.spec_flags import SpecFlags
-from graphkiln.workflow.order import Extras, Order
+from graphkiln.workflow.order import Order, RunOptions
 from graphkiln.workflow.requirements import Requirement
 from graphkiln.workflow.steps import Steps
 
@@ -61,11 +61,11 @@ def run(
         raise BadParameter(str(error), param_hint="--require") from None
     lists: dict[str, object] = {**assignments(topk_option, "--topk-option")}
     lists |= {} if topk is None else {"k": topk}
-    extras = Extras(base, idempotency_key, requirements, lists or None)
+    run_options = RunOptions(base, idempotency_key, requirements, lists or None)
     spec = flags.values(service if service.url else None)
     data = [file, *more] if more else file
     of_features = assignments(feature_option, "--feature-option")
-    order = Order(data, spec, options, out, kind, evaluation_options, of_features, extras)
+    order = Order(data, spec, options, out, kind, evaluation_options, of_features, run_options)
     run_order(order, service)
 
 

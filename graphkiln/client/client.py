@@ -58,18 +58,20 @@ def _keyed(idempotency_key: str | None) -> dict[bytes, bytes]:
     return {b"Idempotency-Key": (idempotency_key or str(uuid.uuid4())).encode()}
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Reporting:
     """Unlike a generator, it can be sent again."""
 
     body: Body
     on_bytes: OnBytes
+    furthest: int = 0
 
     def __iter__(self) -> Iterator[bytes]:
         sent = 0
         for chunk in filter(None, self.body):
             yield chunk
             self.on_bytes(sent := sent + len(chunk), self.body.size)
+            self.furthest = max(self.furthest, sent)
 
 
 class RestClient:
@@ -125,7 +127,9 @@ class RestClient:
             headers[b"Content-Length"] = b"%d" % body.size
         content = _Reporting(body, on_bytes)
         arguments = {"params": query, "content": content, "headers": headers}
-        answer = self._request("POST", _route("datasets"), body.is_repeatable, **arguments)
+        answer = self._request(
+            "POST", _route("datasets"), body.is_repeatable, lambda: content.furthest, **arguments
+        )
         return Dataset.model_validate(answer)
 
     def dataset(self, dataset_id: str, wait: float = 0) -> Dataset:

@@ -43,14 +43,21 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def request(self, method: str, path: str, repeatable: bool = True, **arguments: Any) -> Any:
+    def request(
+        self,
+        method: str,
+        path: str,
+        repeatable: bool = True,
+        progress: Callable[[], object] = lambda: None,
+        **arguments: Any,
+    ) -> Any:
         """The answer's JSON, or None if it has no body."""
 
         def send() -> bytes:
             with self.stream(method, path, **arguments) as response:
                 return response.read()
 
-        return self._json(self.retrying(send, repeatable))
+        return self._json(self.retrying(send, repeatable, progress))
 
     @contextmanager
     def stream(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:

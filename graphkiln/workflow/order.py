@@ -27,7 +27,7 @@ GUESSED_GRAPH = (
 
 
 @dataclass(frozen=True)
-class Extras:
+class RunOptions:
     """What a job that runs unattended may ask for."""
 
     base: str | None = None
@@ -52,14 +52,14 @@ class Order:
         kind: str | None = None,
         evaluation_options: Mapping[str, Any] | None = None,
         feature_options: Mapping[str, Any] | None = None,
-        extras: Extras | None = None,
+        run_options: RunOptions | None = None,
     ) -> None:
-        checked, self.extras = check_spec(spec), extras or Extras()
+        checked, self.run_options = check_spec(spec), run_options or RunOptions()
         body = check_file_or_id(file)
-        if self.extras.base and not body:
+        if self.run_options.base and not body:
             raise InputError(f"{file} is an id, and only files can be appended to a base.")
-        if self.extras.topk is not None:
-            check_spec({"model": "topk", "params": self.extras.topk})
+        if self.run_options.topk is not None:
+            check_spec({"model": "topk", "params": self.run_options.topk})
         _check_writable(out)
         self.file: Body | str = body or file
         self.spec, self.options, self.out = spec, options, out

@@ -34,31 +34,31 @@ class Steps:
                     "with --url, or in Python use `Client(url).embed`."
                 )
             self._client.job(job_id)
-        extras = order.extras
-        base = extras.base and find_base(self._client, extras.base)
+        run_options = order.run_options
+        base = run_options.base and find_base(self._client, run_options.base)
         if order.is_guessed_graph:
             self._say(GUESSED_GRAPH)
         try:
             spec = dict(order.spec)
             spec["dataset"] = self._dataset_id(
-                order.file, order.kind, order.options, base, extras.idempotency_key
+                order.file, order.kind, order.options, base, run_options.idempotency_key
             )
             if features := spec.get("features"):
-                key = extras.key_for("features")
+                key = run_options.key_for("features")
                 spec["features"] = self._features_id(features, order.feature_options, key)
             for field, file in order.evaluation.items():
-                uploaded = self._evaluation_id(spec["dataset"], *file, extras.key_for(field))
+                uploaded = self._evaluation_id(spec["dataset"], *file, run_options.key_for(field))
                 spec["evaluate"] = spec["evaluate"] | {field: uploaded}
         except KeyboardInterrupt:
             complain("No job was submitted.")
             raise
-        job = self._submit_and_wait(spec, extras.idempotency_key)
-        for requirement in extras.requirements:
+        job = self._submit_and_wait(spec, run_options.idempotency_key)
+        for requirement in run_options.requirements:
             requirement.check(job)
         lists = None
-        if extras.topk is not None:
-            topk = {"dataset": job.id, "model": "topk", "params": extras.topk}
-            lists = self._submit_and_wait(topk, extras.key_for("topk"))
+        if run_options.topk is not None:
+            topk = {"dataset": job.id, "model": "topk", "params": run_options.topk}
+            lists = self._submit_and_wait(topk, run_options.key_for("topk"))
         with self.leaving_job(job.id):
             if lists:  # first, since the trained job's manifest marks the folder as complete
                 self.download(lists.id, order.out, ["topk.parquet"])
