@@ -54,7 +54,7 @@ def mf_defaults(spec: Spec[MfParams], counts: Counts) -> dict[str, Any]:
         "params": {
             "temperature": round(temperature, 3),
             "popularity": 0.4,
-            "batch_size": max(16, min(largest_batch, counts.edges // 50)),
+            "batch_size": max(16, min(largest_batch, max(counts.edges // 50, 256))),
             "negatives": negatives,
         },
         "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},

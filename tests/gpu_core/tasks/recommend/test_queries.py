@@ -38,12 +38,12 @@ def test_a_known_user_gets_the_highest_dot_products(folder):
 
 
 def test_a_history_gives_nearly_the_trained_users_vector(folder):
-    (users, items), own = tables(folder), np.flatnonzero(dense(tastes())[7])
+    (users, items), own = tables(folder), np.flatnonzero(dense(tastes())[6])
     (answer,) = ask(folder, {"items": [f"n{item}" for item in [*own, own[0]]]}, k=200)
     rows = [int(each.id[1:]) for each in answer.items]
     assert sorted([*rows, *own]) == list(range(160))
-    assert np.corrcoef([each.score for each in answer.items], items[rows] @ users[7])[0, 1] > 0.9
-    assert {row % 8 for row in rows[:5]} == {7}
+    assert np.corrcoef([each.score for each in answer.items], items[rows] @ users[6])[0, 1] > 0.9
+    assert {row % 8 for row in rows[:5]} == {6}
 
 
 def test_an_unknown_name_fails_only_its_own_query(folder):
