@@ -31,7 +31,7 @@ def open_archive(source: Source) -> None:
     source.check_decompressed(sum(member.size for member in members))
     names = [member.name for member in members]
     is_one_file = {"[Content_Types].xml", "mimetype"} & set(names) or all(
-        re.fullmatch(r"\w+\.npy", name) for name in names
+        re.fullmatch(r"[\w.]+\.npy", name) for name in names
     )
     if not (source.container == "zip" and is_one_file):  # such as a workbook, or NumPy's .npz
         _choose_parts(source, members)
@@ -56,7 +56,10 @@ def _choose_parts(source: Source, members: list[Member]) -> None:
             f"The `member` option is {excerpt(pattern)}, but the archive has {excerpts(data)}. "
             "Give one of them, or a pattern such as `part-*`."
         )
-    source.members, source.name = set(chosen), chosen[0]
+    source.switch_to(source.path, set(chosen))
+    source.name = chosen[0]
+    if len(chosen) == 1 and source.container in COMPRESSIONS:
+        source.unpack()  # or each look at it would decompress the members before it
     source.options = source.options.model_copy(update={"member": None})
     source.read_as.update({"parts": len(chosen)} if len(chosen) > 1 else {"member": chosen[0]})
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.decimals import NUMBER
 from gpu_core.data.readers.guess import names
-from gpu_core.data.readers.guess.sample import MOST_COLUMNS, REMARK, all_numbers, column
+from gpu_core.data.readers.guess.sample import MOST_COLUMNS, REMARK, Row, all_numbers, column
 from gpu_core.data.readers.guess.start import Start
 from gpu_core.data.readers.lines import lengths, matches
 from gpu_core.data.readers.source import Source
@@ -47,6 +47,7 @@ def rows_below(
             cells = cells.select(~find_comments(cells))
         if start.header:
             cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
+        _refuse_other_headers(source, cells, start.header)
         yield cells
 
 
@@ -114,17 +115,29 @@ def _repeated_headers(source: Source, cells: Cells, header: list[str]) -> np.nda
         repeated &= pc.equal(cells.column(index), name).to_numpy(zero_copy_only=False)
         if not repeated.any():
             break
-    leads_part = np.isin(cells.lines.numbers, [first for first, _ in cells.lines.parts])
-    cells.lines.totals(source, repeated & ~leads_part, "Left out repeats of the header ({}).")
-    for row in np.flatnonzero(leads_part & ~repeated).tolist():
+    message = "Left out repeats of the header ({})."
+    cells.lines.totals(source, repeated & ~_leads_a_later_part(cells), message)
+    return repeated
+
+
+def _leads_a_later_part(cells: Cells) -> np.ndarray:
+    numbers = cells.lines.numbers
+    if len(cells.lines.parts) < 2:
+        return np.zeros(len(numbers), bool)
+    return np.isin(numbers, [first for first, _ in cells.lines.parts[1:]])
+
+
+def _refuse_other_headers(source: Source, cells: Cells, header: Row | None) -> None:
+    for row in np.flatnonzero(_leads_a_later_part(cells)).tolist():
         top = cells.row(row, MOST_COLUMNS)
-        if set(top) & set(header) - {""} or names.sounds_like_names(top, source.kind):
+        if names.names_every_role(top, source.kind) or (
+            header and (set(top) & set(header.filled) or names.sounds_like_names(top, source.kind))
+        ):
             raise cells.lines.error(
                 row,
-                "the first part has another header. Give all parts the same columns, or pick "
-                "some of them with the `member` option.",
+                "the first part has another header, or none. Give all parts the same columns, or "
+                "pick some of them with the `member` option.",
             )
-    return repeated
 
 
 def _check_widths(cells: Cells, width: int, exact: bool) -> None:
@@ -135,7 +148,8 @@ def _check_widths(cells: Cells, width: int, exact: bool) -> None:
             row,
             f"the table has {width} columns, and this row {cells.widths[row]}. Complete the row, "
             "or put quotes around a name that holds spaces or the delimiter. If each row lists "
-            "all of a node's neighbours or labels, set the `format` option to `adjlist`.",
+            "all of a node's neighbours or labels, set the `format` option to `adjlist`, or to "
+            "`metis` if the rows do not begin with their nodes.",
         )
 
 

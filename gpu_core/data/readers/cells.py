@@ -151,6 +151,8 @@ def _quoted_with_separator(delimiter: str) -> re.Pattern[bytes]:
     # Without a comma or the like, a lone quote is more often text than the start of a long cell.
     inside = '[^"]' if delimiter not in (BLANKS, "\t") else r'[^"\n]'
     body = rf'(?:[^"{mark}\n]++|"")*+(?={inside})(?:{inside}++|"")*+'
+    if delimiter == "\t":  # but it has not swallowed a row if there is no tab in it
+        body = rf'(?:{body}|(?:[^"\t\n]++|"")++\n(?:[^"\t]++|"")*+)'
     return re.compile(rf'("{start}{body}(?:"(?= *[{mark}\n])|\Z))'.encode())
 
 

@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.readers.formats.batches import first_batch, sample_of
@@ -31,6 +32,9 @@ def holds_edges(path: Path, options: ReadOptions) -> bool:
             name, head = open_format(source)
             if name == "table":
                 return _lists_edges(source, read_table_start(source, head, is_header)[-1])
+            if source.read_as["format"] == "mat":
+                with np.load(source.path) as matrix:
+                    return len(set(matrix["shape"])) == 1
             if name in TYPED_TABLES:
                 rows = first_batch(TYPED_TABLES[name], source)
                 has_lists = any(pa.types.is_nested(field.type) for field in rows.schema)

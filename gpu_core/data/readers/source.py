@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from errno import ENOSPC
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -88,7 +89,7 @@ class Source:
     def __post_init__(self) -> None:
         self._upload_bytes = self.path.stat().st_size
 
-    @property
+    @cached_property
     def start(self) -> bytes:
         with self.open() as stream:
             return stream.read(START_BYTES)
@@ -161,7 +162,11 @@ class Source:
         """What is written here is read in place of the file from then on."""
         with (path := self._new_path()).open("wb") as file:
             yield file
-        self.path, self.members = path, ()
+        self.switch_to(path, ())
+
+    def switch_to(self, path: Path, members: Collection[str]) -> None:
+        self.path, self.members = path, members
+        vars(self).pop("start", None)
 
     def close(self) -> None:
         if self._folder:

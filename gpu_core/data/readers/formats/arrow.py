@@ -3,6 +3,7 @@
 from collections.abc import Generator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import json
 
 from gpu_core.data.readers.formats.batches import Batch
@@ -37,15 +38,23 @@ def json_batches(source: Source, columns: list[str] | None) -> Generator[Batch]:
         if block.data.isspace():
             continue
         table = _parse(block, None)
-        # Arrow takes text such as `2024-01-31` for a time, which would respell an id.
-        if dated := [field.name for field in table.schema if pa.types.is_timestamp(field.type)]:
-            as_written = pa.schema([(name, pa.string()) for name in dated])
-            table = _parse(block, as_written).select(table.schema.names)
+        exact = {name: _exact_type(table[name]) for name in table.schema.names}
+        if types := [(name, type_) for name, type_ in exact.items() if type_]:
+            table = _parse(block, pa.schema(types)).select(table.schema.names)
         for name in set(columns or ()) - set(table.schema.names):
             if f"{name}=" not in block.part:
                 table = table.append_column(name, pa.nulls(len(table)))
         for rows in table.to_batches():
             yield Batch(block.part, rows)
+
+
+def _exact_type(column: pa.ChunkedArray) -> pa.DataType | None:
+    """Arrow would respell an id such as `2024-01-31` as a time, and round a 64-bit hash."""
+    if pa.types.is_timestamp(column.type):
+        return pa.string()
+    if pa.types.is_floating(column.type) and 2**63 <= pc.max(column).as_py() <= 2**64:
+        return pa.uint64()
+    return None
 
 
 def _parse(block: Block, types: pa.Schema | None) -> pa.Table:

@@ -92,7 +92,7 @@ def _read_gml(source: Source) -> Any:
 
     text = b"".join(block.data for block in read_blocks(source)).decode()
     # Published files repeat edges without declaring it, which NetworkX would refuse.
-    text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", text, count=1)
+    text = re.sub(r"(?m)^[ \t]*graph\s*\[", "graph [ multigraph 1 ", text, count=1)
     graph = nx.parse_gml(text, label=None)
     labels = {node: str(label) for node, label in graph.nodes(data="label", default="")}
     if len(set(labels.values()) - {""}) == len(labels):

@@ -26,7 +26,7 @@ def read_pajek(source: Source, _: object) -> Numbered:
     labels: dict[int, str] = {}
     weights, parser = EdgeWeights(), WeightParser(source)
     for heading, cells in _sections(source):
-        if heading == "":
+        if heading == "" and not count:
             cells.lines.refuse(
                 ~matches(cells.column(1), "^[0-9]{1,18}$"), "Pajek gives a count here."
             )
@@ -48,7 +48,9 @@ def read_pajek(source: Source, _: object) -> Numbered:
             weights.add(source, lines, values)
             headings.add(heading.removesuffix("list"))
         else:
-            raise cells.lines.error(0, "only Pajek's vertices, edges and arcs are read. Remove it.")
+            raise cells.lines.error(
+                0, "only one Pajek network's edges and arcs are read. Remove it."
+            )
     if not ends:
         raise InputError("The Pajek file has no edges. Check that it is the right file.")
     if len(headings) > 1 and source.options.directed is None:

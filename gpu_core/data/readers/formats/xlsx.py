@@ -28,8 +28,7 @@ def convert_xlsx(source: Source) -> str:
                 refuse_entities(archive.open(member))
         with closing(openpyxl.load_workbook(stored, read_only=True, data_only=True)) as book:
             _write_csv(source, _sheet(source, book.worksheets))
-    as_written = {"delimiter": source.options.delimiter or ",", "encoding": None}
-    source.options = source.options.model_copy(update=as_written)
+    source.options = source.options.model_copy(update={"delimiter": ",", "encoding": None})
     return "table"
 
 
@@ -56,7 +55,7 @@ def _sheet(source: Source, sheets: list[Any]) -> Any:
 def _write_csv(source: Source, sheet: Any) -> None:
     size = 0
     with source.rewrite() as file, io.TextIOWrapper(file, "utf-8", "replace", "") as text:
-        writer = csv.writer(text, delimiter=source.options.delimiter or ",")
+        writer = csv.writer(text)
         for row in sheet.values:
             source.check_decompressed(size := size + writer.writerow(map(_as_shown, row)))
 

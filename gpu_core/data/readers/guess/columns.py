@@ -52,7 +52,7 @@ def choose_columns(source: Source, table: Table) -> dict[str, int]:
                     f"something else. Add the column, or set the `{role}` option."
                 )
     if source.kind == "interactions" and source.options.time is None:
-        chosen.update(_time_column(table, chosen))
+        chosen.update(_time_column(source, table, chosen))
     if source.kind in _MEASURES and source.options.weight is None:
         chosen.update(_weight_column(source, table, chosen))
 
@@ -141,13 +141,18 @@ def _sharing_ids(table: Table, spare: list[int]) -> list[int] | None:
     return None
 
 
-def _time_column(table: Table, chosen: dict[str, int]) -> dict[str, int]:
+def _time_column(source: Source, table: Table, chosen: dict[str, int]) -> dict[str, int]:
     spare = _spare_columns(table, chosen, len(table.values))
-    readable = [index for index in spare if all_match(TIME, table.values[index])]
     if headings := table.headings:
-        index = names.named("time", {i: headings[i] for i in readable if i in headings})
+        index = names.named("time", {i: headings[i] for i in spare if i in headings})
     else:
-        index = next((i for i in readable if all_match(_TIMES, table.values[i])), None)
+        index = next((i for i in spare if all_match(_TIMES, table.values[i])), None)
+    if index is not None and not all_match(TIME, table.values[index][:1]):
+        source.warn(
+            f"Left out the times in column {table.describe([index])}. Write them as numbers, or "
+            "as dates such as 2024-01-31."
+        )
+        return {}
     return {} if index is None else {"time": index}
 
 

@@ -19,7 +19,7 @@ _BINARY = {
     "npy": rb"\x93NUMPY",
     "mat": rb"MATLAB \d.{100}",
     "xlsx": rb"(?s)PK\x03\x04.{26}(?:\[Content_Types|_rels/|docProps/|xl/)",
-    "npz": rb"(?s)PK\x03\x04.{26}\w+\.npy",
+    "npz": rb"(?s)PK\x03\x04.{26}[\w.]+\.npy",
 }
 _XML = rb"(?s)\s*(?:<[?!].*?)?<(?:\w+:)?"
 _DOCUMENTS = {
@@ -94,7 +94,7 @@ def _declared_format(source: Source, start: bytes) -> str | None:
 
 
 def _format_by_shape(source: Source, head: list[Block]) -> str:
-    if source.kind == "graph" and _is_metis(head[0].data):
+    if source.kind == "graph" and _is_metis(head[0].data, source.suffix in ("graph", "metis")):
         return "metis"
     if source.kind not in ("graph", "interactions", "labels"):
         return "table"
@@ -119,7 +119,7 @@ def _format_by_shape(source: Source, head: list[Block]) -> str:
     return "adjlist"
 
 
-def _is_metis(data: bytes) -> bool:
+def _is_metis(data: bytes, is_named_so: bool) -> bool:
     """Line i lists j whenever line j lists i, and the counts in the first line fit."""
     if not (start := COUNTS.match(data)):
         return False
@@ -130,7 +130,8 @@ def _is_metis(data: bytes) -> bool:
         return False
     pairs = {(node, int(cell)) for node, row in enumerate(rows, 1) for cell in row}
     is_whole = len(pairs) == 2 * edges > 2 and all(other <= len(rows) for _, other in pairs)
-    return (is_whole or (len(rows) > 20 and len(set(map(len, rows))) > 1)) and all(
+    is_likely = len(rows) > 20 and (is_named_so or len(set(map(len, rows))) > 1)
+    return (is_whole or is_likely) and all(
         0 < other <= count and other != node and (other > len(rows) or (other, node) in pairs)
         for node, other in pairs
     )

@@ -45,7 +45,7 @@ _PAIRS = {
     ("left", "right"),
 }
 _LETTERS = {"uv", "uvw", "ij", "ijw", "st", "hrt", "htr", "spo", "sro"}
-_SUFFIX = "(?:node|vertex|entity)?(?:id|name|index|idx|label)?"
+_SUFFIX = "(?:node|vertex|entity)?(?:u?u?id|name|index|idx|label)?"
 _ID_SPACE = re.compile(r"[^:]*:(START|END)_ID\((.{1,100})\)")  # as Neo4j's importer takes it
 
 

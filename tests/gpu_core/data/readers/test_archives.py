@@ -110,6 +110,7 @@ def test_names_that_differ_in_words_get_a_warning(read):
         ("from,to\na,b\n", "to,from\nc,b\n", "another header"),
         (EDGES.to_parquet(), EDGES.assign(target=None).to_parquet(), "row 1 of 'p2'"),
         (EDGES.to_parquet(), EDGES[["source"]].to_parquet(), "columns of 'p2'"),
+        ("a,b\nb,a\n", "from,to\nb,c\n", "another header, or none"),
         (EDGES.to_parquet(), "a,b\n", "'p2' is not readable Parquet"),
         ("% sym unweighted\n1 2\n", "% sym unweighted\n2 3\n", "several `konect` files"),
     ],

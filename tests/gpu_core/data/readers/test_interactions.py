@@ -66,6 +66,11 @@ def test_ways_to_write_a_time(read, time):
         assert read(content, "interactions").dataset.times.tolist() == [1706659200]
 
 
+def test_dates_that_could_be_read_two_ways_are_left_out_with_a_warning(read):
+    result = read("user,item,date\na,x,01/02/2024\n", "interactions")
+    assert result.dataset.times is None and result.warns("such as 2024-01-31")
+
+
 def test_a_matrix_has_a_row_for_each_user(read):
     matrix = sparse.coo_array([[0, 2], [0, 0]])
     sparse.save_npz(npz := io.BytesIO(), matrix)

@@ -3,6 +3,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
 
 from gpu_core.data.readers.kind import holds_edges
 from gpu_core.data.readers.options import ReadOptions
@@ -57,6 +58,12 @@ def test_other_files_are_not(is_graph, form):
 def test_an_array_of_whole_numbers_is_not(tmp_path):
     np.save(path := tmp_path / "pairs.npy", PAIRS)
     assert not holds_edges(path, ReadOptions())
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_a_matlab_matrix_is_a_graph_if_it_is_square(tmp_path, columns):
+    savemat(path := tmp_path / "data.mat", {"a": np.ones((3, columns))})
+    assert holds_edges(path, ReadOptions()) == (columns == 3)
 
 
 def test_an_option_of_one_kind_settles_it(is_graph):

@@ -69,6 +69,7 @@ def test_pajek_sections(read, refusal):
     assert read("*vertices 4\n*arcslist\n3 1 2\n").rows == {("3", "1"), ("3", "2")}
     assert "`directed`" in refusal(text + "*Arcs\n1 3\n")
     assert "line 10" in refusal(text + "1 4\n")
+    assert "one Pajek network" in refusal(text + "*Partition p\n*Vertices 3\n1\n1\n2\n")
     assert "matrix_rows" in refusal("*Vertices 999999999999\n*Edges\n1 2\n")
 
 
@@ -85,6 +86,13 @@ def test_metis(read, refusal, text, total):
     assert (result.ids, result.rows) == (list("1234"), {("1", "2"), ("2", "4")})
     assert result.total_weight == total
     assert "declares 3 edges" in refusal(text.replace("4 2", "4 3", 1), format="metis")
+
+
+def test_metis_is_known_by_its_first_lines(read):
+    graph = nx.circulant_graph(4000, [1, 2])
+    rows = "".join(" ".join(str(other + 1) for other in graph[node]) + "\n" for node in graph)
+    assert read(f"4000 8000\n{rows}", name="ring.graph").dataset.num_edges == 8000
+    assert read("3 2\n1 2\n2 3\n", name="edges.graph").read_as["format"] == "table"
 
 
 @pytest.mark.parametrize(
@@ -113,6 +121,8 @@ def test_xml_resolves_no_entities(read, refusal, tmp_path, form):
     for value in ('"b"', f'SYSTEM "{other.as_uri()}"'):
         text = f"<!DOCTYPE x [<!ENTITY e {value}>]>" + XML[form].format("&e;")
         assert "never resolved" in refusal(text, kind)
+    late = XML[form].replace(">", '><!DOCTYPE x [<!ENTITY e "b">]>', 1).format("&e;")
+    assert "not XML" in refusal(late, kind)
 
 
 def test_a_workbook_resolves_no_entities(refusal):
@@ -161,6 +171,7 @@ def test_matlab_variables(read, refusal):
     assert (graph.total_weight, graph.dataset.directed, graph.warnings) == (3, False, [])
     assert read(content, "labels").rows == {("0", "0"), ("0", "1"), ("2", "1")}
     assert read(content, "vectors").dataset.values[2].tolist() == [4, 5]
+    assert read(content, "vectors", member="group").dataset.counts.features == 2
     assert read(matlab(y=[[7], [8]]), "labels").rows == {("0", "7"), ("1", "8")}
     assert read(matlab(Problem={"A": RING, "id": 5})).rows == {("0", "1"), ("1", "2"), ("2", "0")}
     assert "'a', 'b'" in refusal(matlab(a=RING, b=RING))
@@ -171,6 +182,7 @@ def test_json_lines_keep_their_text_and_may_change_from_block_to_block(read, ref
     first = '{"src": "2024-01-31", "dst": 7, "weight": 1}\n' * 9
     result = read(first + '{"weight": 0.5, "dst": 8, "src": "b", "note": []}\n', directed=True)
     assert result.weights == {("2024-01-31", "7"): 9, ("b", "8"): 0.5}
+    assert read(f'{{"a": {2**64 - 1}, "b": {2**64 - 2}}}').ids == [str(2**64 - 1), str(2**64 - 2)]
     assert "row 10" in refusal(first + '{"src": "b", "weight": 1}\n')
     assert "JSON Lines" in refusal(first + '{"src": \n')
 

@@ -27,6 +27,8 @@ NUMBERS = {("1", "2"), ("2", "3")}
         '"from" "to"\n"1" "fir" "yew"\n"2" "yew" "box"\n',
         "| source | target |\n|---|:--:|\n| fir | yew |\n| yew | box |\n",
         "start,end,start_node,end_node\n1/1/2020,1/1/2021,fir,yew\n1/1/2020,1/1/2022,yew,box\n",
+        'fir\tyew\t"two\nlines"\nyew\tbox\tone\n',
+        "From Uid,To Uid\nfir,yew\nyew,box\n",
         "from_uid,to_uid,note\nfir,yew,a_b\nyew,box,c_d\n",
         "fir,yew,seen\nyew,box,moved from here to there\n",
         "Walks from A to B\nfir::yew\nyew::box\n",
