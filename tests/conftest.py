@@ -87,6 +87,19 @@ def settings(tmp_path):
 
 
 @pytest.fixture
+def settings_on_servers(s3, postgres, redis, tmp_path):
+    """Only servers are shared. The API's scratch folder is made only for queries."""
+    from pydantic import SecretStr
+
+    from jobstore.settings import Settings
+
+    bucket = s3.settings | {"s3_secret_key": SecretStr(s3.settings["s3_secret_key"])}
+    servers = {"database_url": postgres.create_database(), "broker_url": redis.url}
+    changes = bucket | servers | {"scratch_dir": str(tmp_path / "api")}
+    return Settings.embedded(tmp_path / "data", devices="cpu").model_copy(update=changes)
+
+
+@pytest.fixture
 def start_api(stack, settings):
     """Starts an API with some settings changed, and returns a client of it."""
     from api.server import Server

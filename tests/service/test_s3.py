@@ -3,7 +3,6 @@ import shutil
 from contextlib import closing
 
 import pytest
-from pydantic import SecretStr
 
 from benchmarks.harness.programs import HOST, eventually, free_port
 from jobstore.store import Store
@@ -13,11 +12,8 @@ from worker.service import Worker
 
 
 @pytest.fixture
-def settings(settings, s3, postgres, redis, tmp_path):
-    """Only servers are shared. The API's scratch folder is made only for queries."""
-    s3 = s3.settings | {"s3_secret_key": SecretStr(s3.settings["s3_secret_key"])}
-    servers = {"database_url": postgres.create_database(), "broker_url": redis.url}
-    return settings.model_copy(update=s3 | servers | {"scratch_dir": str(tmp_path / "api")})
+def settings(settings_on_servers):
+    return settings_on_servers
 
 
 @pytest.fixture

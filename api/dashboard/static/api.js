@@ -1,6 +1,8 @@
 // Requests to the service. The key is kept for this tab only, and is never put in a URL.
 
 const KEY = "graphkiln-key";
+const LONGEST_PAGE = 1000;
+const LARGEST_FETCHED_BYTES = 2 ** 28;
 
 export const key = {
   get: () => sessionStorage.getItem(KEY),
@@ -11,20 +13,28 @@ export const key = {
 const UNREACHABLE = "The service does not answer. Check that it is running.";
 
 export function route(parts, query = {}) {
-  const search = new URLSearchParams(query).toString();
+  const given = Object.entries(query).filter(([, value]) => value != null);
+  const search = new URLSearchParams(given).toString();
   return `v1/${parts.map(encodeURIComponent).join("/")}${search && "?"}${search}`;
 }
 
 const authorization = () => (key.get() ? { Authorization: `Bearer ${key.get()}` } : {});
 
+/** The error has the fields of the service's problem, such as `status` and `code`. */
 function refusal(status, text) {
   if (status === 401) dispatchEvent(new Event("unauthorized"));
   try {
-    return Object.assign(new Error(JSON.parse(text).detail), { status });
+    const problem = JSON.parse(text);
+    // A message may begin with its field, which is then marked like those within it.
+    const mark = (whole, name) => (isBlamed(problem, name) ? `\`${name}\`:` : whole);
+    return Object.assign(new Error(problem.detail.replace(/([\w.]+):/g, mark)), problem);
   } catch {
     return Object.assign(new Error(`The service answered with status ${status}.`), { status });
   }
 }
+
+const isBlamed = (problem, name) =>
+  (problem.errors ?? [problem]).some(({ field }) => field === name);
 
 async function send(url, { headers, ...init } = {}) {
   const request = fetch(url, { ...init, headers: { ...authorization(), ...headers } });
@@ -42,17 +52,44 @@ export const post = async (url, body, signal) =>
 
 export const remove = (url) => send(url, { method: "DELETE" });
 
+export const fetchFile = async (url, signal) =>
+  new File([await (await send(url, { signal })).blob()], url.split("/").pop());
+
+export const isJob = (id) => id.startsWith("job_");
+
+/** A spec names its inputs by id, and each may be a dataset or a job. */
+export const sourceRoute = (id) => route([isJob(id) ? "jobs" : "datasets", id]);
+
 export const isFinished = (job) => !["queued", "running"].includes(job.status);
 
-export async function all(parts, query, signal) {
+/** The first `count` items of a list, and whether it has more. */
+export async function first(count, parts, query, signal) {
   const items = [];
-  for (let cursor = ""; cursor !== null;) {
-    const page = await get(route(parts, { ...query, ...(cursor && { cursor }) }), signal);
+  let cursor;
+  do {
+    const limit = Math.min(count - items.length, LONGEST_PAGE);
+    const page = await get(route(parts, { ...query, limit, cursor }), signal);
     items.push(...page.items);
     cursor = page.next;
-  }
-  return items;
+  } while (cursor && items.length < count);
+  return { items, hasMore: Boolean(cursor) };
 }
+
+export const all = async (parts, query, signal) =>
+  (await first(Infinity, parts, query, signal)).items;
+
+/** Null if it does not exist, or no longer does. */
+export const find = (url, signal) =>
+  get(url, signal).catch((error) => {
+    if (error.status !== 404) throw error;
+    return null;
+  });
+
+/** Of one of a job's Parquet files. */
+export const rowsOf = async (job, name, limit, signal) =>
+  (await get(route(["jobs", job.id, "artifacts", name, "rows"], { limit }), signal)).items;
+
+export const MOST_ROWS = 10_000;
 
 /** Resolves to the dataset once it is ready or has failed. `fetch` cannot report an upload's progress. */
 export async function upload(file, query, onProgress, signal) {
@@ -92,9 +129,19 @@ export async function* events(jobId, lastId, signal) {
   }
 }
 
-/** A link cannot send the key either, so with one the file is fetched first. */
+/** A link can neither send the key nor say why it failed, so the file is asked for first. */
 export async function save(url, name) {
-  const href = URL.createObjectURL(await (await send(url)).blob());
-  Object.assign(document.createElement("a"), { href, download: name }).click();
+  const follow = (href) =>
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+  const response = await send(url);
+  if (!key.get() && response.headers.get("Content-Length") > LARGEST_FETCHED_BYTES) {
+    await response.body.cancel();
+    return follow(url);
+  }
+  const blob = await response.blob().catch(() => {
+    throw new Error("The download broke off. Try again.");
+  });
+  const href = URL.createObjectURL(blob);
+  follow(href);
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,5 +1,7 @@
 // Building pages. Strings only ever become text nodes, so users' names cannot become markup.
 
+import { shortened } from "./format.js";
+
 export function el(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -38,7 +40,22 @@ export const card = (title, ...children) =>
 
 export const note = (...text) => el("p", { class: "note" }, text);
 
-export const notice = (kind, text) => el("p", { class: `notice ${kind}` }, text);
+export const notice = (kind, ...text) => el("p", { class: `notice ${kind}` }, text);
+
+export const row = (...children) => el("div", { class: "row" }, children);
+
+export const details = (summary, ...children) =>
+  el("details", {}, el("summary", {}, summary), children);
+
+/** A view's heading, beside what can be done there. */
+export const titleBar = (heading, ...actions) =>
+  el("div", { class: "title" }, heading, el("div", { class: "actions" }, actions));
+
+export const working = (activity, value) =>
+  el("p", {}, el("progress", { value, "aria-label": activity }), ` ${activity}…`);
+
+/** A user's name or id, which may be of any length. */
+export const named = (text) => el("span", { class: "name", title: text }, shortened(text));
 
 export const field = (name, control) =>
   el("label", { class: "field" }, el("span", {}, name), control);
@@ -46,6 +63,11 @@ export const field = (name, control) =>
 export const checkbox = (name, input) => el("label", { class: "check" }, input, name);
 
 export const button = (name, onclick) => el("button", { type: "button", onclick }, name);
+
+export const linkButton = (name, onclick) =>
+  el("button", { type: "button", class: "link", onclick }, name);
+
+export const action = (name, href, kind = "") => el("a", { class: `button ${kind}`, href }, name);
 
 export const options = (pairs) => pairs.map(([value, name]) => el("option", { value }, name));
 
@@ -60,22 +82,22 @@ export function facts(pairs, kind = "") {
   return el("dl", { class: kind }, items);
 }
 
-export function table(headings, rows) {
+export function table(headings, rows, kind = "") {
   const head = el(
     "tr",
     {},
     headings.map((name) => el("th", { scope: "col" }, name)),
   );
-  const body = rows.map((row) =>
+  const body = rows.map((cells) =>
     el(
       "tr",
       {},
-      row.map((cell) => el("td", {}, cell)),
+      cells.map((cell) => el("td", {}, cell)),
     ),
   );
   return el(
     "div",
-    { class: "scroll" },
+    { class: `scroll ${kind}` },
     el("table", {}, el("thead", {}, head), el("tbody", {}, body)),
   );
 }

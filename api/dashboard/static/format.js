@@ -1,4 +1,4 @@
-// Numbers as people read them. A missing value stays missing.
+// Values as people read them. A missing value stays missing.
 
 const unlessMissing = (format) => (value) => (value == null ? null : format(value));
 
@@ -20,13 +20,30 @@ export const bytes = unlessMissing((size) => {
 });
 
 export const duration = unlessMissing((seconds) => {
-  if (seconds < 100) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  if (seconds < 100) return `${seconds.toFixed(seconds < 10 ? 1 : 0)}\u00a0s`;
   return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 });
 
 export const moment = (text) =>
   new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** Several jobs often share a name. */
-export const jobTitle = (job) =>
-  `${job.name || job.id} (${job.spec.model}, ${moment(job.created_at)})`;
+/** Both ends are kept, since long ids often differ only in their last part. */
+export function shortened(text, most = 70) {
+  const letters = [...text];
+  if (letters.length <= most) return text;
+  return `${letters.slice(0, most / 2).join("")}…${letters.slice(-most / 2).join("")}`;
+}
+
+/** Enough to tell jobs or datasets apart that share a name. */
+export const idEnding = ({ id }) => `…${id.slice(-4)}`;
+
+/** `max_seconds` as "Max seconds". */
+export const inWords = (name) =>
+  name.replace(/[._]/g, " ").replace(/^./, (letter) => letter.toUpperCase());
+
+/** Any value of a spec or of a table. */
+export function spelled(value) {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "number") return Number.isInteger(value) ? count(value) : decimal(value);
+  return Array.isArray(value) ? value.map(spelled).join(", ") : value;
+}

@@ -1,9 +1,12 @@
 // Which view the address shows. Leaving a view aborts its signal, and so all of its work.
 
 import { key } from "./api.js";
+import { datasetView } from "./datasets/dataset.js";
+import { datasetsView } from "./datasets/list.js";
 import { card, el, field, fill, form, note, notice } from "./dom.js";
+import { compareView } from "./jobs/compare.js";
 import { jobView } from "./jobs/job.js";
-import { overview } from "./jobs/overview.js";
+import { jobsView } from "./jobs/list.js";
 import { newJobView } from "./submit/new-job.js";
 
 const main = document.querySelector("main");
@@ -15,14 +18,20 @@ function show(view) {
   current = new AbortController();
   signOut.hidden = !key.get();
   fill(main, view(current.signal));
+  scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }
 
-function showAddress() {
-  const [, page, jobId] = location.hash.match(/^#\/(jobs|new)(?:\/(\w+))?$/) ?? [];
-  if (page === "new") show((signal) => newJobView(jobId, signal));
-  else show(jobId ? (signal) => jobView(jobId, signal) : overview);
+function viewAt(address, signal) {
+  const [, page, id, search] = address.match(/^#\/(\w+)(?:\/(\w+))?(\?.*)?$/) ?? [];
+  const query = Object.fromEntries(new URLSearchParams(search));
+  if (page === "new") return newJobView(query, signal);
+  if (page === "compare") return compareView(query, signal);
+  if (page === "datasets") return id ? datasetView(id, signal) : datasetsView(signal);
+  return id ? jobView(id, signal) : jobsView(signal);
 }
+
+const showAddress = () => show((signal) => viewAt(location.hash, signal));
 
 function keyView(wasRefused) {
   const input = el("input", {
@@ -45,7 +54,9 @@ function keyView(wasRefused) {
       el("button", { class: "primary" }, "Continue"),
     ),
     note(
-      "The operator makes one with `graphkiln keys create NAME`. It is kept until this tab closes.",
+      "The operator makes one with ",
+      el("code", {}, "graphkiln keys create NAME"),
+      ". It is kept until this tab closes.",
     ),
   );
 }
@@ -59,5 +70,6 @@ signOut.addEventListener("click", () => {
   key.forget();
   show(() => keyView(false));
 });
+history.scrollRestoration = "manual"; // views are still empty when the browser would scroll
 addEventListener("hashchange", showAddress);
 showAddress();

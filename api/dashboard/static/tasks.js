@@ -1,40 +1,63 @@
 // Work that takes a while: where its errors show, and when it is dropped.
 
-import { el, fill, notice } from "./dom.js";
+import { el, fill } from "./dom.js";
+import { message } from "./messages.js";
 
-export const alerts = () => el("div", { role: "alert" });
+/** A place for errors. `linkTo` is as for `message`. */
+export const alerts = (linkTo) => Object.assign(el("div", { role: "alert" }), { linkTo });
 
-/** Resolves to whether the work succeeded. Its failure shows in `place`. */
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** Shows the work's error in `place`, and resolves to it. */
 export async function attempt(place, work) {
   try {
     await work();
     fill(place);
-    return true;
   } catch (error) {
-    if (error.name !== "AbortError" && place.textContent !== error.message) {
-      fill(place, notice("error", error.message));
-    }
-    return false;
+    const shown = message("error", error.message, place.linkTo);
+    // A screen reader would read a new node aloud at every retry.
+    if (error.name !== "AbortError" && place.textContent !== shown.textContent) fill(place, shown);
+    return error;
   }
 }
 
 /** Each call aborts the one before, so that a slow answer never replaces a newer one. */
-export function latest(place, pageSignal, work) {
+function superseding(pageSignal, work) {
   let current;
   return (...values) => {
     current?.abort();
     current = new AbortController();
-    const signal = AbortSignal.any([pageSignal, current.signal]);
-    return attempt(place, () => work(signal, ...values));
+    return work(AbortSignal.any([pageSignal, current.signal]), ...values);
   };
 }
 
-/** Every second, through outages, until the page is left or `work` resolves to "done". */
-export async function poll(place, signal, work) {
-  for (let result; !signal.aborted && result !== "done";) {
-    await attempt(place, async () => (result = await work()));
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-  }
+/** A function that attempts `work`, in place of any earlier call's. */
+export const latest = (place, pageSignal, work) =>
+  superseding(pageSignal, (signal, ...values) => attempt(place, () => work(signal, ...values)));
+
+/**
+ * Every second, through outages, until the page is left, the service refuses, or `work` resolves to
+ * "done". Returns a function that starts it over at once.
+ */
+export function poll(place, pageSignal, work) {
+  const start = superseding(pageSignal, async (signal) => {
+    for (let result; !signal.aborted && result !== "done"; await pause(1000)) {
+      const error = await attempt(place, async () => (result = await work(signal)));
+      if (error?.status < 500) return;
+    }
+  });
+  start();
+  return start;
+}
+
+/** A node with what `work` resolves to. It is tried until the service answers. */
+export function loaded(signal, work) {
+  const [errors, content] = [alerts(), el("div")];
+  poll(errors, signal, async () => {
+    fill(content, await work());
+    return "done";
+  });
+  return el("div", {}, errors, content);
 }
 
 export function debounce(work, milliseconds = 200) {

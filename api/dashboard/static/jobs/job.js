@@ -1,112 +1,136 @@
 // One job: live while it runs, and with its results once it has succeeded.
 
-import { get, isFinished, post, remove, route } from "../api.js";
-import { badge, button, card, el, facts, fill, note, notice, refresh } from "../dom.js";
-import { bytes, decimal, duration, percent, short } from "../format.js";
-import { downloads } from "../results/downloads.js";
-import { explorer } from "../results/explorer.js";
-import { alerts, attempt, poll } from "../tasks.js";
+import { linkOf, runAgainAddress } from "../addresses.js";
+import { events, find, isFinished, post, remove, route, sourceRoute } from "../api.js";
+import {
+  action,
+  badge,
+  button,
+  card,
+  details,
+  el,
+  facts,
+  fill,
+  named,
+  note,
+  refresh,
+  titleBar,
+} from "../dom.js";
+import { bytes, decimal, duration, inWords, percent, short } from "../format.js";
+import { flattened, pathNamed } from "../forms/schemas.js";
+import { titleOf } from "../forms/titles.js";
+import { messagesOf } from "../messages.js";
+import { results } from "../results/results.js";
+import { inputsOf } from "../submit/inputs.js";
+import { alerts, attempt, loaded, poll } from "../tasks.js";
 import { lossChart } from "./loss.js";
-import { metricList } from "./metrics.js";
+import { trialList } from "./trials.js";
 
 export function jobView(id, signal) {
   const [errors, refusals] = [alerts(), alerts()];
-  const [heading, state, results, figures] = [el("div"), el("div"), el("div"), el("div")];
-  const details = el("div", { class: "halves" });
-  const cancel = button("Cancel job", () =>
-    attempt(refusals, () => post(route(["jobs", id, "cancel"]))),
-  );
+  const [heading, state, outcome, figures] = [el("div"), el("div"), el("div"), el("div")];
+  const [rest, spec] = [el("div"), el("pre")];
+  const [loss, trials] = [lossChart(signal), trialList()];
+  const cancel = button("Cancel job", () => {
+    if (!confirm("Cancel this job? What it has learned so far is lost.")) return;
+    attempt(refusals, () => post(route(["jobs", id, "cancel"])));
+  });
   const erase = button("Delete job", () => {
     if (!confirm("Delete this job and its vectors?")) return;
     attempt(refusals, () => remove(route(["jobs", id])).then(() => (location.hash = "#/")));
   });
-  const layOut = el("a", { class: "button", href: `#/new/${id}` }, "Lay out");
-  cancel.hidden = erase.hidden = layOut.hidden = true;
+  const again = action("Run again", runAgainAddress({ id }));
+  cancel.hidden = erase.hidden = again.hidden = true;
 
   poll(errors, signal, async () => {
-    const job = await get(route(["jobs", id]), signal).catch((error) => {
-      if (error.status !== 404) throw error;
-    });
+    const job = await find(route(["jobs", id]), signal);
     if (!job) {
-      refresh(
-        heading,
-        el("h1", {}, "No such job"),
-        note(`${id} was deleted, or is another key's.`),
-      );
-      cancel.hidden = true;
-      for (const part of [state, details]) fill(part);
+      fill(heading, el("h1", {}, "No such job"), note(`${id} was deleted, or is another key's.`));
+      cancel.hidden = again.hidden = state.hidden = rest.hidden = true;
       return "done";
     }
     const { dim } = job.best_spec ?? job.spec;
-    const about = [job.spec.model, dim && `dim ${dim}`, job.device, job.id];
+    const about = [job.spec.model, dim && `${dim} dimensions`, job.device, job.id];
     refresh(
       heading,
-      el("h1", {}, job.name || job.id, badge(job.status)),
+      el("h1", {}, named(job.name || job.id), badge(job.status)),
       note(about.filter(Boolean).join(" · ")),
     );
-    refresh(state, messages(job), !isFinished(job) && live(job));
-    refresh(figures, runFacts(job), specDetails(job, figures.querySelector("details")?.open));
-    [cancel.hidden, erase.hidden] = [isFinished(job), !isFinished(job)];
-    if (!details.firstChild) {
-      fill(details, card("Loss", lossChart(id, signal)), card("Time and memory", figures));
-    }
-    if (job.status === "succeeded") {
-      layOut.hidden = dim <= 3;
-      fill(
-        results,
-        card("Quality", metricList(job.metrics)),
-        explorer(job, signal),
-        downloads(job, signal),
+    refresh(state, messagesOf(job, adviceLinks(job)), !isFinished(job) && live(job));
+    refresh(figures, runFacts(job));
+    refresh(spec, JSON.stringify(job.spec, null, 2));
+    trials.show(job);
+    [again.hidden, cancel.hidden, erase.hidden] = [false, isFinished(job), !isFinished(job)];
+    if (!rest.firstChild) {
+      const run = card(
+        "Inputs, time and memory",
+        inputs(job, signal),
+        figures,
+        details("Spec", spec),
       );
+      fill(rest, trials.node, el("div", { class: "halves" }, loss.node, run));
+      follow(id, signal, [trials, loss]);
     }
+    if (job.status === "succeeded") fill(outcome, results(job, signal));
     return isFinished(job) && "done";
   });
 
-  return [
-    el("div", { class: "title" }, heading, layOut, cancel, erase),
-    errors,
-    refusals,
-    state,
-    results,
-    details,
-  ];
+  return [titleBar(heading, again, cancel, erase), errors, refusals, state, outcome, rest];
 }
 
-const messages = (job) => [
-  job.error && notice("error", job.error.detail),
-  job.warnings.map((text) => notice("warning", text)),
-];
+/** Its errors go unseen: the view's own polling says when the service is away, and when it is back. */
+function follow(id, signal, listeners) {
+  let last = { id: 0, status: "queued" };
+  poll(alerts(), signal, async () => {
+    for await (const batch of events(id, last.id, signal)) {
+      last = batch.at(-1) ?? last;
+      for (const listener of listeners) await listener.add(batch);
+    }
+    return isFinished(last) && "done";
+  });
+}
+
+/** A field that a message names opens the form, filled in, at that field. */
+const adviceLinks = (job) => (name) => {
+  const paths = flattened(job.spec).map(([path]) => path);
+  const path = pathNamed(name, paths) ?? (name.includes(".") ? name : null);
+  const title = path && titleOf(path.startsWith(name) ? name : path);
+  return path && el("a", { href: runAgainAddress(job, { field: path }) }, title);
+};
+
+const inputs = (job, signal) =>
+  loaded(signal, async () => {
+    const pairs = inputsOf(job.spec).map(async ([path, id]) => {
+      const source = await find(sourceRoute(id), signal);
+      return [titleOf(path), source ? linkOf(source) : "deleted"];
+    });
+    return facts(await Promise.all(pairs));
+  });
 
 function live({ status, waiting_for, stage, progress }) {
   if (status === "queued")
     return card("Queued", el("p", {}, `Waiting for ${waiting_for ?? "a worker"}.`));
   const stages = { train: "Training", evaluate: "Evaluating", export: "Exporting" };
   const figures = [
-    ["Trained", percent(progress.fraction)],
+    ["Done", percent(progress.fraction)],
     ["Loss", decimal(progress.loss)],
+    ["Best score", decimal(progress.best_score)],
     ["Samples a second", short(progress.samples_per_second)],
     ["Time left", duration(progress.eta_seconds)],
   ];
   return card(
     stages[stage] ?? "Loading",
-    el("progress", { class: "wide", value: progress.fraction, "aria-label": "Trained" }),
+    el("progress", { class: "wide", value: progress.fraction, "aria-label": "Done" }),
     facts(figures, "figures"),
   );
 }
 
-const runFacts = ({ timings, plan, peak_device_bytes, attempt }) =>
+const runFacts = ({ timings, plan, peak_device_bytes, attempt }) => [
+  facts(Object.entries(timings).map(([stage, seconds]) => [inWords(stage), duration(seconds)])),
   facts([
-    ...Object.entries(timings).map(([stage, seconds]) => [stage, duration(seconds)]),
     ["Memory planned", bytes(plan?.device_bytes)],
     ["Memory used", bytes(peak_device_bytes)],
     ["Partitions", plan?.partitions],
     ["Attempts", attempt],
-  ]);
-
-const specDetails = (job, open) =>
-  el(
-    "details",
-    { open },
-    el("summary", {}, "Spec"),
-    el("pre", {}, JSON.stringify(job.spec, null, 2)),
-  );
+  ]),
+];

@@ -1,44 +1,39 @@
-// The loss over the course of training, from the job's events.
+// The loss over the course of training.
 
-import { events, isFinished } from "../api.js";
-import { el, note } from "../dom.js";
+import { card, el } from "../dom.js";
 import { ACCENT, GRID, plotter } from "../plot.js";
-import { alerts, poll } from "../tasks.js";
+import { alerts, attempt } from "../tasks.js";
 
-export function lossChart(jobId, signal) {
+/** `add` is given a batch of the job's events. The card shows once there is a loss. */
+export function lossChart(signal) {
   const errors = alerts();
   const place = el("div", {
     class: "loss",
     role: "img",
     "aria-label": "Loss by share of training",
-    hidden: true,
   });
-  const empty = note("No loss has been reported.");
-  let points = [];
-  let [last, draw] = [{ id: 0, status: "queued" }];
+  const node = card("Loss", errors, place);
+  node.hidden = true;
+  let [points, draw] = [[]];
 
-  poll(errors, signal, async () => {
-    for await (const batch of events(jobId, last.id, signal)) {
-      for (last of batch) {
-        if (last.progress?.loss == null) continue;
-        // A new attempt goes back to its checkpoint.
-        points = [
-          ...points.filter(({ fraction }) => fraction < last.progress.fraction),
-          last.progress,
-        ];
-      }
-      if (!points.length) continue;
-      [place.hidden, empty.hidden] = [false, true];
+  async function add(batch) {
+    for (const { progress } of batch) {
+      if (progress?.loss == null) continue;
+      // A new attempt goes back to its checkpoint.
+      points = [...points.filter(({ fraction }) => fraction < progress.fraction), progress];
+    }
+    if (!points.length) return;
+    node.hidden = false;
+    await attempt(errors, async () => {
       draw ??= await plotter(place, signal, { staticPlot: true });
       await draw([trace(points)], {
-        margin: { l: 44, r: 20, t: 8, b: 28 },
+        margin: { l: 44, r: 20, t: 8, b: 32, pad: 6 },
         xaxis: { rangemode: "tozero", tickformat: ".3~%", gridcolor: GRID, zeroline: false },
         yaxis: { gridcolor: GRID, zeroline: false },
       });
-    }
-    return isFinished(last) && "done";
-  });
-  return [errors, empty, place];
+    });
+  }
+  return { node, add };
 }
 
 const trace = (points) => ({

@@ -1,41 +1,90 @@
 // What the metrics are called, and how to read them.
 
-import { el, facts, note } from "../dom.js";
-import { count, decimal } from "../format.js";
+import { el, facts } from "../dom.js";
+import { inWords, spelled } from "../format.js";
 
+/** The first that a job has is its main one. `N` stands for a number in the name. */
 const METRICS = {
+  recall_at_N: ["Recall@N", "Share of a user's test items in their first N"],
   micro_f1: ["Micro-F1", "Labels predicted; 1 is perfect"],
-  macro_f1: ["Macro-F1", "The same, each label counting equally"],
+  mrr: ["Mean reciprocal rank", "Mean of 1 / the right answer's rank; 1 is perfect"],
   auc: ["AUC", "Held-out edges beat random pairs; 0.5 is chance"],
-  mrr: ["MRR", "Mean of 1 / rank; 1 is perfect"],
-  mr: ["Mean rank", "Of the right answer; 1 is perfect"],
-  hits_at_1: ["Hits@1", "Right answers ranked first"],
-  hits_at_3: ["Hits@3", "Right answers in the first 3"],
-  hits_at_10: ["Hits@10", "Right answers in the first 10"],
-  baseline_mrr: ["Baseline MRR", "Of ranking the nodes by degree alone"],
   knn_accuracy: ["kNN accuracy", "Labels told from the nearest points; 1 is perfect"],
+  macro_f1: ["Macro-F1", "Labels predicted, each label counting equally"],
+  ndcg_at_N: ["NDCG@N", "Like recall, but earlier places count more"],
+  hits_at_N: ["Hits@N", "Share of right answers in the first N"],
+  mr: ["Mean rank", "Of the right answer; 1 is perfect"],
+  coverage: ["Coverage", "Share of the items that someone is recommended"],
+  neighbors_kept: ["Neighbours kept", "Share of the true neighbours that stay near"],
   neighbor_recall: ["Neighbour recall", "True nearest neighbours that the search found"],
+  tune_score: ["Winner's validation score", "Of the settings that were trained"],
+  tune_default_score: ["Defaults' validation score", "What the search had to beat"],
+  tune_trials: ["Trials", "Settings that were tried"],
+  best_epoch: ["Best epoch", "Its vectors were kept"],
   new_nodes: ["New nodes", "Not in the job that it started from"],
   dropped_nodes: ["Dropped nodes", "Only in the job that it started from"],
-  tune_trials: ["Trials", "Settings that were tried"],
-  tune_default_score: ["Defaults' validation score", "What the search had to beat"],
-  tune_score: ["Winner's validation score", "Of the settings that were trained"],
+  nodes_without_edges: ["Nodes without edges", "Placed by their features alone"],
+  nodes_without_features: ["Nodes without features", "Placed by their neighbours alone"],
   unknown_triples: ["Unknown triples", "With a name that was not trained on"],
   unknown_edges: ["Unknown edges", "With a name that was not trained on"],
 };
+const ORDER = Object.keys(METRICS);
+const LAST_SCORE = ORDER.indexOf("tune_score");
 
-const show = (value) => (Number.isInteger(value) ? count(value) : decimal(value));
+export function knownMetric(name) {
+  const [, valid, baseline, stem, number = ""] = name.match(/^(valid_)?(baseline_)?(.*?)(\d+)?$/s);
+  const key = [stem + number, `${stem}N`].find((each) => ORDER.includes(each));
+  if (!key) return null;
+  const [title, meaning] = METRICS[key].map((text) => text.replace(/\bN\b/, number));
+  const place = ORDER.indexOf(key);
+  const isScore = place <= LAST_SCORE;
+  return {
+    title: [title, baseline && "of the baseline", valid && "(validation)"]
+      .filter(Boolean)
+      .join(" "),
+    meaning: baseline ? "Ranking by popularity alone; a useful model beats it" : meaning,
+    isScore,
+    // Scores on the test data, then those on validation data, then the rest. A baseline follows its score.
+    rank:
+      place -
+      number / 1000 +
+      (baseline ? 1e-4 : 0) +
+      100 * (!isScore ? 2 : Boolean(valid) || place === LAST_SCORE),
+  };
+}
+
+const metricOf = (name) => ({ name, title: inWords(name), rank: 1000, ...knownMetric(name) });
+
+export const metricTitle = (name) => metricOf(name).title;
+
+/** Scores have as many places as each other, and counts have none. */
+export const metricValue = (name, value) =>
+  knownMetric(name)?.isScore && value <= 1 ? value?.toFixed(4) : spelled(value);
+
+/** The main one first. */
+export const inOrder = (names) => names.map(metricOf).sort((one, other) => one.rank - other.rank);
+
+const measured = (metrics) => inOrder(Object.keys(metrics).filter((name) => metrics[name] != null));
 
 export function headline(metrics) {
-  const name = Object.keys(METRICS).find((name) => metrics[name] != null);
-  return name && `${METRICS[name][0]} ${show(metrics[name])}`;
+  const [main] = measured(metrics);
+  return main?.isScore && `${main.title} ${metricValue(main.name, metrics[main.name])}`;
 }
 
 export function metricList(metrics) {
-  const pairs = Object.entries(metrics).map(([name, value]) => {
-    const [title, meaning] = METRICS[name] ?? [name];
-    return [title, value == null ? null : [show(value), el("small", {}, meaning)]];
-  });
-  if (pairs.length) return facts(pairs, "figures");
-  return note("Nothing was measured. To score a run, give it labels or hold out some links.");
+  const all = measured(metrics);
+  const [main] = all;
+  const baseline = main?.name.replace(/^(valid_)?/, "$1baseline_");
+  const leading = all.filter((each) => main.isScore && (each === main || each.name === baseline));
+  const list = (shown, kind) =>
+    shown.length > 0 &&
+    facts(
+      shown.map(({ name, title, meaning }) => [
+        title,
+        [metricValue(name, metrics[name]), el("small", {}, meaning)],
+      ]),
+      kind,
+    );
+  const others = all.filter((each) => !leading.includes(each));
+  return el("div", { class: "metrics" }, list(leading, "figures main"), list(others, "figures"));
 }

@@ -1,6 +1,6 @@
 // A job's files.
 
-import { all, key, route, save } from "../api.js";
+import { route, save } from "../api.js";
 import { card, el, fill, table } from "../dom.js";
 import { bytes } from "../format.js";
 import { alerts, attempt } from "../tasks.js";
@@ -13,18 +13,18 @@ const CONTENTS = {
   "context.parquet": "Context vectors",
   "relations.parquet": "The vectors of the relations",
   "relation_metrics.parquet": "MRR and hits for each relation and direction",
+  "users.parquet": "The vectors of the users",
+  "topk.parquet": "Everyone's list: id, rank, target and score",
+  "trials.parquet": "Each trial's settings and score",
   "layout.png": "A picture of the layout",
   "manifest.json": "Spec, metrics, versions and checksums",
 };
 
-export function downloads(job, signal) {
-  const [errors, list] = [alerts(), el("div")];
-
-  function row({ name, size }) {
+export function downloads(job, artifacts) {
+  function cells({ name, size }) {
     const href = route(["jobs", job.id, "artifacts", name]);
-    const state = el("span", { "aria-live": "polite" });
+    const [errors, state] = [alerts(), el("span", { "aria-live": "polite" })];
     const onclick = async (event) => {
-      if (!key.get()) return;
       event.preventDefault();
       fill(state, " fetching…");
       await attempt(errors, () => save(href, name));
@@ -32,14 +32,9 @@ export function downloads(job, signal) {
     };
     return [
       [el("a", { href, download: name, onclick }, name), state],
-      CONTENTS[name],
+      [CONTENTS[name], errors],
       bytes(size) ?? "made on request",
     ];
   }
-
-  attempt(errors, async () => {
-    const stored = await all(["jobs", job.id, "artifacts"], {}, signal);
-    fill(list, table(["File", "Holds", "Size"], [...stored, { name: "embeddings.txt" }].map(row)));
-  });
-  return card("Downloads", errors, list);
+  return card("Downloads", table(["File", "Holds", "Size"], artifacts.map(cells)));
 }

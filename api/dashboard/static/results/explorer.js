@@ -1,106 +1,106 @@
-// The map, beside a search for a node and what is near it.
+// The map, beside a question about a node: what is near it, or what it is likely to link to.
 
-import { all, get, post, route } from "../api.js";
-import { card, checkbox, el, field, fill, form, note, options, table } from "../dom.js";
-import { alerts, attempt, latest } from "../tasks.js";
+import { rowsOf } from "../api.js";
+import { card, checkbox, el, field, fill, form, named, note, options, row } from "../dom.js";
+import { shortened } from "../format.js";
+import { alerts, latest, loaded } from "../tasks.js";
+import { answerTable, askOne, closeMatches, idList } from "./answers.js";
 import { nodeMap } from "./map.js";
 
-export function explorer(job, signal) {
-  const [errors, found] = [alerts(), el("div", { "aria-live": "polite" })];
-  const run = latest(errors, signal, (signal, work) => work(signal));
-  const ask = (name, query) => route(["jobs", job.id, name], query);
-  const text = el("input", { type: "search", required: true });
-  const unlinked = el("input", {
-    type: "checkbox",
-    onchange: () => chosen != null && select(chosen),
-  });
-  const nodeButton = (id) =>
-    el("button", { class: "link", type: "button", onclick: () => select(id) }, id);
-  const unlinkedPart = checkbox("Only nodes not linked to it", unlinked);
-  let chosen, isLayout;
+const NEAREST = ["nearest", "Nearest neighbours"];
+/** By the kind of dataset that the model is for. The others name the end that the node is. */
+const QUESTIONS = {
+  graph: [NEAREST, ["head", "Likely links"]],
+  triples: [NEAREST, ["head", "Likely tails"], ["tail", "Likely heads"]],
+};
+const MOST_LISTED_RELATIONS = 2000;
 
-  async function show(id, title, items, signal) {
-    const hadFocus = found.contains(document.activeElement);
-    const [measure, sign] = isLayout ? ["Distance", -1] : ["Score", 1];
-    const rows = items.map((item) => [nodeButton(item.id), (sign * item.score).toFixed(3)]);
-    const heading = el("h3", { tabindex: -1 }, title);
-    fill(
-      found,
-      heading,
-      rows.length ? table(["Node", measure], rows) : note("No node is left to list."),
-    );
-    if (hadFocus) heading.focus();
-    await map.highlight([id, ...items.map((item) => item.id)], signal);
+export function explorer(job, kind, signal) {
+  const [errors, found] = [alerts(), el("div", { "aria-live": "polite" })];
+  const text = el("input", { type: "search", required: true });
+  const question = el("select", {}, options(QUESTIONS[kind] ?? [NEAREST]));
+  const [prefix, unlinked] = [el("input"), el("input", { type: "checkbox" })];
+  const [noun, isLayout] = [kind === "interactions" ? "Item" : "Node", kind === "vectors"];
+  let relation;
+
+  async function answer(id, signal) {
+    const [end, narrowed] = [question.value, { prefix: prefix.value }];
+    if (end === "nearest") {
+      const body = { ids: [id], exclude_linked: unlinked.checked, ...narrowed };
+      return [["Nearest to ", named(id)], await askOne(job, "neighbors", body, signal)];
+    }
+    const query = { [end]: id, relation: relation?.value };
+    const body = { queries: [query], filter_known: unlinked.checked, ...narrowed };
+    const triple = [query.head ?? "?", query.relation, query.tail ?? "?"];
+    const title = relation
+      ? triple.map((it) => shortened(it)).join(", ")
+      : ["Links from ", named(id)];
+    return [title, await askOne(job, "predict", body, signal)];
   }
 
-  const select = (id) =>
-    run(async (signal) => {
-      text.value = chosen = id;
-      const { items } = await get(
-        ask("neighbors", { id, exclude_linked: unlinked.checked }),
-        signal,
-      );
-      await show(id, `Nearest to ${id}`, items, signal);
-    });
+  function show(title, content) {
+    const hadFocus = found.contains(document.activeElement);
+    const heading = el("h3", { tabindex: -1 }, title);
+    fill(found, heading, content);
+    if (hadFocus) heading.focus();
+  }
 
-  const search = () =>
-    run(async (signal) => {
-      const { items } = await get(ask("ids", { like: text.value }), signal);
-      if (items[0] === text.value) return void select(text.value);
-      const heading = el("h3", {}, items.length ? "Close matches" : `No id is like ${text.value}`);
-      fill(
-        found,
-        heading,
-        el(
-          "ul",
-          {},
-          items.map((id) => el("li", {}, nodeButton(id))),
-        ),
+  const ask = latest(errors, signal, async (signal, picked) => {
+    const id = (text.value = picked ?? text.value);
+    const matches = picked == null ? await closeMatches(job, id, signal) : [id];
+    if (matches[0] !== id) {
+      return show(
+        matches.length ? "Close matches" : ["No id is like ", named(id)],
+        idList(matches, ask),
       );
+    }
+    const [title, answered] = await answer(id, signal).catch((error) => {
+      if (!signal.aborted) fill(found);
+      throw error;
     });
-
-  const relation = el("input", { required: true });
-  const end = el(
-    "select",
-    {},
-    options([
-      ["head", "tails"],
-      ["tail", "heads"],
-    ]),
-  );
-  const predict = () =>
-    text.reportValidity() &&
-    run(async (signal) => {
-      const query = { [end.value]: text.value, relation: relation.value };
-      const [{ items, error }] = (await post(ask("predict"), { queries: [query] }, signal)).items;
-      if (error) throw new Error(error.detail);
-      await show(
-        text.value,
-        `${query.head ?? "?"}, ${query.relation}, ${query.tail ?? "?"}`,
-        items,
-        signal,
-      );
-    });
-
-  const map = nodeMap(job, select, signal);
-  fill(found, note("Search for a node, or click one, to see its nearest neighbours."));
-  const fields = [field("Relation", relation), field("Missing", end), el("button", {}, "Predict")];
-  const prediction = form(predict, { class: "row", hidden: true }, fields);
-  attempt(errors, async () => {
-    const model = (await all(["models"], {}, signal)).find(({ name }) => name === job.spec.model);
-    prediction.hidden = !model.dataset_kinds.includes("triples");
-    isLayout = model.dataset_kinds.includes("vectors");
-    // Only vectors have their neighbours searched for, and they have no links.
-    unlinkedPart.hidden = isLayout && (job.best_spec ?? job.spec).params.neighbors != null;
+    show(title, answerTable(answered, { noun, onPick: ask, isDistance: isLayout }));
+    await map.highlight([id, ...answered.items.map((item) => item.id)], signal);
   });
-  const side = el(
-    "div",
-    { class: "side" },
-    form(search, { class: "row" }, field("Node", text), el("button", {}, "Find")),
+
+  const relationPart = el("div", { hidden: true });
+  if (kind === "triples") {
+    const control = loaded(signal, async () =>
+      field("Relation", (relation = await relationControl(job, signal))),
+    );
+    fill(relationPart, control);
+  }
+  const [questionPart, unlinkedPart] = [
+    field("Show", question),
+    checkbox("Only nodes not linked to it", unlinked),
+  ];
+  questionPart.hidden = question.length === 1;
+  // Only vectors have their neighbours searched for, and they have no links. Nor have items.
+  unlinkedPart.hidden =
+    kind === "interactions" || (isLayout && (job.best_spec ?? job.spec).params.neighbors != null);
+
+  function onchange({ target }) {
+    relationPart.hidden = question.value === "nearest";
+    if (target !== text && text.value) ask();
+  }
+
+  const map = nodeMap(job, ask, signal);
+  fill(found, note("Search for an id, or click the map."));
+  const controls = form(
+    () => ask(),
+    { onchange },
+    row(field(noun, text), el("button", {}, "Find")),
+    row(questionPart, field("Ids that start with", prefix)),
+    relationPart,
     unlinkedPart,
-    prediction,
-    errors,
-    found,
   );
+  const side = el("div", { class: "side" }, controls, errors, found);
   return card("Map", el("div", { class: "explorer" }, map.node, side));
+}
+
+/** A list of them all or, if they are too many, a text field. */
+async function relationControl(job, signal) {
+  const rows = await rowsOf(job, "relations.parquet", MOST_LISTED_RELATIONS + 1, signal);
+  if (rows.length > MOST_LISTED_RELATIONS) return el("input", { value: rows[0].id });
+  const names = rows.map(({ id }) => id).sort();
+  return el("select", {}, options(names.map((name) => [name, shortened(name)])));
 }

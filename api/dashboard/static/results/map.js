@@ -1,12 +1,13 @@
 // The nodes on a plane. Of a large graph it draws a sample, which is drawn anew for each view.
 
 import { post, route } from "../api.js";
-import { button, el, fill, note } from "../dom.js";
+import { button, details, el, fill, named, note, row } from "../dom.js";
 import { count, percent } from "../format.js";
 import { ACCENT, plotter } from "../plot.js";
 import { alerts, debounce, latest } from "../tasks.js";
 import { colourOf, labelPicker, legend } from "./labels.js";
 
+const COLOURED_LABELS = 20; // as in a layout's picture
 const MOVES = {
   "+": [0.5, 0, 0],
   "=": [0.5, 0, 0],
@@ -18,7 +19,8 @@ const MOVES = {
 };
 
 export function nodeMap(job, onSelect, pageSignal) {
-  const [errors, caption, colours] = [alerts(), note("Drawing the map…"), el("div")];
+  const [errors, caption] = [alerts(), note("Drawing the map…")];
+  const [colours, marked] = [el("div"), note()];
   const tip = el("div", { class: "tip", hidden: true });
   const place = el("div", {
     class: "map",
@@ -48,7 +50,8 @@ export function nodeMap(job, onSelect, pageSignal) {
   };
 
   const load = latest(errors, pageSignal, async (signal) => {
-    const fetchMap = (window) => post(url, { window, labels: labels.value() }, signal);
+    const fetchMap = (window) =>
+      post(url, { window, labels: labels.value(), max_labels: COLOURED_LABELS }, signal);
     whole ??= await fetchMap(null);
     const map = view && whole.total > whole.ids.length ? await fetchMap(view) : whole;
     const isFirst = !place.on;
@@ -73,7 +76,7 @@ export function nodeMap(job, onSelect, pageSignal) {
     place.on("plotly_click", ({ points }) => onSelect(points[0].customdata));
     place.on("plotly_unhover", () => (tip.hidden = true));
     place.on("plotly_hover", ({ points: [point] }) => {
-      fill(tip, point.customdata).hidden = false;
+      fill(tip, named(point.customdata)).hidden = false;
       Object.assign(tip.style, { left: `${point.bbox.x1}px`, top: `${point.bbox.y1}px` });
     });
     place.on("plotly_relayout", (change) => {
@@ -100,7 +103,8 @@ export function nodeMap(job, onSelect, pageSignal) {
   async function highlight(ids, signal) {
     const { x, y, ids: distinct } = await post(url, { ids }, signal);
     const spokes = (values) => values.slice(1).flatMap((value) => [values[0], value, null]);
-    const size = distinct.map((_, index) => (index ? 9 : 15));
+    const outlined = { opacity: 1, line: { color: "black", width: 2 } };
+    const star = { ...outlined, symbol: "star", size: 26, color: "#ffe14d" };
     marks = [
       {
         type: "scattergl",
@@ -110,13 +114,10 @@ export function nodeMap(job, onSelect, pageSignal) {
         line: { color: "#808080", width: 1 },
         hoverinfo: "skip",
       },
-      points(x, y, distinct, {
-        size,
-        color: "white",
-        opacity: 1,
-        line: { color: "black", width: 2 },
-      }),
+      points(x.slice(1), y.slice(1), distinct.slice(1), { ...outlined, size: 9, color: "white" }),
+      points([x[0]], [y[0]], [distinct[0]], star),
     ];
+    fill(marked, "The star is ", named(distinct[0]), ". The rings are the nodes in the list.");
     const [left, right, bottom, top] = view ?? [];
     const isOutside = x[0] < left || x[0] > right || y[0] < bottom || y[0] > top;
     await (isOutside ? lookAt(null) : redraw());
@@ -131,16 +132,17 @@ export function nodeMap(job, onSelect, pageSignal) {
     button("Zoom out", () => move(...MOVES["-"])),
     button("Show all", () => lookAt(null)),
   ];
-  const controls = el("div", { class: "row" }, zoom, labels.controls);
+  const frame = el("div", { class: "frame" }, place, tip);
   const node = el(
     "div",
     {},
-    controls,
-    labels.status,
+    row(zoom),
     errors,
-    el("div", { class: "frame" }, place, tip),
+    frame,
     colours,
+    marked,
     caption,
+    details("Choose the labels that colour it", labels.node),
   );
   return { node, highlight };
 }

@@ -1,153 +1,135 @@
-// The fields of a job. One that is left empty is chosen by the service.
+// The fields of a job, of which those show that the chosen model has a use for.
 
-import { checkbox, el, field, fill, note, options } from "../dom.js";
-import { evaluationFile } from "./evaluation.js";
-import { warmStart } from "./warm-start.js";
+import { filePicker } from "../datasets/picker.js";
+import { card, details, el, field, fill, options, refresh } from "../dom.js";
+import { isShown, offer, schemaField, settings, valuesOf } from "../forms/fields.js";
+import { isWithin, nested, valueAt } from "../forms/schemas.js";
+import { titleOf } from "../forms/titles.js";
+import { prose } from "../messages.js";
+import { ACCEPTED } from "./inputs.js";
 
-const HOLDOUT = 0.05;
+/** Where fields stand. Any other is among the further settings. */
+const PLACES = {
+  model: ["preset", "dim", "name", "features", "init_from", "tune"],
+  scores: ["evaluate.holdout", "evaluate"],
+  memory: ["resources.device", "resources.memory_limit"],
+};
 
-const choice = (names, attributes) =>
-  el("select", attributes, options(names.map((name) => [name, name])));
-const number = (attributes) =>
-  el("input", { type: "number", placeholder: "auto", step: "any", ...attributes });
+/** Fields that mean nothing without another. */
+const NEEDS = {
+  "init_from.freeze": "init_from.job",
+  "evaluate.train_share": "evaluate.labels",
+  "evaluate.test_labels": "evaluate.labels",
+  "evaluate.patience": "evaluate.valid",
+};
 
-export function specFields(models, jobs, onChange, signal) {
-  const [model, preset, summary, params] = [
-    el("select"),
-    el("select"),
-    note(),
-    el("div", { class: "row" }),
-  ];
-  const [name, dim, epochs] = [el("input", { maxlength: 200 }), number({ step: 1 }), number()];
-  const [device, limit] = [
-    choice(["auto", "cuda", "cpu"]),
-    el("input", { placeholder: "such as 8GiB" }),
-  ];
-  const [holdout, deterministic] = [0, 1].map(() => el("input", { type: "checkbox" }));
-  const holdoutPart = checkbox(
-    `Hold out ${100 * HOLDOUT}% of the links, to score link prediction`,
-    holdout,
-  );
-  const seed = number({ step: 1, min: 0, placeholder: "1" });
-  const upload = (title, query) => evaluationFile(title, query, onChange, signal);
-  // These are splits of the same data, so they are read the same way.
-  const split = () => ({ ...dataset.options, kind: "triples" });
-  const labels = upload("Labels (node, label), to score and colour by", () => ({ kind: "labels" }));
-  const valid = upload("Validation triples, to stop early and keep the best", split);
-  const test = upload("Test triples, to rank after training", split);
-  const start = warmStart((job) => {
-    if (model.value === job.spec.model) return;
-    model.value = job.spec.model;
-    showModel();
+const TUNE = {
+  type: "boolean",
+  default: false,
+  description: "Search for better settings on validation data, and then train with the best.",
+};
+
+export function specFields({ schemas, models, datasets, jobs }, onChange, signal) {
+  const { dataset: _chosenBefore, model: _chosenBelow, ...common } = schemas.spec;
+  const fields = Object.entries({ tune: TUNE, ...common }).map(([path, schema]) => {
+    if (!ACCEPTED[path]) return schemaField(path, schema);
+    const hint = prose(schema.description ?? "");
+    const picker = filePicker({ title: titleOf(path), hint, schemas, datasets }, onChange, signal);
+    picker.accept({ kinds: schemas.upload.kind.enum, jobs });
+    return { path, ...picker };
   });
-  const kindsOf = (modelName) => models.find(({ name }) => name === modelName)?.dataset_kinds ?? [];
-  let dataset;
+  const at = (path) => fields.find((each) => each.path === path);
+
+  const select = el("select", {}, options(models.map(({ name }) => [name, name])));
+  const [summary, paramsPart] = [el("small"), el("div")];
+  const modelField = { node: el("div", {}, field("Model", select), summary) };
+  const modelNamed = (name) => models.find((model) => model.name === name);
+  const paramFields = new Map(); // models that have the same parameter share its value
+  let [params, model, dataset] = [[]];
 
   function showModel() {
-    const chosen = models.find(({ name }) => name === model.value);
-    fill(summary, chosen.summary);
-    fill(
-      params,
-      Object.entries(chosen.params).map(([name, schema]) =>
-        field(name, paramControl(name, schema)),
-      ),
-    );
-    const earlier = preset.value || "default";
-    fill(preset, options(chosen.presets.map((name) => [name, name]))).value = earlier;
-
-    const [usualKind] = chosen.dataset_kinds;
-    const isLayout = usualKind === "vectors";
-    holdoutPart.hidden = isLayout;
-    labels.offer(usualKind !== "triples");
-    for (const part of [valid, test]) part.offer(usualKind === "triples");
-    start.offer(isLayout ? [] : jobs.filter((job) => kindsOf(job.spec.model)[0] === usualKind));
+    if (model?.name === select.value) return;
+    model = modelNamed(select.value);
+    params = Object.entries(model.params).map(([name, schema]) => {
+      const key = JSON.stringify([name, schema]);
+      if (!paramFields.has(key)) paramFields.set(key, schemaField(`params.${name}`, schema));
+      return paramFields.get(key);
+    });
+    fill(summary, model.summary);
+    fill(paramsPart, params.length > 0 && [el("h3", {}, titleOf("params")), settings(params)]);
+    // A model that makes no vectors has little but its parameters.
+    if (model.unused.includes("dim")) more.before(paramsPart);
+    else more.firstChild.after(paramsPart);
   }
-  model.addEventListener("change", showModel);
 
-  function use(chosen) {
-    if (chosen.kind !== dataset?.kind) {
-      const suited = models.filter(({ dataset_kinds }) => dataset_kinds.includes(chosen.kind));
-      fill(model, options(suited.map(({ name }) => [name, name])));
-      showModel();
+  /** After any change. `source` is the dataset, or the job whose vectors stand for one. */
+  function update(source) {
+    dataset = source;
+    const suited = models.filter((each) => each.dataset_kinds.includes(source.kind ?? "vectors"));
+    const kept = suited.find(({ name }) => name === select.value) ?? suited[0];
+    refresh(select, options(suited.map(({ name }) => [name, name])));
+    select.value = kept.name;
+    showModel();
+
+    const usualKind = (name) => modelNamed(name).dataset_kinds[0];
+    const akin = jobs.filter((job) => usualKind(job.spec.model) === usualKind(model.name));
+    for (const each of fields) {
+      each.accept?.(ACCEPTED[each.path]({ dataset, jobs, akin }));
+      offer(each, isUsed(each.path) && (each.path !== "init_from.job" || akin.length > 0));
     }
-    dataset = chosen;
-    name.placeholder = dataset.name;
-    onChange();
+    scores.hidden = !placed("scores").some(isShown);
+    at("name").suggest(usualName());
   }
 
-  const numberIn = (input) => (input.value ? Number(input.value) : null);
-  const value = () => ({
-    dataset: dataset.id,
-    model: model.value,
-    name: name.value || [...dataset.name].slice(0, 200).join(""),
-    preset: preset.value,
-    dim: numberIn(dim),
-    epochs: numberIn(epochs),
-    seed: numberIn(seed) ?? undefined,
-    deterministic: deterministic.checked,
-    init_from: start.value(),
-    params: Object.fromEntries(
-      [...params.querySelectorAll("[name]")]
-        .filter((control) => control.value)
-        .map((control) => [
-          control.name,
-          control.type === "number" ? numberIn(control) : JSON.parse(control.value),
-        ]),
-    ),
-    evaluate: {
-      labels: labels.value(),
-      valid: valid.value(),
-      test: test.value(),
-      holdout: holdout.checked && !holdoutPart.hidden ? HOLDOUT : null,
-    },
-    resources: { device: device.value, memory_limit: limit.value || null },
-  });
+  function isUsed(path) {
+    if (model.unused.some((section) => isWithin(path, section))) return false;
+    const needed = path.startsWith("tune.") ? "tune" : NEEDS[path];
+    return !needed || (isUsed(needed) && Boolean(at(needed).get()));
+  }
 
-  const node = el(
-    "div",
-    { onchange: onChange },
-    el(
-      "div",
-      { class: "row" },
-      field("Model", model),
-      field("Preset", preset),
-      field("Dimensions", dim),
-      field("Name", name),
-    ),
-    summary,
-    start.node,
-    holdoutPart,
-    [labels, valid, test].map((part) => part.node),
-    el(
-      "details",
-      {},
-      el("summary", {}, "More settings"),
-      el(
-        "div",
-        { class: "row" },
-        field("Epochs", epochs),
-        field("Seed", seed),
-        field("Device", device),
-        field("Memory limit", limit),
-      ),
-      params,
-      checkbox("Repeat exactly: the same settings give identical bytes, but slower", deterministic),
-    ),
-  );
-  return { node, use, value };
-}
+  function usualName() {
+    const name = dataset.spec ? `${model.name} of ${dataset.name || dataset.id}` : dataset.name;
+    return [...name].slice(0, common.name.anyOf[0].maxLength).join("");
+  }
 
-/** From the parameter's JSON Schema. */
-function paramControl(name, schema) {
-  const type = schema.anyOf?.[0] ?? schema;
-  const attributes = { name, title: schema.description };
-  const values = type.type === "boolean" ? [true, false] : type.enum;
-  const usual = String(schema.default ?? "auto");
-  if (!values) return number({ ...attributes, placeholder: usual });
-  const others = values.filter((value) => value !== schema.default);
-  return el(
-    "select",
-    attributes,
-    options([["", usual], ...others.map((value) => [JSON.stringify(value), String(value)])]),
-  );
+  function value() {
+    const given = valuesOf([...fields, ...params]).map(([path, value]) => [
+      path,
+      path === "tune" ? {} : value,
+    ]);
+    return { dataset: dataset.id, model: model.name, name: usualName(), ...nested(given) };
+  }
+
+  /** Before the first `update`. */
+  function set(spec) {
+    select.value = spec.model ?? select.value;
+    showModel();
+    for (const each of [...fields, ...params]) {
+      const value = valueAt(spec, each.path);
+      if (value != null && value !== common[each.path]?.default) each.set(value);
+    }
+  }
+
+  /** Empty fields show what the service has chosen for them. */
+  function suggest(resolved) {
+    for (const each of [...fields, ...params]) {
+      if (each.path !== "name" && each.get() == null) each.suggest?.(valueAt(resolved, each.path));
+    }
+  }
+
+  const within = (section) => fields.filter(({ path }) => isWithin(path, section));
+  const placed = (place) => [...new Set(PLACES[place].flatMap(within))];
+  const others = fields.filter((each) => !Object.keys(PLACES).flatMap(placed).includes(each));
+  const more = details("More settings", el("h3", {}, "The run"), settings(others));
+  const modelCard = card("Model", settings([modelField, ...placed("model")]), more);
+  const scores = card("Scoring", settings(placed("scores")));
+  return {
+    cards: [modelCard, scores],
+    memory: settings(placed("memory")),
+    fields: () => [...fields, ...params],
+    update,
+    value,
+    set,
+    suggest,
+  };
 }

@@ -1,0 +1,35 @@
+// What fields are called. One that is not listed has its own name, in words.
+
+import { inWords } from "../format.js";
+
+const TITLES = {
+  dim: "Dimensions",
+  deterministic: "Repeat exactly",
+  max_seconds: "Time limit in seconds",
+  checkpoint_seconds: "Seconds between checkpoints",
+  init_from: "Start from",
+  "init_from.job": "Start from",
+  "init_from.freeze": "Keep its vectors",
+  optimizer: "Optimizer",
+  "optimizer.name": "Optimizer",
+  "optimizer.lr": "Learning rate",
+  params: "Model parameters",
+  "evaluate.valid": "Validation links",
+  "evaluate.test": "Test links",
+  "evaluate.holdout": "Held-out share",
+  "evaluate.train_share": "Share of labels to learn from",
+  "resources.devices": "Number of devices",
+  tune: "Tune",
+  "tune.seconds": "Seconds to search",
+  "tune.metric": "Metric to maximise",
+  "tune.space": "Search space",
+  neighbors: "Neighbours",
+  "params.neighbors": "Neighbours",
+  decimal: "Decimal mark",
+  min_count: "Minimum count",
+};
+
+export function titleOf(path) {
+  const name = path.slice(path.indexOf(".") + 1);
+  return TITLES[path] ?? (name.length === 1 ? name : inWords(name));
+}

@@ -1,0 +1,32 @@
+// A vector for a node that the job never saw.
+
+import { details, el, fill, form } from "../dom.js";
+import { fieldLink, schemaField, settings, valuesOf } from "../forms/fields.js";
+import { loadSchemas } from "../forms/schemas.js";
+import { message } from "../messages.js";
+import { alerts, latest, loaded } from "../tasks.js";
+import { askOne } from "./answers.js";
+
+export const newNode = (job, signal) =>
+  loaded(signal, async () => {
+    const { neighbors, features } = (await loadSchemas(signal)).newNode;
+    const fields = [schemaField("neighbors", neighbors)];
+    if (job.spec.features) {
+      fields.push(
+        schemaField("features", {
+          type: "object",
+          description: `${features.description} In JSON.`,
+        }),
+      );
+    }
+    const [errors, found] = [alerts((name) => fieldLink(name, fields)), el("div")];
+    const place = latest(errors, signal, async (signal) => {
+      fill(found);
+      const nodes = [{ id: "new", ...Object.fromEntries(valuesOf(fields)) }];
+      const { vector, warning } = await askOne(job, "embed", { nodes }, signal);
+      const text = el("pre", { class: "vector" }, JSON.stringify(vector));
+      fill(found, warning && message("warning", warning), text);
+    });
+    const controls = form(place, {}, settings(fields), el("button", {}, "Embed"));
+    return details("Embed a new node", controls, errors, found);
+  });

@@ -1,0 +1,86 @@
+// What a job that has succeeded shows. Its files tell which parts it has.
+
+import { newJobAddress, runAgainAddress } from "../addresses.js";
+import { all, MOST_ROWS, rowsOf } from "../api.js";
+import { action, card, el, named, note, row, table } from "../dom.js";
+import { inWords, spelled } from "../format.js";
+import { metricList, metricTitle, metricValue } from "../jobs/metrics.js";
+import { loaded } from "../tasks.js";
+import { downloads } from "./downloads.js";
+import { explorer } from "./explorer.js";
+import { newNode } from "./new-node.js";
+import { recommendations } from "./recommendations.js";
+
+const LIST_ROWS = 200;
+
+export const results = (job, signal) =>
+  loaded(signal, async () => {
+    const [models, artifacts] = await Promise.all([
+      all(["models"], {}, signal),
+      all(["jobs", job.id, "artifacts"], {}, signal),
+    ]);
+    const [kind] = models.find(({ name }) => name === job.spec.model).dataset_kinds;
+    const has = (name) => artifacts.some((each) => each.name === name);
+    const hasVectors = has("embeddings.npy");
+    return [
+      has("topk.parquet") ? lists(job, signal) : quality(job),
+      has("users.parquet") && recommendations(job, signal),
+      hasVectors && explorer(job, kind, signal),
+      has("relation_metrics.parquet") && relationMetrics(job, signal),
+      hasVectors && nextSteps(job, models, kind === "graph" && newNode(job, signal)),
+      downloads(job, hasVectors ? [...artifacts, { name: "embeddings.txt" }] : artifacts),
+    ];
+  });
+
+function quality(job) {
+  const address = runAgainAddress(job, { field: "evaluate" });
+  const advice = el("a", { href: address }, "run it again with something to score it on");
+  const isMeasured = Object.keys(job.metrics).length > 0;
+  return card(
+    "Quality",
+    isMeasured ? metricList(job.metrics) : note("Nothing was measured. You can ", advice, "."),
+  );
+}
+
+/** The first rows of a Parquet file. */
+function rowTable(job, name, limit, titleOf, signal) {
+  return loaded(signal, async () => {
+    const rows = await rowsOf(job, name, limit, signal);
+    if (!rows.length) return note(`${name} is empty.`);
+    const cell = ([column, value]) =>
+      typeof value === "string" ? named(value) : metricValue(column, value);
+    const cells = rows.map((each) => Object.entries(each).map(cell));
+    return [
+      table(Object.keys(rows[0]).map(titleOf), cells, "long"),
+      rows.length === limit && note(`These are the first ${spelled(limit)} rows of ${name}.`),
+    ];
+  });
+}
+
+const lists = (job, signal) =>
+  card("Lists", rowTable(job, "topk.parquet", LIST_ROWS, inWords, signal));
+
+function relationMetrics(job, signal) {
+  const titles = { direction: "Predicted end", count: "Triples" };
+  const titleOf = (name) => titles[name] ?? metricTitle(name);
+  return card(
+    "Quality by relation",
+    rowTable(job, "relation_metrics.parquet", MOST_ROWS, titleOf, signal),
+  );
+}
+
+function nextSteps(job, models, more) {
+  const { dim, evaluate } = job.best_spec ?? job.spec;
+  const step = (title, spec) =>
+    models.some(({ name }) => name === spec.model) &&
+    action(title, newJobAddress({ dataset: job.id, ...spec }));
+  const layout = { model: "largevis", params: { metric: "cosine" } };
+  return card(
+    "Next",
+    row(
+      dim > 3 && step("Lay out", { ...layout, evaluate: { labels: evaluate.labels } }),
+      step("Make lists for everyone", { model: "topk" }),
+    ),
+    more,
+  );
+}

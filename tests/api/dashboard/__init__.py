@@ -1,0 +1,1 @@
+"""The pages in headless Chromium. With SCREENSHOTS=folder, each view is also saved there."""
