@@ -35,6 +35,8 @@ def check_saved_dataset(folder: Path) -> None:
                 holds = all(_row_rules(pairs, (len(ids), len(labels))))
             case Vectors(ids, values):
                 holds = len(values) == len(ids) and -np.inf < values.min() <= values.max() < np.inf
+            case _:
+                raise ValueError("its checksums are missing")  # later kinds have always had them
     except OSError as error:
         if error.errno:
             raise

@@ -13,7 +13,7 @@ from gpu_core.spec.spec import SPLITS
 from graphkiln.client import buckets
 from graphkiln.client.client import RestClient
 from graphkiln.in_memory.embeddings import Embeddings
-from graphkiln.in_memory.inputs import as_file, is_graph
+from graphkiln.in_memory.inputs import as_file, kind_of
 from graphkiln.workflow.order import Order, check_kind, default_model
 from graphkiln.workflow.steps import Steps
 
@@ -50,8 +50,8 @@ def embed(
         raise InputError(
             f"{checked.model} gives lists and no vectors. Use `submit` and `download`."
         )
-    if kind is None and is_graph(graph) and "graph" in task_of(checked.model).dataset_kinds:
-        kind = "graph"
+    if kind is None and (evident := kind_of(graph)) in task_of(checked.model).dataset_kinds:
+        kind = evident
     saved_as = check_kind(checked.model, kind)
     with TemporaryDirectory(prefix="graphkiln-") as name:
         scratch = Path(name)

@@ -32,9 +32,11 @@ _COLUMNS: dict[str, list[tuple[str, ...]]] = {
 }
 
 
-def is_graph(data: Any) -> bool:
-    """Whatever else the model could take."""
-    return hasattr(data, "is_multigraph") or (sparse.issparse(data) and len(set(data.shape)) == 1)
+def kind_of(data: Any) -> str | None:
+    """What its type makes it, for a model that could take either."""
+    if sparse.issparse(data):
+        return "graph" if len(set(data.shape)) == 1 else "vectors"
+    return "graph" if hasattr(data, "is_multigraph") else None
 
 
 def as_file(data: Any, kind: str, options: ReadOptions, stem: Path) -> tuple[str, ReadOptions]:

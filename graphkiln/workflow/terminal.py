@@ -68,7 +68,7 @@ class Bar:
             details = (
                 (progress.trials, "{} trials"),
                 (progress.best_score, "best {:.4f}"),
-                (progress.samples_per_second, "{:,.0f} samples/s"),
+                (progress.samples_per_second or None, "{:,.0f} samples/s"),
                 (progress.loss, "loss {:.4g}"),
                 (progress.eta_seconds, "{:,.0f} s left"),
             )

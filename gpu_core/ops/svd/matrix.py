@@ -15,7 +15,8 @@ class HostMatrix:
 
     def __init__(self, values: Any, center: np.ndarray | None = None, exact: bool = False) -> None:
         """`values` are a float32 array or a SciPy CSR one. `exact` is as in `products.multiply`."""
-        self._values, self._center, self._exact = values, center, exact
+        self._values, self._exact = values, exact
+        self._center = center if center is not None and center.any() else None
         self.width: int = values.shape[1]
 
     def times(self, table: np.ndarray) -> np.ndarray:

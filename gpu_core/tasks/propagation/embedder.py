@@ -86,7 +86,7 @@ class FeatureEmbedder(Embedder):
                 raise InvalidNodeError(f"{problem}. Their first columns are {known}.")
             warn(f"{problem}. Left out {len(unused):,} of the values.")
         values, center = self._scaling.apply(numbers[None], np.array([categories], np.int32))
-        return (values[0] if center is None else values.toarray()[0] - center) @ self._axes
+        return ((values.toarray() if self._categories else values)[0] - center) @ self._axes
 
 
 def _number(column: str, value: FeatureValue) -> float:

@@ -45,7 +45,7 @@ def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices)
 
     # At worst, no row of the features belongs to a node of the graph.
     nodes = counts.nodes + (features.nodes if features else 0)
-    host = bytes_of(graph) + 8 * arcs + 64 * nodes  # the dataset, its shares, and the degrees
+    host = bytes_of(graph) + 8 * arcs + 96 * nodes  # the dataset, its shares, and rows' scales
     host += bytes_of(graph) * (spec.evaluate.holdout is not None)
     host += 56 * counts.edges * counts.directed  # sorting both directions
     host += work.start.nbytes * (choices.kind == "cuda")  # a pinned slab
@@ -56,6 +56,8 @@ def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices)
     if features:
         host += _feature_bytes(features, block_width(width, fitted)) + basis_bytes(width, fitted)
         host += 2 * counts.bytes_of_ids  # joined with the features' own
+        if spec.init_from and (features.entries is None or features.categories):
+            host += 4 * features.nodes * features.features  # a table's columns in the earlier order
     return Footprint(choices, host, work, graph)
 
 
@@ -63,5 +65,5 @@ def _feature_bytes(features: DatasetCounts, block: int) -> int:
     """Their scaled copy, which if sparse has a transpose and takes more to make, and products."""
     scaled = 4 * features.nodes * features.features
     if features.entries is not None:
-        scaled = 32 * features.entries
+        scaled = 40 * features.entries
     return scaled + 4 * features.nodes * block + PARQUET_COPIES * features.bytes_of_ids

@@ -1,6 +1,8 @@
 """Smoothing a table over a graph on a device, a slab of columns at a time."""
 
+import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,19 @@ from gpu_core.ops.sparse.product import open_product
 from gpu_core.planning.records import map_leaves
 from gpu_core.tasks.propagation.footprint import Slabs
 
-_NUMBERS_WORTH_THREADS = 2**18
+_NUMBERS_OF_A_THREAD = 2**18
+
+Window = tuple[np.ndarray, int, np.ndarray]
+"""A contiguous matrix, a first column, and a scale for each row."""
+
+
+class RowScales(NamedTuple):
+    """float32[nodes] each. A table Y becomes `after` * smoothed(`before` * Y) + `kept` * Y."""
+
+    before: np.ndarray
+    after: np.ndarray
+    kept: np.ndarray
+    """1 for a node without edges."""
 
 
 class Propagator:
@@ -38,50 +52,54 @@ class Propagator:
             self._pinned = self._device.host_zeros(context.footprint.work.start)
             self._device.pin(self._pinned)
         self._device.compute.mark().synchronize()  # `shares` may then be freed
+        self._started = time.perf_counter()
         self._report()
 
-    def smooth(self, table: np.ndarray, messages: np.ndarray | None = None) -> None:
-        """In place: table[nodes, n] becomes the sum of each hop's weight times T^hop @ table.
+    def smooth(
+        self,
+        table: np.ndarray,
+        columns: range,
+        scales: RowScales,
+        messages: np.ndarray | None = None,
+    ) -> None:
+        """In place, on these `columns` of a contiguous table[nodes, n].
 
-        That is T @ `messages`, which are kept if there is room for them.
+        The sum of each hop's weight times T^hop @ table is also T @ `messages`, which are written
+        if they are given.
         """
         *nearer, farthest = self._hop_weights
-        step = self._slabs.start.shape[1]
+        step, before = self._slabs.start.shape[1], scales.before * np.float32(farthest)
+        ones, zeros = np.ones_like(before), np.zeros_like(before)
         with self._device.active():
             multiply = open_product(self._device)
-            for first in range(0, table.shape[1], step):
-                part = np.s_[: self._nodes, first : first + step]
-                start, one, other = (_shaped(slab, table[part].shape) for slab in self._slabs)
-                self._load(start, table[part], farthest)
+            for first in columns[::step]:
+                shape = (self._nodes, min(step, columns.stop - first))
+                start, one, other = (_shaped(slab, shape) for slab in self._slabs)
+                staged = start if self._pinned is None else _shaped(self._pinned, shape)
+                _blend(shape, (staged, 0, zeros), (table, first, before))
+                if staged is not start:
+                    self._device.compute.copy(start, staged)
                 latest = start
                 for weight in reversed(nearer):  # Horner's rule
                     multiply(one, self._matrix, latest, weight / farthest, start)
                     latest, one, other = one, other, one
                 if messages is not None:
-                    self._store(messages[part], latest)
+                    _blend(shape, (messages, first, zeros), (self._on_host(latest), 0, ones))
                 multiply(one, self._matrix, latest, 0, start)
-                self._store(table[part], one)
-                self._done += start.shape[1]
+                _blend(shape, (table, first, scales.kept), (self._on_host(one), 0, scales.after))
+                self._done += shape[1]
                 self._report()
-        table[self._nodes :] = 0
 
-    def _load(self, slab: Array, source: np.ndarray, factor: float) -> None:
+    def _on_host(self, slab: Array) -> np.ndarray:
         if self._pinned is None:
-            _copy(slab, source, factor)
-        else:
-            _copy(staged := _shaped(self._pinned, slab.shape), source, factor)
-            self._device.compute.copy(slab, staged)
-
-    def _store(self, target: np.ndarray, slab: Array) -> None:
-        if self._pinned is None:
-            _copy(target, slab, 1)
-        else:
-            self._device.compute.copy(staged := _shaped(self._pinned, slab.shape), slab)
-            self._device.compute.mark().synchronize()
-            _copy(target, staged, 1)
+            return slab
+        self._device.compute.copy(staged := _shaped(self._pinned, slab.shape), slab)
+        self._device.compute.mark().synchronize()
+        return staged
 
     def _report(self) -> None:
-        self._observer.progress(Progress(self._done / self._columns, 0, None, None))
+        done, elapsed = self._done / self._columns, time.perf_counter() - self._started
+        self._observer.progress(Progress(done, 0, None, elapsed * (1 / done - 1) if done else None))
         if self._done < self._columns and self._observer.should_suspend():
             raise Suspended  # so short a run has no checkpoint, and starts again
 
@@ -91,11 +109,30 @@ def _shaped(buffer: Array, shape: tuple[int, ...]) -> Array:
     return buffer.reshape(-1)[: shape[0] * shape[1]].reshape(shape)
 
 
-def _copy(target: np.ndarray, source: np.ndarray, factor: float) -> None:
-    def copy_rows(first: int, end: int) -> None:
-        np.multiply(source[first:end], factor, out=target[first:end])
+def _blend(shape: tuple[int, int], target: Window, source: Window) -> None:
+    """The target becomes the sum of both, each scaled by row."""
+    rows, width = shape
+    pieces = min(rows * width // _NUMBERS_OF_A_THREAD, THREADS)
+    in_parallel(lambda *span: _blend_rows(*target, *source, width, *span), rows, pieces)
 
-    in_parallel(copy_rows, len(target), min(target.size // _NUMBERS_WORTH_THREADS, THREADS))
+
+@kernel
+def _blend_rows(
+    target: np.ndarray,
+    to: int,
+    kept: np.ndarray,
+    source: np.ndarray,
+    start: int,
+    scales: np.ndarray,
+    width: int,
+    a: int,
+    b: int,
+) -> None:
+    for row in range(a, b):
+        own, other = target[row, to : to + width], source[row, start : start + width]
+        keep, scale = kept[row], scales[row]
+        for i in range(width):
+            own[i] = (keep * own[i] if keep else np.float32(0)) + scale * other[i]
 
 
 @kernel

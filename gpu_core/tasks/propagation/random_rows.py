@@ -7,12 +7,12 @@ from gpu_core.devices.cpu import random
 from gpu_core.devices.cpu.threads import in_parallel, kernel
 
 
-def fill_random(table: np.ndarray, first: int, ids: pa.Array, scales: np.ndarray, key: int) -> None:
-    """From column `first` on, each row of table[nodes, n] gets plus or minus its scale."""
+def fill_random(table: np.ndarray, first: int, ids: pa.Array, key: int) -> None:
+    """With plus or minus 1, from column `first` of table[nodes, n] on."""
     _, offsets, text = ids.buffers()
     names = np.frombuffer(offsets, np.int64)[ids.offset :].copy(), np.frombuffer(text, np.uint8)
     names[1].flags.writeable = False  # whoever holds them, so that one kernel serves
-    in_parallel(lambda *rows: _fill(table, first, *names, scales, key, *rows), len(table))
+    in_parallel(lambda *rows: _fill(table, first, *names, key, *rows), len(table))
 
 
 @kernel
@@ -21,7 +21,6 @@ def _fill(
     first: int,
     offsets: np.ndarray,
     text: np.ndarray,
-    scales: np.ndarray,
     key: int,
     a: int,
     b: int,
@@ -32,6 +31,6 @@ def _fill(
         for byte in text[offsets[row] : offsets[row + 1]]:
             random.start(stream, stream[0], np.int64(byte) + 1)
         for start in range(first, table.shape[1], 64):
-            bits, some, scale = random.bits(stream), table[row, start : start + 64], scales[row]
+            bits, some = random.bits(stream), table[row, start : start + 64]
             for i in range(len(some)):
-                some[i] = scale if (bits >> np.uint64(i)) & np.uint64(1) else -scale
+                some[i] = 1 if (bits >> np.uint64(i)) & np.uint64(1) else -1

@@ -24,7 +24,7 @@ from gpu_core.tasks.propagation.projection import AXES_FILE, MESSAGES, PROJECTIO
 from gpu_core.tasks.propagation.propagator import Propagator
 from gpu_core.tasks.propagation.scaling import Scaling
 from gpu_core.tasks.propagation.vectors import SmoothedFeatures, Smoother, Tables, add_structure
-from gpu_core.tasks.runner import Inputs, Outputs, TinyJob, tiny_graph
+from gpu_core.tasks.runner import Inputs, Outputs, TinyJob, Warn, tiny_graph
 
 
 class PropagationRunner:
@@ -47,7 +47,7 @@ class PropagationRunner:
     def run(self, context: TaskContext) -> Outputs:
         spec, params, ids = self._spec, self._spec.params, self._graph.ids
         graph, dim = self._undirected(), resolved(spec.dim)
-        projection = self._projection(graph)
+        projection = self._projection(graph, context.warn)
         scaling = projection.scaling
         first = params.feature_dim(dim, len(scaling.factors)) if scaling else 0
         columns = dim + self._columns_to_fit(scaling, first)
@@ -58,9 +58,7 @@ class PropagationRunner:
         text = projection.model_dump_json().encode()
         files: dict[str, Writer] = {PROJECTION_FILE: lambda file: file.write(text)}
         if scaling:
-            if not self._warm:
-                scaling.check(context.warn)
-            axes = self._add_features(tables, first, scaling, smoother)
+            axes = self._add_features(tables, first, scaling, smoother, context.warn)
             files[AXES_FILE] = lambda file: np.save(file, axes)
         if isinstance(params, FastRpParams):
             add_structure(tables, first, smoother, ids, params, random_key(projection.seed))
@@ -77,13 +75,13 @@ class PropagationRunner:
         given = weights if len(weights) else None
         return adjacency_of(build_graph(self._graph.ids, sources, targets, given, directed=False))
 
-    def _projection(self, graph: Adjacency) -> Projection:
+    def _projection(self, graph: Adjacency, warn: Warn) -> Projection:
         weight = float(graph.weights.mean(dtype=np.float64)) if len(graph.weights) else None
         if self._warm:
             text = (self._warm.folder / PROJECTION_FILE).read_bytes()
             return Projection.model_validate_json(text).model_copy(update={"mean_weight": weight})
         method = resolved(self._spec.params.scaling)
-        scaling = Scaling.fit(self._features, method) if self._features else None
+        scaling = Scaling.fit(self._features, method, warn) if self._features else None
         return Projection(scaling=scaling, seed=self._spec.seed, mean_weight=weight)
 
     @property
@@ -103,10 +101,11 @@ class PropagationRunner:
         count: int,
         scaling: Scaling,
         smoother: Smoother,
+        warn: Warn,
     ) -> np.ndarray:
         """Fill the first `count` columns. Returns the axes[features, count]."""
         exact, nodes = self._spec.deterministic, resolved(self._rows).nodes
-        matrix = HostMatrix(*scaling.apply(*scaling.match(resolved(self._features))), exact)
+        matrix = HostMatrix(*scaling.apply(*scaling.match(resolved(self._features), warn)), exact)
         if self._warm:
             axes = np.load(self._warm.folder / AXES_FILE)
         else:
@@ -114,8 +113,8 @@ class PropagationRunner:
             random = np.random.default_rng(random_key(self._spec.seed))
             fitted = smoothed if self._fits_smoothed_features else matrix
             axes = leading_axes(fitted, count, random, exact)
-        vectors, messages = (table[:, :count] for table in tables)
-        smoother.smooth_features(vectors, matrix.times(axes), nodes, messages)
+        tables.vectors[nodes, :count] = matrix.times(axes)
+        smoother.features(tables.vectors, count, tables.messages)
         return axes
 
     def _outputs(self, tables: Tables, files: dict[str, Writer], linked: np.ndarray) -> Outputs:

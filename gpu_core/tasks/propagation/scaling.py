@@ -10,13 +10,16 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from gpu_core.data.datasets import SparseVectors, Vectors, places_among
+from gpu_core.data.readers.source import excerpts
 from gpu_core.results.query.chunks import chunks
 from gpu_core.spec.errors import SpecError
 from gpu_core.tasks.propagation.params import ScalingMethod
 
 Features = Vectors | SparseVectors
+Warn = Callable[[str], None]
 
 _MOST_FILLED = 0.5  # of a matrix that counts as sparse
+_DOMINANT = 0.99
 _WORKING_COPIES = 4  # of a chunk, in float32's size
 
 
@@ -24,8 +27,8 @@ class Scaled(NamedTuple):
     values: Any
     """float32[rows, numbers + categories], as an array or a SciPy CSR one."""
 
-    center: np.ndarray | None
-    """What is still to be subtracted from each row of sparse values."""
+    center: np.ndarray
+    """What is still to be subtracted from each row, which would fill a sparse one."""
 
 
 class Scaling(BaseModel):
@@ -53,21 +56,22 @@ class Scaling(BaseModel):
         return np.array([self.factors, self.means])
 
     @classmethod
-    def fit(cls, features: Features, method: Literal["auto", ScalingMethod]) -> Self:
+    def fit(cls, features: Features, method: Literal["auto", ScalingMethod], warn: Warn) -> Self:
         numbers, columns = numbers_of(features), getattr(features, "columns", None)
         if method == "auto":
             method = "standardize" if columns is not None else _method_for(numbers)
         if method == "tfidf":
-            numbers = sparse.csr_array(numbers)
-            filled = np.bincount(numbers.indices, minlength=numbers.shape[1])
-            factors = 1 + np.log((1 + numbers.shape[0]) / (1 + filled))
+            factors = 1 + np.log((1 + numbers.shape[0]) / (1 + (numbers != 0).sum(axis=0)))
             means = _moments(_tfidf(numbers, factors))[0]
         else:
             means, variances = _moments(numbers)
+            _warn_of_idle_columns(variances, columns, method, warn)
             if method == "none":  # one factor, which only keeps float32 in range
                 variances = np.full_like(variances, variances.sum() / max(len(variances), 1))
             factors = _inverse_root(variances)
         shares, category_factors = _category_statistics(features)
+        if not (factors.any() or len(shares)):
+            raise SpecError("features", "All their rows are the same. Check the file.")
         return cls(
             method=method,
             columns=None if columns is None else columns.to_pylist(),
@@ -76,22 +80,12 @@ class Scaling(BaseModel):
             means=np.r_[means, shares].tolist(),
         )
 
-    def check(self, warn: Callable[[str], None]) -> None:
-        """Of columns that say nothing."""
-        if not any(self.factors):
-            raise SpecError("features", "All their rows are the same. Check the file.")
-        named = zip(self.columns or (), self.factors, strict=False)
-        if constant := [repr(name) for name, factor in named if not factor]:
-            shown = ", ".join(constant[:8]) + (", ..." if len(constant) > 8 else "")
-            warn(f"These columns of the features are constant, and have no effect: {shown}.")
-
     def apply(self, numbers: Any, categories: np.ndarray) -> Scaled:
         """numbers[rows, self.numbers], and categories[rows, any]: places in ours, or -1."""
         count, (factors, means) = self.numbers, self._arrays
         center = means * factors
         if self.method == "tfidf":
-            values = _tfidf(sparse.csr_array(numbers), factors[:count])
-            center[:count] = means[:count]
+            values, center[:count] = _tfidf(numbers, factors[:count]), means[:count]
         elif sparse.issparse(numbers):
             values = _with_data(numbers, numbers.data * factors[numbers.indices])
         else:  # centred at once, or a large mean would round the differences away
@@ -106,9 +100,9 @@ class Scaling(BaseModel):
             values = sparse.hstack(
                 [sparse.csr_array(values), sparse.csr_array(marks, shape)], "csr"
             )
-        return Scaled(values, center.astype(np.float32) if sparse.issparse(values) else None)
+        return Scaled(values, center.astype(np.float32))
 
-    def match(self, features: Features) -> tuple[Any, np.ndarray]:
+    def match(self, features: Features, warn: Warn) -> tuple[Any, np.ndarray]:
         """The arguments of `apply`. A table's columns and categories are matched by name."""
         numbers, columns = numbers_of(features), getattr(features, "columns", None)
         remedy = "Give the same columns as then, or leave `init_from` out."
@@ -124,10 +118,13 @@ class Scaling(BaseModel):
         elif numbers.shape[1] != self.numbers:
             cause = f"They have {numbers.shape[1]:,} numbers, and `init_from` had {self.numbers:,}."
             raise SpecError("features", f"{cause} {remedy}")
+        theirs = _categories_of(features)
+        if absent := sorted(dict(self.categories).keys() - dict(theirs).keys()):
+            warn(f"Categories of `init_from` are missing, and count as empty: {excerpts(absent)}.")
         if isinstance(features, SparseVectors) or features.categories is None:
             return numbers, np.empty((numbers.shape[0], 0), np.int32)
         place = {category: index for index, category in enumerate(self.categories)}
-        ours = [place.get(category, -1) for category in _categories_of(features)]
+        ours = [place.get(category, -1) for category in theirs]
         return numbers, np.array([*ours, -1], np.int32)[features.categories]
 
 
@@ -142,8 +139,26 @@ def _method_for(numbers: Any) -> ScalingMethod:
     return "tfidf" if stored.min(initial=0) >= 0 and np.count_nonzero(stored) <= room else "none"
 
 
+def _warn_of_idle_columns(
+    variances: np.ndarray, columns: pa.Array | None, method: ScalingMethod, warn: Warn
+) -> None:
+    if columns is not None and (constant := columns.filter(variances == 0).to_pylist()):
+        warn(f"These features are constant, and have no effect: {excerpts(constant)}.")
+    varying = np.count_nonzero(variances)
+    if method == "none" and varying > 1 and variances.max() > _DOMINANT * variances.sum():
+        warn(
+            f"Feature {variances.argmax()} (from 0) has nearly all the variance, so the others "
+            "have little effect. If their units differ, set `params.scaling` to standardize."
+        )
+
+
 def _tfidf(counts: Any, idf: np.ndarray) -> Any:
     """Logarithms of the counts, weighted by column, in rows of unit length."""
+    if not sparse.issparse(counts):
+        weighted = np.empty(counts.shape, np.float32)
+        for part in chunks(len(counts), _WORKING_COPIES * len(idf) + 1):
+            weighted[part] = _tfidf(sparse.csr_array(counts[part]), idf).toarray()
+        return weighted
     data = np.copysign(np.log1p(np.abs(counts.data)), counts.data) * idf[counts.indices]
     squares = sparse.csr_array((data**2, counts.indices, counts.indptr), counts.shape).sum(axis=1)
     data *= np.repeat(_inverse_root(squares), np.diff(counts.indptr))

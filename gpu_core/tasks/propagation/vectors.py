@@ -14,7 +14,7 @@ from gpu_core.ops.svd.matrix import HostMatrix
 from gpu_core.results.query.chunks import chunks
 from gpu_core.spec.spec import resolved
 from gpu_core.tasks.propagation.params import FastRpParams
-from gpu_core.tasks.propagation.propagator import Propagator
+from gpu_core.tasks.propagation.propagator import Propagator, RowScales
 from gpu_core.tasks.propagation.random_rows import fill_random
 
 _LEAST_DEGREE = 1e-6  # in mean weights, so that its powers stay within float32
@@ -23,51 +23,52 @@ _WORKING_COPIES = 16  # short chunks, which stay in the cache
 
 class Smoother:
     def __init__(self, propagator: Propagator, mean_weight: float, self_weight: float) -> None:
-        self.propagator, self._self_weight = propagator, self_weight
+        self._propagator, self._self_weight = propagator, self_weight
         self.linked = propagator.strengths > 0
-        self.degrees = np.maximum(propagator.strengths / mean_weight, _LEAST_DEGREE)
-        self._roots = np.sqrt(self.degrees).astype(np.float32)[:, None]
+        self._degrees = np.maximum(propagator.strengths / mean_weight, _LEAST_DEGREE)
+        self._of_features = self._scales(-0.5, 0.5, self_weight)
 
-    def smooth_features(
-        self,
-        table: np.ndarray,
-        own: np.ndarray,
-        nodes: np.ndarray,
-        messages: np.ndarray | None = None,
+    def features(self, table: np.ndarray, count: int, messages: np.ndarray | None = None) -> None:
+        """In place, on the first `count` columns of table[nodes, n]."""
+        self._propagator.smooth(table, range(count), self._of_features, messages)
+        if messages is not None:  # for a new node that becomes the only neighbour of these
+            alone = np.flatnonzero(~self.linked)
+            for part in chunks(len(alone), _WORKING_COPIES * count):
+                messages[alone[part], :count] = (1 - self._self_weight) * table[alone[part], :count]
+
+    def random_rows(
+        self, table: np.ndarray, first: int, power: float, messages: np.ndarray
     ) -> None:
-        """Fill table[all nodes, n], which is 0, from own[rows, n] of the `nodes` that have them."""
-        parts = list(chunks(len(own), _WORKING_COPIES * own.shape[1]))
-        for part in parts:
-            table[nodes[part]] = own[part] / self._roots[nodes[part]]
-        self.propagator.smooth(table, messages)
-        table *= self._roots
-        for part in parts:
-            table[nodes[part]] += self._self_weight * own[part]
-            alone = ~self.linked[nodes[part]]
-            table[nodes[part][alone]] = own[part][alone]
-            if messages is not None:  # for a new node that becomes its only neighbour
-                messages[nodes[part][alone]] = (1 - self._self_weight) * own[part][alone]
+        """In place, on the other columns."""
+        scales = self._scales(power, 0, 0)
+        self._propagator.smooth(table, range(first, table.shape[1]), scales, messages)
+
+    def _scales(self, power_before: float, power_after: float, kept: float) -> RowScales:
+        scales = (
+            self._degrees**power_before,
+            self._degrees**power_after,
+            np.where(self.linked, kept, 1),
+        )
+        return RowScales(*(each.astype(np.float32) for each in scales))
 
 
 class SmoothedFeatures:
     """As an `Operator` of `leading_axes`: [all nodes, features], which is never written out."""
 
     def __init__(self, features: HostMatrix, nodes: np.ndarray, smoother: Smoother) -> None:
+        """`nodes` are those of the features' rows."""
         self._features, self._nodes, self._smoother = features, nodes, smoother
         self.width = features.width
 
     def times(self, table: np.ndarray) -> np.ndarray:
-        return self._smoothed(self._features.times(table), self._nodes)
+        result = np.zeros((len(self._smoother.linked), table.shape[1]), np.float32)
+        result[self._nodes] = self._features.times(table)
+        self._smoother.features(result, table.shape[1])
+        return result
 
     def transposed_times(self, table: np.ndarray) -> np.ndarray:
-        """Smoothing is symmetric."""
-        smoothed = self._smoothed(table, np.arange(len(table)))
-        return self._features.transposed_times(smoothed[self._nodes])
-
-    def _smoothed(self, own: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        table = np.zeros((len(self._smoother.linked), own.shape[1]), np.float32)
-        self._smoother.smooth_features(table, own, nodes)
-        return table
+        self._smoother.features(table, table.shape[1])  # which is symmetric
+        return self._features.transposed_times(table[self._nodes])
 
 
 class Tables(NamedTuple):
@@ -81,20 +82,21 @@ def add_structure(
     tables: Tables, first: int, smoother: Smoother, ids: pa.Array, params: FastRpParams, key: int
 ) -> None:
     """Fill the columns from `first` on. Those before hold the features' part already."""
-    linked = smoother.linked
-    scales = (linked * smoother.degrees ** resolved(params.degree_power)).astype(np.float32)
-    fill_random(tables.vectors, first, ids, scales, key)
-    vectors, messages = (table[:, first:] for table in tables)
-    smoother.propagator.smooth(vectors, messages)
+    fill_random(tables.vectors, first, ids, key)
+    smoother.random_rows(tables.vectors, first, resolved(params.degree_power), tables.messages)
+    linked, (vectors, messages) = smoother.linked, (table[:, first:] for table in tables)
 
     # A node's vector is a mean of messages, so shifting and scaling both keeps it one.
     count = max(int(np.count_nonzero(linked)), 1)
     parts = list(chunks(len(ids), _WORKING_COPIES * vectors.shape[1]))
+    alone = vectors[~linked] if first == 0 else 0  # with no features, nothing else tells them apart
+    vectors[~linked] = 0
     means = np.sum([vectors[part].sum(axis=0) for part in parts], axis=0) / np.float32(count)
     squares = np.zeros(vectors.shape[1])
     for part in parts:
-        for table in (vectors, messages):
-            np.subtract(table[part], means, out=table[part], where=linked[part, None])
+        shifts = linked[part, None] * means
+        vectors[part] -= shifts
+        messages[part] -= shifts
         squares += np.einsum("ij,ij->j", vectors[part], vectors[part])
     wanted, features = float(count), tables.vectors[:, :first]
     if of_features := sum(float(np.vecdot(features[part], features[part]).sum()) for part in parts):
@@ -102,7 +104,4 @@ def add_structure(
     factors = np.sqrt(wanted / np.where(squares > 0, squares, np.inf)).astype(np.float32)
     vectors *= factors
     messages *= factors
-    if not first and not linked.all():  # nothing else tells such nodes apart
-        alone = np.empty((len(ids) - np.count_nonzero(linked), vectors.shape[1]), np.float32)
-        fill_random(alone, 0, ids.filter(~linked), np.ones(len(alone), np.float32), key)
-        vectors[~linked] = alone
+    vectors[~linked] = alone

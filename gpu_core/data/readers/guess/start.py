@@ -126,8 +126,8 @@ def _count_titles(source: Source, rows: list[Row]) -> int:
         else:
             set_apart = later[0].number > row.number + 1 and not recurs(row, later)
             wordy = numeric and row.cells[0] != "" and not is_number(row.cells[0])
-            fits = len(row.filled) in (usual, len(later[0].cells))  # rows may have empty cells
-            is_title = not fits and (set_apart or wordy)
+            is_fuller = len(row.filled) > usual and len(row.cells) == len(later[0].cells)
+            is_title = len(row.filled) != usual and not is_fuller and (set_apart or wordy)
         if not is_title:
             break
     else:

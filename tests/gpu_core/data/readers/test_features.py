@@ -77,8 +77,9 @@ def test_text_that_is_no_category_stays_out(read):
     assert result.warns("'essay', 'picture', 'shop_id'")
 
 
-def test_an_empty_column_does_not_turn_the_header_into_a_title(read):
-    result = read("node,x,empty,y\n1,0.5,,2\n2,1.5,,3\n3,2.5,,4\n", "vectors")
+@pytest.mark.parametrize("end", ["\n", ",\n"])
+def test_an_empty_column_does_not_turn_the_header_into_a_title(read, end):
+    result = read(end.join(["node,x,empty,y", "1,0.5,,2", "2,1.5,,3", "3,2.5,,4", ""]), "vectors")
     assert (result.ids, list(frame_of(result.dataset))) == (["1", "2", "3"], ["x", "y"])
 
 

@@ -151,6 +151,9 @@ def test_features_that_cannot_be_right_are_refused_or_doubted(tmp_path):
         run(graph, matrix_of(np.full((3, 2), 0.1)))
     constant = table_of(np.c_[NUMBERS[:3, 0], np.full(3, 0.1)], COLORS[:3])
     assert run(graph, constant)[0].endswith("have no effect: 'b'.")
+    assert run(graph, matrix_of(NUMBERS[:3] * [1, 1, 1e4, 1, 1]))[0].startswith(
+        "Feature 2 (from 0)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -191,6 +194,8 @@ def test_a_warm_start_stays_in_the_earlier_space(tmp_path, model):
     assert min(np.corrcoef(before[linked, i], after[linked, i])[0, 1] for i in range(7)) > 0.95
     np.testing.assert_allclose(after[NODES - 9 : NODES], before[NODES - 9 :], atol=1e-5)
     assert np.array_equal(warm(table, freeze=True)[1][:NODES], before)
+    numbers_alone = replace(table, categories=None, category_columns=None, category_values=None)
+    assert warm(numbers_alone)[0].warnings[0].endswith("count as empty: 'color'.")
     with pytest.raises(SpecError, match="had the column 'e'"):
         warm(table_of(NUMBERS[:, :4], COLORS))
 
