@@ -127,7 +127,8 @@ class Steps:
         seconds = job.timings.get("train", 0)
         trained = job.best_spec or job.spec
         model, dim = trained["model"], trained["dim"]
-        self._say(f"Trained {model}, dim {dim}, in {seconds:.2f} s on {job.device}")
+        done = f"Trained {model}, dim {dim}," if dim else f"Ran {model}"
+        self._say(f"{done} in {seconds:.2f} s on {job.device}")
         for path in job.spec["tune"]["space"] if job.best_spec else ():
             section, _, field = path.rpartition(".")
             self._say(f"  chose {path}: {(trained[section] if section else trained)[field]}")
