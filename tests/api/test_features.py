@@ -54,8 +54,9 @@ def test_a_batch_of_wide_nodes_is_embedded_and_an_unknown_name_fails_alone(
     route, limit = f"/v1/jobs/{vectors.job.id}/embed", service.settings.max_embed_bytes
     refusal = problem(service.post(route, content=b" " * (limit + 1)), 413, "too_large")
     assert "GRAPHKILN_MAX_EMBED_BYTES" in refusal["detail"]
-    uneven = {"nodes": [{"id": "x", "neighbors": ["1"], "weights": []}]}
-    problem(service.post(route, json=uneven), 422, "invalid_spec")
+    for field, value in {"weights": [], "features": [[1]]}.items():
+        body = {"nodes": [{"id": "x", "neighbors": ["1"], field: value}]}
+        assert ": Give " in problem(service.post(route, json=body), 422, "invalid_spec")["detail"]
 
 
 def test_the_command_line_embeds_on_a_folder_as_on_the_job(client, vectors, folder, capsys):

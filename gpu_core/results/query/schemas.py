@@ -7,7 +7,12 @@ from pydantic import (
     BaseModel,
     Field,
     SerializerFunctionWrapHandler,
+    Strict,
     StrictBool,
+    StrictStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     model_serializer,
     model_validator,
 )
@@ -138,7 +143,12 @@ class ScoreRequest(Section):
     links: list[Link]
 
 
-FeatureValue = StrictBool | int | Annotated[float, AllowInfNan()] | str | None
+_Number = Annotated[float, AllowInfNan()]
+# In the order in which they are tried, which is far quicker for wide lists than finding the best.
+FeatureValue = Annotated[
+    Annotated[_Number, Strict()] | StrictBool | StrictStr | _Number | None,
+    Field(union_mode="left_to_right"),
+]
 """Null, NaN and empty text are an empty cell."""
 
 
@@ -156,6 +166,14 @@ class NewNode(Section):
         Annotated[list[FeatureValue], Field(fail_fast=True)] | dict[str, FeatureValue] | None
     ) = None
     """Raw values, as a list or by column. A matrix's columns are named by number, from 0."""
+
+    @field_validator("features", mode="wrap")
+    @classmethod
+    def _one_complaint(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:  # which has an entry for each type that a value could have
+            raise ValueError("Give a list or object of numbers, text, booleans or null") from None
 
     @model_validator(mode="after")
     def _a_weight_each(self) -> Self:

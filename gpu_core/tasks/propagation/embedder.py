@@ -1,16 +1,20 @@
 """A new node's vector, by the formula of `vectors.py`. Its neighbours' vectors stay as they are."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from gpu_core.data.categories import category_name
+from gpu_core.data.readers.source import excerpt, excerpts
 from gpu_core.results.query.embedder import Embedder, InvalidNodeError
 from gpu_core.results.query.schemas import FeatureValue, NewNode
 from gpu_core.results.query.scorer import Exported
 from gpu_core.tasks.propagation.projection import AXES_FILE, MESSAGES, PROJECTION_FILE, Projection
 from gpu_core.tasks.propagation.scaling import Scaling
+
+ByColumn = Mapping[str, FeatureValue]
 
 
 def open_embedder(results: Exported) -> Embedder:
@@ -34,7 +38,10 @@ class FeatureEmbedder(Embedder):
         }
         self._categories: dict[str, dict[str, int]] = {}
         for place, (column, value) in enumerate(scaling.categories):
-            self._categories.setdefault(column, {})[value] = place
+            places = self._categories.setdefault(column, {})
+            places[value] = place
+            if value in ("false", "true"):  # a text file's booleans may also come as numbers
+                places.setdefault(str(int(value == "true")), place)
         # As in their files: a table's empty cell is its column's mean, and a matrix's is 0.
         self._empty = np.array(scaling.means[: scaling.numbers])
         if scaling.columns is None or scaling.method == "tfidf":
@@ -49,49 +56,59 @@ class FeatureEmbedder(Embedder):
         of_features = vector[: self._axes.shape[1]]
         of_features *= math.sqrt(degree)
         if node.features is not None:
-            own = self._project(self._by_column(node.features), warn)
+            if isinstance(node.features, list):
+                own = self._project(*self._from_list(node.features))
+            else:
+                own = self._project(*self._from_columns(node.features, warn))
             of_features += own * (self._self_weight if len(rows) else 1)
         return vector
 
-    def _by_column(
-        self, features: list[FeatureValue] | dict[str, FeatureValue]
-    ) -> Mapping[str, FeatureValue]:
-        if isinstance(features, dict):
-            return features
-        columns = [*self._numbers, *self._categories]
-        if len(features) not in (len(self._numbers), len(columns)):
+    def _from_list(self, given: list[FeatureValue]) -> tuple[np.ndarray, ByColumn]:
+        """The numbers, with NaN where one is empty, and the categories."""
+        count = len(self._numbers)
+        if len(given) not in (count, count + len(self._categories)):
             also = f", and then values of {', '.join(self._categories)}" * bool(self._categories)
             raise InvalidNodeError(
-                f"It has {len(features):,} features. Give {len(self._numbers):,} numbers{also}, or "
-                "give them by column."
+                f"It has {len(given):,} features. Give {count:,} numbers{also}, or give them by "
+                "column."
             )
-        return dict(zip(columns, features, strict=False))
+        categories = dict(zip(self._categories, given[count:], strict=False))
+        return _as_numbers(self._numbers, given[:count]), categories
 
-    def _project(
-        self, given: Mapping[str, FeatureValue], warn: Callable[[str], None]
-    ) -> np.ndarray:
-        numbers, categories, unused = self._empty.copy(), [], []
-        for column, value in given.items():
-            if column in self._numbers:
-                if not math.isnan(number := _number(column, value)):
-                    numbers[self._numbers[column]] = number
-            elif column in self._categories:
-                categories.append(self._categories[column].get(category_name(value), -1))
-            else:
-                unused.append(column)
-        if unused:
-            known = ", ".join([*self._numbers, *self._categories][:8])
-            problem = f"The job's features have no column {unused[0][:100]!r}"
+    def _from_columns(
+        self, given: ByColumn, warn: Callable[[str], None]
+    ) -> tuple[np.ndarray, ByColumn]:
+        numeric = {column: given[column] for column in given if column in self._numbers}
+        categories = {column: given[column] for column in given if column in self._categories}
+        if unused := sorted(given.keys() - numeric.keys() - categories.keys()):
+            problem = f"The job's features have no column {excerpts(unused)}."
             if len(unused) == len(given):
-                raise InvalidNodeError(f"{problem}. Their first columns are {known}.")
-            warn(f"{problem}. Left out {len(unused):,} of the values.")
-        values, center = self._scaling.apply(numbers[None], np.array([categories], np.int32))
-        return ((values.toarray() if self._categories else values)[0] - center) @ self._axes
+                known = excerpts([*self._numbers, *self._categories])
+                raise InvalidNodeError(f"{problem} Their columns are {known}.")
+            warn(f"{problem} The other values were used.")
+        numbers = np.full(len(self._numbers), np.nan)
+        numbers[[self._numbers[it] for it in numeric]] = _as_numbers(numeric, [*numeric.values()])
+        return numbers, categories
+
+    def _project(self, numbers: np.ndarray, categories: ByColumn) -> np.ndarray:
+        numbers = np.where(np.isnan(numbers), self._empty, numbers)
+        places = [
+            self._categories[column].get(category_name(value), -1)
+            for column, value in categories.items()
+        ]
+        values, center = self._scaling.apply(numbers[None], np.array([places], np.int32))
+        row = (values.toarray() if self._categories else values)[0] - center
+        return np.einsum("i,ij->j", row, self._axes)  # BLAS's threads would cost more than it
 
 
-def _number(column: str, value: FeatureValue) -> float:
-    try:
-        return math.nan if value is None or value == "" else float(value)
-    except (ValueError, OverflowError):
-        problem = f"The feature {column!r} is {str(value)[:100]!r}"
-        raise InvalidNodeError(f"{problem}. Give a number, or null.") from None
+def _as_numbers(columns: Iterable[str], values: list[FeatureValue]) -> np.ndarray:
+    with suppress(ValueError):  # all at once, unless some text is empty or no number
+        return np.array(values, np.float64)
+    numbers = []
+    for column, value in zip(columns, values, strict=True):
+        try:
+            numbers.append(math.nan if value is None or value == "" else float(value))
+        except ValueError:
+            problem = f"The feature {column!r} is {excerpt(str(value))}."
+            raise InvalidNodeError(f"{problem} Give a number, or null.") from None
+    return np.array(numbers)

@@ -22,7 +22,8 @@ class PropagationScorer(LinkScorer):
         return open_embedder(self._results)
 
     def link_search(self, relation: int) -> LinkSearch:
-        vectors = self._results.vectors
+        """The plan of a graph's search has room for each target's bias, which here is 0."""
+        vectors = np.pad(self._results.vectors, ((0, 0), (0, 1)))
         return LinkSearch(vectors.__getitem__, vectors, cosine=True, sides=self._sides)
 
     def _scores(self, sources: np.ndarray, part: slice) -> np.ndarray:

@@ -47,6 +47,7 @@ def asked_one_by_one(results, params):
         (tastes(21, 40), {"model": "als"}, {"exclude_seen": False, "candidates": ["n3", "n9"]}),
         (tastes(21, 40), {"model": "als"}, {"rank": "neighbors", "prefix": "n1"}),
         (TWO_SIDED, {"model": "line"}, {"rank": "links"}),
+        (TWO_SIDED, {"model": "fastrp", "dim": 16, "epochs": None}, {"rank": "links"}),
         (DIRECTED, {"model": "line"}, {"rank": "links", "filter_known": False}),
         (DIRECTED, {"model": "fastrp", "epochs": None}, {"rank": "links"}),
         (DIRECTED, {"model": "line"}, {"rank": "neighbors", "exclude_linked": True}),

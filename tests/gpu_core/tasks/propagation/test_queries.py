@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from gpu_core.job.results import results_in_folder
@@ -79,6 +82,17 @@ def test_a_bad_node_fails_alone_and_says_why(tmp_path):
         assert (each.vector, mention in each.error.detail) == (None, True), each
     assert blank.vector == pytest.approx(usual.vector, abs=1e-5)
     assert (usual.warning, "no column 'name'" in blank.warning) == (None, True)
+
+
+def test_a_category_of_booleans_takes_every_spelling(tmp_path):
+    table = table_of(NUMBERS, COLORS)
+    table = replace(table, category_values=pa.array(["true", "false"], pa.large_string()))
+    nodes = [{"features": {"color": value}} for value in (True, "TRUE", 1, np.True_, False)]
+    *same, other = (
+        it.vector for it in answers(opened(tmp_path, model="sgc", features=table), *nodes)
+    )
+    assert same == [same[0]] * 4
+    assert other != same[0]
 
 
 def test_a_walk_model_takes_the_mean_of_the_neighbours_and_a_layout_refuses(tmp_path):
