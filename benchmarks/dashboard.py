@@ -30,7 +30,7 @@ def measure(page: Page, address: str, nodes: list[str]) -> dict[str, object]:
         return 1000 * (time.perf_counter() - began)
 
     def find(node: str) -> None:
-        page.get_by_label("Node", exact=True).fill(node)
+        page.get_by_role("searchbox", name="Node").fill(node)
         with page.expect_response("**/map"):
             page.keyboard.press("Enter")
 

@@ -93,6 +93,7 @@ export const MOST_ROWS = 10_000;
 
 /** Resolves to the dataset once it is ready or has failed. `fetch` cannot report an upload's progress. */
 export async function upload(file, query, onProgress, signal) {
+  signal.throwIfAborted();
   let dataset = await new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", route(["datasets"], { ...query, name: file.name }));

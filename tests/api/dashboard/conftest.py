@@ -1,42 +1,64 @@
 import pytest
 
 from benchmarks.harness.browser import chromium
-from tests.api.dashboard.support import PATIENCE_MS
+from tests.api.dashboard.support import DESK, PATIENCE_MS
 from tests.service.support import required
+
+GO_TO_VIEW = """(hash) => new Promise((shown) => {
+  addEventListener("hashchange", () => shown(), { once: true });
+  history.replaceState(null, "", "#");
+  location.hash = hash;
+})"""
 
 
 @pytest.fixture(scope="package")
-def browser():
+def context():
     with required(), chromium() as browser:
-        yield browser
+        context = browser.new_context()
+        context.set_default_timeout(PATIENCE_MS)
+        yield context
+
+
+@pytest.fixture(scope="package")
+def shared_tab(context, service):
+    """A new tab would have to load Plotly again, which takes seconds."""
+    page = context.new_page()
+    page.goto(str(service.base_url))
+    return page
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards checks that it had no error and asked no other host.
+def visit(context, service, stack, request):
+    """Opens a view, and afterwards checks that it had no error and asked no other host.
 
-    `refusals` are parts of the failures of requests that the test provokes.
+    `refusals` are the statuses, or the network's errors, of requests that the test makes fail.
     """
-    contexts, errors, foreign = [], [], []
+    errors, foreign = [], []
 
-    def open_page(calls, path="/", refusals=(), **options):
+    def open_view(calls, path="/#/", refusals=(), viewport=DESK):
         def on_console(message):
-            is_expected = any(str(each) in message.text for each in refusals)
-            if message.type == "error" and not (is_expected and "Failed to load" in message.text):
+            is_refusal = any(str(each) in message.text for each in refusals)
+            if message.type == "error" and not (is_refusal and "Failed to load" in message.text):
                 errors.append(message.text)
 
         home = str(calls.base_url).rstrip("/")
         own = (f"{home}/", "data:", f"blob:{home}/")
-        contexts.append(browser.new_context(base_url=home, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("console", on_console)
-        page.on("pageerror", lambda error: errors.append(error.stack))
-        page.on("request", lambda it: it.url.startswith(own) or foreign.append(it.url))
-        page.goto(path)
+        is_shared = calls is service and path.startswith("/#")
+        page = request.getfixturevalue("shared_tab") if is_shared else context.new_page()
+        stack.callback(page.unroute_all if is_shared else page.close)
+        for event, listener in {
+            "console": on_console,
+            "pageerror": lambda error: errors.append(error.stack),
+            "request": lambda it: it.url.startswith(own) or foreign.append(it.url),
+        }.items():
+            page.on(event, listener)
+            stack.callback(page.remove_listener, event, listener)
+        page.set_viewport_size(viewport)
+        if is_shared:
+            page.evaluate(GO_TO_VIEW, path[1:])
+        else:
+            page.goto(home + path)
         return page
 
-    yield open_page
-    for context in contexts:
-        context.close()
+    yield open_view
     assert (errors, foreign) == ([], [])

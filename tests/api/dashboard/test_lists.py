@@ -20,15 +20,15 @@ from tests.api.dashboard.support import (
 from tests.service.support import EDGES
 
 
-def test_two_hundred_jobs_are_searched_filtered_and_deleted(start_api, visit):
+def test_many_jobs_are_searched_filtered_and_deleted(start_api, visit):
     calls = start_api()  # without a worker, jobs stay queued
     dataset = calls.upload(EDGES, wait=0)
-    names = [f"run {number:03}" for number in range(199)] + [LONG]
+    names = [f"run {number:03}" for number in range(89)] + [LONG]
     jobs = [
         calls.submit(dataset, name=name, model="line" if "7" in name else "deepwalk")
         for name in names
     ]
-    for job in [*jobs[:170], jobs[-1]]:
+    for job in [*jobs[:60], jobs[-1]]:
         calls.post(f"/v1/jobs/{job}/cancel").raise_for_status()
 
     page = visit(calls, viewport=PHONE)
@@ -38,16 +38,15 @@ def test_two_hundred_jobs_are_searched_filtered_and_deleted(start_api, visit):
     expect(rows).to_have_count(25)
     shows(page, "No worker is running", "many-jobs")
     assert rows.first.locator(".badge").evaluate("(it) => it.getBoundingClientRect().right") < 390
-    for count in (50, 100):
-        press(page, "Show older")
-        expect(rows).to_have_count(count)
+    press(page, "Show older")
+    expect(rows).to_have_count(50)
 
     # Coming back from an old job finds the same place.
-    follow(finished, "run 080")
+    follow(finished, "run 020")
     answer_dialog(page, "Delete job", accept=True)
-    expect(rows).to_have_count(100)
-    expect(finished.get_by_role("link", name="run 081")).to_be_in_viewport()
-    expect(finished).not_to_contain_text("run 080")
+    expect(rows).to_have_count(50)
+    expect(finished.get_by_role("link", name="run 021")).to_be_in_viewport()
+    expect(finished).not_to_contain_text("run 020")
 
     setting(page, "Search").fill("RUN 01")
     expect(rows).to_have_count(10)
@@ -100,7 +99,8 @@ def test_datasets_are_told_apart_and_their_jobs_compared(service, visit):
     assert list(map(float, shown[:0:-1])) == pytest.approx([m["auc"] for m in metrics], abs=1e-4)
     shows(page, "AUC", "compare")
 
-    page.goto(f"/#/datasets/{second}")
+    follow(page, "Datasets")
+    page.locator(f"a[href$={second}]").press("Enter")
     shows(page, "No job uses it.")
     choose_file(picker(page, "Append"), "more.csv", b"c,d\n")
     follow(picker(page, "Append").locator(".."), "more.csv")

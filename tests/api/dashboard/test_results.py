@@ -125,6 +125,7 @@ def test_triples_are_tuned_scored_by_relation_and_completed(service, visit):
     expect(test).to_contain_text("semicolon")
     setting(page, "Model").select_option("complex")
     setting(page, "Dimensions").fill("8")
+    setting(picker(page, "Validation links"), "Earlier").select_option(train)
     setting(page, "Tune").check()
     setting(page, "Trials").fill("3")
     setting(page, "Search space").fill('{"epochs": [10, 20, 40]}')
@@ -135,6 +136,7 @@ def test_triples_are_tuned_scored_by_relation_and_completed(service, visit):
     expect(trials.locator("tbody tr")).to_have_count(3)
     expect(trials.locator(".chosen")).to_have_count(1)
     expect(page.locator(".figures.main dt")).to_have_text(["Mean reciprocal rank"])
+    expect(card(page, "Quality")).to_contain_text("Hits@10 (validation)")
     expect(card(page, "Quality")).not_to_contain_text("_")
     expect(card(page, "Quality by relation").locator("tbody tr")).to_have_count(4)
 
@@ -180,6 +182,7 @@ def test_users_get_recommendations_beside_their_history_and_then_lists(service, 
     setting(panel, "User").fill("u7")
     press(panel, "Recommend")
     best = expect_recommended({"user": "u7"})[0]["id"]
+    expect(panel.locator("h3")).to_have_text(["History of u7", "Recommended for u7"])
     history = service.read(f"{path}/history", user="u7")["items"]
     expect_names(panel.locator("table").first.locator("span.name"), history)
     setting(panel, "Include items from the history").check()
@@ -206,7 +209,9 @@ def test_starting_from_another_models_job_keeps_the_model(service, graph, job, v
     setting(picker(page, "Start from"), "Earlier").select_option(job["id"])
     setting(page, "Keep its vectors").check()
     shows(page, "vectors of 16 numbers", "warm-start")
-    spec = submit(service, page)["spec"]
+    with page.expect_request("**/estimate") as planned:
+        setting(page, "Name").fill("warm")
+    spec = planned.value.post_data_json
     assert (spec["model"], spec["params"]["q"]) == ("node2vec", 0.5)
     assert spec["init_from"] == {"job": job["id"], "freeze": True}
 

@@ -31,7 +31,11 @@ export function datasetsView(signal) {
   );
   const uploads = loaded(signal, async () => {
     const schemas = await loadSchemas(signal);
-    const picker = filePicker({ title: "Upload", schemas, isLarge: true }, reload, signal);
+    const picker = filePicker(
+      { title: "Upload", schemas, isLarge: true, isForMany: true },
+      reload,
+      signal,
+    );
     picker.accept({ kinds: schemas.upload.kind.enum });
     return el("section", { class: "card" }, picker.node);
   });

@@ -25,8 +25,13 @@ const VECTORS_FILE = /\.(npy|vec)(\.\w+)?$/i;
 /**
  * `onChoice` is given a dataset that is ready, a job, or null. `datasets` are the earlier uploads.
  * Pickers share that list, and add theirs to it. Call `accept` before showing it.
+ * With `isForMany`, a change of the kind is meant for the next file.
  */
-export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onChoice, pageSignal) {
+export function filePicker(
+  { title, hint, schemas, datasets = [], isLarge, isForMany },
+  onChoice,
+  pageSignal,
+) {
   const how = readOptions(schemas, readAgain);
   const [errors, status] = [alerts(how.linkTo), el("div", { "aria-live": "polite" })];
   const run = latest(errors, pageSignal, (signal, work) => work(signal));
@@ -38,7 +43,7 @@ export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onC
   const clear = button("Remove", () => set(null));
 
   let accepted;
-  /** `file` and its dataset `draft` were uploaded here. `awaited` is a file that was asked for. */
+  /** `file` and its dataset `draft` were uploaded here. `awaited` names one that could not be read. */
   let chosen, file, draft, awaited;
 
   const sources = () => [
@@ -94,7 +99,7 @@ export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onC
       choose(null, working("Uploading"));
       try {
         await checkReadable(file);
-        const query = { kind: kind.value, ...accepted.implied, ...how.value() };
+        const query = { kind: kind.value, ...accepted.implied, ...how.use() };
         draft = await upload(file, query, (...state) => fill(status, working(...state)), signal);
       } catch (error) {
         if (!signal.aborted) [awaited] = [file.name, fill(status)];
@@ -110,7 +115,6 @@ export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onC
       dropDraft(true);
       read();
     } else if (chosen) {
-      awaited = chosen.name;
       const advice = " is not kept. Choose the file again, and it is read with these options.";
       fill(errors, notice("warning", named(chosen.name), advice));
       input.focus();
@@ -120,8 +124,8 @@ export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onC
   function take(picked) {
     if (!picked) return;
     input.value = ""; // so that choosing the same file again is a change
-    // Options that were set for one file would misread another.
-    if ((file || chosen) && picked.name !== awaited) how.reset();
+    // Options that one file was read with would misread another.
+    if (picked.name !== awaited) how.forgetUsed();
     if (VECTORS_FILE.test(picked.name) && accepted.kinds.includes("vectors"))
       kind.value = "vectors";
     dropDraft(false);
@@ -130,7 +134,7 @@ export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onC
   }
 
   function changeKind() {
-    if (file) readAgain();
+    if (file && !(chosen && isForMany)) readAgain();
     else set(null);
   }
 
@@ -140,8 +144,9 @@ export function filePicker({ title, hint, schemas, datasets = [], isLarge }, onC
       dropDraft(false);
       [file, awaited, how.node.open] = [null, null, false];
       how.reset();
-      if (source?.kind) kind.value = source.kind;
-      const gone = id && notice("warning", "The earlier choice has been deleted. Choose another.");
+      if (source) kind.value = source.kind ?? "vectors";
+      const gone =
+        id && notice("warning", "The earlier choice is deleted or not ready. Choose another.");
       choose(source, source ? describe(source) : gone);
     });
 

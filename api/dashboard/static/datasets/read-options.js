@@ -12,12 +12,15 @@ export function readOptions(schemas, onRead) {
     event.preventDefault(); // or it would submit the job's form, which lies around these
     onRead();
   };
+  let used = {};
   const again = button("Read again", onRead);
   const oninput = (event) => event.stopPropagation(); // nothing changes until it is read again
   return {
     node: details("How to read it", el("div", { onkeydown, oninput }, settings(fields)), again),
     again,
-    value: () => Object.fromEntries(valuesOf(fields)),
+    use: () => (used = Object.fromEntries(valuesOf(fields))),
+    /** What the user has set since the last upload is meant for the next. */
+    forgetUsed: () => fields.forEach((each) => each.get() === used[each.path] && each.set(null)),
     reset: () => fields.forEach((each) => each.set(null)),
     linkTo: (name) => fieldLink(name, fields),
     offerFor(kind) {

@@ -4,7 +4,7 @@ import { card, el } from "../dom.js";
 import { ACCENT, GRID, plotter } from "../plot.js";
 import { alerts, attempt } from "../tasks.js";
 
-/** `add` is given a batch of the job's events. The card shows once there is a loss. */
+/** `add` is given a batch of the job's events. The card shows once there is a curve. */
 export function lossChart(signal) {
   const errors = alerts();
   const place = el("div", {
@@ -22,7 +22,7 @@ export function lossChart(signal) {
       // A new attempt goes back to its checkpoint.
       points = [...points.filter(({ fraction }) => fraction < progress.fraction), progress];
     }
-    if (!points.length) return;
+    if (points.length < 2) return;
     node.hidden = false;
     await attempt(errors, async () => {
       draw ??= await plotter(place, signal, { staticPlot: true });

@@ -4,10 +4,11 @@ import { get, post, route } from "../api.js";
 import { badge, el, linkButton, named, note, table } from "../dom.js";
 import { message } from "../messages.js";
 
-/** The one answer to a batch of one. An unknown name is thrown. */
+/** The one answer to a batch of one. Its error is thrown, with the name that is `unknown`. */
 export async function askOne(job, name, body, signal) {
   const [answer] = (await post(route(["jobs", job.id, name]), body, signal)).items;
-  if (answer.error) throw new Error(answer.error.detail);
+  if (answer.error)
+    throw Object.assign(new Error(answer.error.detail), { unknown: answer.error.name });
   return answer;
 }
 

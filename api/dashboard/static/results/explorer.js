@@ -47,19 +47,18 @@ export function explorer(job, kind, signal) {
 
   const ask = latest(errors, signal, async (signal, picked) => {
     const id = (text.value = picked ?? text.value);
-    const matches = picked == null ? await closeMatches(job, id, signal) : [id];
-    if (matches[0] !== id) {
-      return show(
-        matches.length ? "Close matches" : ["No id is like ", named(id)],
-        idList(matches, ask),
-      );
+    try {
+      const [title, answered] = await answer(id, signal);
+      show(title, answerTable(answered, { noun, onPick: ask, isDistance: isLayout }));
+      await map.highlight([id, ...answered.items.map((item) => item.id)], signal);
+    } catch (error) {
+      if (error.unknown !== id) {
+        if (!signal.aborted) fill(found);
+        throw error;
+      }
+      const matches = await closeMatches(job, id, signal);
+      show(matches.length ? "Close matches" : ["No id is like ", named(id)], idList(matches, ask));
     }
-    const [title, answered] = await answer(id, signal).catch((error) => {
-      if (!signal.aborted) fill(found);
-      throw error;
-    });
-    show(title, answerTable(answered, { noun, onPick: ask, isDistance: isLayout }));
-    await map.highlight([id, ...answered.items.map((item) => item.id)], signal);
   });
 
   const relationPart = el("div", { hidden: true });

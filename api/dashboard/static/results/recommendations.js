@@ -35,11 +35,11 @@ function panel(job, users, signal) {
     const history = query.items
       ? { items: query.items.map((id) => ({ id })) }
       : await historyOf(job, query.user, signal);
-    const who = query.items ? "a new user" : named(query.user);
+    const who = () => (query.items ? "a new user" : named(query.user));
     fill(
       found,
-      el("div", {}, el("h3", {}, "History of ", who), historyTable(history)),
-      el("div", {}, el("h3", {}, "Recommended for ", who), answerTable(answer, { noun: "Item" })),
+      el("div", {}, el("h3", {}, "History of ", who()), historyTable(history)),
+      el("div", {}, el("h3", {}, "Recommended for ", who()), answerTable(answer, { noun: "Item" })),
     );
   });
 

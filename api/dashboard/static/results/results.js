@@ -4,7 +4,7 @@ import { newJobAddress, runAgainAddress } from "../addresses.js";
 import { all, MOST_ROWS, rowsOf } from "../api.js";
 import { action, card, el, named, note, row, table } from "../dom.js";
 import { inWords, spelled } from "../format.js";
-import { metricList, metricTitle, metricValue } from "../jobs/metrics.js";
+import { headline, metricList, metricTitle, metricValue } from "../jobs/metrics.js";
 import { loaded } from "../tasks.js";
 import { downloads } from "./downloads.js";
 import { explorer } from "./explorer.js";
@@ -35,11 +35,8 @@ export const results = (job, signal) =>
 function quality(job) {
   const address = runAgainAddress(job, { field: "evaluate" });
   const advice = el("a", { href: address }, "run it again with something to score it on");
-  const isMeasured = Object.keys(job.metrics).length > 0;
-  return card(
-    "Quality",
-    isMeasured ? metricList(job.metrics) : note("Nothing was measured. You can ", advice, "."),
-  );
+  const unscored = !headline(job.metrics) && note("It has no score. You can ", advice, ".");
+  return card("Quality", unscored, metricList(job.metrics));
 }
 
 /** The first rows of a Parquet file. */

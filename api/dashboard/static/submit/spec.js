@@ -45,7 +45,7 @@ export function specFields({ schemas, models, datasets, jobs }, onChange, signal
   const modelField = { node: el("div", {}, field("Model", select), summary) };
   const modelNamed = (name) => models.find((model) => model.name === name);
   const paramFields = new Map(); // models that have the same parameter share its value
-  let [params, model, dataset] = [[]];
+  let [params, model, dataset, wasWarmStart] = [[]];
 
   function showModel() {
     if (model?.name === select.value) return;
@@ -75,7 +75,8 @@ export function specFields({ schemas, models, datasets, jobs }, onChange, signal
     const akin = jobs.filter((job) => usualKind(job.spec.model) === usualKind(model.name));
     for (const each of fields) {
       each.accept?.(ACCEPTED[each.path]({ dataset, jobs, akin }));
-      offer(each, isUsed(each.path) && (each.path !== "init_from.job" || akin.length > 0));
+      const isIdle = each.path === "init_from.job" && !akin.length && !wasWarmStart;
+      offer(each, isUsed(each.path) && !isIdle);
     }
     scores.hidden = !placed("scores").some(isShown);
     at("name").suggest(usualName());
@@ -102,6 +103,7 @@ export function specFields({ schemas, models, datasets, jobs }, onChange, signal
 
   /** Before the first `update`. */
   function set(spec) {
+    wasWarmStart = Boolean(spec.init_from);
     select.value = spec.model ?? select.value;
     showModel();
     for (const each of [...fields, ...params]) {
