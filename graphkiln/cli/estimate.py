@@ -41,6 +41,7 @@ def estimate(
         Option(help="Numbers in each vector or each node's features. A file: --set features=FILE."),
     ] = None,
     relations: Annotated[int, Option(help="Relations of a knowledge graph.")] = 0,
+    users: Annotated[int, Option(help="Users of interactions, whose items are --nodes.")] = 0,
     weighted: Annotated[bool, Option(help="The counted edges differ in weight.")] = False,
     kind: KindFlag = None,
     feature_option: FeatureOptions = None,
@@ -81,7 +82,7 @@ def estimate(
         else:
             shape = {"directed": bool(options.directed), "weighted": weighted}
             sizes = {"edges": edges or 0, "features": features or 0, "relations": relations}
-            spec["counts"] = {"nodes": nodes, **sizes, **shape}
+            spec["counts"] = {"nodes": nodes, "users": users, **sizes, **shape}
         answer = client.estimate(spec)
     if as_json:
         print_json(answer)

@@ -37,15 +37,18 @@ def rows(table):
 
 
 @pytest.mark.slow
-def test_from_an_edge_list_to_a_recommendation(follow, tmp_path):
-    _, trained, similar, recommended, in_python = follow("tutorial-recommendations.md")
-    assert "840 nodes" in trained
-    assert float(re.search(r"auc: (\S+)", trained)[1]) > 0.8
-    for table in (similar, recommended):
-        assert [book.partition("-")[0] for *_, book, _ in rows(table)] == ["book:crime"] * 3
-    loans = (tmp_path / "loans.csv").read_text().splitlines()
-    assert not [book for reader, _, book, _ in rows(recommended) if f"{reader},{book}" in loans]
-    assert in_python.count("like poetry-3: book:poetry-") == 3
+def test_from_ratings_to_everyones_top_ten(follow, tmp_path):
+    _, checked, _, lists, known, new, similar = follow("tutorial-recommendations.md")
+    assert "600 users, 240 items" in checked
+    own, popular = map(float, re.findall(r"recall_at_20: (\S+)", checked))
+    assert own > 3 * popular
+    count, listed = lists.split("\n", 1)
+    books = [[row[-2] for row in rows(table)] for table in (listed, known, similar, new)]
+    assert (count, books[0]) == ("6000", books[1])
+    genres = [book.partition("-")[0] for each in books for book in each]
+    assert genres == 9 * ["crime"] + 3 * ["poetry"]
+    ratings = (tmp_path / "ratings.csv").read_text()
+    assert not [book for book in books[0] if f"\n1,{book}," in ratings]
 
 
 @pytest.mark.slow
