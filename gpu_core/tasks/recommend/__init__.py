@@ -6,10 +6,10 @@
 
 from functools import partial
 
-from gpu_core.tasks.recommend.als import footprint as als
+from gpu_core.tasks.recommend.als.footprint import declare as declare_als
 from gpu_core.tasks.recommend.defaults import als_defaults, mf_defaults
 from gpu_core.tasks.recommend.footprint import with_evaluation
-from gpu_core.tasks.recommend.mf import footprint as mf
+from gpu_core.tasks.recommend.mf.footprint import declare as declare_mf
 from gpu_core.tasks.recommend.params import AlsParams, MfParams
 from gpu_core.tasks.recommend.tuning import als_space, mf_space, tuning_of
 from gpu_core.tasks.task import Model, Task
@@ -20,7 +20,7 @@ ALS = Task(
     models={"als": Model(AlsParams, "Recommendations by alternating least squares, quickly.")},
     dataset_kinds=("interactions",),
     defaults=als_defaults,
-    footprint=partial(with_evaluation, als.declare),
+    footprint=partial(with_evaluation, declare_als),
     runner="gpu_core.tasks.recommend.runner:RecommendRunner",
     scorer="gpu_core.tasks.recommend.scorer:AlsScorer",
     unused=(*_UNUSED, "optimizer", "resources.devices"),
@@ -31,7 +31,7 @@ MF = Task(
     models={"mf": Model(MfParams, "Recommendations by a softmax over cosines. Often the best.")},
     dataset_kinds=("interactions",),
     defaults=mf_defaults,
-    footprint=partial(with_evaluation, mf.declare),
+    footprint=partial(with_evaluation, declare_mf),
     runner="gpu_core.tasks.recommend.runner:RecommendRunner",
     scorer="gpu_core.tasks.recommend.scorer:MfScorer",
     unused=_UNUSED,
