@@ -58,7 +58,7 @@ def loss_term(spec: Spec[MfParams]) -> LossTerm:
 def declare(spec: Spec[MfParams], counts: Counts, choices: PlanChoices) -> Footprint:
     term, rows = loss_term(spec), counts.nodes + counts.users
     columns = table_columns(resolved(spec.optimizer.name), term.width, FACTOR_COLUMNS)
-    table = TableSpec(TABLE, Placement.SHARED, rows, term.dim - 1, columns, init_scale=1)
+    table = TableSpec(TABLE, Placement.SHARED, rows, term.dim - 1, columns, init_scale=1.0)
     work = MfBuffers(
         score_batch("items", term, 2 * rows_per_partition(rows, choices.partitions), choices.kind),
         Buffer("confidences", (term.shape.all_queries,)),
