@@ -1,5 +1,6 @@
 """Fixtures for the service. They import it when used, so the core's tests run without it."""
 
+import gc
 import os
 import subprocess
 from contextlib import ExitStack
@@ -25,6 +26,13 @@ def settings_in_the_environment():
         # A standby warms up whether it is used or not. Tests of them ask for their own.
         patch.setenv("GRAPHKILN_STANDBY_PROCESSES", "0")
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def older_objects_frozen():
+    """Otherwise each full collection searches all that pytest and Numba keep, for up to a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
