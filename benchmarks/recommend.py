@@ -60,14 +60,14 @@ def scored(
 
 
 def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    for split, fields in product(splits(options, scratch), specs(options)):
-        yield scored(options, *split, fields)
+    for (name, train, test), fields in product(splits(options, scratch), specs(options)):
+        yield scored(options, name, train, test, fields)
 
 
 def limited(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    for split, fields in product(splits(options, scratch), specs(options)):
-        limit = direct.plan_for(split[1], options.device, fields).device_bytes // 4
-        yield scored(options, *split, fields | {"resources": {"memory_limit": limit}})
+    for (name, train, test), fields in product(splits(options, scratch), specs(options)):
+        limit = direct.plan_for(train, options.device, fields).device_bytes // 4
+        yield scored(options, name, train, test, fields | {"resources": {"memory_limit": limit}})
 
 
 def recall(
@@ -108,7 +108,7 @@ def new_users(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             direct.run(folder, options.device, fields, keep=scratch / how)
             results = results_in_folder(scratch / how)
             if how == "trained":
-                queries = np.stack([results.scorer.user(user)[0] for user in new])
+                queries = np.stack([results.scorer.user(user)[0] for user in new.tolist()])
             else:
                 queries = results.scorer.fold_in([matrix[[user]].indices for user in new])
             row[how] = recall(whole, truth, new, queries, results.vectors)

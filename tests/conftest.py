@@ -30,7 +30,7 @@ def settings_in_the_environment():
 
 @pytest.fixture(autouse=True, scope="module")
 def older_objects_frozen():
-    """Otherwise each full collection searches all that pytest and Numba keep, for up to a second."""
+    """Otherwise each full collection spends up to a second on what pytest and Numba keep."""
     gc.collect()
     gc.freeze()
 
