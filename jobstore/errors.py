@@ -24,10 +24,6 @@ class JobNotFinishedError(GraphkilnError):
     code = "job_not_finished"
 
 
-class NoArtifactsError(GraphkilnError):
-    code = "no_artifacts"
-
-
 class IdempotencyKeyReusedError(GraphkilnError):
     code = "idempotency_key_reused"
 

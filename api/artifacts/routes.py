@@ -16,8 +16,9 @@ from api.problems import problem_responses
 from api.queries.answers import Answer, TheAsker, json_pieces
 from gpu_core.results.query import word2vec
 from gpu_core.results.query.results import Results
+from gpu_core.spec.errors import NoArtifactsError
 from jobstore.database.tables import JobRow
-from jobstore.errors import NoArtifactsError, NotFoundError
+from jobstore.errors import NotFoundError
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/artifacts", tags=["artifacts"])
 

@@ -5,7 +5,8 @@ from pydantic import BaseModel, model_validator
 
 from api.problems import Failure
 from gpu_core.engine.observer import Stage
-from gpu_core.job.spec import TrainingSpec
+from gpu_core.job.quicker import LONG_MINUTES, long_run_warning
+from gpu_core.job.spec import JobSpec, TrainingSpec
 from gpu_core.planning.plan import Plan
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import DeviceKind
@@ -24,6 +25,11 @@ class Progress(BaseModel, use_attribute_docstrings=True):
 
     best_score: float | None = None
     """With `tune`: the best validation score so far."""
+
+    @property
+    def is_long(self) -> bool:
+        """Of the whole run, so that the answer does not change as its end comes near."""
+        return (self.eta_seconds or 0) > 60 * LONG_MINUTES * (1 - self.fraction)
 
 
 class Job(BaseModel, use_attribute_docstrings=True):
@@ -63,7 +69,11 @@ class Job(BaseModel, use_attribute_docstrings=True):
         outcome = row.outcome or {}
         queue = {"queue": row.queue_seconds} if row.attempt else {}
         derived = {"progress": row.progress or {}, "timings": queue | outcome.get("timings", {})}
-        return cls.model_validate(row.columns() | outcome | derived)
+        job = cls.model_validate(row.columns() | outcome | derived)
+        if job.status == "running" and job.plan and job.progress.is_long:
+            spec, on_cpu = JobSpec.model_validate(job.spec), job.device == "cpu"
+            job.warnings.append(long_run_warning(spec, job.plan, on_cpu))
+        return job
 
 
 class EstimateRequest(TrainingSpec):

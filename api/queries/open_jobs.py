@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
+from gpu_core.catalog import task_of
 from gpu_core.data.datasets import Dataset, load_dataset
 from gpu_core.job.results import open_results
 from gpu_core.results.query.results import Results
 from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import NoArtifactsError
 from jobstore.database.tables import DatasetRow, JobRow
-from jobstore.errors import DamagedError, NoArtifactsError, NotFoundError
+from jobstore.errors import DamagedError, NotFoundError
 from jobstore.storage.base import reporting_full_disk
 from jobstore.storage.changes import Version, delaying_writers, version_of
 from jobstore.storage.published import Published
@@ -51,7 +53,7 @@ class OpenJob:
     @contextmanager
     def results(self) -> Iterator[Results]:
         """They, and whatever is derived from them, may be read only inside this context."""
-        if not self._job.has_vectors:
+        if not task_of(self._job.spec["model"]).makes_vectors:
             raise NoArtifactsError(
                 f"{self._job.id} has lists and no vectors. Download its artifacts, or ask the job "
                 "that it lists."

@@ -20,8 +20,8 @@ def open_results(
 
 def results_in_folder(folder: Path, dataset: Dataset | None = None) -> Results:
     """Of downloaded artifacts."""
-    if (folder / "manifest.json").exists() and not (folder / "embeddings.npy").exists():
-        raise InputError(f"{folder} has no embeddings.npy. Give the results of a training job.")
+    if (folder / "manifest.json").exists() and not any(folder.glob("embeddings.*")):
+        raise InputError(f"{folder} has no embeddings. Give the results of a training job.")
     try:
         results = open_results(lambda name: (folder / name).open("rb"), dataset, None)
     except ValueError as error:

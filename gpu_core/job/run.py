@@ -22,7 +22,7 @@ from gpu_core.job.plan import resolve, warnings_of
 from gpu_core.job.results import results_in_folder
 from gpu_core.job.runners import open_runner, precompile
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.results.artifacts import Artifact, write_artifacts
+from gpu_core.results.artifacts import Artifact, write_artifacts, writers_of
 from gpu_core.results.holdouts import HoldoutHistory
 from gpu_core.results.warm_start import WarmStart
 from gpu_core.tasks.runner import Evaluation, Inputs, Runner, Warn
@@ -45,7 +45,9 @@ class Outcome:
     exported: dict[str, int]
     """`nodes` and `id_bytes` of the embeddings, which features can make more than the dataset's."""
 
-    best_spec: dict[str, Any] | None = None
+    best_spec: dict[str, Any] | None
+    omitted: list[str]
+    """The artifacts that `outputs` left out."""
 
 
 def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None = None) -> Outcome:
@@ -101,28 +103,33 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
                 "numpy": np.__version__,
                 "pyarrow": pa.__version__,
             }
-            manifest = {
+            manifest: dict[str, Any] = {
                 "spec": spec.model_dump(mode="json"),
                 "metrics": metrics,
                 "unseen": holdouts.unseen,
                 "device": context.devices[0].description,
                 "versions": versions,
             }
-            files = {**outputs.files, **(search.files if search else {})}
-            artifacts = write_artifacts(
-                job.output, outputs.exports, files, manifest, outputs.written
-            )
+            writers = writers_of(outputs.exports, outputs.files)
+            writers |= search.files if search else {}
+            wanted = writers if spec.outputs is None else spec.outputs
+            if omitted := [name for name in writers if name not in wanted]:
+                manifest["omitted"] = omitted
+            writers = {name: writers[name] for name in writers if name in wanted}
+            artifacts = write_artifacts(job.output, writers, manifest, outputs.written)
         peak = max(device.peak_bytes for device in context.devices)
         if keep is not None:
             keep.push(stack.pop_all())
     exported = {}
     if outputs.exports:
         exported = {"nodes": len(outputs.exports[0].ids), "id_bytes": outputs.exports[0].ids.nbytes}
-    if search is None:
-        return Outcome(artifacts, metrics, timings, peak, outputs.samples, warnings, exported)
-    peak, samples = max(peak, search.peak_device_bytes), outputs.samples + search.samples
-    best_spec = spec.model_dump(mode="json")
-    return Outcome(artifacts, metrics, timings, peak, samples, warnings, exported, best_spec)
+    samples, best_spec = outputs.samples, None
+    if search:
+        peak, samples = max(peak, search.peak_device_bytes), samples + search.samples
+        best_spec = spec.model_dump(mode="json")
+    return Outcome(
+        artifacts, metrics, timings, peak, samples, warnings, exported, best_spec, omitted
+    )
 
 
 def _load(job: Job) -> tuple[TrainingSpec, Inputs]:

@@ -14,10 +14,10 @@ from pydantic import (
     model_serializer,
 )
 
-from gpu_core.catalog import MODELS
+from gpu_core.catalog import MODELS, task_of
 from gpu_core.spec.spec import Spec
 
-_LATER_FIELDS = ("tune", "features", "evaluate.test_labels")
+_LATER_FIELDS = ("tune", "features", "evaluate.test_labels", "outputs")
 """Left out of a dump unless they are set, which keeps the hashes of stored requests valid."""
 
 
@@ -47,6 +47,19 @@ class TrainingSpec(Spec[Any]):
         if "model" not in info.data:
             return value
         return MODELS[info.data["model"]].params.model_validate(value)
+
+    @field_validator("outputs")
+    @classmethod
+    def _written_by_the_model(
+        cls, names: list[str] | None, info: ValidationInfo
+    ) -> list[str] | None:
+        if "model" in info.data:
+            known = task_of(info.data["model"]).all_artifacts
+            if unknown := [name for name in names or () if name not in known]:
+                raise ValueError(
+                    f"{info.data['model']} writes no {unknown[0]!r}. Choose from {', '.join(known)}"
+                )
+        return names
 
     @model_serializer(mode="wrap")
     def _as_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]

@@ -74,14 +74,8 @@ def write_file(folder: Path, name: str, writer: Writer) -> Written:
     return Written(Artifact(name, sink.tell(), sink.sha256.hexdigest()), sink.blocks.result())
 
 
-def write_artifacts(
-    folder: Path,
-    exports: Sequence[Export],
-    files: Mapping[str, Writer],
-    manifest: dict[str, Any],
-    written: Sequence[Written] = (),
-) -> list[Artifact]:
-    """The first export is also written as `embeddings.npy` and `ids.json`."""
+def writers_of(exports: Sequence[Export], files: Mapping[str, Writer] = {}) -> dict[str, Writer]:
+    """By file name. The first export is also written as `embeddings.npy` and `ids.json`."""
     writers: dict[str, Writer] = {
         f"{each.stem}.parquet": partial(_parquet, each) for each in exports
     }
@@ -89,6 +83,15 @@ def write_artifacts(
     if exports:
         writers["embeddings.npy"] = partial(_npy, exports[0].columns["vector"])
         writers["ids.json"] = partial(_json_list, exports[0].ids)
+    return writers
+
+
+def write_artifacts(
+    folder: Path,
+    writers: Mapping[str, Writer],
+    manifest: dict[str, Any],
+    written: Sequence[Written] = (),
+) -> list[Artifact]:
     with ThreadPoolExecutor(len(writers) or 1) as threads:
         written = [*written, *threads.map(partial(write_file, folder), writers, writers.values())]
     checksums = {artifact.name: artifact.sha256 for artifact, _ in written}

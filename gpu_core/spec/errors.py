@@ -1,5 +1,7 @@
 """Failures that a user can act on. Each message names the cause and the remedy."""
 
+from collections.abc import Iterable
+
 
 class GraphkilnError(Exception):
     """Running the same work again would fail the same way, unless a subclass says otherwise."""
@@ -19,6 +21,17 @@ class SpecError(GraphkilnError):
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)
         self.field = field
+
+
+class NoArtifactsError(GraphkilnError):
+    code = "no_artifacts"
+
+
+def not_written(names: Iterable[str], job: str = "The job") -> NoArtifactsError:
+    return NoArtifactsError(
+        f"{job} did not write {' and '.join(names)}, which this needs. Run it again with that "
+        "among its `outputs`, or leave `outputs` out."
+    )
 
 
 class DivergedError(GraphkilnError):

@@ -1,6 +1,6 @@
 """The job spec. A field that is None is chosen from the dataset by `job.plan.resolve`."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import ByteSize, Field, ValidationInfo, field_validator
 
@@ -128,6 +128,9 @@ class Spec(Section, Generic[Params]):
     optimizer: OptimizerSpec = OptimizerSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     resources: ResourcesSpec = ResourcesSpec()
+    outputs: list[Annotated[str, Field(max_length=100)]] | None = Field(None, max_length=100)
+    """The artifacts to write beside manifest.json, such as embeddings.parquet. Left out, all."""
+
     tune: TuneSpec | None = None
     """Search for better settings on validation data, and then train with the best."""
 

@@ -12,6 +12,11 @@ from gpu_core.spec.tune import Space
 
 MAX_VALIDATION_EDGES = 10_000
 
+VECTORS = ("embeddings.parquet", "embeddings.npy")
+"""The artifacts that let a job stand for a dataset."""
+
+EMBEDDINGS = (*VECTORS, "ids.json")
+
 
 class Model(NamedTuple):
     params: type[Section]
@@ -59,6 +64,10 @@ class Task:
     scorer: str = "gpu_core.results.query.scorer:Scorer"
     """How queries compare its vectors."""
 
+    artifacts: tuple[str, ...] = EMBEDDINGS
+    """Those that its runner can write."""
+
+    warm_start_artifacts: tuple[str, ...] = ("embeddings.parquet",)
     takes_features: bool = False
     queries_its_source: bool = False
     """Given a job as its dataset, it gets that job's results and training set, not just vectors."""
@@ -68,6 +77,9 @@ class Task:
 
     partitions_are_exact: bool = False
     """They change no result and cost little, so that any number of them is practical."""
+
+    quicker: str | None = None
+    """Advice for a job that runs long, beside what suits any task."""
 
     tuning: Tuning | None = None
     inherited_params: tuple[str, ...] = ()
@@ -81,3 +93,11 @@ class Task:
 
     interchangeable: Callable[[Any, Any], bool] = lambda *_: False
     """Whether two of its models, given their params, can start from each other's vectors."""
+
+    @property
+    def all_artifacts(self) -> tuple[str, ...]:
+        return (*self.artifacts, *(["trials.parquet"] if self.tuning else []), "manifest.json")
+
+    @property
+    def makes_vectors(self) -> bool:
+        return VECTORS[0] in self.artifacts

@@ -65,6 +65,10 @@ class SpecFlags:
     holdout: Annotated[
         float | None, Option(help="Share of the edges to score link prediction on.")
     ] = None
+    output: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Write only this artifact, such as embeddings.parquet."),
+    ] = None
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="FIELD=VALUE", help="Any field, such as params.window=5."),
@@ -79,6 +83,7 @@ class SpecFlags:
             **{name: f"evaluate.{name}" for name in ("labels", "valid", "test", "holdout")},
             "test_labels": "evaluate.test_labels",
             "features": "features",
+            "output": "outputs",
             "deterministic": "deterministic",
             "init_from": "init_from.job",
             "freeze": "init_from.freeze",

@@ -17,7 +17,6 @@ from graphkiln.in_memory.inputs import as_file, kind_of
 from graphkiln.workflow.order import Order, check_kind, default_model
 from graphkiln.workflow.steps import Steps
 
-_NEEDED = ("embeddings.npy", "embeddings.parquet", "manifest.json")
 _NEEDED_OF_KIND = {
     "triples": ("relations.parquet",),
     "interactions": ("users.parquet", "seen_offsets.npy", "seen_items.npy"),
@@ -67,7 +66,11 @@ def embed(
             buckets.check_reachable(bucket)
         folder, spec = Path(scratch if bucket else out or scratch), spec | {"evaluate": evaluate}
         order = Order(file, spec, as_saved, folder, kind, evaluation_options, feature_options)
-        needed = [*_NEEDED, *_NEEDED_OF_KIND.get(order.kind, ())]
+        needed = ["embeddings.parquet", *_NEEDED_OF_KIND.get(order.kind, ())]
+        outputs = [*needed, "embeddings.npy"] if checked.outputs is None else checked.outputs
+        if missing := [name for name in needed if name not in outputs]:
+            raise InputError(f"`embed` needs {' and '.join(missing)} among the `outputs`.")
+        needed += [*{"embeddings.npy"}.intersection(outputs), "manifest.json"]
         steps = Steps(client, quiet=not progress, is_private=is_private)
         job = steps.run(order, needed if out is None or bucket else ())
         if bucket:

@@ -13,6 +13,7 @@ from gpu_core.job.defaults import check_features
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.spec.errors import InputError
 from gpu_core.spec.spec import SPLITS
+from gpu_core.tasks.task import VECTORS
 from graphkiln.client import buckets
 from graphkiln.client.body import Body, Data
 from graphkiln.client.client import RestClient
@@ -60,6 +61,8 @@ class Order:
             raise InputError(f"{file} is an id, and only files can be appended to a base.")
         if self.run_options.topk is not None:
             check_spec({"model": "topk", "params": self.run_options.topk})
+            if checked.outputs is not None and not set(VECTORS) <= set(checked.outputs):
+                raise InputError(f"Lists need {' and '.join(VECTORS)} among the `outputs`.")
         _check_writable(out)
         self.file: Body | str = body or file
         self.spec, self.options, self.out = spec, options, out

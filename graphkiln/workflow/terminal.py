@@ -39,7 +39,8 @@ class Bar:
 
     def __init__(self, progress: Progress, quiet: bool) -> None:
         self._in_lines = progress.disable and not quiet
-        self._line_due = 0.0
+        self._quiet, self._line_due = quiet, 0.0
+        self._warned: set[str] = set()
         self._progress = progress
         self._task = progress.add_task("", total=None, detail="")
         self._activity = ""
@@ -61,6 +62,11 @@ class Bar:
     def show_job(self, job: Job) -> None:
         if job.finished:
             return
+        for warning in job.warnings:
+            if warning not in self._warned and not self._quiet:
+                self._warned.add(warning)
+                line = plain(f"  warning: {warning}")
+                self._progress.console.print(line, markup=False, highlight=False, soft_wrap=True)
         if job.status == "queued":
             self.show(f"Waiting for {job.waiting_for or 'a worker'}")
         elif job.stage == "train":

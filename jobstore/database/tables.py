@@ -137,10 +137,9 @@ class JobRow(Work):
     started_at: Mapped[float | None]
 
     @property
-    def has_vectors(self) -> bool:
-        return any(
-            each["name"] == "embeddings.npy" for each in (self.outcome or {}).get("artifacts", ())
-        )
+    def omitted(self) -> list[str]:
+        """The artifacts that its `outputs` left out."""
+        return (self.outcome or {}).get("omitted", [])
 
 
 class InputRow(Base):

@@ -1,6 +1,6 @@
 """The datasets and earlier jobs that a spec names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -9,8 +9,9 @@ from gpu_core.catalog import task_of
 from gpu_core.job.defaults import AnySpec, inherit
 from gpu_core.job.spec import JobSpec
 from gpu_core.spec.counts import TRAINED_ON, Counts
-from gpu_core.spec.errors import SpecError
+from gpu_core.spec.errors import SpecError, not_written
 from gpu_core.spec.spec import SPLITS
+from gpu_core.tasks.task import VECTORS
 from jobstore.access.owners import Owner
 from jobstore.database.tables import FINISHED, DatasetRow, JobRow, Work
 from jobstore.errors import NotFoundError
@@ -32,7 +33,7 @@ def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, Work
         if field not in ("dataset", "features") or not source_id.startswith(JobRow.id_prefix):
             inputs[field] = _dataset(session, owner, field, source_id, spec.model, kinds)
         elif "vectors" in kinds:
-            inputs[field] = _succeeded_job(session, owner, field, source_id)
+            inputs[field] = _succeeded_job(session, owner, field, source_id, VECTORS)
         else:
             raise SpecError(
                 field,
@@ -45,7 +46,8 @@ def find_inputs(session: Session, owner: Owner, spec: JobSpec) -> dict[str, Work
         if links and links.result_folder and Counts.model_validate(source.counts).edges:
             inputs[TRAINED_ON] = links
     if spec.init_from:
-        inputs[INIT_FROM] = _succeeded_job(session, owner, INIT_FROM, spec.init_from.job)
+        needed = task_of(spec.model).warm_start_artifacts
+        inputs[INIT_FROM] = _succeeded_job(session, owner, INIT_FROM, spec.init_from.job, needed)
     return inputs
 
 
@@ -95,7 +97,9 @@ def _dataset(
     return dataset
 
 
-def _succeeded_job(session: Session, owner: Owner, field: str, job_id: str) -> JobRow:
+def _succeeded_job(
+    session: Session, owner: Owner, field: str, job_id: str, needed: Sequence[str] = ()
+) -> JobRow:
     try:
         job = jobs.get(session, owner, job_id)
     except NotFoundError as error:
@@ -105,6 +109,8 @@ def _succeeded_job(session: Session, owner: Owner, field: str, job_id: str) -> J
         raise SpecError(
             field, f"{job_id} has no vectors: its status is {job.status}. {remedy} succeeded."
         )
-    if not job.has_vectors:
+    if not task_of(job.spec["model"]).makes_vectors:
         raise SpecError(field, f"{job_id} has lists and no vectors. Name the job that it lists.")
+    if missing := [name for name in needed if name in job.omitted]:
+        raise not_written(missing, job_id)
     return job

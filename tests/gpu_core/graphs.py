@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from gpu_core.catalog import task_of
 from gpu_core.data.datasets import Labels, save_dataset
 from gpu_core.data.readers.build import build_graph
 from gpu_core.job.order import Job
@@ -78,7 +79,9 @@ def make_job(folder, device_name, dataset, named=None, job_options=None, **field
 def embed(*arguments, **fields):
     """Returns the job, its outcome and its vectors."""
     job = make_job(*arguments, **fields)
-    return job, run_job(job), np.load(job.output / "embeddings.npy")
+    outcome = run_job(job)
+    assert {each.name for each in outcome.artifacts} <= set(task_of(job.spec.model).all_artifacts)
+    return job, outcome, np.load(job.output / "embeddings.npy")
 
 
 def required_by(model):

@@ -20,7 +20,7 @@ from gpu_core.data.datasets import Labels, Vectors, save_dataset
 from gpu_core.engine.tables import HostTable
 from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.results.artifacts import Export, write_artifacts
+from gpu_core.results.artifacts import Export, write_artifacts, writers_of
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.tasks.knowledge import evaluation
@@ -71,7 +71,7 @@ def earlier_job(folder):
     ]
     pair = HostTable.of(np.ones((2, 8), np.float32))
     exports.append(Export("relations", numbered_ids(2), {"vector": pair, "inverse_vector": pair}))
-    write_artifacts(folder, exports, {}, {})
+    write_artifacts(folder, writers_of(exports), {})
     return folder
 
 

@@ -17,6 +17,7 @@ from gpu_core.results.query.chunks import chunks, gathered
 from gpu_core.results.query.names import Names
 from gpu_core.results.query.scorer import Scorer, UnsuitableQueryError
 from gpu_core.results.query.scratch import on_disk, spilled
+from gpu_core.spec.errors import not_written
 
 _IDS_DECODED_AT_ONCE = 2**8  # each may be 16 KiB long
 
@@ -31,16 +32,26 @@ class Results:
         scratch: Path | None,
         scorer_of: Callable[[str], type[Scorer]],
     ) -> None:
-        self.scratch, self.open_file = scratch, open_file
-        self._mapped = cache(lambda name: _map(open_file(name)))
         with open_file("manifest.json") as file:
-            spec = json.load(file)["spec"]
+            manifest = json.load(file)
+        spec, omitted = manifest["spec"], manifest.get("omitted", ())
+
+        def open_written(name: str) -> BinaryIO:
+            if name in omitted:
+                raise not_written([name])
+            return open_file(name)
+
+        self.scratch, self.open_file = scratch, open_written
+        self._mapped = cache(lambda name: _map(open_written(name)))
         self.model: str = spec["model"]
         self.params: dict[str, Any] = spec["params"]
         self.has_features = bool(spec.get("features"))
         """Nodes that only they have then come after the dataset's."""
 
-        self.vectors = self.mapped_array("embeddings.npy")
+        if "embeddings.npy" in omitted:
+            self.vectors = self.mapped_vectors("embeddings")
+        else:
+            self.vectors = self.mapped_array("embeddings.npy")
         ids = dataset.ids if dataset else self._exported_ids("embeddings")
         if self.has_features and isinstance(dataset, Graph) and len(ids) < len(self.vectors):
             dataset = dataset.with_ids(ids := self._exported_ids("embeddings"))

@@ -4,7 +4,7 @@ from gpu_core.tasks.knowledge.defaults import choose_defaults
 from gpu_core.tasks.knowledge.footprint import declare
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.tuning import TUNING
-from gpu_core.tasks.task import Model, Task
+from gpu_core.tasks.task import EMBEDDINGS, Model, Task
 
 TASK = Task(
     models={name: Model(model.params, model.summary) for name, model in KNOWLEDGE_MODELS.items()},
@@ -13,6 +13,8 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.knowledge.runner:KnowledgeRunner",
     scorer="gpu_core.tasks.knowledge.scorer:TripleScorer",
+    artifacts=(*EMBEDDINGS, "relations.parquet", "relation_metrics.parquet"),
+    warm_start_artifacts=("embeddings.parquet", "relations.parquet"),
     unused=("evaluate.labels",),
     tuning=TUNING,
     inherited_params=("norm", "reciprocal"),

@@ -4,7 +4,7 @@ from gpu_core.tasks.layout.defaults import choose_defaults
 from gpu_core.tasks.layout.footprint import declare
 from gpu_core.tasks.layout.params import LargeVisParams
 from gpu_core.tasks.layout.tuning import TUNING
-from gpu_core.tasks.task import Model, Task
+from gpu_core.tasks.task import EMBEDDINGS, Model, Task
 
 TASK = Task(
     models={"largevis": Model(LargeVisParams, "A 2-D or 3-D layout to look at.")},
@@ -13,6 +13,7 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.layout.runner:LayoutRunner",
     scorer="gpu_core.results.query.scorer:LayoutScorer",
+    artifacts=(*EMBEDDINGS, "layout.png"),
     unused=("init_from", "evaluate.holdout", "evaluate.valid", "evaluate.test"),
     tuning=TUNING,
 )

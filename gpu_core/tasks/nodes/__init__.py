@@ -8,7 +8,7 @@ from gpu_core.tasks.nodes.defaults import choose_defaults
 from gpu_core.tasks.nodes.footprint import declare
 from gpu_core.tasks.nodes.params import DeepWalkParams, LineParams, Node2VecParams
 from gpu_core.tasks.nodes.tuning import TUNING
-from gpu_core.tasks.task import Model, Task
+from gpu_core.tasks.task import EMBEDDINGS, Model, Task
 
 TASK = Task(
     models={
@@ -21,6 +21,9 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.nodes.runner:NodeRunner",
     scorer="gpu_core.tasks.nodes.scorer:EdgeScorer",
+    artifacts=(*EMBEDDINGS, "context.parquet"),
+    warm_start_artifacts=("embeddings.parquet", "context.parquet"),
+    quicker="use the `model` fastrp",
     unused=("evaluate.patience",),
     tuning=TUNING,
     inherited_params=("order",),

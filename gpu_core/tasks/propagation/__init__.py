@@ -7,7 +7,7 @@ al. 2019.
 from gpu_core.tasks.propagation.defaults import TUNING, choose_defaults
 from gpu_core.tasks.propagation.footprint import declare
 from gpu_core.tasks.propagation.params import FastRpParams, SgcParams
-from gpu_core.tasks.task import Model, Task
+from gpu_core.tasks.task import EMBEDDINGS, Model, Task
 
 TASK = Task(
     models={
@@ -19,6 +19,8 @@ TASK = Task(
     footprint=declare,
     runner="gpu_core.tasks.propagation.runner:PropagationRunner",
     scorer="gpu_core.tasks.propagation.scorer:PropagationScorer",
+    artifacts=(*EMBEDDINGS, "messages.parquet", "projection.json", "projection.npy"),
+    warm_start_artifacts=("embeddings.parquet", "projection.json", "projection.npy"),
     takes_features=True,
     unused=("preset", "epochs", "optimizer", "evaluate.patience", "resources.devices"),
     partitions_are_exact=True,

@@ -12,9 +12,11 @@ from gpu_core.tasks.recommend.footprint import with_evaluation
 from gpu_core.tasks.recommend.mf.footprint import declare as declare_mf
 from gpu_core.tasks.recommend.params import AlsParams, MfParams
 from gpu_core.tasks.recommend.tuning import als_space, mf_space, tuning_of
-from gpu_core.tasks.task import Model, Task
+from gpu_core.tasks.task import EMBEDDINGS, Model, Task
 
 _UNUSED = ("evaluate.labels", "evaluate.test_labels", "evaluate.train_share", "evaluate.patience")
+_ARTIFACTS = (*EMBEDDINGS, "users.parquet", "seen_offsets.npy", "seen_items.npy")
+_VECTORS = ("embeddings.parquet", "users.parquet")
 
 ALS = Task(
     models={"als": Model(AlsParams, "Recommendations by alternating least squares, quickly.")},
@@ -23,6 +25,8 @@ ALS = Task(
     footprint=partial(with_evaluation, declare_als),
     runner="gpu_core.tasks.recommend.runner:RecommendRunner",
     scorer="gpu_core.tasks.recommend.scorer:AlsScorer",
+    artifacts=_ARTIFACTS,
+    warm_start_artifacts=_VECTORS,
     unused=(*_UNUSED, "optimizer", "resources.devices"),
     tuning=tuning_of(als_space),
     continued_params=("unobserved_weight", "regularization"),
@@ -34,7 +38,10 @@ MF = Task(
     footprint=partial(with_evaluation, declare_mf),
     runner="gpu_core.tasks.recommend.runner:RecommendRunner",
     scorer="gpu_core.tasks.recommend.scorer:MfScorer",
+    artifacts=_ARTIFACTS,
+    warm_start_artifacts=_VECTORS,
     unused=_UNUSED,
+    quicker="use the `model` als",
     tuning=tuning_of(mf_space),
     continued_params=("temperature", "popularity"),
 )

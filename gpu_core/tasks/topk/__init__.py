@@ -11,6 +11,7 @@ TASK = Task(
     defaults=choose_defaults,
     footprint=declare,
     runner="gpu_core.tasks.topk.runner:TopkRunner",
+    artifacts=("topk.parquet",),
     queries_its_source=True,
     unused=(
         *("preset", "dim", "epochs", "optimizer", "seed", "deterministic", "init_from", "tune"),

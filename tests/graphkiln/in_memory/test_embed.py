@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import graphkiln
+from gpu_core.spec.errors import InputError
 from graphkiln.workflow.terminal import Bar
 
 EDGES = [(0, 1), (1, 2), (2, 3), (3, 1)]
@@ -53,14 +54,27 @@ def test_layouts_of_a_graph_and_of_text(client, read):
     assert np.array_equal(again.values, words)
 
 
-def test_ctrl_c_says_that_the_job_runs_on(client, monkeypatch, capsys):
-    def interrupt(_, job):
-        if job.status == "running":
+def test_embed_needs_only_the_parquet_file(client):
+    assert client.embed(EDGES, dim=8, outputs=["embeddings.parquet"])[range(4)].shape == (4, 8)
+    with pytest.raises(InputError, match=r"needs embeddings\.parquet"):
+        client.embed(EDGES, outputs=["embeddings.npy"])
+
+
+def test_a_long_job_says_what_is_quicker_and_ctrl_c_that_it_runs_on(client, monkeypatch, capsys):
+    show = Bar.show_job
+
+    def interrupt(bar, job):
+        show(bar, job)
+        if job.status == "running" and job.warnings:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Bar, "show_job", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        client.embed(EDGES, dim=8, epochs=1e9)
+        client.embed([(node, node + 1) for node in range(1000)], dim=8, epochs=1e9)
     (job,) = client.jobs(status="running")
     client.cancel(job.id)
-    assert f"{job.id} stays on the service" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert f"{job.id} stays on the service" in said
+    assert all(way in said for way in ("`preset` fast", "fastrp", "a GPU"))
+    assert "`deterministic`" not in said
+    assert not client.wait_for_job(job.id).warnings

@@ -21,7 +21,7 @@ export const results = (job, signal) =>
     ]);
     const [kind] = models.find(({ name }) => name === job.spec.model).dataset_kinds;
     const has = (name) => artifacts.some((each) => each.name === name);
-    const hasVectors = has("embeddings.npy");
+    const hasVectors = has("embeddings.npy") || has("embeddings.parquet");
     return [
       has("topk.parquet") ? lists(job, signal) : quality(job),
       has("users.parquet") && recommendations(job, signal),

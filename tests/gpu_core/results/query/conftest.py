@@ -4,7 +4,7 @@ import pytest
 
 from gpu_core.engine.tables import HostTable
 from gpu_core.job.results import results_in_folder
-from gpu_core.results.artifacts import Export, write_artifacts
+from gpu_core.results.artifacts import Export, write_artifacts, writers_of
 
 
 @pytest.fixture
@@ -32,7 +32,9 @@ def results_of(tmp_path):
             Export(stem, pa.array(names), {name: table(each) for name, each in columns.items()})
             for stem, (names, columns) in files.items()
         ]
-        write_artifacts(tmp_path, exports, {}, {"spec": {"model": model, "params": params or {}}})
+        write_artifacts(
+            tmp_path, writers_of(exports), {"spec": {"model": model, "params": params or {}}}
+        )
         return results_in_folder(tmp_path, dataset)
 
     return make
