@@ -154,11 +154,12 @@ class Search(Observer):
     def progress(self, progress: Progress) -> None:
         fraction = self._overall(progress.fraction)
         gained, elapsed = fraction - self._first_fraction, time.monotonic() - self._started
+        eta = elapsed * (1 - fraction) / gained if gained > 0 else None
         self._observer.progress(
             replace(
                 progress,
                 fraction=fraction,
-                eta_seconds=elapsed * (1 - fraction) / gained if gained > 0 else None,
+                eta_seconds=eta and max(eta, progress.eta_seconds or 0),  # one trial may be long
                 trials=len(self.history.trials),
                 best_score=self.history.best_score,
             )

@@ -23,12 +23,12 @@ from tests.service.support import EDGES
 def test_many_jobs_are_searched_filtered_and_deleted(start_api, visit):
     calls = start_api()  # without a worker, jobs stay queued
     dataset = calls.upload(EDGES, wait=0)
-    names = [f"run {number:03}" for number in range(89)] + [LONG]
+    names = ["older"] * 110 + [f"run {number:03}" for number in range(89)] + [LONG]
     jobs = [
         calls.submit(dataset, name=name, model="line" if "7" in name else "deepwalk")
         for name in names
     ]
-    for job in [*jobs[:60], jobs[-1]]:
+    for job in [*jobs[:170], jobs[-1]]:
         calls.post(f"/v1/jobs/{job}/cancel").raise_for_status()
 
     page = visit(calls, viewport=PHONE)
@@ -36,7 +36,8 @@ def test_many_jobs_are_searched_filtered_and_deleted(start_api, visit):
     rows = finished.locator("tbody tr")
     expect(card(page, "Running and queued").locator("tbody tr")).to_have_count(29)
     expect(rows).to_have_count(25)
-    shows(page, "No worker is running", "many-jobs")
+    shows(page, "0 running, 29 queued", "many-jobs")
+    shows(page, "No worker is running")
     assert rows.first.locator(".badge").evaluate("(it) => it.getBoundingClientRect().right") < 390
     press(page, "Show older")
     expect(rows).to_have_count(50)

@@ -120,15 +120,10 @@ function queueTable(jobs) {
           progress.eta_seconds != null && `, ${duration(progress.eta_seconds)} left`,
         ];
   const { running = [], queued = [] } = Object.groupBy(jobs.toReversed(), (job) => job.status);
-  return table(
-    ["Job", "Status", "Progress", "Model", "Device"],
-    [...running, ...queued].map((job) => [
-      linkOf(job),
-      badge(job.status),
-      state(job),
-      job.spec.model,
-      job.device,
-    ]),
-    "long",
-  );
+  const cells = (job) => [linkOf(job), badge(job.status), state(job), job.spec.model, job.device];
+  const headings = ["Job", "Status", "Progress", "Model", "Device"];
+  return [
+    note(`${running.length} running, ${queued.length} queued`),
+    table(headings, [...running, ...queued].map(cells), "long queue"),
+  ];
 }

@@ -35,11 +35,11 @@ export function downloads(job, artifacts) {
       await attempt(errors, () => save(href, name));
       fill(state);
     };
+    const link = el("a", { href, download: name, onclick }, name);
     return [
-      [el("a", { href, download: name, onclick }, name), state],
-      [CONTENTS[name], errors],
+      [link, state, el("small", {}, CONTENTS[name]), errors],
       bytes(size) ?? "made on request",
     ];
   }
-  return card("Downloads", table(["File", "Holds", "Size"], artifacts.map(cells)));
+  return card("Downloads", table(["File", "Size"], artifacts.map(cells)));
 }
