@@ -31,7 +31,9 @@ def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     specs = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(SPECS.glob("*.yaml"))}
     specs |= {f"umls-{model}": {"model": model} for model in KNOWLEDGE_MODELS}
     # The larger sets would take hours on a CPU.
-    usual = [run for run in specs if run.startswith("umls") == (options.device == "cpu")]
+    usual = [
+        run for run in specs if run.startswith("umls" if options.device == "cpu" else DATA_SETS[:2])
+    ]
     for run in options.only or usual:
         name, fields = next(name for name in DATA_SETS if run.startswith(name)), specs[run]
         fields["evaluate"] = {"valid": "given", "test": "given", **fields.get("evaluate", {})}

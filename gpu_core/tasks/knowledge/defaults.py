@@ -11,6 +11,7 @@ from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
 from gpu_core.tasks.knowledge.params import DistanceParams, KnowledgeParams
 
 _MOST_FOR_SOFTMAX = 100_000
+_FEW_ENTITIES = 1000
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 0.03,
     "momentum": 0.03,
@@ -26,12 +27,16 @@ def choose_defaults(spec: Spec[KnowledgeParams], counts: Counts) -> dict[str, An
     model, params = KNOWLEDGE_MODELS[spec.model], spec.params
     distance, small = isinstance(params, DistanceParams), counts.nodes <= _MOST_FOR_SOFTMAX
     on_tensor_cores = not (isinstance(params, DistanceParams) and params.norm == 1)
+    # A softmax over thousands of entities takes a CPU hours, so `fast` samples them, and narrowly.
+    lean = spec.preset == "fast" and small and counts.nodes > _FEW_ENTITIES
     # Distance models generalise better when they meet their hardest negatives only now and then.
-    loss = params.loss or ("softmax" if small and not distance else "sampled_softmax")
+    loss = params.loss or ("softmax" if small and not (distance or lean) else "sampled_softmax")
     optimizer = spec.optimizer.name or ("adagrad" if small else "row_adagrad")
-    dim = spec.dim or (512 if small and counts.nodes > 1000 else 256) // model.parts * model.parts
-    largest_batch = 1000 if small or loss == "softmax" else 16_384
-    negatives = params.negatives or min(1024 if on_tensor_cores else 256, max(16, 2 * counts.nodes))
+    widest = 128 if lean else 512 if small and counts.nodes > _FEW_ENTITIES else 256
+    dim = spec.dim or widest // model.parts * model.parts
+    largest_batch = 2048 if lean else 1000 if small or loss == "softmax" else 16_384
+    most_negatives = (512 if lean else 1024) if on_tensor_cores else 256
+    negatives = params.negatives or min(most_negatives, max(16, 2 * counts.nodes))
     if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables
         largest_batch = min(largest_batch, limit // (3 * (8 * negatives + 32 * dim)))
     chosen = {
@@ -46,7 +51,9 @@ def choose_defaults(spec: Spec[KnowledgeParams], counts: Counts) -> dict[str, An
         "relation_rate": 5.0 if distance and model.relation_scale else 1.0,  # angles travel far
         "dropout": 0.0,
         # Telling a few relations apart teaches little, and beside sampled entities it costs most.
-        "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3) if small else 0.0,
+        "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3)
+        if small and not lean
+        else 0.0,
     }
     epochs = ((50 if distance else 30) if small else 10) * PRESET_LENGTHS[spec.preset]
     rate = _LEARNING_RATES[optimizer] / (2 if distance else 1)

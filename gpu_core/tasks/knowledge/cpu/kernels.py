@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.devices.cpu.threads import in_parallel
+from gpu_core.devices.cpu.threads import in_parallel, kernel
 from gpu_core.devices.device import Array
 from gpu_core.engine.contrastive.buffers import ScoreBatch
 from gpu_core.engine.contrastive.cpu import rows, sampling
@@ -196,9 +196,24 @@ class CpuKnowledgeKernels:
     def count_better(self, count: int, exclusions: np.ndarray) -> None:
         scores = self._entity.scores[:count]
         scores.ravel()[exclusions] = -np.inf
-        scores += self._entity.biases[: scores.shape[1]]
-        for query, right in enumerate(self._work.ranking.right_scores[:count]):
-            counts = np.count_nonzero(scores[query] > right) + np.count_nonzero(
-                scores[query] >= right
-            )
-            self._work.ranking.beaten_by[query] += counts / 2
+        ranking = self._work.ranking
+        arrays = (scores, self._entity.biases, ranking.right_scores, ranking.beaten_by)
+        in_parallel(partial(_count_better, *arrays), count)
+
+
+@kernel
+def _count_better(
+    scores: np.ndarray,
+    biases: np.ndarray,
+    right_scores: np.ndarray,
+    beaten_by: np.ndarray,
+    first: int,
+    end: int,
+) -> None:
+    """A tie counts half."""
+    for query in range(first, end):
+        own, right, halves = scores[query], right_scores[query], 0
+        for i in range(len(own)):
+            score = own[i] + biases[i]
+            halves += (score > right) + (score >= right)
+        beaten_by[query] += halves / 2

@@ -1,0 +1,2 @@
+model: complex
+preset: fast
