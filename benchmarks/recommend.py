@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -83,14 +84,14 @@ def recall(
         places_among(training.user_ids, test.user_ids),
         places_among(training.ids, test.ids),
     )
-    for user, query in zip(users, queries, strict=True):
-        if rows[user] >= 0:
-            scores, own = items @ query, wanted[[rows[user]]].indices
-            scores[seen[[user]].indices] = -np.inf
-            recalls.append(
-                np.isin(columns[np.argpartition(-scores, 20)[:20]], own).sum() / len(own)
-            )
-    return float(np.mean(recalls))
+    is_tested = rows[users] >= 0
+    for part in np.array_split(np.flatnonzero(is_tested), -(-len(users) // 256)):
+        scores, own = queries[part] @ items.T, wanted[rows[users[part]]].toarray() > 0
+        scores[seen[users[part]].nonzero()] = -np.inf
+        best = columns[np.argpartition(-scores, 20)[:, :20]]
+        hits = np.take_along_axis(own, best, 1) & (best >= 0)
+        recalls.append(hits.sum(axis=1) / own.sum(axis=1))
+    return float(np.concatenate(recalls).mean())
 
 
 def new_users(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
@@ -116,15 +117,18 @@ def new_users(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def peer(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    """Both get our default settings, as far as the peer has them."""
+    """Both get our default settings, as far as the peer has them. They take three turns."""
     theirs = recommend_peers.torch_als if options.device == "cuda" else recommend_peers.implicit_als
     for (name, train, test), dim in product(splits(options, scratch), options.dims):
         dataset, fields = interactions_in(train), {"model": "als", "dim": dim}
-        ours = scored(options, name, train, test, fields)
-        seconds, users, items = theirs(dataset, dim)
-        everyone = np.arange(len(users))
-        their_recall = recall(dataset, interactions_in(test), everyone, users, items)
-        yield {**ours, "dim": dim, "peer s": seconds, "peer recall": their_recall}
+        ours, peers = [], []
+        for _ in range(3):
+            ours.append(direct.train_only(dataset, fields, options.device)["train s"])
+            seconds, users, items = theirs(dataset, dim)
+            peers.append(seconds)
+        their_recall = recall(dataset, interactions_in(test), np.arange(len(users)), users, items)
+        row = scored(options, name, train, test, fields) | {"train s": median(ours)}
+        yield {**row, "dim": dim, "peer s": median(peers), "peer recall": their_recall}
 
 
 def scale(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:

@@ -41,7 +41,8 @@ class Results:
                 raise not_written([name])
             return open_file(name)
 
-        self.scratch, self.open_file = scratch, open_written
+        self.scratch = scratch
+        self.open_file: Callable[[str], BinaryIO] = open_written
         self._mapped = cache(lambda name: _map(open_written(name)))
         self.model: str = spec["model"]
         self.params: dict[str, Any] = spec["params"]

@@ -9,13 +9,14 @@ from gpu_core.spec.spec import PRESET_LENGTHS, OptimizerName, Spec
 from gpu_core.tasks.recommend.params import AlsParams, MfParams
 
 _MOST_FOR_WIDE_VECTORS = 1_000_000  # users and items
+_MF_EPOCHS = 20
 _LEARNING_RATES: dict[OptimizerName, float] = {
     "sgd": 3.0,
     "momentum": 3.0,
     "adagrad": 1.5,
     "row_adagrad": 1.5,
-    "rmsprop": 0.1,
-    "adam": 0.1,
+    "rmsprop": 0.25,
+    "adam": 0.25,
 }
 
 
@@ -41,23 +42,27 @@ def als_defaults(spec: Spec[AlsParams], counts: Counts) -> dict[str, Any]:
 
 def mf_defaults(spec: Spec[MfParams], counts: Counts) -> dict[str, Any]:
     _check(spec, counts)
-    optimizer = spec.optimizer.name or "row_adagrad"
+    # Adagrad's steps shrink too soon for the rare items of sparse data.
+    optimizer = spec.optimizer.name or "rmsprop"
     negatives = spec.params.negatives or min(512, max(16, 2 * counts.nodes))
     # A user's own items must outweigh all the others, at a cosine that does not take rote learning.
     temperature = 0.8 / math.log(1 + counts.users * counts.nodes / counts.edges)
     largest_batch = 8192
     if limit := spec.resources.memory_limit:  # a batch's buffers are to leave room for the tables
         largest_batch = min(largest_batch, limit // (4 * (8 * negatives + 32 * (spec.dim or 256))))
+    epochs, rate = math.ceil(_MF_EPOCHS * PRESET_LENGTHS[spec.preset]), _LEARNING_RATES[optimizer]
+    if not spec.init_from:  # a short run needs longer steps to leave its random start behind
+        rate *= math.sqrt(min(max(_MF_EPOCHS / (spec.epochs or epochs), 1), 10))
     return {
         "dim": _dim(counts),
-        "epochs": math.ceil(15 * PRESET_LENGTHS[spec.preset]),
+        "epochs": epochs,
         "params": {
             "temperature": round(temperature, 3),
-            "popularity": 0.4,
+            "popularity": 0.2,
             "batch_size": max(16, min(largest_batch, max(counts.edges // 50, 256))),
             "negatives": negatives,
         },
-        "optimizer": {"name": optimizer, "lr": _LEARNING_RATES[optimizer], "schedule": "linear"},
+        "optimizer": {"name": optimizer, "lr": round(rate, 2), "schedule": "linear"},
     }
 
 

@@ -21,7 +21,7 @@ class AlsParams(RecommendParams):
     regularization: float | None = Field(None, gt=0, le=100)
     """Penalty on a vector's squared length, for each unit of weight that pulls on it."""
 
-    cg_steps: int = Field(3, ge=1, le=100)
+    cg_steps: int = Field(2, ge=1, le=100)
     """Conjugate-gradient steps for each vector in each epoch."""
 
 

@@ -4,14 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from gpu_core.devices.cpu import simd
 from gpu_core.devices.cpu.products import multiply
-from gpu_core.devices.cpu.simd import prefetch
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
 from gpu_core.tasks.recommend.als.kernels import SOLVED_SQUARE, Chunk
 
-_ROWS_AHEAD = 3
-_NUMBERS_PER_LINE = 16
+_LANES = 8
 
 
 class CpuAlsKernels:
@@ -67,25 +66,65 @@ def _add_observed(
     start: int,
     stride: int,
 ) -> float:
-    (offsets, partners, confidences), width, loss = pairs, others.shape[1], 0.0
+    (offsets, partners, _), loss = pairs, 0.0
+    factors = np.empty((1, _LANES), np.float32)
     for index in range(start, chunk.size, stride):
         row = chunk.first_row + work.rows[index]
-        direction, product = work.directions[index], work.products[index]
-        own = partners[offsets[row] : offsets[row + 1]]
-        begin, end = np.searchsorted(own, first), np.searchsorted(own, first + len(others))
-        for place in range(begin - _ROWS_AHEAD, end):
-            if place + _ROWS_AHEAD < end:
-                for column in range(0, width, _NUMBERS_PER_LINE):
-                    prefetch(others, own[place + _ROWS_AHEAD] - first, column, False)
-            if place < begin:
-                continue
-            other = others[own[place] - first]
-            factor = _dot(other, direction) - target
+        begin, end = offsets[row], offsets[row + 1]
+        if begin < end and not first <= partners[begin] <= partners[end - 1] < first + len(others):
+            own = partners[begin:end]  # of which some are in another partition
+            end = begin + np.searchsorted(own, first + len(others))
+            begin += np.searchsorted(own, first)
+        loss += _add_to_row(work, index, pairs, others, first, target, begin, end, factors)
+    return loss
+
+
+@inlined
+def _add_to_row(
+    work: AlsBuffers[np.ndarray],
+    index: int,
+    pairs: Partners[np.ndarray],
+    others: np.ndarray,
+    first: int,
+    target: np.float32,
+    begin: int,
+    end: int,
+    factors: np.ndarray,
+) -> float:
+    """Four partners share a pass over the row. Past the end, the last repeats with the factor 0."""
+    (_, partners, confidences), zero, loss = pairs, simd.zeros(_LANES), 0.0
+
+    def partner(place: int) -> int:
+        return partners[min(place, end - 1)] - first
+
+    for place in range(begin, end, 4):
+        a, b, c, d = partner(place), partner(place + 1), partner(place + 2), partner(place + 3)
+        later = partner(place + 4), partner(place + 5), partner(place + 6), partner(place + 7)
+        sa = sb = sc = sd = zero
+        for column in range(0, others.shape[1], _LANES):
+            simd.prefetch(others, later[0], column, False)
+            simd.prefetch(others, later[1], column, False)
+            x = simd.load(work.directions, index, column, zero)
+            sa = simd.multiply_add(x, simd.load(others, a, column, zero), sa)
+            sb = simd.multiply_add(x, simd.load(others, b, column, zero), sb)
+            sc = simd.multiply_add(x, simd.load(others, c, column, zero), sc)
+            sd = simd.multiply_add(x, simd.load(others, d, column, zero), sd)
+        simd.store_sums(factors, 0, 0, (sa, sb, sc, sd, zero, zero, zero, zero))
+        for i in range(4):
+            factors[0, i] = factors[0, i] - target if place + i < end else 0
             if len(confidences):
-                factor *= confidences[offsets[row] + place]
-            loss -= factor
-            for i in range(width):
-                product[i] += factor * other[i]
+                factors[0, i] *= confidences[min(place + i, end - 1)]
+            loss -= factors[0, i]
+        fa, fb, fc, fd = factors[0, 0], factors[0, 1], factors[0, 2], factors[0, 3]
+        for column in range(0, others.shape[1], _LANES):
+            simd.prefetch(others, later[2], column, False)
+            simd.prefetch(others, later[3], column, False)
+            total = simd.load(work.products, index, column, zero)
+            total = simd.multiply_add(fa, simd.load(others, a, column, zero), total)
+            total = simd.multiply_add(fb, simd.load(others, b, column, zero), total)
+            total = simd.multiply_add(fc, simd.load(others, c, column, zero), total)
+            total = simd.multiply_add(fd, simd.load(others, d, column, zero), total)
+            simd.store(work.products, index, column, total)
     return loss
 
 

@@ -8,7 +8,7 @@ from gpu_core.spec.counts import Counts
 from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.recommend.params import AlsParams
 
-_CHUNK_NUMBERS = {"cuda": 2**24, "cpu": 2**19}
+_CHUNK_NUMBERS = {"cuda": 2**24, "cpu": 2**21}
 
 
 class Partners(NamedTuple, Generic[T]):
