@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpu_core.data.spool import save_array
 from gpu_core.spec.counts import Counts
 
 FORMAT_VERSION = 1
@@ -248,7 +249,7 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
     for field in fields(dataset):
         value = getattr(dataset, field.name)
         if isinstance(value, np.ndarray):
-            np.save(folder / f"{field.name}.npy", value, allow_pickle=False)
+            save_array(value, folder / f"{field.name}.npy")
         elif isinstance(value, pa.Array):
             batch = pa.record_batch({"name": value})
             with pa.ipc.new_file(folder / f"{field.name}.arrow", batch.schema) as file:

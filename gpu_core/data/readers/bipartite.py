@@ -1,11 +1,14 @@
 """Graphs whose two columns are separate id spaces, such as users and items."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.columns import Mapped, chunks
 from gpu_core.data.readers.guess import names
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source, excerpt
@@ -20,7 +23,7 @@ def with_prefix(space: str, ids: pa.Array) -> pa.Array:
 def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
     """If the user asks for it, or if the header declares two spaces that share an id.
 
-    Overwrites `numbered.nodes`. The left side's nodes come first.
+    The left side's nodes come first.
     """
     asked = source.options.bipartite
     if asked is False or source.read_as.get("bipartite"):  # the format has separated them
@@ -30,16 +33,18 @@ def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
     declared = names.id_spaces(headings)
     ids, nodes = numbered.ids, numbered.nodes
     in_column = np.zeros((2, len(ids)), bool)
-    in_column[0, nodes[:, 0]] = in_column[1, nodes[:, 1]] = True
-    in_column[0, numbered.lone_nodes] = True
+    for side, column in (*enumerate(nodes), (0, numbered.lone_nodes)):
+        for chunk in chunks(column):
+            in_column[side][chunk] = True
     if not asked:
-        if not len(shared := ids.filter(in_column.all(axis=0))):
+        if not (is_shared := in_column.all(axis=0)).any():
             return numbered
         if not declared:
             if names.are_user_and_item(headings) or _numbered_apart(numbered, in_column):
+                shared = ids[int(is_shared.argmax())]
                 source.warn(
                     "The columns seem to hold two kinds of thing, but an id in both, such as "
-                    f"{excerpt(shared[0].as_py())}, was read as one node. If they are different "
+                    f"{excerpt(shared.as_py())}, was read as one node. If they are different "
                     "things, set the `bipartite` option to true; to recommend items to users, "
                     "upload the file with `kind=interactions`."
                 )
@@ -50,16 +55,16 @@ def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
         )
     source.read_as["bipartite"] = True
     numbers = (np.cumsum(in_column, dtype=np.int32) - 1).reshape(2, -1)
-    for side in range(2):
-        nodes[:, side] = numbers[side, nodes[:, side]]
+    nodes = [Mapped(column, its.take) for column, its in zip(nodes, numbers, strict=True)]
     sides = map(with_prefix, declared or SIDES, map(ids.filter, in_column))
-    return replace(numbered, ids=pa.concat_arrays(list(sides)))
+    return replace(numbered, ids=pa.concat_arrays(list(sides)), nodes=nodes)
 
 
 def _numbered_apart(numbered: Numbered, in_column: np.ndarray) -> bool:
     """Each column counts from 0 or 1 to an end of its own, and some rows agree by chance."""
-    ids, nodes = numbered.ids, numbered.nodes
-    if len(ids) < 50 or np.count_nonzero(nodes[:, 0] == nodes[:, 1]) < 2:
+    ids = numbered.ids
+    loops = accumulate(np.count_nonzero(left == right) for left, right in _pairs(numbered))
+    if len(ids) < 50 or not any(count >= 2 for count in loops):
         return False
     if not pc.all(pc.match_substring_regex(ids, "^[0-9]{1,9}$")).as_py():
         return False
@@ -68,5 +73,11 @@ def _numbered_apart(numbered: Numbered, in_column: np.ndarray) -> bool:
     if (in_column.sum(axis=1) < 0.9 * ends).any() or ends.min() > 0.95 * ends.max():
         return False
     # An ordinary graph that lists each edge from its lower end can have all of that.
-    left, right = values[nodes].T
-    return bool((left < right).any() and (left > right).any())
+    return all(
+        any(compare(values[left], values[right]).any() for left, right in _pairs(numbered))
+        for compare in (np.less, np.greater)
+    )
+
+
+def _pairs(numbered: Numbered) -> Iterator[tuple[np.ndarray, ...]]:
+    return zip(*map(chunks, numbered.nodes), strict=True)

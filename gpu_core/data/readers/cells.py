@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from gpu_core.data.readers.lines import Lines, lengths, matches
 from gpu_core.data.readers.text import Block, split_lines
+from gpu_core.data.threads import map_ahead
 
 BLANKS = " "
 """As a delimiter: any run of spaces and tabs."""
@@ -83,26 +84,34 @@ class Cells:
 def read_cells(
     blocks: Iterable[Block], delimiter: str, keep_empty: bool = False
 ) -> Iterator[Cells]:
-    for block in _hide_quoted_separators(blocks, delimiter):
-        data = block.data
-        lines = split_lines(block)
-        if spans_lines := b"\0" in data and _HIDDEN_BREAK.encode() in data:
-            breaks = pc.count_substring(lines.text, _HIDDEN_BREAK).to_numpy()
-            lines = replace(lines, numbers=lines.numbers + np.cumsum(breaks) - breaks)
-        blanks = b" " if delimiter == "\t" else b" \t"
-        cells = split_cells(
-            lines,
-            delimiter,
-            padded=not data.isascii() or any(blank in data for blank in blanks),
-            markers=b"#" in data or b"%" in data,
-        )
-        if b'"' in data:
-            cells = _measured(replace(cells, values=_unquote(cells.values)))
-        if b"\0" in data:
-            shown = replace(cells.lines, text=_reveal(cells.lines.text, delimiter))
-            values = _reveal(cells.values, delimiter)
-            cells = replace(cells, lines=shown, values=values, spans_lines=spans_lines)
-        yield cells if keep_empty else cells.select(cells.widths > 0)
+    return map_ahead(
+        lambda block: _cells_of(block, delimiter, keep_empty),
+        _hide_quoted_separators(blocks, delimiter),
+        size=lambda block: len(block.data),
+        inline=1,
+    )
+
+
+def _cells_of(block: Block, delimiter: str, keep_empty: bool) -> Cells:
+    data = block.data
+    lines = split_lines(block)
+    if spans_lines := b"\0" in data and _HIDDEN_BREAK.encode() in data:
+        breaks = pc.count_substring(lines.text, _HIDDEN_BREAK).to_numpy()
+        lines = replace(lines, numbers=lines.numbers + np.cumsum(breaks) - breaks)
+    blanks = b" " if delimiter == "\t" else b" \t"
+    cells = split_cells(
+        lines,
+        delimiter,
+        padded=not data.isascii() or any(blank in data for blank in blanks),
+        markers=b"#" in data or b"%" in data,
+    )
+    if b'"' in data:
+        cells = _measured(replace(cells, values=_unquote(cells.values)))
+    if b"\0" in data:
+        shown = replace(cells.lines, text=_reveal(cells.lines.text, delimiter))
+        values = _reveal(cells.values, delimiter)
+        cells = replace(cells, lines=shown, values=values, spans_lines=spans_lines)
+    return cells if keep_empty else cells.select(cells.widths > 0)
 
 
 def split_cells(lines: Lines, delimiter: str, padded: bool = True, markers: bool = False) -> Cells:

@@ -13,6 +13,11 @@ SIGNATURES = {
 }
 COMPRESSIONS = ("gzip", "bz2", "zstd", "xz")
 SIGNATURE_BYTES = 265
+DEFAULT_MEMORY = 4 * 2**30
+"""The budget for reading one file."""
+
+HELD_IN_MEMORY = ("vectors", "text")
+"""The kinds whose rows cannot go to scratch, so that no budget bounds them."""
 
 
 def container_of(first_bytes: bytes) -> str | None:
@@ -21,7 +26,7 @@ def container_of(first_bytes: bytes) -> str | None:
 
 
 def host_bytes_to_read(file_bytes: int, first_bytes: bytes | None = None) -> int:
-    """The memory to reserve for reading a file, given its first `SIGNATURE_BYTES` if known.
+    """The most memory that reading a file can use, given its first `SIGNATURE_BYTES` if known.
 
     Reading takes at most 80 bytes an edge. An edge takes at least four bytes of plain text, and
     at least one of a compressed file unless the graph is as regular as a ring. Vectors take

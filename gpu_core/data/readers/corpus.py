@@ -53,15 +53,16 @@ def read_corpus(source: Source) -> tuple[Graph, float]:
             f"No line has two different words that each occur {min_count} times or more. Lower "
             "the `min_count` option, or put each sentence on one line with spaces between words."
         )
-    return build_graph(ids, sources, targets, weights, source.directed), float(weights.sum())
+    graph = build_graph(ids, sources, targets, weights, source.directed, source.context)
+    return graph, float(weights.sum())
 
 
 def _read_words(source: Source) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """The distinct words, the number of each word of the text, and how many each line has."""
     source.check_expansion()
     line_lengths = []
-    with ThreadPoolExecutor(1) as executor:
-        vocabulary = Vocabulary(executor)
+    with ThreadPoolExecutor(source.context.threads) as executor:
+        vocabulary = Vocabulary(executor, source.context, 1, source.upload_bytes)
         for lines in map(split_lines, read_blocks(source)):
             # Trimmed, because Arrow 18 can take a line's last space for a word.
             split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines.text))
@@ -72,7 +73,8 @@ def _read_words(source: Source) -> tuple[pa.Array, np.ndarray, np.ndarray]:
             line_lengths.append(np.bincount(owners[sizes > 0]))
         if not any(map(len, line_lengths)):
             raise source.empty()
-        return *vocabulary.finish(), np.concatenate(line_lengths)
+        (numbers,) = vocabulary.take_numbers()
+    return vocabulary.take_names(), numbers.finish(), np.concatenate(line_lengths)
 
 
 def _count_pairs(

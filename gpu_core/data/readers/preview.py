@@ -13,13 +13,13 @@ _ROWS, _NUMBERS, _CHARACTERS = 3, 4, 100
 
 
 def first_rows(kind: str, numbered: Numbered) -> list[dict[str, Any]]:
-    ends = zip(NODE_ROLES[kind], numbered.nodes[:_ROWS].T, strict=True)
-    found = {role: _shortened(numbered.ids.take(rows)) for role, rows in ends}
+    ends = zip(NODE_ROLES[kind], numbered.nodes, strict=True)
+    found = {role: _shortened(numbered.ids.take(rows[:_ROWS])) for role, rows in ends}
     if kind in TAG_ROLES:
         found[TAG_ROLES[kind]] = _shortened(numbered.tag_ids.take(numbered.tags[:_ROWS]))
     columns: dict[str, list[Any]] = {role: found[role] for role in ROLES[kind]}
-    if numbered.edge_weights.in_file:
-        columns["weight"] = _as_printed(numbered.edge_weights.first(_ROWS))
+    if (weights := numbered.edge_weights.column) is not None:
+        columns["weight"] = _as_printed(weights[:_ROWS])
     if numbered.times is not None:
         columns["time"] = numbered.times[:_ROWS].tolist()
     return pa.table(columns).to_pylist()

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from gpu_core.data.context import IN_MEMORY, BuildContext, OnProgress
 from gpu_core.data.datasets import Dataset
 from gpu_core.data.readers.bipartite import separate_id_spaces
 from gpu_core.data.readers.build import build_graph, build_interactions, build_labels, build_triples
+from gpu_core.data.readers.containers import DEFAULT_MEMORY
 from gpu_core.data.readers.corpus import read_corpus
 from gpu_core.data.readers.guess.doubts import warn_of_misreadings
 from gpu_core.data.readers.options import (
@@ -49,14 +51,18 @@ def read_dataset(
     limits: ReadLimits,
     check_size: Callable[[int], None] | None = None,
     scratch: Path | None = None,
+    memory: int = DEFAULT_MEMORY,
+    on_progress: OnProgress = IN_MEMORY.on_progress,
 ) -> Reading:
     """`name` is what the user calls the file. Raises InputError.
 
     `check_size` may raise to refuse a dataset that is going to take at least so many bytes.
-    Temporary files go into `scratch`.
+    Rows beyond the budget of `memory` bytes go into `scratch`, as other temporary files do. So a
+    large dataset's arrays are read-only maps of files there, which last as long as the arrays.
     """
     _check_options(kind, options)
-    with closing(Source(path, kind, name, options, limits, check_size, scratch)) as source:
+    context = BuildContext(memory, scratch, on_progress)
+    with closing(Source(path, kind, name, options, limits, check_size, context)) as source:
         return _read(source)
 
 
@@ -69,7 +75,7 @@ def _read(source: Source) -> Reading:
         shown = first_vectors(vectors)
         return Reading(vectors, source.read_as, source.warnings, False, len(vectors.ids), shown)
     numbered = read_any_format(source)
-    if not len(numbered.nodes):
+    if not len(numbered):
         raise source.empty()
     warn_of_misreadings(source, numbered)
     if source.kind == "graph":
@@ -108,51 +114,49 @@ def _check_options(kind: str, options: ReadOptions) -> None:
 
 
 def _graph(source: Source, numbered: Numbered) -> Dataset:
-    nodes, weights = numbered.nodes, numbered.edge_weights.take()
-    if weights is not None and not weights.all():
-        nodes, weights = nodes[weights > 0], weights[weights > 0]
-    if not len(nodes):
-        raise _only_weight_zero(source)
-    graph = build_graph(numbered.ids, nodes[:, 0], nodes[:, 1], weights, source.directed)
-    if repeats := len(nodes) - graph.num_edges:
+    rows, (starts, ends) = _rows_with_weight(source, numbered), numbered.nodes
+    weights = numbered.edge_weights.column
+    graph = build_graph(numbered.ids, starts, ends, weights, source.directed, source.context)
+    if repeats := rows - graph.num_edges:
         hint = "" if source.directed else " Set `directed` to keep A to B apart from B to A."
         source.warn(f"Merged repeated edges ({repeats:,}), adding their weights.{hint}")
     return graph
 
 
 def _triples(source: Source, numbered: Numbered) -> Dataset:
-    heads, tails = numbered.nodes.T
-    triples = build_triples(numbered.ids, numbered.tag_ids, heads, numbered.tags, tails)
+    heads, tails = numbered.nodes
+    triples = build_triples(
+        numbered.ids, numbered.tag_ids, heads, numbered.tags, tails, source.context
+    )
     if repeats := len(heads) - len(triples.triples):
         source.warn(f"Left out repeated triples ({repeats:,}).")
     return triples
 
 
 def _interactions(source: Source, numbered: Numbered) -> Dataset:
-    weights, times = numbered.edge_weights.take(), numbered.times
-    users, items = numbered.nodes[:, 0], numbered.tags
-    if weights is not None and not (kept := weights > 0).all():
-        users, items, weights = users[kept], items[kept], weights[kept]
-        times = None if times is None else times[kept]
-    if not len(users):
-        raise _only_weight_zero(source)
-    if weights is not None:
+    rows = _rows_with_weight(source, numbered)
+    if (weights := numbered.edge_weights.column) is not None:
         warn_of_ratings(source, weights)
-    built = build_interactions(numbered.ids, numbered.tag_ids, users, items, weights, times)
-    if repeats := len(users) - len(built.items):
+    columns = numbered.nodes[0], numbered.tags, weights, numbered.times
+    built = build_interactions(numbered.ids, numbered.tag_ids, *columns, source.context)
+    if repeats := rows - len(built.items):
         source.warn(f"Merged repeats of a user and an item ({repeats:,}), adding their weights.")
     return built
 
 
-def _only_weight_zero(source: Source) -> InputError:
-    return InputError(
+def _rows_with_weight(source: Source, numbered: Numbered) -> int:
+    if rows := len(numbered) - numbered.edge_weights.zeros:
+        return rows
+    raise InputError(
         f"The file has no {source.noun} but those of weight 0. Set the `weight` option to another "
         "column or to `none`."
     )
 
 
 def _labels(source: Source, numbered: Numbered) -> Dataset:
-    labels = build_labels(numbered.ids, numbered.tag_ids, numbered.nodes[:, 0], numbered.tags)
+    labels = build_labels(
+        numbered.ids, numbered.tag_ids, numbered.nodes[0], numbered.tags, source.context
+    )
     if repeats := len(numbered.tags) - len(labels.pairs):
         source.warn(f"Left out repeated labels ({repeats:,}).")
     return labels

@@ -1,6 +1,6 @@
 """What the formats produce: rows of names, and those rows with numbers for names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.columns import Column
 from gpu_core.data.readers.lines import Lines, lengths
 from gpu_core.data.readers.source import Source, past_limit
 from gpu_core.data.readers.vocabulary import Vocabulary
+from gpu_core.data.spool import Spool
 
 NODE_ROLES = {
     "graph": ("source", "target"),
@@ -47,46 +49,48 @@ class Rows:
 @dataclass(frozen=True)
 class Numbered:
     ids: pa.Array
-    nodes: np.ndarray
-    """A column for each of the `NODE_ROLES`."""
+    nodes: Sequence[Column]
+    """One for each of the `NODE_ROLES`."""
 
     tag_ids: pa.Array
-    tags: np.ndarray
+    tags: Column
     edge_weights: "EdgeWeights"
-    lone_nodes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
-    times: np.ndarray | None = None
+    lone_nodes: Column = field(default_factory=lambda: np.empty(0, np.int32))
+    times: Column | None = None
+
+    def __len__(self) -> int:
+        return len(self.nodes[0])
 
     @classmethod
-    def of_edges(cls, ids: pa.Array, nodes: np.ndarray, weights: "EdgeWeights") -> "Numbered":
+    def of_edges(cls, ids: pa.Array, nodes: Sequence[Column], weights: "EdgeWeights") -> "Numbered":
         return cls(ids, nodes, pa.array([], pa.string()), np.empty(0, np.int32), weights)
 
 
 class EdgeWeights:
     """The weights of a file's edges, gathered block by block."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: Source) -> None:
         self.total = 0.0
+        self.zeros = 0
         self.in_file = False
-        self._parts: list[np.ndarray] = []
+        self._source = source
+        self._spool = Spool(source.context, np.float32)
 
-    def add(self, source: Source, lines: Lines, weights: np.ndarray | None) -> None:
+    @property
+    def column(self) -> Column | None:
+        return self._spool if self.in_file else None
+
+    def add(self, lines: Lines, weights: np.ndarray | None) -> None:
         if weights is None:
             self.total += len(lines)
-            self._parts.append(np.broadcast_to(np.float32(1), len(lines)))
+            self._spool.repeat(1, len(lines))
             return
         self.total += float(weights.sum())
         self.in_file = True
         zero = weights == 0
-        lines.totals(source, zero, _WEIGHTLESS[source.kind])
-        lightest = np.finfo(np.float32).tiny
-        self._parts.append(np.where(zero, 0, np.maximum(weights, lightest)).astype(np.float32))
-
-    def first(self, count: int) -> np.ndarray:
-        return np.concatenate([part[:count] for part in self._parts])[:count]
-
-    def take(self) -> np.ndarray | None:
-        parts, self._parts = self._parts, []
-        return np.concatenate(parts) if self.in_file else None
+        self.zeros += int(np.count_nonzero(zero))
+        lines.totals(self._source, zero, _WEIGHTLESS[self._source.kind])
+        self._spool.append(np.where(zero, 0, np.maximum(weights, np.finfo(np.float32).tiny)))
 
 
 def interleave(first: pa.Array, second: pa.Array) -> pa.Array:
@@ -96,10 +100,13 @@ def interleave(first: pa.Array, second: pa.Array) -> pa.Array:
 
 def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
     roles = NODE_ROLES[source.kind]
-    weights = EdgeWeights()
-    lone_nodes, times = [], []
-    with ThreadPoolExecutor(1) as executor:
-        nodes, tags = Vocabulary(executor), Vocabulary(executor)
+    weights, times = EdgeWeights(source), Spool(source.context, np.float64)
+    lone_nodes = []
+    with ThreadPoolExecutor(source.context.threads) as executor:
+        nodes, tags = (
+            Vocabulary(executor, source.context, width, source.upload_bytes)
+            for width in (len(roles), 1)
+        )
         for rows in blocks:
             if source.kind == "labels":
                 rows = _without_unlabelled(source, _one_label_a_row(source, rows))
@@ -112,15 +119,14 @@ def number_rows(source: Source, blocks: Iterable[Rows]) -> Numbered:
                 lone_nodes.append(rows.lone_nodes)
             if rows.times is not None:
                 times.append(rows.times)
-            weights.add(source, rows.lines, rows.weights)
+            weights.add(rows.lines, rows.weights)
+        numbers, (tag_numbers,) = nodes.take_numbers(), tags.take_numbers()
         for names in lone_nodes:
             nodes.add(names)
-        ids, numbers = nodes.finish()
-        tag_ids, tag_numbers = tags.finish()
+        (lone,) = nodes.take_numbers()
+    ids, tag_ids = nodes.take_names(), tags.take_names()
     pa.default_memory_pool().release_unused()
-    numbers, lone = np.split(numbers, [len(numbers) - sum(map(len, lone_nodes))])
-    numbers, when = numbers.reshape(-1, len(roles)), np.concatenate(times) if times else None
-    return Numbered(ids, numbers, tag_ids, tag_numbers, weights, lone, when)
+    return Numbered(ids, numbers, tag_ids, tag_numbers, weights, lone, times or None)
 
 
 def check_name_lengths(source: Source, lines: Lines, sizes: np.ndarray) -> None:

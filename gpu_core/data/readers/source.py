@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 from uuid import uuid4
 
+from gpu_core.data.context import IN_MEMORY, BuildContext
 from gpu_core.data.readers.containers import COMPRESSIONS, SIGNATURE_BYTES, container_of
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.streams import read_parts
@@ -74,20 +75,19 @@ class Source:
     options: ReadOptions
     limits: ReadLimits
     check_size: Callable[[int], None] | None = None
-    scratch: Path | None = None
-    """Where temporary files go."""
-
+    context: BuildContext = IN_MEMORY
     members: Collection[str] = ()
     """Of an archive, those that are read."""
 
     read_as: dict[str, Any] = field(default_factory=dict)
     declares_directed: bool = False
+    fraction_read: float = 0
     _notes: list[str] = field(default_factory=list)
     _tallies: dict[str, tuple[int, str]] = field(default_factory=dict)
     _folder: TemporaryDirectory[str] | None = None
 
     def __post_init__(self) -> None:
-        self._upload_bytes = self.path.stat().st_size
+        self.upload_bytes = self.path.stat().st_size
 
     @cached_property
     def start(self) -> bytes:
@@ -132,7 +132,17 @@ class Source:
     def parts(self) -> Generator[tuple[str, io.BufferedReader]]:
         """The name and the decompressed bytes of each member, or those of the file itself."""
         with self.path.open("rb") as stored:
-            yield from read_parts(stored, self.members, self.check_decompressed)
+            file_bytes = max(self.path.stat().st_size, 1)
+
+            def note_size(size: int) -> None:
+                self.check_decompressed(size)
+                self.fraction_read = stored.tell() / file_bytes
+
+            yield from read_parts(stored, self.members, note_size)
+
+    def report_progress(self) -> None:
+        """For the pass that reads the rows, and not for a look at the first ones."""
+        self.context.on_progress("read", min(self.fraction_read, 1))
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
@@ -178,7 +188,7 @@ class Source:
 
     def _new_path(self) -> Path:
         """Never named after a member, whose name could lead anywhere."""
-        self._folder = self._folder or TemporaryDirectory(dir=self.scratch)
+        self._folder = self._folder or TemporaryDirectory(dir=self.context.scratch)
         return Path(self._folder.name, uuid4().hex)
 
     def warn(self, message: str) -> None:
@@ -209,7 +219,7 @@ class Source:
         """`what` takes at least `size` bytes in the dataset, however short the file is."""
         if self.check_size:
             self.check_size(size)
-        file_size = self._upload_bytes
+        file_size = self.upload_bytes
         if size > max(_ALWAYS_DECLARES_UP_TO, self.limits.expansion * file_size):
             what += f", whose nodes would take {size // file_size:,} times the file's size"
             remedy = " Or correct the size, or upload only the edges, as a table."
@@ -220,6 +230,6 @@ class Source:
         if size > limits.decompressed_bytes:
             what = f"The file holds {size:,} bytes or more"
             raise InputError(past_limit(what, "decompressed_bytes", limits.decompressed_bytes))
-        if size > max(_ALWAYS_EXPANDS_TO, limits.expansion * self._upload_bytes):
-            what = f"The file expands to {size // self._upload_bytes:,} times its size or more"
+        if size > max(_ALWAYS_EXPANDS_TO, limits.expansion * self.upload_bytes):
+            what = f"The file expands to {size // self.upload_bytes:,} times its size or more"
             raise InputError(past_limit(what, "expansion", limits.expansion))

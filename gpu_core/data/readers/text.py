@@ -69,6 +69,8 @@ def read_blocks(
                 text = text.replace("\0", "\ufffd") if allow_nul else text
                 block = Block(line, _as_utf8(text, line, parts, encoding), parts)
                 _check_line_lengths(block, source.limits.line_bytes)
+                if characters is None:
+                    source.report_progress()
                 yield block
                 line += int(np.count_nonzero(_line_feeds(block)))
     except UnicodeError as error:

@@ -1,21 +1,40 @@
 """Numbers for names, in order of first appearance.
 
 Among millions of names, Arrow's dictionary encoding waits on a cache miss for each one. So names
-are dealt into shards whose hash tables stay in cache, which more than pays for the dealing.
+are dealt into shards by their hashes. A shard's table stays in cache, and each core takes a shard.
 """
 
 from concurrent.futures import Executor, Future
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BATCH_BYTES = 2**26
-SHARDS = 32
+from gpu_core.data.context import BuildContext
+from gpu_core.data.spool import SpooledColumns
+from gpu_core.spec.counts import MAX_NODES
+from gpu_core.spec.errors import InputError
 
-Part = tuple[pa.LargeStringArray, np.ndarray]
-"""Names, and their positions in the batch."""
+BATCH_BYTES = 2**28
+DEALT_BYTES = 2**22
+FEWEST_SHARDS = 1
+
+_MOST_BATCH_BYTES = 2**33  # so that positions fit int32
+_MOST_SHARDS = 256
+_FILE_BYTES_A_SHARD = 2**18
+_BYTES_A_NAME = 12  # beside its text: its position, its row in the shard, and its number
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
+
+
+class _Dealt(NamedTuple):
+    """A stretch of a batch, in the order of the shards. `positions` are in the batch."""
+
+    names: pa.LargeStringArray
+    positions: np.ndarray
+    counts: np.ndarray
+    """Of each shard's names."""
 
 
 class _Shard:
@@ -23,90 +42,144 @@ class _Shard:
         self.names = pa.array([], pa.large_string())
         self.numbers = np.empty(0, np.int32)
 
-    def encode(self, parts: list[Part]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The parts' positions, their rows in `names`, and where each new name first appears."""
+    def encode(self, parts: list[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the parts' names in `names`, and where each new one first appears."""
         known = len(self.names)
-        positions = np.concatenate([part[1] for part in parts])
         # Arrow cannot add to a dictionary, but leading with the known names has that effect.
-        encoded = pc.dictionary_encode(pa.concat_arrays([self.names, *(part[0] for part in parts)]))
+        encoded = pc.dictionary_encode(pa.concat_arrays([self.names, *parts]))
         self.names = encoded.dictionary
         rows = encoded.indices.to_numpy()[known:]
-        firsts = np.searchsorted(np.maximum.accumulate(rows), np.arange(known, len(self.names)))
-        return positions, rows, positions[firsts]
+        new_rows = np.arange(known, len(self.names), dtype=np.int32)
+        return rows, np.searchsorted(np.maximum.accumulate(rows), new_rows)
 
 
 class Vocabulary:
-    """Encodes in batches, beside the parsing, so that all rows' text is never held at once."""
+    """Encodes in batches, so that all rows' text is never held at once.
 
-    def __init__(self, executor: Executor) -> None:
+    Each row has `width` names. `file_bytes` hints at how many there will be.
+    """
+
+    def __init__(
+        self, executor: Executor, context: BuildContext, width: int, file_bytes: int
+    ) -> None:
         self._executor = executor
-        self._shards = [_Shard() for _ in range(SHARDS)]
-        self._numbers: list[np.ndarray] = []
-        self._running: Future[None] | None = None
-        self._known_bytes = 0
-        self._begin_batch()
+        self._context = context
+        # Users and items, with one name a row each, share what a graph's two ends have.
+        self._room = min(context.working_bytes * width // 2, _MOST_BATCH_BYTES)
+        count = min(file_bytes // _FILE_BYTES_A_SHARD + 1, _MOST_SHARDS)
+        self._shards = [_Shard() for _ in range(max(count, FEWEST_SHARDS))]
+        self._columns = SpooledColumns(context, width)
+        self._waiting: list[pa.Array] = []
+        self._batch: list[Future[_Dealt]] = []
+        self._waiting_bytes = self._batch_bytes = self._batch_names = self._known_bytes = 0
 
     def add(self, names: pa.Array) -> None:
-        """No name may be empty."""
         if not len(names):
             return
-        names = names.cast(pa.large_string())
-        shards = _byte_sums(names) % SHARDS
-        order = np.argsort(shards, kind="stable").astype(np.int32)
-        dealt, positions = names.take(order), order + self._waiting_count
-        bounds = np.searchsorted(shards[order], np.arange(SHARDS + 1, dtype=np.uint8))
-        for parts, (start, end) in zip(self._waiting, pairwise(bounds.tolist()), strict=True):
-            if start < end:
-                parts.append((dealt[start:end], positions[start:end]))
-        self._waiting_count += len(names)
-        self._waiting_bytes += names.nbytes
-        # Each batch encodes the known names again, so it must outgrow them for linear time.
-        outgrown = self._waiting_bytes > max(BATCH_BYTES, 3 * self._known_bytes)
-        if outgrown or self._waiting_count > 2**30:
-            self._start_encoding()
+        self._waiting.append(names)
+        self._waiting_bytes += names.nbytes + _BYTES_A_NAME * len(names)
+        if self._waiting_bytes < DEALT_BYTES:
+            return
+        self._deal()
+        # Each batch encodes the known names again, so it should outgrow them for linear time.
+        if self._batch_bytes > min(max(BATCH_BYTES, 8 * self._known_bytes), self._room):
+            self._encode()
 
-    def finish(self) -> tuple[pa.LargeStringArray, np.ndarray]:
-        """The distinct names, and the number of each name that was added."""
-        self._start_encoding().result()
+    def take_numbers(self) -> SpooledColumns:
+        """Of the rows so far. Those that are added afterwards have one name each."""
+        self._deal()
+        self._encode()
+        columns, self._columns = self._columns, SpooledColumns(self._context, 1)
+        return columns
+
+    def take_names(self) -> pa.LargeStringArray:
+        """The distinct ones, by their numbers. Comes last."""
         names = pa.concat_arrays([shard.names for shard in self._shards])
         order = _inverse(np.concatenate([shard.numbers for shard in self._shards]))
-        numbers = np.concatenate(self._numbers)
-        self._shards, self._numbers = [], []
-        return names.take(order), numbers
+        self._shards = []
+        pa.default_memory_pool().release_unused()
+        return names.take(order)
 
-    def _begin_batch(self) -> None:
-        self._waiting: list[list[Part]] = [[] for _ in range(SHARDS)]
-        self._waiting_count = self._waiting_bytes = 0
+    def _deal(self) -> None:
+        if self._waiting:
+            work = _deal, self._waiting, self._batch_names, len(self._shards)
+            self._batch.append(self._executor.submit(*work))
+            self._batch_names += sum(map(len, self._waiting))
+            self._batch_bytes += self._waiting_bytes
+            self._waiting, self._waiting_bytes = [], 0
 
-    def _start_encoding(self) -> Future[None]:
-        if self._running:
-            self._running.result()
-        self._running = self._executor.submit(self._encode, self._waiting, self._waiting_count)
-        self._begin_batch()
-        return self._running
+    def _encode(self) -> None:
+        """A name's place is where dealing has put it, and its position where it was before."""
+        if not self._batch:
+            return
+        names, positions, counts = zip(*(dealt.result() for dealt in self._batch), strict=True)
+        self._batch, self._batch_bytes, self._batch_names = [], 0, 0
+        position_at, lengths = np.concatenate(positions), np.stack(counts)  # [stretches, shards]
+        starts = (np.cumsum(lengths) - lengths.ravel()).reshape(lengths.shape)
+        known = sum(len(shard.numbers) for shard in self._shards)
+        del positions
 
-    def _encode(self, batch: list[list[Part]], count: int) -> None:
-        busy = [(shard, parts) for shard, parts in zip(self._shards, batch, strict=True) if parts]
-        found = [(shard, *shard.encode(parts)) for shard, parts in busy]
-        del busy, batch[:]
-        firsts = np.concatenate([np.empty(0, np.int32), *(each[-1] for each in found)])
-        fresh = _inverse(np.argsort(firsts)) + sum(len(shard.numbers) for shard in self._shards)
-        numbers = np.empty(count, np.int32)
-        for shard, positions, rows, its_firsts in found:
-            its_fresh, fresh = np.split(fresh, [len(its_firsts)])
-            shard.numbers = np.concatenate([shard.numbers, its_fresh])
-            numbers[positions] = shard.numbers[rows]
-        self._numbers.append(numbers)
+        def encode(shard: _Shard, its_starts: np.ndarray, its_lengths: np.ndarray) -> tuple:
+            within = (its_starts - starts[:, 0]).tolist()
+            parts = list(map(pa.Array.slice, names, within, its_lengths.tolist()))
+            rows, firsts = shard.encode(parts)
+            return rows, position_at[_ranges(its_starts, its_lengths)[firsts]]
+
+        found = list(self._executor.map(encode, self._shards, starts.T, lengths.T))
+        names = ()
+        order = np.argsort(np.concatenate([firsts for _, firsts in found]), kind="stable")
+        if known + len(order) > MAX_NODES:
+            raise InputError(f"The file has over {MAX_NODES:,} distinct ids. Upload a part of it.")
+        fresh = np.split(known + _inverse(order), np.cumsum([len(firsts) for _, firsts in found]))
+        numbers = np.empty(len(position_at), np.int32)
+
+        def number(index: int) -> None:
+            shard, (rows, _) = self._shards[index], found[index]
+            shard.numbers = np.concatenate([shard.numbers, fresh[index]])
+            numbers[_ranges(starts[:, index], lengths[:, index])] = shard.numbers.take(rows)
+
+        def put_back(start: int, length: int) -> None:
+            stretch = slice(start, start + length)
+            numbers[position_at[stretch]] = numbers[stretch].copy()
+
+        list(self._executor.map(number, range(len(self._shards))))
+        found.clear()
+        list(self._executor.map(put_back, starts[:, 0], lengths.sum(axis=1)))
+        self._columns.add(numbers)
         self._known_bytes = sum(shard.names.nbytes for shard in self._shards)
-
-
-def _byte_sums(names: pa.LargeStringArray) -> np.ndarray:
-    _, offsets, data = names.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[names.offset :][: len(names) + 1]
-    return np.add.reduceat(np.frombuffer(data, np.uint8, bounds[-1]), bounds[:-1], dtype=np.uint8)
 
 
 def _inverse(permutation: np.ndarray) -> np.ndarray:
     inverse = np.empty(len(permutation), np.int32)
-    inverse[permutation] = np.arange(len(permutation))
+    inverse[permutation] = np.arange(len(permutation), dtype=np.int32)
     return inverse
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The numbers of each range in turn."""
+    return np.repeat(starts + lengths - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def _deal(parts: list[pa.Array], first_position: int, shard_count: int) -> _Dealt:
+    names = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
+    shards = ((_hashes(names) >> 32) * shard_count >> 32).astype(np.uint8)
+    order = np.argsort(shards, kind="stable").astype(np.int32)
+    counts = np.bincount(shards, minlength=shard_count)
+    return _Dealt(names.take(order), order + first_position, counts)
+
+
+def _hashes(names: pa.LargeStringArray) -> np.ndarray:
+    """Fibonacci hashing, eight bytes at a time. The high bits are the well mixed ones."""
+    _, offsets, data = names.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[names.offset :][: len(names) + 1]
+    text = np.pad(np.frombuffer(data, np.uint8, bounds[-1]), (0, 8))
+    words = np.ndarray(len(text) - 7, "<u8", text, strides=[1])  # one starts at each byte
+    starts, left = bounds[:-1], np.diff(bounds)
+    hashes = (words[starts] & _LOW_BYTES.take(left, mode="clip")) * _GOLDEN_RATIO
+    longer, done = np.flatnonzero(left > 8), 8
+    while len(longer):
+        rest = left[longer] - done
+        word = words[starts[longer] + done] & _LOW_BYTES.take(rest, mode="clip")
+        hashes[longer] = (hashes[longer] + word) * _GOLDEN_RATIO
+        longer, done = longer[rest > 8], done + 8
+    return hashes

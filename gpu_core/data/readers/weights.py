@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from gpu_core.data.columns import Column, chunks
 from gpu_core.data.readers.decimals import NumberParser
 from gpu_core.data.readers.lines import Lines
 from gpu_core.data.readers.source import Source
@@ -32,14 +33,16 @@ class WeightParser(NumberParser):
         return weights
 
 
-def warn_of_ratings(source: Source, weights: np.ndarray) -> None:
+def warn_of_ratings(source: Source, weights: Column) -> None:
     """Counts are small whole numbers too, but among those the smallest is the commonest."""
-    if weights.max() > 10 or (2 * weights % 1).any():
-        return
-    halves = np.bincount((2 * weights).astype(np.uint8))
+    halves = np.zeros(21, np.int64)
+    for chunk in chunks(weights):
+        if chunk.max() > 10 or (2 * chunk % 1).any():
+            return
+        halves += np.bincount((2 * chunk[chunk > 0]).astype(np.uint8), minlength=len(halves))
     heading = str(source.read_as.get("columns", {}).get("weight", "")).lower()
     is_named_so = "rat" in heading or "star" in heading
-    if np.count_nonzero(halves) > 1 and (is_named_so or halves.argmax() > 2 * weights.min()):
+    if np.count_nonzero(halves) > 1 and (is_named_so or halves.argmax() > (halves > 0).argmax()):
         source.warn(
             "The weights look like ratings. A weight is the confidence that the user likes the "
             "item, so a low rating counts as weak liking, not as dislike. Remove such rows if "

@@ -21,12 +21,15 @@ def arrow_batches(source: Source, _: list[str] | None) -> Generator[Batch]:
             with pa.OSFile(str(path)) as file:
                 if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
                     reader = pa.ipc.open_file(file)
-                    batches = map(reader.get_batch, range(reader.num_record_batches))
+                    count = reader.num_record_batches
+                    batches = ((reader.get_batch(at), (at + 1) / count) for at in range(count))
                 else:
                     file.seek(0)
-                    batches = pa.ipc.open_stream(file)
-                for rows in batches:
+                    batches = ((it, file.tell() / file.size()) for it in pa.ipc.open_stream(file))
+                for rows, fraction in batches:
                     rows.validate(full=True)
+                    if len(source.members) < 2:  # of several, the place in the archive counts
+                        source.fraction_read = fraction
                     yield Batch(part, rows)
         except (pa.ArrowException, OSError, ValueError) as error:
             what = excerpt(part) if part else "The file"

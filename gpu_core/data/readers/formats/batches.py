@@ -18,6 +18,7 @@ from gpu_core.data.readers.lines import Lines
 from gpu_core.data.readers.roles import RowParser
 from gpu_core.data.readers.rows import NODE_ROLES, Rows, interleave
 from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.threads import map_ahead
 from gpu_core.spec.errors import InputError
 
 
@@ -36,15 +37,21 @@ def read_typed_table(read: ReadBatches, source: Source, _: object) -> Iterator[R
     table = sample_of(source, first_batch(read, source))
     chosen = choose_columns(source, table)
     names = {role: (table.names or [])[index] for role, index in chosen.items()}
-    parser, part, done = RowParser(source), "", 0
-    for batch in _checked(source, read(source, list(names.values()))):
-        part, done = batch.part, done if batch.part == part else 0
+
+    def convert(batch: Batch) -> tuple[str, pa.Array, pa.Array, dict[str, pa.Array]]:
         rows = _with_partition(batch)
-        columns = {role: _column(rows, part, name, role) for role, name in names.items()}
+        columns = {role: _column(rows, batch.part, name, role) for role, name in names.items()}
         nodes = [columns.pop(role) for role in NODE_ROLES[source.kind]]
-        lines = Lines(nodes[0], done + 1 + np.arange(len(rows)), "row", [(1, part)])
-        done += len(rows)
-        yield parser.parse(lines, interleave(*nodes) if len(nodes) > 1 else nodes[0], columns)
+        return batch.part, nodes[0], interleave(*nodes) if len(nodes) > 1 else nodes[0], columns
+
+    batches = _checked(source, read(source, list(names.values())))
+    parser, previous, done = RowParser(source), "", 0
+    for part, shown, nodes, others in map_ahead(convert, batches, size=lambda it: it.rows.nbytes):
+        previous, done = part, done if part == previous else 0
+        lines = Lines(shown, done + 1 + np.arange(len(shown)), "row", [(1, part)])
+        done += len(lines)
+        source.report_progress()
+        yield parser.parse(lines, nodes, others)
 
 
 def first_batch(read: ReadBatches, source: Source) -> pa.RecordBatch:

@@ -2,13 +2,14 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gpu_core.data.columns import Column, Mapped
 from gpu_core.data.readers.bipartite import SIDES, with_prefix
 from gpu_core.data.readers.cells import BLANKS, Cells, read_cells
 from gpu_core.data.readers.lines import Lines, matches
@@ -16,6 +17,7 @@ from gpu_core.data.readers.rows import EdgeWeights, Numbered
 from gpu_core.data.readers.source import Source, past_limit, unreadable
 from gpu_core.data.readers.text import Block, read_blocks
 from gpu_core.data.readers.weights import WeightParser
+from gpu_core.data.spool import SpooledColumns
 from gpu_core.spec.errors import GraphkilnError, InputError
 
 BANNER = re.compile(rb"(?i)\s*%+ ?MatrixMarket\b([^\n]*)")
@@ -51,21 +53,20 @@ def read_matrix_market(source: Source, head: list[Block]) -> Numbered:
     check_shape(source, rows, columns)
     source.declares_directed = form[2] == "general" and not _has_two_sides(source, rows, columns)
 
-    parts, weights, parser = [], EdgeWeights(), WeightParser(source)
+    ends = SpooledColumns(source.context, 2)
+    weights, parser = EdgeWeights(source), WeightParser(source)
     width = 2 if form[1] == "pattern" else 3
     for cells in chain([first.select(np.arange(len(first)) > 0)], blocks):
         cells.lines.refuse(cells.widths != width, f"a {form[1]} entry has {width} numbers.")
-        parts.append(
-            node_numbers(cells.columns([0, 1]), cells.lines, (rows, columns)).reshape(-1, 2)
-        )
+        ends.add(node_numbers(cells.columns([0, 1]), cells.lines, (rows, columns)))
         weighted = width == 3 and source.options.weight != "none"
         values = parser.parse(cells.column(2), cells.lines) if weighted else None
-        weights.add(source, cells.lines, values)
-    if (found := sum(map(len, parts))) != count:
+        weights.add(cells.lines, values)
+    if (found := len(ends[0])) != count:
         raise first.lines.error(
             0, f"it declares {count:,} entries, but {found:,} follow. Is the file complete?"
         )
-    return _numbered(source, np.concatenate(parts), (rows, columns), weights, first_id=1)
+    return _numbered(source, ends, (rows, columns), weights, first_id=1)
 
 
 def load_npz(source: Source) -> Any:
@@ -95,15 +96,14 @@ def load_npz(source: Source) -> Any:
 
 def read_npz(source: Source, _: list[Block]) -> Numbered:
     matrix = load_npz(source)
-    values, weights, parser = matrix.data, EdgeWeights(), WeightParser(source)
+    values, weights, parser = matrix.data, EdgeWeights(source), WeightParser(source)
     step = 2**20
     weighted = source.options.weight != "none" and bool((values != 1).any())
     for start in range(0, len(values), step):
         part = slice(start, start + step)
         lines = _MatrixEntries(pa.array(values[part]), matrix.row[part], "row")
-        weights.add(source, lines, parser.parse(lines.text, lines) if weighted else None)
-    nodes = np.stack([matrix.row, matrix.col], axis=1).astype(np.int32, copy=False)
-    return _numbered(source, nodes, matrix.shape, weights, first_id=0)
+        weights.add(lines, parser.parse(lines.text, lines) if weighted else None)
+    return _numbered(source, [matrix.row, matrix.col], matrix.shape, weights, first_id=0)
 
 
 class _MatrixEntries(Lines):
@@ -142,20 +142,24 @@ def check_shape(source: Source, rows: int, columns: int) -> None:
 
 
 def _numbered(
-    source: Source, nodes: np.ndarray, shape: tuple[int, int], weights: EdgeWeights, first_id: int
+    source: Source,
+    ends: Sequence[Column],
+    shape: tuple[int, int],
+    weights: EdgeWeights,
+    first_id: int,
 ) -> Numbered:
-    if not len(nodes):
+    if not len(ends[0]):
         raise source.empty()
     row_ids, column_ids = (
         pa.array(np.arange(first_id, first_id + count, dtype=np.int32)) for count in shape
     )
     ids = row_ids.cast(pa.large_string())
     if source.kind == "labels":  # a row or a column may be empty, but no id is without a pair
-        (rows, at_row), (tags, at_tag) = (np.unique(end, return_inverse=True) for end in nodes.T)
+        (rows, at_row), (tags, at_tag) = (np.unique(it[:], return_inverse=True) for it in ends)
         tag_ids = column_ids.take(tags).cast(pa.large_string())
-        return Numbered(ids.take(rows), at_row[:, None], tag_ids, at_tag, weights)
+        return Numbered(ids.take(rows), [at_row], tag_ids, at_tag, weights)
     if source.kind == "interactions":
-        return Numbered(ids, nodes[:, :1], column_ids.cast(pa.large_string()), nodes[:, 1], weights)
+        return Numbered(ids, ends[:1], column_ids.cast(pa.large_string()), ends[1], weights)
     if _has_two_sides(source, *shape):
         if source.options.bipartite:
             spaces, source.read_as["bipartite"] = SIDES, True
@@ -167,5 +171,5 @@ def _numbered(
             )
         sides = map(with_prefix, spaces, (ids, column_ids.cast(pa.large_string())))
         ids = pa.concat_arrays(list(sides))
-        nodes[:, 1] += shape[0]
-    return Numbered.of_edges(ids, nodes, weights)
+        ends = [ends[0], Mapped(ends[1], lambda columns: columns + shape[0])]
+    return Numbered.of_edges(ids, ends, weights)

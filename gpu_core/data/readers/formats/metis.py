@@ -11,6 +11,7 @@ from gpu_core.data.readers.rows import EdgeWeights, Numbered
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import Block, read_blocks, split_lines
 from gpu_core.data.readers.weights import WeightParser
+from gpu_core.data.spool import SpooledColumns
 from gpu_core.spec.errors import InputError
 
 COUNTS = re.compile(
@@ -32,7 +33,8 @@ def read_metis(source: Source, head: list[Block]) -> Numbered:
         )
     count, edges, own, step = declared_shape(start)
     check_shape(source, count, count)
-    ends, weights, parser, done, found = [], EdgeWeights(), WeightParser(source), 0, 0
+    ends, done, found = SpooledColumns(source.context, 2), 0, 0
+    weights, parser = EdgeWeights(source), WeightParser(source)
     for block in read_blocks(source):
         cells = split_cells(split_lines(block), BLANKS, markers=True)
         cells = cells.select(~cells.marked & (cells.lines.numbers > start[0].count(b"\n")))
@@ -46,15 +48,15 @@ def read_metis(source: Source, head: list[Block]) -> Numbered:
         found += len(pairs)
         # Each edge is listed from both of its ends.
         kept = (pairs[:, 0] <= pairs[:, 1]) | source.directed
-        ends.append(pairs[kept])
+        ends.add(pairs[kept])
         lines, values = lines.select(kept), None
         if step == 2 and source.options.weight != "none" and len(lines):
             values = parser.parse(listed.take(firsts[kept] + 1), lines)
-        weights.add(source, lines, values)
+        weights.add(lines, values)
     if found != 2 * edges:
         raise InputError(
             f"The METIS file declares {edges:,} edges, each listed from both ends, but has "
             f"{found:,} neighbours. Is the file complete?"
         )
     ids = pa.array(np.arange(1, count + 1)).cast(pa.large_string())
-    return Numbered.of_edges(ids, np.concatenate(ends), weights)
+    return Numbered.of_edges(ids, ends, weights)

@@ -18,13 +18,14 @@ from gpu_core.data.readers.rows import EdgeWeights, Numbered, check_name_lengths
 from gpu_core.data.readers.source import Source
 from gpu_core.data.readers.text import read_blocks
 from gpu_core.data.readers.weights import WeightParser
+from gpu_core.data.spool import SpooledColumns
 from gpu_core.spec.errors import InputError
 
 
 def read_pajek(source: Source, _: object) -> Numbered:
-    count, ends, headings = 0, [], set()
+    count, ends, headings = 0, SpooledColumns(source.context, 2), set()
     labels: dict[int, str] = {}
-    weights, parser = EdgeWeights(), WeightParser(source)
+    weights, parser = EdgeWeights(source), WeightParser(source)
     for heading, cells in _sections(source):
         if heading == "" and not count:
             cells.lines.refuse(
@@ -44,21 +45,21 @@ def read_pajek(source: Source, _: object) -> Numbered:
                 given = cells.column(2)
                 if (is_weight := matches(given, r"^[-+.\d]")).any():  # or an attribute's name
                     values = parser.parse(pc.if_else(is_weight, given, "1"), lines)
-            ends.append(node_numbers(text, lines, count).reshape(-1, 2))
-            weights.add(source, lines, values)
+            ends.add(node_numbers(text, lines, count))
+            weights.add(lines, values)
             headings.add(heading.removesuffix("list"))
         else:
             raise cells.lines.error(
                 0, "only one Pajek network's edges and arcs are read. Remove it."
             )
-    if not ends:
+    if not headings:
         raise InputError("The Pajek file has no edges. Check that it is the right file.")
     if len(headings) > 1 and source.options.directed is None:
         raise InputError(
             "The Pajek file has both edges and arcs. Set the `directed` option to read them alike."
         )
     source.declares_directed = "arcs" in headings
-    return Numbered.of_edges(_ids(source, labels, count), np.concatenate(ends), weights)
+    return Numbered.of_edges(_ids(source, labels, count), ends, weights)
 
 
 def _sections(source: Source) -> Iterator[tuple[str, Cells]]:

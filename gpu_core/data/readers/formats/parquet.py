@@ -19,7 +19,11 @@ def parquet_batches(source: Source, columns: list[str] | None) -> Generator[Batc
     for part, path in source.files():
         with open_parquet(source, path, part) as file:
             present = columns and [name for name in file.schema_arrow.names if name in columns]
+            done, count = 0, file.metadata.num_rows
             for rows in file.iter_batches(_BATCH_ROWS if columns else SAMPLE_ROWS, columns=present):
+                done += len(rows)
+                if len(source.members) < 2:  # of several, the place in the archive counts
+                    source.fraction_read = done / max(count, 1)
                 yield Batch(part, rows)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.columns import Column, slices
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source, excerpt
 
@@ -14,7 +15,7 @@ def warn_of_misreadings(source: Source, numbered: Numbered) -> None:
         _warn_of_lookalikes(source, ids)
     if source.kind == "labels":
         _warn_of_labels(source, numbered.tag_ids, len(numbered.tags))
-    is_table = source.read_as["format"] in ("table", "xlsx") and len(numbered.nodes) > 1
+    is_table = source.read_as["format"] in ("table", "xlsx") and len(numbered) > 1
     if is_table and source.options.header is None and not source.read_as["header"]:
         _warn_of_first_row(source, numbered)
 
@@ -59,18 +60,24 @@ def _warn_of_lookalikes(source: Source, ids: pa.Array) -> None:
 
 
 def _warn_of_first_row(source: Source, numbered: Numbered) -> None:
-    first = numbered.nodes[0]
+    first = np.concatenate([column[:1] for column in numbered.nodes])
     cells = numbered.ids.take(first).to_pylist()
     advice = "set the `header` option to true."
     if all(cell.isdecimal() and len(cell) < 19 for cell in cells):
-        counts_edges = source.kind == "graph" and 2 < int(cells[1]) == len(numbered.nodes) - 1
+        counts_edges = source.kind == "graph" and 2 < int(cells[1]) == len(numbered) - 1
         if counts_edges and 0 <= len(numbered.ids) - int(cells[0]) <= 2:
             source.warn(f"The first row was read as an edge. If it gives counts, {advice}")
         return
     # Names are numbered as they appear, so the first row has the lowest numbers.
-    alone = source.kind == "labels" or numbered.nodes[1:].min() > first.max()
-    if alone and np.count_nonzero(numbered.tags == 0) <= 1:
+    columns = [] if source.kind == "labels" else numbered.nodes
+    shares = any(_recurs(column, first.max()) for column in columns)
+    if not shares and not _recurs(numbered.tags, 0):
         source.warn(
             f"The first row, with {excerpt(cells[0])}, was read as data, but shares nothing with "
             f"other rows. If it names the columns, {advice}"
         )
+
+
+def _recurs(column: Column, highest: int) -> bool:
+    """Whether a number up to `highest` is in a row after the first."""
+    return any(column[rows].min() <= highest for rows in slices(len(column), start=1))

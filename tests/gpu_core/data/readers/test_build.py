@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from gpu_core.data.context import BuildContext
 from gpu_core.data.readers.build import build_graph, build_interactions, build_triples
 
 
@@ -14,8 +15,15 @@ def names(count):
 @pytest.fixture(autouse=True, params=[63, 14])
 def key_bits(request, monkeypatch):
     """With few bits in a key, small inputs go the ways of huge ones."""
-    monkeypatch.setattr("gpu_core.data.readers.build.KEY_BITS", request.param)
-    monkeypatch.setattr("gpu_core.data.readers.build._CHUNK", 50)
+    monkeypatch.setattr("gpu_core.data.sorting.KEY_BITS", request.param)
+    monkeypatch.setattr("gpu_core.data.columns.CHUNK_ROWS", 50)
+
+
+@pytest.fixture(autouse=True, params=[1000, 20])
+def rows_at_once(request, monkeypatch):
+    """One sorted run, and many."""
+    monkeypatch.setattr(BuildContext, "rows_at_once", lambda *_: request.param)
+    monkeypatch.setattr("gpu_core.data.sorting.INDEX_STEP", 3)
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -3,18 +3,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
+from gpu_core.data.context import IN_MEMORY
 from gpu_core.data.readers.vocabulary import Vocabulary
 
 
 def test_names_are_numbered_as_they_first_appear_across_batches(small_blocks):
     rng = random.Random(0)
     added = []
-    with ThreadPoolExecutor(1) as executor:
-        vocabulary = Vocabulary(executor)
+    with ThreadPoolExecutor(3) as executor:
+        vocabulary = Vocabulary(executor, IN_MEMORY, 1, 0)
         for _ in range(60):
-            names = [f"é{rng.randrange(500)}" for _ in range(rng.randrange(80))]
+            names = [
+                "é" * rng.randrange(12) + str(rng.randrange(40)) for _ in range(rng.randrange(80))
+            ]
             vocabulary.add(pa.array(["unused", *names], pa.large_string())[1:])
             added += names
-        ids, numbers = vocabulary.finish()
+        (numbers,) = vocabulary.take_numbers()
+    ids = vocabulary.take_names()
     assert ids.to_pylist() == list(dict.fromkeys(added))
-    assert ids.take(numbers).to_pylist() == added
+    assert ids.take(numbers[:]).to_pylist() == added

@@ -1,0 +1,207 @@
+"""An external merge sort of rows by int64 keys, on all cores.
+
+Each thread sorts a run of rows that fits its share of the budget. The runs are spooled, and then
+merged one range of keys at a time, so that the threads need nothing from each other.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from gpu_core.data.columns import CHUNK_ROWS, Column, slices
+from gpu_core.data.context import BuildContext
+from gpu_core.data.spool import Spool, release
+from gpu_core.data.threads import map_ahead
+
+Result = TypeVar("Result")
+
+KEY_BITS = 63
+INDEX_STEP = 128
+"""Every so many of a run's keys stay in memory, to find a range without reading the run."""
+
+_MOST_MERGED_ROWS = 2**21  # a larger range gains nothing, and falls out of the cache
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows to sort. The first columns make the key, and the others go with it."""
+
+    columns: Sequence[Column]
+    keep: Callable[..., np.ndarray] | None = None
+    """Is given a slice of each column, and says which of those rows count."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def read(self, rows: slice) -> list[np.ndarray]:
+        columns = [column[rows] for column in self.columns]
+        if self.keep is None or (kept := self.keep(*columns)).all():
+            return columns
+        return [column[kept] for column in columns]
+
+
+class _Run(NamedTuple):
+    start: int
+    stop: int
+    sampled: np.ndarray
+
+
+class SortedRuns:
+    """Uses up the segments' spools. The key's columns take `widths` bits each."""
+
+    def __init__(
+        self, segments: Sequence[Segment], widths: Sequence[int], context: BuildContext
+    ) -> None:
+        self._context = context
+        count = sum(map(len, segments))
+        self._step = step = context.rows_at_once(count)
+        self._threads = context.sorting_threads(count) if count > step else 1
+        others = segments[0].read(slice(0))[len(widths) :]
+        types = [np.dtype(np.int64), *(column.dtype for column in others)]
+        self._spools = [Spool(context, dtype) for dtype in types]
+        self._runs: list[_Run] = []
+
+        def sort_run(start: int) -> list[np.ndarray]:
+            columns = [np.empty(min(step, count - start), dtype) for dtype in types]
+            return _sorted(_filled(columns, segments, start, widths))
+
+        starts = range(0, count, step)
+        for done, columns in enumerate(map_ahead(sort_run, starts, self._threads), 1):
+            start = len(self._spools[0])
+            self._runs.append(_Run(start, start + len(columns[0]), columns[0][::INDEX_STEP].copy()))
+            for spool, column in zip(self._spools, columns, strict=True):
+                spool.append(column)
+            context.on_progress("sort", done / len(starts) / 2)
+        for segment in segments:
+            for used in segment.columns:
+                release(used)
+
+    def merged(self, finish: Callable[..., Result]) -> Iterator[Result]:
+        """`finish(keys, *other columns)` of each range in turn. It may overwrite those.
+
+        Equal keys are in one range, in the order of the segments' rows. No range is empty.
+        """
+        if not len(self._spools[0]):
+            return
+        sampled = np.sort(np.concatenate([run.sampled for run in self._runs]))
+        # Each run is read once for each range, so many runs need ranges as large as fit.
+        rows = min(self._step, max(_MOST_MERGED_ROWS, 2**15 * len(self._runs)))
+        if len(self._runs) == 1:  # as in a job, whose plan leaves little room beside the rows
+            rows = min(rows, CHUNK_ROWS)
+        lowest = np.unique(sampled[:: max(rows // INDEX_STEP, 1)]).tolist()
+        del sampled
+        ranges = zip(lowest, [*lowest[1:], None], strict=True)
+        results = map_ahead(lambda ends: finish(*self._between(*ends)), ranges, self._threads)
+        for done, result in enumerate(results, 1):
+            yield result
+            self._context.on_progress("sort", (1 + done / len(lowest)) / 2)
+        for spool in self._spools:
+            spool.close()
+
+    def _between(self, low: int, high: int | None) -> list[np.ndarray]:
+        found = []
+        for start, stop, sampled in self._runs:
+            if high is not None:
+                stop = min(stop, start + int(sampled.searchsorted(high)) * INDEX_STEP)
+            start += max(int(sampled.searchsorted(low)) - 1, 0) * INDEX_STEP
+            keys = self._spools[0][start:stop]
+            first = int(keys.searchsorted(low))
+            last = len(keys) if high is None else int(keys.searchsorted(high))
+            if first < last:
+                others = (spool[start + first : start + last] for spool in self._spools[1:])
+                found.append([keys[first:last], *others])
+        columns = [np.concatenate(parts) for parts in zip(*found, strict=True)]
+        del found
+        # For these keys "stable" is Timsort, which finds the sorted runs and merges them.
+        if len(columns) == 1:
+            columns[0].sort(kind="stable")
+            return columns
+        order = np.argsort(columns[0], kind="stable")
+        return [column[order] for column in columns]
+
+
+def bits(count: int) -> int:
+    """The width of a column whose numbers are below `count`."""
+    return max(count - 1, 1).bit_length()
+
+
+def unpack(keys: np.ndarray, widths: Sequence[int]) -> list[np.ndarray]:
+    """The int32 columns that make the keys."""
+    return [
+        (keys >> sum(widths[index + 1 :]) & _mask(width)).astype(np.int32)
+        for index, width in enumerate(widths)
+    ]
+
+
+def _filled(
+    columns: list[np.ndarray], segments: Sequence[Segment], start: int, widths: Sequence[int]
+) -> list[np.ndarray]:
+    """With the keys and the other columns of the segments' rows from `start` on."""
+    filled, stop = 0, start + len(columns[0])
+    for segment in segments:
+        for rows in slices(min(stop, len(segment)), max(start, 0)):
+            read = segment.read(rows)
+            keys = read[0]
+            for column, width in zip(read[1:], widths[1:], strict=False):
+                keys = _pack(keys, column, width)
+            for column, values in zip(columns, [keys, *read[len(widths) :]], strict=True):
+                column[filled : filled + len(keys)] = values
+            filled += len(keys)
+        start, stop = start - len(segment), stop - len(segment)
+    return [column[:filled] for column in columns]
+
+
+def _sorted(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """Stably, by the first column, which is overwritten."""
+    keys, *others = columns
+    if (keys[1:] >= keys[:-1]).all():  # as a dataset that is appended to is
+        return columns
+    if not others:
+        keys.sort()
+        return columns
+    return [keys, *_sort_with(keys, others)]
+
+
+def _sort_with(keys: np.ndarray, others: list[np.ndarray]) -> list[np.ndarray]:
+    """Sort `keys` in place, and return the `others` in their new order.
+
+    `argsort` is ten times slower than `sort`, so each key carries its position instead. Low bits
+    that have to make room for it are set aside, and put back afterwards.
+    """
+    room, least = bits(len(keys)), keys.min()
+    keys -= least
+    aside = max(int(keys.max()).bit_length() + room - KEY_BITS, 0)
+    low = np.empty(len(keys), np.min_scalar_type(_mask(aside)))
+    for part in slices(len(keys)):
+        low[part] = keys[part] & _mask(aside)
+        keys[part] = _pack(keys[part] >> aside, np.arange(part.start, part.stop), room)
+    keys.sort()
+    ordered = [np.empty_like(values) for values in others]
+    for part in slices(len(keys)):
+        origins = keys[part] & _mask(room)
+        for column, values in zip(ordered, others, strict=True):
+            column[part] = values[origins]
+        keys[part] = _pack(keys[part] >> room, low[origins], aside)
+
+    # Only runs that differ in nothing but those low bits can still be out of order.
+    runs = np.unique(keys[:-1][keys[1:] < keys[:-1]] >> aside)
+    starts = np.searchsorted(keys, runs << aside)
+    ends = np.searchsorted(keys, runs << aside | _mask(aside), "right")
+    lengths = ends - starts
+    unsorted = np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+    origins = unsorted[np.argsort(keys[unsorted], kind="stable")]
+    for column in (keys, *ordered):
+        column[unsorted] = column[origins]
+    keys += least
+    return ordered
+
+
+def _mask(width: int) -> int:
+    return (1 << width) - 1
+
+
+def _pack(high: np.ndarray, low: np.ndarray, shift: int) -> np.ndarray:
+    keys = np.left_shift(high, shift, dtype=np.int64)
+    return np.bitwise_or(keys, low, out=keys, dtype=np.int64)

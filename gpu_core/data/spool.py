@@ -1,0 +1,143 @@
+"""An array that grows at its end: in memory while it is small, and then in a scratch file."""
+
+import shutil
+import weakref
+from bisect import bisect_right
+from pathlib import Path
+from tempfile import gettempdir
+from typing import BinaryIO
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpu_core.data.columns import Column, Mapped, chunks
+from gpu_core.data.context import BuildContext
+
+
+class Spool:
+    """The file is a `.npy`, so a dataset can be saved without copying it.
+
+    Slices are read, not mapped, so that they leave nothing resident. Several threads may read.
+    """
+
+    def __init__(self, context: BuildContext, dtype: DTypeLike, width: int | None = None) -> None:
+        self._context = context
+        self._none = np.empty(0 if width is None else (0, width), dtype)
+        self._row_bytes = self._none.itemsize * (width or 1)
+        self._parts: list[np.ndarray] = []
+        self._starts = [0]
+        self._length = 0
+        self._file: _ScratchFile | None = None
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, rows: np.ndarray) -> None:
+        self._add(np.ascontiguousarray(rows, self._none.dtype))
+        self._spill_if_large()
+
+    def repeat(self, value: float, count: int) -> None:
+        """Takes no room for as long as nothing else is appended."""
+        self._add(np.broadcast_to(self._none.dtype.type(value), count))
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(len(self))
+        if start >= stop:
+            return self._none
+        if self._file:
+            offset, none = self._header_bytes + start * self._row_bytes, self._none
+            count = (stop - start) * self._row_bytes // none.itemsize
+            found = np.fromfile(self._file.path, none.dtype, count, offset=offset)
+            return found.reshape(stop - start, *none.shape[1:])
+        first, last = (bisect_right(self._starts, row) - 1 for row in (start, stop - 1))
+        parts = [
+            self._parts[index][max(start - self._starts[index], 0) : stop - self._starts[index]]
+            for index in range(first, last + 1)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def finish(self) -> np.ndarray:
+        """All rows, which end the spool. If they are in a file, it lasts as long as their map."""
+        self._spill_if_large()
+        if self._file:
+            with self._file.path.open("r+b") as file:
+                self._write_header(file)
+            whole = np.load(self._file.path, mmap_mode="r")
+            whole.scratch_file = self._file
+        else:
+            whole = np.concatenate([self._none, *self._parts])
+        self.close()
+        return whole
+
+    def close(self) -> None:
+        """Free the rows. Their number stays."""
+        self._parts, self._file = [], None
+
+    def _add(self, rows: np.ndarray) -> None:
+        self._length += len(rows)
+        if self._file:
+            self._write(self._file.path, [rows])
+        else:
+            self._parts.append(rows)
+            self._starts.append(self._length)
+
+    def _spill_if_large(self) -> None:
+        if not self._file and len(self) * self._row_bytes > self._context.spool_bytes:
+            self._file = _ScratchFile(self._context.scratch)
+            with self._file.path.open("wb") as file:
+                self._write_header(file)
+                self._header_bytes = file.tell()
+            self._write(self._file.path, self._parts)
+            self._parts = []
+
+    def _write_header(self, file: BinaryIO) -> None:
+        """NumPy pads it, so that it is as long for any number of rows."""
+        header = np.lib.format.header_data_from_array_1_0(self._none)
+        header["shape"] = (len(self), *self._none.shape[1:])
+        np.lib.format.write_array_header_1_0(file, header)
+
+    @staticmethod
+    def _write(path: Path, parts: list[np.ndarray]) -> None:
+        with path.open("ab") as file:
+            for part in parts:
+                file.writelines(np.ascontiguousarray(chunk).data for chunk in chunks(part))
+
+
+class _ScratchFile:
+    """Is removed once nothing refers to it."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.path = Path(folder or gettempdir(), f"{uuid4().hex}.npy")
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+
+class SpooledColumns(list[Spool]):
+    """int32 columns that grow together."""
+
+    def __init__(self, context: BuildContext, count: int) -> None:
+        super().__init__(Spool(context, np.int32) for _ in range(count))
+
+    def add(self, numbers: np.ndarray) -> None:
+        """Those of each row in turn."""
+        for spool, column in zip(self, numbers.reshape(-1, len(self)).T, strict=True):
+            spool.append(column)
+
+
+def release(column: Column) -> None:
+    """Free a spool's memory or file, which its owner may still refer to."""
+    if isinstance(column, Mapped):
+        release(column.column)
+    elif isinstance(column, Spool):
+        column.close()
+
+
+def save_array(array: np.ndarray, path: Path) -> None:
+    """As `.npy`. A spool's file gets a second name where the file system allows it."""
+    if file := getattr(array, "scratch_file", None):
+        try:
+            path.hardlink_to(file.path)
+        except OSError:
+            shutil.copyfile(file.path, path)
+    else:
+        np.save(path, array, allow_pickle=False)
