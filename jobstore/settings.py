@@ -7,6 +7,7 @@ from urllib.parse import quote
 from pydantic import ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from gpu_core.data.readers.containers import DEFAULT_MEMORY
 from gpu_core.data.readers.options import ReadLimits
 
 
@@ -35,6 +36,7 @@ class Settings(BaseSettings):
     host_memory_capacity: ByteSize | None = Field(None, gt=0)
     jobs_per_device: int = Field(4, ge=1)
     parse_slots: int = Field(2, ge=1)
+    parse_memory: ByteSize = Field(ByteSize(DEFAULT_MEMORY), ge=2**30)
     standby_processes: int = Field(3, ge=0, le=8)
 
     poll_seconds: float = Field(1, gt=0)

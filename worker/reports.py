@@ -1,10 +1,10 @@
-"""What a job's attempt reports, on its way from the pipe to the database."""
+"""What an attempt reports, on its way from the pipe to the database."""
 
 import time
 
 from sqlalchemy.orm import Session
 
-from jobstore.database.tables import JobRow, LeaseRow
+from jobstore.database.tables import DatasetRow, JobRow, LeaseRow
 from jobstore.work import events, leases
 from worker.attempt.channel import Message
 
@@ -27,6 +27,9 @@ class Reports:
     def record(self, session: Session, lease: LeaseRow) -> set[str]:
         """Returns the checkpoints that this replaces."""
         if not self.unrecorded:
+            return set()
+        if lease.work_id.startswith(DatasetRow.id_prefix):
+            session.get_one(DatasetRow, lease.work_id).progress = self.unrecorded[-1]["progress"]
             return set()
         job = session.get_one(JobRow, lease.work_id)
         checkpoints = {checkpoint["folder"] for checkpoint in job.checkpoints}

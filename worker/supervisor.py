@@ -36,6 +36,7 @@ class Supervisor:
         self._machine = machine
         self._claim = claim
         self._work = claim.start.work
+        self._host_bytes = machine.host_share(claim.start.demand)
         self._process = process
         self._deadline = deadline
         self._log = logging.LoggerAdapter(
@@ -60,7 +61,8 @@ class Supervisor:
         self._log.info("attempt started in process %d", self._process.pid)
         try:
             self._process.renew(self._deadline)
-            self._process.send("order", **order_for(self._claim, self._store))
+            order = order_for(self._claim, self._store)
+            self._process.send("order", **order, memory=self._host_bytes)
             ending = self._watch()
         finally:
             if ending is None or ending.how != "succeeded":
@@ -92,7 +94,7 @@ class Supervisor:
             if limit and work.run_seconds + time.monotonic() - self._started > limit:
                 detail = f"The job ran past `max_seconds` ({limit:g}). Raise it, or lower `epochs`."
                 return Ending("failed", {"code": "timed_out", "detail": detail})
-        reserved = self._machine.host_share(self._claim.start.demand)
+        reserved = self._host_bytes
         if (used := self._process.private_bytes()) > reserved:
             detail = (
                 f"It took {readable(used)} of host memory, and had reserved {readable(reserved)}."

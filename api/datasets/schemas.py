@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 
 from api.dependencies import Wait
 from api.problems import Failure
+from gpu_core.data.context import ParseStage
 from gpu_core.data.readers.options import Kind, ReadOptions
 from jobstore.database.tables import DatasetRow
 
@@ -25,12 +26,21 @@ class UploadQuery(ReadOptions):
         return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields)))
 
 
+class ParseProgress(BaseModel, use_attribute_docstrings=True):
+    stage: ParseStage
+    fraction: float
+    """Of that stage."""
+
+
 class Dataset(BaseModel, use_attribute_docstrings=True):
     id: str
     name: str
     kind: Kind
     status: DatasetStatus
     waiting_for: str | None
+    progress: ParseProgress | None = None
+    """While it is being parsed, once that has taken half a second."""
+
     num_nodes: int | None
     num_edges: int | None
     num_relations: int | None

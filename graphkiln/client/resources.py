@@ -31,8 +31,14 @@ class Work(Resource):
         return self.status not in ("parsing", "queued", "running")
 
 
+class ParseProgress(Resource):
+    stage: str
+    fraction: float
+
+
 class Dataset(Work):
     kind: str
+    progress: ParseProgress | None = None
     num_nodes: int | None
     num_edges: int | None
     num_relations: int | None

@@ -79,13 +79,7 @@ class Steps:
             stored = self._client.upload(
                 body, kind, options, name, show, base=base, idempotency_key=key
             )
-            reading = f"Reading {body.name}"
-            dataset = self._client.wait_for_dataset(
-                stored.id,
-                lambda now: bar.show(
-                    f"Waiting for {now.waiting_for}" if now.waiting_for else reading
-                ),
-            )
+            dataset = self._client.wait_for_dataset(stored.id, partial(bar.show_dataset, body.name))
         if dataset.error:
             raise ServiceError(dataset.error.code, f"{body.name}: {dataset.error.detail}")
         return dataset

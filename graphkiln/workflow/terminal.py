@@ -10,7 +10,7 @@ from pydantic import ByteSize
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from graphkiln.client.resources import Job
+from graphkiln.client.resources import Dataset, Job
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_SECONDS = 10
@@ -48,7 +48,8 @@ class Bar:
     def show(self, activity: str, fraction: float | None = None, detail: str = "") -> None:
         is_new = activity != self._activity
         if self._in_lines and (is_new or (fraction and time.monotonic() > self._line_due)):
-            complain(f"{activity}..." if is_new else f"{activity}: {fraction:.0%}, {detail}")
+            line = f"{activity}..." if is_new else f"{activity}: {fraction:.0%}, {detail}"
+            complain(line.removesuffix(", "))
             self._line_due = time.monotonic() + _LOG_SECONDS
         self._activity = activity
         self._progress.tasks[0].total = None if fraction is None else 1  # `update` cannot unset it
@@ -58,6 +59,15 @@ class Bar:
 
     def show_bytes(self, activity: str, done: int, total: int | None) -> None:
         self.show(activity, done / total if total else None, size(done))
+
+    def show_dataset(self, name: str, dataset: Dataset) -> None:
+        if dataset.waiting_for:
+            self.show(f"Waiting for {dataset.waiting_for}")
+        elif progress := dataset.progress:
+            verb = {"sort": "Sorting", "save": "Saving"}.get(progress.stage, "Reading")
+            self.show(f"{verb} {name}", None if progress.stage == "save" else progress.fraction)
+        elif not (dataset.finished and self._activity.startswith(("Sorting", "Saving"))):
+            self.show(f"Reading {name}")
 
     def show_job(self, job: Job) -> None:
         if job.finished:

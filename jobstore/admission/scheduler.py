@@ -8,7 +8,7 @@ from time import thread_time
 from sqlalchemy import select
 from sqlalchemy.orm import Session, aliased
 
-from gpu_core.data.readers.containers import host_bytes_to_read
+from gpu_core.data.readers.containers import HELD_IN_MEMORY, host_bytes_to_read
 from gpu_core.job.spec import JobSpec
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import DeviceUnavailableError, DoesNotFitError
@@ -89,18 +89,20 @@ class Scheduler:
         self._fits = {key: each for key, each in self._fits.items() if key in queue}
 
     def _weigh_parse(self, dataset: DatasetRow, ledger: Ledger, time: float) -> Decision | None:
-        # The estimate is generous for most files and short for a few. Rather than wait for all of
-        # it behind a long job, an attempt takes what there is; if it outgrows that, the next asks
-        # for more.
+        # An attempt keeps to its reservation by spilling rows to scratch. So rather than wait
+        # behind a long job it takes what there is. If its ids outgrow that, the next gets more.
         machine, outgrown = self._machine, dataset.outgrown_bytes or 0
         has_waited = self._has_waited(dataset.queued_at, time)
         if least_retry(outgrown) > machine.host_limit(ledger.ceiling):
             return without_room(
                 dataset, machine, ledger.ceiling, self._machines.values(), has_waited
             )
-        wanted = max(dataset.parse_bytes, PARSE_GROWTH * outgrown)
+        first = dataset.parse_bytes
+        if dataset.kind not in HELD_IN_MEMORY:
+            first = min(first, self._settings.parse_memory)
+        wanted = max(first, PARSE_GROWTH * outgrown)
         most = min(wanted, machine.host_limit(ledger.ceiling))
-        least = min(most, max(dataset.parse_bytes, 2 * outgrown)) if outgrown else most // 8
+        least = min(most, max(first, 2 * outgrown)) if outgrown else most // 8
         least = max(least, min(host_bytes_to_read(0), machine.host_limit(machine.capacities)))
         size = max(least, min(most, machine.host_limit(ledger.open_to_later_work())))
         demand = machine.parse_demand(size)

@@ -100,8 +100,9 @@ class DatasetRow(Work):
 
     upload_bytes: Mapped[int]
     parse_bytes: Mapped[int]
-    """An upper bound on the memory that parsing takes."""
+    """The most memory that parsing can use. It reserves no more than its worker's budget."""
 
+    progress: Mapped[Json | None]
     reading: Mapped[Json | None]
     deleted: Mapped[bool] = mapped_column(default=False, index=True)
     """Gone for its owner, but kept while the queries of a succeeded job need it."""

@@ -129,6 +129,7 @@ def _end_training(session: Session, job: JobRow, ending: Ending) -> None:
 
 
 def _end_parsing(session: Session, dataset: DatasetRow, ending: Ending) -> None:
+    dataset.progress = None
     if ending.how == "succeeded":
         dataset.status, dataset.counts = "ready", ending.details["counts"]
         dataset.reading = ending.details["reading"]

@@ -50,9 +50,9 @@ class Bench:
             times = {"started_at": now(session), "expires_at": now(session) + 3600}
             session.add(WorkerRow(id=name, machine=hardware.machine.model_dump(), **place, **times))
 
-    def upload(self, parse_bytes=GIB):
+    def upload(self, parse_bytes=GIB, kind="graph"):
         size = {"upload_bytes": 1, "parse_bytes": parse_bytes}
-        row = DatasetRow(id=DatasetRow.new_id(), kind="graph", name="edges", options={}, **size)
+        row = DatasetRow(id=DatasetRow.new_id(), kind=kind, name="edges", options={}, **size)
         datasets.accept(self.store, Owner(), row)
         return row.id
 

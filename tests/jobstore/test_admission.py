@@ -232,7 +232,7 @@ def test_a_job_that_cannot_shrink_is_retried_as_it_is(bench):
 
 
 def test_parsing_waits_neither_for_a_jobs_slot_nor_for_all_of_its_estimate(bench):
-    bench.add_worker(jobs_per_device=1, host_memory_capacity=20 * GIB)
+    bench.add_worker(jobs_per_device=1, host_memory_capacity=20 * GIB, parse_memory=50 * GIB)
     job, behind = bench.submit(10), bench.submit()
     assert bench.claim() == [job]
     assert "slot" in bench.row(behind).waiting_for
@@ -243,6 +243,14 @@ def test_parsing_waits_neither_for_a_jobs_slot_nor_for_all_of_its_estimate(bench
     assert bench.row(upload).waiting_for == "20.0 GiB of the host's memory"
     bench.end(job)
     assert bench.claim() == [upload]
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("graph", 2 * GIB), ("vectors", 9 * GIB)])
+def test_a_parse_that_can_spill_reserves_no_more_than_the_budget(bench, kind, expected):
+    bench.add_worker(parse_memory=2 * GIB)
+    bench.upload(parse_bytes=9 * GIB, kind=kind)
+    bench.claim()
+    assert max(bench.all(LeaseRow)[0].reserved.values()) == expected
 
 
 def test_a_parse_that_outgrows_its_estimate_gets_more(bench):

@@ -117,6 +117,20 @@ def test_a_job_whose_memory_is_taken_away_is_retried_smaller(service, monkeypatc
     assert "out_of_memory" in [event.get("reason") for event in service.events(job)]
 
 
+def test_progress_shows_on_the_dataset_until_it_is_ready(service, monkeypatch):
+    held, progress = [], {"stage": "sort", "fraction": 0.25}
+    with monkeypatch.context() as patch:
+        before_order(patch, lambda *attempt: bool(held.append(attempt)))
+        path = service.post("/v1/datasets", content=EDGES).headers["Location"]
+        ((process, order),) = eventually(lambda: held)
+    assert order["memory"] == 2**29 + 20 * len(EDGES)
+    process._messages.put({"type": "progress", "progress": progress})
+    assert eventually(lambda: service.get(path).json()["progress"]) == progress
+    process.send("order", **order)
+    dataset = service.get(f"{path}?wait=60").json()
+    assert (dataset["status"], dataset["progress"]) == ("ready", None)
+
+
 def test_a_parse_that_outgrows_the_host_is_stopped(service, monkeypatch):
     monkeypatch.setattr(AttemptProcess, "private_bytes", lambda self: 2**50)
     before_order(monkeypatch, lambda *_: False)  # or it might end before it is measured
