@@ -127,8 +127,8 @@ def peer(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             seconds, users, items = theirs(dataset, dim)
             peers.append(seconds)
         their_recall = recall(dataset, interactions_in(test), np.arange(len(users)), users, items)
-        row = scored(options, name, train, test, fields) | {"train s": median(ours)}
-        yield {**row, "dim": dim, "peer s": median(peers), "peer recall": their_recall}
+        row = {**scored(options, name, train, test, fields), "train s": median(ours), "dim": dim}
+        yield row | {"peer s": median(peers), "peer recall": their_recall}
 
 
 def scale(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
