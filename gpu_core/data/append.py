@@ -4,15 +4,16 @@ The base's ids keep their rows, and new ones follow in their own order. So the b
 sorted already, and have only to be merged with the others.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.columns import Column, Mapped
+from gpu_core.data.columns import Column, Mapped, slices
 from gpu_core.data.context import IN_MEMORY, BuildContext
 from gpu_core.data.datasets import Dataset, Graph, Interactions, Labels, Triples, places_among
-from gpu_core.data.merging import distinct_rows, merge_arcs, merge_pairs
+from gpu_core.data.merging import HEAVIEST, distinct_rows, merge_arcs, merge_pairs
 from gpu_core.data.sorting import Segment
 from gpu_core.spec.errors import InputError
 
@@ -27,7 +28,8 @@ def append(
     match base, added:
         case Graph(), Graph():
             ids, nodes = _united(base.ids, added.ids)
-            old, new = map(_arcs, (base, added), total_weights)
+            units = list(map(_unit, (base, added), total_weights))
+            old, new = map(_arcs, (base, added), [1, 1] if _are_close(*units) else units)
             return merge_arcs(ids, _both(old, new, [nodes, nodes]), base.directed, context)
         case Interactions(), Interactions():
             return _append_interactions(base, added, context)
@@ -54,23 +56,43 @@ def _append_interactions(
         )
     user_ids, users = _united(base.user_ids, added.user_ids)
     ids, items = _united(base.ids, added.ids)
-    old, new = (_entries(each.offsets, each.items, each.weights, 1) for each in (base, added))
+    old, new = (_entries(each.offsets, each.items, each.weights) for each in (base, added))
     if base.times is not None and added.times is not None:
         old, new = [*old, base.times], [*new, added.times]
     pairs = _both(old, new, [users, items])
     return merge_pairs(user_ids, ids, pairs, base.times is not None, context)
 
 
-def _arcs(graph: Graph, total_weight: float) -> list[Column]:
-    # Where all edges weigh the same, a graph does not store that weight.
-    return _entries(graph.offsets, graph.neighbors, graph.weights, total_weight / graph.num_edges)
+def _unit(graph: Graph, total_weight: float) -> float:
+    """What a stored weight of 1 stands for. Where all rows weigh the same, a graph counts them."""
+    stored = float(graph.num_edges)
+    if graph.weights is not None:
+        rows, columns = EntryRows(graph.offsets), graph.neighbors
+        stored = sum(  # an undirected edge is stored both ways
+            graph.weights[part].sum(
+                dtype=float, where=graph.directed or rows[part] <= columns[part]
+            )
+            for part in slices(len(columns))
+        )
+    is_clipped = graph.weights is not None and stored >= HEAVIEST
+    return 1 if is_clipped or _are_close(stored, total_weight) else total_weight / stored
 
 
-def _entries(
-    offsets: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, usual: float
-) -> list[Column]:
+def _are_close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=1e-5)
+
+
+def _arcs(graph: Graph, unit: float) -> list[Column]:
+    def scaled(weights: np.ndarray) -> np.ndarray:
+        return np.minimum(weights * np.float64(unit), HEAVIEST).astype(np.float32)
+
+    rows, columns, weights = _entries(graph.offsets, graph.neighbors, graph.weights)
+    return [rows, columns, weights if unit == 1 else Mapped(weights, scaled)]
+
+
+def _entries(offsets: np.ndarray, columns: np.ndarray, weights: np.ndarray | None) -> list[Column]:
     if weights is None:
-        weights = np.broadcast_to(np.float32(usual), len(columns))
+        weights = np.broadcast_to(np.float32(1), len(columns))
     return [EntryRows(offsets), columns, weights]
 
 

@@ -11,7 +11,7 @@ from gpu_core.data.datasets import Graph, Interactions
 from gpu_core.data.sorting import Segment, SortedRuns, bits, unpack
 from gpu_core.data.spool import Spool
 
-_LIGHTEST, _HEAVIEST = np.finfo(np.float32).tiny, np.finfo(np.float32).max
+_LIGHTEST, HEAVIEST = np.finfo(np.float32).tiny, np.finfo(np.float32).max
 
 
 def merge_arcs(
@@ -55,7 +55,7 @@ def merge_pairs(
             sums = np.diff(firsts, append=len(keys))
         latest = np.maximum.reduceat(others[-1], firsts, dtype=np.float64) if has_times else None
         users, items = unpack(keys[firsts], widths)
-        clipped = np.clip(sums, _LIGHTEST, _HEAVIEST).astype(np.float32)
+        clipped = np.clip(sums, _LIGHTEST, HEAVIEST).astype(np.float32)
         return _row_lengths(users), items, clipped, bool((sums == 1).all()), latest
 
     rows, weights = _SparseRows(len(user_ids), context), _Weights(context)
@@ -147,6 +147,6 @@ def _arc_weights(weights: np.ndarray | None, repeats: np.ndarray, count: int) ->
         runs = np.flatnonzero(np.diff(repeats, prepend=-1) > 1)
         firsts = repeats[runs] - 1
         sums = np.add.reduceat(merged[repeats], runs, dtype=np.float64) + merged[firsts]
-        merged[firsts] = np.minimum(sums, _HEAVIEST)
+        merged[firsts] = np.minimum(sums, HEAVIEST)
         merged = np.delete(merged, repeats)
     return np.maximum(merged, _LIGHTEST, out=merged)

@@ -109,7 +109,9 @@ export async function upload(file, query, onProgress, signal) {
     request.send(file);
   });
   while (dataset.status === "parsing") {
-    onProgress(dataset.waiting_for ? `Waiting for ${dataset.waiting_for}` : "Reading");
+    const { waiting_for, progress } = dataset;
+    const stage = { sort: "Sorting", save: "Saving" }[progress?.stage] ?? "Reading";
+    onProgress(waiting_for ? `Waiting for ${waiting_for}` : stage, progress?.fraction);
     dataset = await get(route(["datasets", dataset.id], { wait: 2 }), signal);
   }
   return dataset;

@@ -70,9 +70,20 @@ def test_three_days_one_by_one_are_the_three_together(read, kind, header, option
         ("a,b,2.5\nb,c,2.5\n", "c,d,1\n"),
         ("a,b,1\nb,a,1\n", "c,c,1\nb,c,1\n"),
         ("a,b,1\nb,c,2\n", "b,a,1\n"),
+        ("a,b,2.5\nb,a,2.5\nc,c,2.5\n", "c,d,1\n"),
+        ("a,b,2.5\nb,a,2.5\nc,c,2.5\n", "c,d,2.5\n"),
+        ("a,b,3e38\nb,a,3e38\nb,c,1\n", "c,d,1\n"),
         ("a,b,3e38\nb,c,1\nx,y,0\n", "b,a,3e38\nz,y,0\n"),
     ],
-    ids=["equal weights", "each edge twice", "weights become equal", "extremes"],
+    ids=[
+        "equal weights",
+        "each edge twice",
+        "weights become equal",
+        "counted repeats, then another weight",
+        "counted repeats, then the same weight",
+        "a clipped sum",
+        "extremes",
+    ],
 )
 def test_weights_that_a_graph_does_not_store_still_count(read, tmp_path, first, second):
     top = "source,target,weight\n"
