@@ -27,6 +27,8 @@ def with_defaults(spec: AnySpec, counts: Counts) -> AnySpec:
         raise SpecError("counts.edges", f"{spec.model} needs the number of edges, at least 1.")
     if spec.evaluate.test_labels and not spec.evaluate.labels:
         raise SpecError("evaluate.test_labels", "Give `evaluate.labels` too, to learn from.")
+    if spec.evaluate.test and spec.evaluate.holdout:
+        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
     check_features(spec)
     given, defaults = spec.model_dump(exclude_none=True), task.defaults(spec, counts)
     for field in ("dim", "epochs", "optimizer"):

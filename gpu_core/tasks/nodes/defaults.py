@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from gpu_core.spec.counts import Counts
-from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import MAX_EPOCHS, PRESET_LENGTHS, OptimizerName, Spec
 from gpu_core.tasks.nodes.params import NodeParams
 
@@ -27,8 +26,6 @@ _WARM_RATE = 0.4
 
 
 def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
-    if spec.evaluate.test and spec.evaluate.holdout:
-        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
     # LINE looks at direct neighbours, and at theirs only where there are too few.
     natural = 1 + (_steps_to_reach(counts) > 3) if spec.model == "line" else _walk_window(counts)
     window = spec.params.window or natural

@@ -18,8 +18,6 @@ _FASTRP = _SGC | {"first_hop": 3, "hop_ratio": 6.67, "degree_power": -0.64, "fea
 
 
 def choose_defaults(spec: Spec[PropagationParams], counts: Counts) -> dict[str, Any]:
-    if spec.evaluate.test and spec.evaluate.holdout:
-        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")
     if spec.resources.devices > 1:
         raise SpecError("resources.devices", f"{spec.model} runs on one device. Leave this out.")
     if isinstance(spec.params, FastRpParams):

@@ -78,5 +78,3 @@ def _check(spec: Spec[Any], counts: Counts) -> None:
         raise SpecError(
             "evaluate.labels", f"{spec.model} is evaluated by ranking. Use `test` or `holdout`."
         )
-    if spec.evaluate.test and spec.evaluate.holdout:
-        raise SpecError("evaluate.holdout", "It would make a second test set. Leave one out.")

@@ -19,7 +19,7 @@ JOB = {
     "created_at": "2026-01-01T00:00:00Z",
     "progress": {"fraction": 1, "samples_per_second": None, "loss": None, "eta_seconds": None},
 }
-DATASET = JOB | {"id": "ds_1", "kind": "graph", "status": "parsing"}
+DATASET = JOB | {"id": "ds_1", "kind": "graph", "status": "parsing", "progress": None}
 DATASET |= dict.fromkeys(Dataset.model_fields.keys() - DATASET.keys())
 
 
