@@ -173,6 +173,7 @@ def test_a_bare_edge_list_is_laid_out_as_a_graph_unless_the_kind_is_given(cli, u
     assert "5 vectors of 2 numbers" in cli("run", *arguments, "--kind", "vectors").out
 
 
+@pytest.mark.slow
 def test_words_are_trained_continued_and_laid_out(cli, url, tmp_path):
     def run(*arguments):
         return re.search(r"job_\w+", cli("run", *arguments, "--url", url).out)[0]
