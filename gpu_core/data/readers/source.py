@@ -140,6 +140,11 @@ class Source:
 
             yield from read_parts(stored, self.members, note_size)
 
+    def note_read(self, fraction: float) -> None:
+        """Of the current file. Of several parts, the place in the archive counts instead."""
+        if len(self.members) < 2:
+            self.fraction_read = fraction
+
     def report_progress(self) -> None:
         """For the pass that reads the rows, and not for a look at the first ones."""
         self.context.on_progress("read", min(self.fraction_read, 1))

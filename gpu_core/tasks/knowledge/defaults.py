@@ -50,10 +50,7 @@ def choose_defaults(spec: Spec[KnowledgeParams], counts: Counts) -> dict[str, An
         "init_scale": 0.02 if distance else 0.002 if optimizer in ADAPTIVE else 0.5,
         "relation_rate": 5.0 if distance and model.relation_scale else 1.0,  # angles travel far
         "dropout": 0.0,
-        # Telling a few relations apart teaches little, and beside sampled entities it costs most.
-        "relation_weight": round(min(4, (counts.relations / 100) ** 2), 3)
-        if small and not lean
-        else 0.0,
+        "relation_weight": _relation_weight(counts) if small and not lean else 0.0,
     }
     epochs = ((50 if distance else 30) if small else 10) * PRESET_LENGTHS[spec.preset]
     rate = _LEARNING_RATES[optimizer] / (2 if distance else 1)
@@ -65,6 +62,11 @@ def choose_defaults(spec: Spec[KnowledgeParams], counts: Counts) -> dict[str, An
         "params": {name: chosen[name] for name in model.params.model_fields if name in chosen},
         "optimizer": {"name": optimizer, "lr": rate, "schedule": schedule},
     }
+
+
+def _relation_weight(counts: Counts) -> float:
+    """Telling a few relations apart teaches little, and beside sampled entities it costs most."""
+    return round(min(4, (counts.relations / 100) ** 2), 3)
 
 
 def _n3(counts: Counts) -> float:

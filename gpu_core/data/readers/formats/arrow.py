@@ -28,8 +28,7 @@ def arrow_batches(source: Source, _: list[str] | None) -> Generator[Batch]:
                     batches = ((it, file.tell() / file.size()) for it in pa.ipc.open_stream(file))
                 for rows, fraction in batches:
                     rows.validate(full=True)
-                    if len(source.members) < 2:  # of several, the place in the archive counts
-                        source.fraction_read = fraction
+                    source.note_read(fraction)
                     yield Batch(part, rows)
         except (pa.ArrowException, OSError, ValueError) as error:
             what = excerpt(part) if part else "The file"

@@ -22,8 +22,7 @@ def parquet_batches(source: Source, columns: list[str] | None) -> Generator[Batc
             done, count = 0, file.metadata.num_rows
             for rows in file.iter_batches(_BATCH_ROWS if columns else SAMPLE_ROWS, columns=present):
                 done += len(rows)
-                if len(source.members) < 2:  # of several, the place in the archive counts
-                    source.fraction_read = done / max(count, 1)
+                source.note_read(done / max(count, 1))
                 yield Batch(part, rows)
 
 
