@@ -1,5 +1,6 @@
 """Batched matrix products on the kernels' own threads."""
 
+import importlib
 from functools import cache
 
 import numpy as np
@@ -13,7 +14,8 @@ _EXACT_PIECES = 16
 
 @cache
 def confine_blas() -> None:
-    # Its own threads would spin between products, on the cores that the other kernels need.
+    """Its own threads would spin between products, on the cores that the other kernels need."""
+    importlib.import_module("scipy.linalg")  # which brings the BLAS that Numba's `dot` calls
     threadpool_limits(1, user_api="blas")
 
 

@@ -1,4 +1,8 @@
-"""The kernels of ALS on the CPU. `steps.cu` works the same way."""
+"""The kernels of ALS on the CPU. `steps.cu` works the same way.
+
+A thread takes a group of rows through all their passes before it goes on, so that it reads their
+partners from memory once and then from its cache.
+"""
 
 from functools import partial
 
@@ -8,9 +12,10 @@ from gpu_core.devices.cpu import simd
 from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
-from gpu_core.tasks.recommend.als.kernels import SOLVED_SQUARE, Chunk
+from gpu_core.tasks.recommend.als.kernels import SOLVED_SQUARE, Chunk, Passes
 
 _LANES = 8
+_GROUP_ROWS = 48  # enough for an efficient product, and more where `gram` outgrows the cache
 
 
 class CpuAlsKernels:
@@ -20,31 +25,61 @@ class CpuAlsKernels:
     def gram_of(self, values: np.ndarray) -> None:
         multiply(self._work.gram_part[None], values.T[None], values[None], self._deterministic)
 
-    def begin(self, chunk: Chunk, values: np.ndarray) -> None:
-        own = self._work
-        values.take(own.rows[: chunk.size], 0, own.directions[: chunk.size], "clip")
-
-    def multiply_gram(self, chunk: Chunk) -> None:
-        own, rows = self._work, np.s_[None, : chunk.size]
-        multiply(own.products[rows], own.directions[rows], own.gram[None], self._deterministic)
-
-    def add_observed(
+    def advance(
         self,
         chunk: Chunk,
+        values: np.ndarray,
         pairs: Partners[np.ndarray],
         others: np.ndarray,
-        first: int,
-        target: float,
+        passes: Passes,
     ) -> None:
-        work = partial(_add_observed, self._work, chunk, pairs, others, first, np.float32(target))
-        # The rows descend by their work, so the threads take them in turn.
-        losses = in_parallel(lambda thread, _: work(thread, THREADS), THREADS)
-        self._work.loss[0] += target * sum(losses)
+        work = partial(_advance, self._work, chunk, values, pairs, others, passes)
+        self._work.loss[0] += sum(in_parallel(lambda thread, _: work(thread, THREADS), THREADS))
 
-    def step(self, chunk: Chunk, values: np.ndarray, is_first: bool) -> None:
-        self._work.loss[0] += sum(
-            in_parallel(partial(_step, self._work, values, is_first), chunk.size)
-        )
+
+@kernel
+def _advance(
+    work: AlsBuffers[np.ndarray],
+    chunk: Chunk,
+    values: np.ndarray,
+    pairs: Partners[np.ndarray],
+    others: np.ndarray,
+    passes: Passes,
+    thread: int,
+    threads: int,
+) -> float:
+    loss, factors = 0.0, np.empty((1, _LANES), np.float32)
+    groups = -(-chunk.size // max(_GROUP_ROWS, len(work.gram) // 8))
+    for own in range(thread, groups, threads):
+        # The rows descend by their work, so they are dealt to the groups in turn.
+        rows, penalties = work.rows[own : chunk.size : groups], work.penalties[own::groups]
+        size = len(rows)
+        # Where no state outlasts the call, the thread's first lines serve again, from the cache.
+        lines = thread if passes.opens and passes.closes else own
+        line = lines * (chunk.size // groups) + min(lines, chunk.size % groups)
+        directions, products = work.directions[line:][:size], work.products[line:][:size]
+        for number in range(passes.start, passes.stop):
+            if passes.opens:
+                if number == 0:
+                    for i in range(size):
+                        _copy(directions[i], values[rows[i]])
+                np.dot(directions, work.gram, products)
+            target = np.float32(number == 0)
+            for i in range(size):
+                row = rows[i]
+                begin, end = _pairs_among(pairs, chunk.first_row + row, passes.first, len(others))
+                loss += target * _add_to_row(
+                    work, line + i, pairs, others, passes.first, target, begin, end, factors
+                )
+                if passes.closes:
+                    loss += _step(work, line + i, values[row], penalties[i], not number)
+    return loss
+
+
+@inlined
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
 
 
 @inlined
@@ -55,28 +90,14 @@ def _dot(one: np.ndarray, other: np.ndarray) -> np.float32:
     return total
 
 
-@kernel
-def _add_observed(
-    work: AlsBuffers[np.ndarray],
-    chunk: Chunk,
-    pairs: Partners[np.ndarray],
-    others: np.ndarray,
-    first: int,
-    target: np.float32,
-    start: int,
-    stride: int,
-) -> float:
-    (offsets, partners, _), loss = pairs, 0.0
-    factors = np.empty((1, _LANES), np.float32)
-    for index in range(start, chunk.size, stride):
-        row = chunk.first_row + work.rows[index]
-        begin, end = offsets[row], offsets[row + 1]
-        if begin < end and not first <= partners[begin] <= partners[end - 1] < first + len(others):
-            own = partners[begin:end]  # of which some are in another partition
-            end = begin + np.searchsorted(own, first + len(others))
-            begin += np.searchsorted(own, first)
-        loss += _add_to_row(work, index, pairs, others, first, target, begin, end, factors)
-    return loss
+@inlined
+def _pairs_among(pairs: Partners[np.ndarray], row: int, first: int, count: int) -> tuple[int, int]:
+    """Of a row, whose partners may lie in several partitions."""
+    begin, end = pairs.offsets[row], pairs.offsets[row + 1]
+    own = pairs.partners[begin:end]
+    if len(own) and not first <= own[0] <= own[-1] < first + count:
+        return begin + np.searchsorted(own, first), begin + np.searchsorted(own, first + count)
+    return begin, end
 
 
 @inlined
@@ -128,30 +149,27 @@ def _add_to_row(
     return loss
 
 
-@kernel
+@inlined
 def _step(
-    work: AlsBuffers[np.ndarray], values: np.ndarray, is_first: bool, a: int, b: int
+    work: AlsBuffers[np.ndarray], line: int, vector: np.ndarray, penalty: np.float32, is_first: bool
 ) -> float:
-    loss = 0.0
-    for index in range(a, b):
-        residual, direction = work.residuals[index], work.directions[index]
-        product, vector = work.products[index], values[work.rows[index]]
-        penalty, square = work.penalties[index], work.squares[index]
+    """The first only finds the residual, and returns its part of the loss."""
+    residual, direction, product = work.residuals[line], work.directions[line], work.products[line]
+    for i in range(len(product)):
+        product[i] += penalty * direction[i]
+    square, curvature = work.squares[line], _dot(direction, product)
+    if is_first:
         for i in range(len(product)):
-            product[i] += penalty * direction[i]
-        curvature = _dot(direction, product)
-        if is_first:
-            loss += curvature
-            for i in range(len(product)):
-                residual[i] = direction[i] = -product[i]
-            work.squares[index] = _dot(residual, residual)
-        elif square > SOLVED_SQUARE and curvature > 0:
-            length = square / curvature
-            for i in range(len(product)):
-                vector[i] += length * direction[i]
-                residual[i] -= length * product[i]
-            work.squares[index] = _dot(residual, residual)
-            kept = work.squares[index] / square
-            for i in range(len(product)):
-                direction[i] = residual[i] + kept * direction[i]
-    return loss
+            residual[i] = direction[i] = -product[i]
+        work.squares[line] = _dot(residual, residual)
+        return float(curvature)
+    if square > SOLVED_SQUARE and curvature > 0:
+        length = square / curvature
+        for i in range(len(product)):
+            vector[i] += length * direction[i]
+            residual[i] -= length * product[i]
+        work.squares[line] = _dot(residual, residual)
+        kept = work.squares[line] / square
+        for i in range(len(product)):
+            direction[i] = residual[i] + kept * direction[i]
+    return 0.0

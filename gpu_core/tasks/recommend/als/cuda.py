@@ -4,7 +4,7 @@ from gpu_core.devices.cuda.launch import Kernel, structure
 from gpu_core.devices.cuda.products import multiply
 from gpu_core.devices.device import Array
 from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
-from gpu_core.tasks.recommend.als.kernels import Chunk
+from gpu_core.tasks.recommend.als.kernels import Chunk, Passes
 from gpu_core.tasks.recommend.als.modules import MOST_WARPS, steps_module
 
 
@@ -23,23 +23,23 @@ class CudaAlsKernels:
         shape = (1, self._width, len(values), self._width)
         multiply(self._work.gram_part, values, values, shape, (True, False))
 
-    def begin(self, chunk: Chunk, values: Array) -> None:
-        self._begin.for_each(32 * chunk.size, self._struct, chunk.size, values)
-
-    def multiply_gram(self, chunk: Chunk) -> None:
-        own, shape = self._work, (1, chunk.size, self._width, self._width)
-        multiply(own.products, own.directions, own.gram, shape, (False, False))
-
-    def add_observed(
-        self, chunk: Chunk, pairs: Partners[Array], others: Array, first: int, target: float
+    def advance(
+        self, chunk: Chunk, values: Array, pairs: Partners[Array], others: Array, passes: Passes
     ) -> None:
+        work, shape = self._work, (1, chunk.size, self._width, self._width)
+        rows = (32 * chunk.size, self._struct, chunk.size, values)
         confidences = pairs.confidences if len(pairs.confidences) else None
         matrix = structure(pairs.offsets, pairs.partners, confidences)
-        arguments = (self._struct, chunk.first_row, matrix, others, first, first + len(others))
-        if chunk.heavy:
-            self._add_heavy(chunk.heavy, 0, *arguments, float(target))
-        if light := chunk.size - chunk.heavy:
-            self._add_light(light, chunk.heavy, *arguments, float(target))
-
-    def step(self, chunk: Chunk, values: Array, is_first: bool) -> None:
-        self._step.for_each(32 * chunk.size, self._struct, chunk.size, values, is_first)
+        ends = (passes.first, passes.first + len(others))
+        observed = (self._struct, chunk.first_row, matrix, others, *ends)
+        for number in range(passes.start, passes.stop):
+            if passes.opens:
+                if number == 0:
+                    self._begin.for_each(*rows)
+                multiply(work.products, work.directions, work.gram, shape, (False, False))
+            if chunk.heavy:
+                self._add_heavy(chunk.heavy, 0, *observed, float(number == 0))
+            if light := chunk.size - chunk.heavy:
+                self._add_light(light, chunk.heavy, *observed, float(number == 0))
+            if passes.closes:
+                self._step.for_each(*rows, number == 0)

@@ -19,26 +19,34 @@ class Chunk(NamedTuple):
     """Of its partition, in the whole table."""
 
 
+class Passes(NamedTuple):
+    """A pass multiplies the system's matrix by each row's direction, and then takes a step.
+
+    Pass 0 has the vectors themselves as directions, which gives their residuals and the loss. With
+    partitions, a pass takes a call for each of the other side's.
+    """
+
+    start: int
+    stop: int
+
+    first: int = 0
+    """The other side's row at which this partition begins."""
+
+    opens: bool = True
+    """It is the first partition: begin with the product by `gram`."""
+
+    closes: bool = True
+    """It is the last: add the penalty, and take the step."""
+
+
 class AlsKernels(Protocol):
     def gram_of(self, values: Array) -> None:
         """values[rows, width] -> `gram_part`."""
 
-    def begin(self, chunk: Chunk, values: Array) -> None:
-        """The vectors themselves are the first `directions`, which gives their residuals."""
-
-    def multiply_gram(self, chunk: Chunk) -> None:
-        """`products` = `directions` times `gram`."""
-
-    def add_observed(
-        self, chunk: Chunk, pairs: Partners[Array], others: Array, first: int, target: float
+    def advance(
+        self, chunk: Chunk, values: Array, pairs: Partners[Array], others: Array, passes: Passes
     ) -> None:
-        """Add c (v . direction - target) v to `products`, for each partner v that is in `others`.
-
-        Those are the other side's rows from `first` on. With a target of 1, it adds to the loss.
-        """
-
-    def step(self, chunk: Chunk, values: Array, is_first: bool) -> None:
-        """Add the penalty to `products`, and take a step. The first only finds the residuals."""
+        """Move the chunk's rows of `values`, by their partners that are in `others`."""
 
 
 def open_kernels(device: Device, work: AlsBuffers[Array], deterministic: bool) -> AlsKernels:

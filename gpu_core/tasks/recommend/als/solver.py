@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpu_core.engine.stepper import LossTotals
 from gpu_core.engine.tables import Tables
 from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
-from gpu_core.tasks.recommend.als.kernels import MANY_PARTNERS, Chunk, open_kernels
+from gpu_core.tasks.recommend.als.kernels import MANY_PARTNERS, Chunk, Passes, open_kernels
 from gpu_core.tasks.recommend.als.side import Side
 from gpu_core.tasks.recommend.params import AlsParams
 
@@ -97,10 +98,9 @@ class AlsSolver:
         values = step.own.bring(step.partition, to_change=True)
         queue.copy(self._work.rows[: chunk.size], step.rows)
         queue.copy(self._work.penalties[: chunk.size], step.penalties)
-        kernels.begin(chunk, values)
-        for number in range(1 + self._params.cg_steps):
-            kernels.multiply_gram(chunk)
-            for partition in step.other.partitions():
-                others = step.other.bring(partition)
-                kernels.add_observed(chunk, step.pairs, others, partition.start, float(not number))
-            kernels.step(chunk, values, is_first=not number)
+        passes, count = 1 + self._params.cg_steps, step.other.table.count
+        partitions = list(step.other.partitions())
+        at_once = passes if len(partitions) == 1 else 1
+        for start, part in product(range(0, passes, at_once), partitions):
+            own = Passes(start, start + at_once, part.start, part.start == 0, part.stop == count)
+            kernels.advance(chunk, values, step.pairs, step.other.bring(part), own)

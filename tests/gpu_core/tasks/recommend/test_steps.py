@@ -33,12 +33,19 @@ def half_epoch(own, others, confidences, steps):
 
 
 @pytest.mark.parametrize(
-    ("dim", "weighted", "partitions"), [(5, False, 1), (37, True, 3), (133, True, 1)]
+    ("users", "dim", "weighted", "partitions"),
+    [
+        (23, 5, False, 1),
+        (23, 37, True, 3),
+        (23, 133, True, 1),
+        (251, 9, True, 1),
+        (431, 9, False, 2),
+    ],
 )
-def test_an_epoch_of_als(tmp_path, device_name, monkeypatch, dim, weighted, partitions):
+def test_an_epoch_of_als(tmp_path, device_name, monkeypatch, users, dim, weighted, partitions):
     monkeypatch.setattr(solver, "MANY_PARTNERS", 6)
     monkeypatch.setattr("gpu_core.engine.monitor._REPORT_SECONDS", np.inf)
-    dataset = tastes(23, 17, 9, groups=2, weighted=weighted)  # the last item has no user
+    dataset = tastes(users, users - 6, 9, groups=2, weighted=weighted)  # one item has no user
     params = {"unobserved_weight": UNOBSERVED, "regularization": REGULARIZATION}
     fields = {"model": "als", "dim": dim, "epochs": 1, "resources": {"partitions": partitions}}
     first = make_job(tmp_path, device_name, dataset, params=params, **fields)
