@@ -83,6 +83,10 @@ __device__ inline unsigned load_acquiring(const unsigned* address) {
   return word;
 }
 
+// Older cards add one number at a time. That is coalesced only where neighbouring lanes have
+// neighbouring numbers, and so not in `atomic_add4_if`.
+constexpr bool HAS_VECTOR_ATOMICS = CAPABILITY >= 90;
+
 __device__ inline void atomic_add4_if(bool wanted, float* address, float4 change) {
 #if CAPABILITY >= 90
   asm volatile(

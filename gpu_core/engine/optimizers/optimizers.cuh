@@ -33,7 +33,17 @@ __device__ inline float change_of(float gradient, float& first, float& second, f
   return -rate * (HAS_SECOND ? __fdividef(direction, sqrtf(second) + EPSILON) : direction);
 }
 
-// Advances the state of the four numbers from `at` on, and returns what to add to their values.
+// Advances the state of one number, and returns what to add to its value.
+__device__ inline float descend(const Rows& rows, long long at, float gradient, float rate) {
+  float first = HAS_FIRST ? __ldcg(rows.first + at) : 0;
+  float second = HAS_SECOND ? __ldcg(rows.second + at) : 0;
+  const float change = change_of(gradient, first, second, rate);
+  if (HAS_FIRST) rows.first[at] = first;
+  if (HAS_SECOND) rows.second[at] = second;
+  return change;
+}
+
+// The same for the four numbers from `at` on.
 __device__ inline float4 descend(const Rows& rows, long long at, float4 gradient, float rate) {
   float4 first = {}, second = {};
   if (HAS_FIRST) first = __ldcg((float4*)(rows.first + at));

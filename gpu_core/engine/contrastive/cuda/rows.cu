@@ -51,6 +51,10 @@ extern "C" __global__ void merge(ScoreBatch batch, int count) {
   if (batch.exact_sums)
     for (int column = lane(); column < WIDTH; column += 32)
       add_exactly(batch, first * WIDTH + column, own[column]);
+  else if (!HAS_VECTOR_ATOMICS)
+#pragma unroll 4
+    for (int column = lane(); column < WIDTH; column += 32)
+      atomicAdd(batch.gradients + first * WIDTH + column, own[column]);
   else
     for (int start = lane() * 4; start < WIDTH; start += 128 * LOADS_AT_ONCE) {
       float4 loaded[LOADS_AT_ONCE];

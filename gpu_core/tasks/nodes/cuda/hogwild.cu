@@ -5,6 +5,21 @@
 // atomics are faster here than Hopper's bulk reductions.
 #include "tasks/nodes/cuda/tile.cuh"
 
+// For a card without vector atomics: the threads of a row take its numbers in turn.
+__device__ inline void step_coalesced(const Tile& tile, int pass, unsigned row, int start) {
+  const Rows rows = tile.side_of(pass * ROWS_PER_PASS);
+  const float rate = tile.shared.rate[row];
+  if (rate == 0) return;
+  const long long first = (long long)tile.words[row] * WIDTH + start;
+#pragma unroll
+  for (int turn = 0; turn < 4; ++turn) {
+    const unsigned column = turn * THREADS_PER_ROW + threadIdx.x % THREADS_PER_ROW;
+    const float gradient = unpack_halves(tile.shared.rows[row][column]).x;
+    if (Tile::exists(start + column))
+      atomicAdd(rows.values + first + column, descend(rows, first + column, gradient, rate));
+  }
+}
+
 __device__ inline void update(Tile& tile) {
   constexpr bool MEASURES = OPTIMIZER == ROW_ADAGRAD;
   tile.clip_steps();
@@ -22,9 +37,11 @@ __device__ inline void update(Tile& tile) {
     __syncthreads();
     if (start == 0) tile.begin_updates();
     Tile::for_own_numbers([&](int pass, unsigned row, unsigned column) {
+      if (!HAS_VECTOR_ATOMICS) return step_coalesced(tile, pass, row, start);
       const bool wanted = tile.shared.rate[row] != 0 && Tile::exists(start + column);
       tile.step(wanted, pass, row, start + column, tile.gradient(row, column));
     });
+    if (!HAS_VECTOR_ATOMICS) __syncwarp();  // the next gather overwrites what other lanes read
   }
 }
 
