@@ -9,17 +9,31 @@ import json
 import logging
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+from gpu_core.engine.sink import Sink
 from gpu_core.engine.tables import HostTable, Tables
 
 FORMAT_VERSION = 1
 _INDEX = "checkpoint.json"
+_FILES_AT_ONCE = 4  # each has up to three chunks in memory
 
 log = logging.getLogger(__name__)
+
+
+def _for_each_file(
+    tables: Tables, work: Callable[[str, HostTable, np.ndarray], str]
+) -> dict[str, str]:
+    """Side by side, since one core computes a SHA-256 more slowly than a fast disk works."""
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
+        files = {
+            file: threads.submit(work, file, table, array) for file, table, array in _files(tables)
+        }
+    return {file: checksum.result() for file, checksum in files.items()}
 
 
 def _files(tables: Tables) -> Iterator[tuple[str, HostTable, np.ndarray]]:
@@ -32,17 +46,17 @@ def save(parent: Path, tables: Tables, fraction: float) -> Path:
     """The folder gets its name only once it is complete."""
     folder = parent / f"{fraction:.6f}-{uuid.uuid4().hex[:8]}"
     partial = parent / f".{folder.name}"
+
+    def write(name: str, table: HostTable, array: np.ndarray) -> str:
+        with Sink(partial / name) as sink:
+            sink.sha256.update(repr(fraction).encode())  # which guards the position too
+            for nodes in table.chunks():
+                sink.write(array[table.rows(nodes)].data)
+        return sink.sha256.hexdigest()
+
     partial.mkdir(parents=True)
     try:
-        checksums = {}
-        for name, table, array in _files(tables):
-            digest = hashlib.sha256(repr(fraction).encode())  # which guards the position too
-            with (partial / name).open("wb") as file:
-                for nodes in table.chunks():
-                    chunk = array[table.rows(nodes)].data
-                    digest.update(chunk)
-                    file.write(chunk)
-            checksums[name] = digest.hexdigest()
+        checksums = _for_each_file(tables, write)
         index = {"format_version": FORMAT_VERSION, "fraction": fraction, "sha256": checksums}
         (partial / _INDEX).write_text(json.dumps(index))
         return partial.rename(folder)
@@ -73,7 +87,8 @@ def _read(folder: Path, tables: Tables) -> float:
     index = json.loads((folder / _INDEX).read_text())
     if index["format_version"] != FORMAT_VERSION:
         raise ValueError(f"unknown format {index['format_version']}")
-    for name, table, array in _files(tables):
+
+    def read(name: str, table: HostTable, array: np.ndarray) -> str:
         digest = hashlib.sha256(repr(index["fraction"]).encode())
         with (folder / name).open("rb") as file:
             for nodes in table.chunks():
@@ -82,6 +97,9 @@ def _read(folder: Path, tables: Tables) -> float:
                 digest.update(chunk)
                 shape = (rows, *array.shape[1:])
                 array[table.rows(nodes)] = np.frombuffer(chunk, array.dtype).reshape(shape)
-        if digest.hexdigest() != index["sha256"][name]:
+        return digest.hexdigest()
+
+    for name, checksum in _for_each_file(tables, read).items():
+        if checksum != index["sha256"][name]:
             raise ValueError(f"{name} does not match its checksum")
     return float(index["fraction"])

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 
 from gpu_core.data.checksums import FileChecksums, write_checksums
 from gpu_core.data.datasets import Dataset, Interactions, Triples, halved_by_bytes
+from gpu_core.engine.sink import Sink
 from gpu_core.engine.tables import HostTable, Tables
-from gpu_core.results.sink import Sink
 
 FORMAT_VERSION = 1
 _IDS_AT_ONCE = 2**14

@@ -38,23 +38,26 @@ def download(
     def size() -> int:
         return partial.stat().st_size
 
-    def fetch_rest() -> None:
+    def fetch_rest() -> str:
+        """Returns the file's checksum, which is taken as it arrives."""
+        digest = _digest(partial)
         if size() >= artifact.size:
-            return
+            return digest.hexdigest()
         headers = {"Range": f"bytes={size()}-", "Accept-Encoding": "identity"}
-        with (
-            connection.stream("GET", route, headers=headers) as response,
-            partial.open("ab" if response.status_code == 206 else "wb") as file,
-        ):
-            for chunk in response.iter_bytes():
-                file.write(chunk)
-                on_bytes(file.tell())
+        with connection.stream("GET", route, headers=headers) as response:
+            is_rest = response.status_code == 206
+            digest = digest if is_rest else hashlib.sha256()
+            with partial.open("ab" if is_rest else "wb") as file:
+                for chunk in response.iter_bytes():
+                    file.write(chunk)
+                    digest.update(chunk)
+                    on_bytes(file.tell())
+        return digest.hexdigest()
 
     # What was here before may be a part of another file, so a mismatch gets a fresh try.
     for _ in range(2):
         partial.touch()
-        connection.retrying(fetch_rest, progress=size)
-        if _is_whole(partial, artifact):
+        if connection.retrying(fetch_rest, progress=size) == artifact.sha256:
             return partial.replace(target)
         partial.unlink()
     raise DownloadError(
@@ -64,7 +67,9 @@ def download(
 
 
 def _is_whole(path: Path, artifact: Artifact) -> bool:
-    if path.stat().st_size != artifact.size:
-        return False
+    return path.stat().st_size == artifact.size and _digest(path).hexdigest() == artifact.sha256
+
+
+def _digest(path: Path) -> "hashlib._Hash":
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == artifact.sha256
+        return hashlib.file_digest(file, "sha256")

@@ -112,6 +112,12 @@ def test_a_part_of_another_file_is_discarded(tmp_path):
     assert Script(listing(), *answers).client.download("job_1", tmp_path)[0].read_bytes() == CONTENT
 
 
+def test_a_part_is_replaced_where_a_proxy_ignores_the_range(tmp_path):
+    (tmp_path / "vectors.npy.part").write_bytes(CONTENT[:5])
+    script = Script(listing(), httpx.Response(200, content=CONTENT))
+    assert script.client.download("job_1", tmp_path)[0].read_bytes() == CONTENT
+
+
 def test_a_wrong_checksum_leaves_no_file(tmp_path):
     damaged = [httpx.Response(200, content=CONTENT[::-1]) for _ in range(2)]
     with pytest.raises(DownloadError, match="checksum"):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpu_core.data.checksums import FileChecksums
-from gpu_core.results import sink
+from gpu_core.engine import sink
 
 
 def test_pieces_reach_the_file_and_the_checksum_in_order(tmp_path, monkeypatch):
