@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.engine.optimizers.state import LR_SCALE, optimizer_code
+from gpu_core.engine.optimizers.state import ADAPTIVE, LR_SCALE, optimizer_code
+from gpu_core.engine.partition.assignment import Assignment
 from gpu_core.engine.partition.renumber import renumber
 from gpu_core.engine.stepper import TrainingSetup
 from gpu_core.engine.workspace import Workspace
@@ -28,6 +29,8 @@ _FEWEST_LAUNCHES = 50  # the learning rate changes between launches
 # A CPU is bound by arithmetic on walks. Fans have few heads, which can afford more negatives each.
 _NEGATIVE_GROUPS_OF_WALKS = {"cuda": 1, "cpu": 4}
 _NEGATIVE_GROUPS_OF_FANS = {"cuda": 1, "cpu": 2}
+_FEWEST_DRAWN_EPOCHS, _HEAVIEST_PAIR, _HIGHEST_WEIGHTED_RATE = 800, 2.5, 0.125
+_FEWEST_WEIGHTED_ROWS = 2**15  # in a smaller partition, `stability` would shorten the steps again
 
 
 def set_up(
@@ -41,6 +44,9 @@ def set_up(
     """For a run of `pairs` positive pairs."""
     footprint, assignment, params = workspace.footprint, workspace.assignment, spec.params
     partitions, kind, key = assignment.partitions, footprint.choices.kind, random_key(spec.seed)
+    weight = _pair_weight(spec, assignment)
+    optimizer = spec.optimizer.model_copy(update={"lr": weight * resolved(spec.optimizer.lr)})
+    pairs /= weight
     walk = Walk(resolved(params.window), *params.walk_biases, directed)
     symmetric = not (directed and params.follows_direction)
 
@@ -68,7 +74,7 @@ def set_up(
     sweeps, steps = _divide(tiles, assignment.partition_rows, footprint.work.tiles.shape[0])
     concurrency = stability.tiles_under_way(tiles.sum(), footprint, workspace.devices)
     load = (visits, negative_shares, params.negatives, tile_pairs, concurrency)
-    lr_scales = stability.lr_scales(footprint, *load, spec.optimizer)
+    lr_scales = stability.lr_scales(footprint, *load, optimizer)
     if warm_start:
         own = warm_start.lr_scales(warm_start.nodes)
         own[warm_start.nodes.known] *= _OLD_ROWS_LR_SCALE
@@ -76,13 +82,13 @@ def set_up(
             scales *= assignment.by_row(own)
     objective = Objective(
         resolved(spec.dim),
-        optimizer_code(spec.optimizer),
+        optimizer_code(optimizer),
         float(params.negatives),
         float(resolved(params.weight_decay)),
-        stability.clip_norm(spec.optimizer),
+        stability.clip_norm(optimizer),
         negative_groups,
     )
-    config = StepConfig(walk, objective, spec.optimizer, samplers, sweeps, steps, concurrency)
+    config = StepConfig(walk, objective, optimizer, samplers, sweeps, steps, concurrency)
     chance_loss = (1 + params.negatives) * math.log(2)
     return TrainingSetup(
         inputs=inputs,
@@ -97,6 +103,19 @@ def set_up(
         diverged_loss=10 * chance_loss,
         unlearned_loss=0.9995 * chance_loss,  # short vectors can point the right way already
     )
+
+
+def _pair_weight(spec: Spec[NodeParams], assignment: Assignment) -> float:
+    """How many pairs a fan's pair stands for, by taking a step that much longer.
+
+    A row takes a step for several pairs of a walk, but for a single one of a fan, which makes fans
+    slow. Longer steps are noisier, and only a run that meets each edge often averages that out.
+    """
+    is_large = assignment.partitions > 1 and assignment.partition_rows >= _FEWEST_WEIGHTED_ROWS
+    if not is_large or spec.optimizer.name in ADAPTIVE:
+        return 1
+    most = min(_HEAVIEST_PAIR, _HIGHEST_WEIGHTED_RATE / resolved(spec.optimizer.lr))
+    return max(1, min(resolved(spec.epochs) / _FEWEST_DRAWN_EPOCHS, most))
 
 
 def _fan_samplers(

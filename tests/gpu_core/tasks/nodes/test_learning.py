@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.graphs import awkward_graphs
 from gpu_core.engine.optimizers import state as optimizers
-from gpu_core.tasks.nodes import stability
+from gpu_core.tasks.nodes import stability, stepper
 from tests.gpu_core.graphs import communities, community_labels, embed, graph_of, random_graph
 
 
@@ -122,6 +122,30 @@ def test_an_epoch_is_as_many_pairs_as_edges(tmp_path, device_name, partitions, m
     fields = {"model": model, "dim": 8, "epochs": 200.5, "resources": {"partitions": partitions}}
     _, outcome, _ = embed(tmp_path, device_name, graph, **fields)
     assert outcome.samples == pytest.approx(200.5 * graph.num_edges, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("epochs", "optimizer", "partitions", "weight"),
+    [
+        (1600, {"lr": 0.05}, 2, 2),
+        (4000, {"lr": 0.01}, 2, 2.5),
+        (4000, {"lr": 0.1}, 2, 1.25),
+        (1600, {"lr": 0.05, "name": "adagrad"}, 2, 1),
+        (1600, {"lr": 0.05}, 1, 1),
+        (1600, {"lr": 0.05}, 3, 1),  # too small
+    ],
+    ids=str,
+)
+def test_a_long_run_in_partitions_draws_fewer_pairs_for_longer_steps(
+    tmp_path, device_name, monkeypatch, epochs, optimizer, partitions, weight
+):
+    rates, graph = [], random_graph(40, 60)
+    monkeypatch.setattr("gpu_core.tasks.nodes.setup._FEWEST_WEIGHTED_ROWS", 20)
+    monkeypatch.setattr(stepper, "learning_rate", lambda own, _: rates.append(own.lr) or own.lr)
+    fields = {"epochs": epochs, "optimizer": optimizer, "resources": {"partitions": partitions}}
+    _, outcome, _ = embed(tmp_path, device_name, graph, dim=8, **fields)
+    assert outcome.samples == pytest.approx(epochs * graph.num_edges / weight, rel=0.02)
+    assert rates[-1] == pytest.approx(optimizer["lr"] * weight)
 
 
 @pytest.mark.parametrize("directed", [False, True])
