@@ -71,7 +71,7 @@ class Job(BaseModel, use_attribute_docstrings=True):
         derived = {"progress": row.progress or {}, "timings": queue | outcome.get("timings", {})}
         job = cls.model_validate(row.columns() | outcome | derived)
         if job.status == "running" and job.plan and job.progress.is_long:
-            spec, on_cpu = JobSpec.model_validate(job.spec), job.device == "cpu"
+            spec, on_cpu = JobSpec.model_validate(job.spec), "cuda" not in str(job.device)
             job.warnings.append(long_run_warning(spec, job.plan, on_cpu))
         return job
 

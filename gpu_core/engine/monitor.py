@@ -83,6 +83,6 @@ def _diverged(sign: str, optimizer: OptimizerSpec) -> DivergedError:
     if optimizer.lr is None:
         return DivergedError(f"The job failed: {sign}. Look for extreme numbers in its input.")
     return DivergedError(
-        f"Training diverged: {sign}. Lower `optimizer.lr` from {optimizer.lr:g} to "
-        f"{optimizer.lr / 10:g} or less, or leave it out for the default."
+        f"Training diverged: {sign}. Lower `optimizer.lr` from {optimizer.lr:g}: leave it out for "
+        "the default, or if this was the default, try a tenth of it."
     )
