@@ -1,0 +1,3 @@
+model: mf
+epochs: 40
+params: {popularity: 0.4}
