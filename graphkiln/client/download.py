@@ -35,14 +35,31 @@ def download(
         return target
     partial = folder / f"{artifact.name}.part"
 
+    # What was here before may be a part of another file, so a mismatch gets a fresh try.
+    for _ in range(2):
+        if _complete(connection, route, partial, artifact.size, on_bytes) == artifact.sha256:
+            return partial.replace(target)
+        partial.unlink()
+    raise DownloadError(
+        f"{artifact.name} arrived twice with the wrong checksum. The stored copy may be damaged: "
+        "run the job again."
+    )
+
+
+def _complete(
+    connection: Connection, route: str, partial: Path, whole: int, on_bytes: Callable[[int], None]
+) -> str:
+    """Fetch what the file lacks. Returns its SHA-256, which is taken as the bytes arrive."""
+    partial.touch()
+    digest = _digest(partial)
+
     def size() -> int:
         return partial.stat().st_size
 
-    def fetch_rest() -> str:
-        """Returns the file's checksum, which is taken as it arrives."""
-        digest = _digest(partial)
-        if size() >= artifact.size:
-            return digest.hexdigest()
+    def fetch_rest() -> None:
+        nonlocal digest
+        if size() >= whole:
+            return
         headers = {"Range": f"bytes={size()}-", "Accept-Encoding": "identity"}
         with connection.stream("GET", route, headers=headers) as response:
             is_rest = response.status_code == 206
@@ -52,18 +69,9 @@ def download(
                     file.write(chunk)
                     digest.update(chunk)
                     on_bytes(file.tell())
-        return digest.hexdigest()
 
-    # What was here before may be a part of another file, so a mismatch gets a fresh try.
-    for _ in range(2):
-        partial.touch()
-        if connection.retrying(fetch_rest, progress=size) == artifact.sha256:
-            return partial.replace(target)
-        partial.unlink()
-    raise DownloadError(
-        f"{artifact.name} arrived twice with the wrong checksum. The stored copy may be damaged: "
-        "run the job again."
-    )
+    connection.retrying(fetch_rest, progress=size)
+    return digest.hexdigest()
 
 
 def _is_whole(path: Path, artifact: Artifact) -> bool:
