@@ -29,13 +29,13 @@ class Passes(NamedTuple):
     start: int
     stop: int
 
-    first: int = 0
+    first: int
     """The other side's row at which this partition begins."""
 
-    opens: bool = True
+    opens: bool
     """It is the first partition: begin with the product by `gram`."""
 
-    closes: bool = True
+    closes: bool
     """It is the last: add the penalty, and take the step."""
 
 

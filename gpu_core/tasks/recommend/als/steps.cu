@@ -1,5 +1,5 @@
 // Conjugate-gradient steps for a chunk of vectors, between the matrix products that they share.
-// A warp holds a vector in registers. `kernels.py` says what each kernel does.
+// A warp holds a vector in registers. `Passes` in `kernels.py` says how the kernels take turns.
 #include "devices/cuda/warp.cuh"
 
 constexpr int FOURS = (WIDTH + 127) / 128;
@@ -81,6 +81,7 @@ extern "C" __global__ void begin(Work work, int count, const float* values) {
   if (index < count) row_of(values, work.rows[index]).store(work.directions, index);
 }
 
+// Adds c (v . direction - target) v to `products`, for each partner v from `first` to `last`.
 // A block owns a vector. Its warps share the partners, and add their sums in a fixed order.
 extern "C" __global__ void __launch_bounds__(32 * MOST_WARPS)
     add_observed(int first_index, Work work, int first_row, Partners pairs, const float* others,
