@@ -9,22 +9,20 @@ import argparse
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from benchmarks import direct
 from benchmarks.graphs import synthetic_file
 from benchmarks.harness.calls import Calls, Json
 from benchmarks.harness.installation import Graphkiln
+from benchmarks.harness.timing import timed
 from benchmarks.public import BLOGCATALOG, CORA, DBLP, GRAPHVITE_ON_H100, PPI, WIKIPEDIA, Labelled
 from benchmarks.report import Row, report
-
-Result = TypeVar("Result")
 
 WORK = [
     (BLOGCATALOG, "deepwalk"),
@@ -37,12 +35,6 @@ WORK = [
 ]
 STAGES = ("queue", "load", "train", "evaluate", "export")
 POLL_SECONDS = 0.02
-
-
-def timed(action: Callable[[], Result], pause: float) -> tuple[Result, float]:
-    time.sleep(pause)
-    started = time.perf_counter()
-    return action(), time.perf_counter() - started
 
 
 def finish(calls: Calls, dataset: str, options: argparse.Namespace, **spec: object) -> Json:
@@ -83,7 +75,7 @@ def quality(
     if options.keep:
         target = options.keep / f"{graph.name}-{model}" / "embeddings.parquet"
         target.parent.mkdir(parents=True, exist_ok=True)
-    _, fetching = timed(lambda: download(calls, job["id"], target), 0)
+    _, fetching = timed(lambda: download(calls, job["id"], target))
     return {**job["metrics"], "with labels s": whole, "download s": fetching}
 
 

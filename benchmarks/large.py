@@ -28,6 +28,7 @@ from benchmarks import direct
 from benchmarks.command import Command
 from benchmarks.harness.calls import Calls
 from benchmarks.harness.installation import Graphkiln
+from benchmarks.harness.timing import timed
 from benchmarks.reading import with_duckdb
 from benchmarks.report import Row
 from gpu_core.data.datasets import Graph, load_dataset, save_dataset
@@ -69,12 +70,6 @@ def edge_tables(size: Size, share: float) -> Iterator[pa.Table]:
         yield from threads.map(draw, range(0, edges, _PART_ROWS))
 
 
-def seconds_of(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
-
-
 def length(options: argparse.Namespace) -> dict[str, float]:
     return {"epochs": options.epochs} if options.epochs else {}
 
@@ -85,7 +80,7 @@ def service(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         for table in edge_tables(LIVEJOURNAL, options.share):
             csv.write_csv(table, text, tabs)
     if find_spec("duckdb"):
-        yield {"DuckDB s": seconds_of(lambda: with_duckdb(file, 32 * direct.GIB))}
+        yield {"DuckDB s": timed(lambda: with_duckdb(file, 32 * direct.GIB))[1]}
     server = Graphkiln("serve", scratch / "log", {}, ["--data-dir", str(scratch / "service")])
     with server, Client(server.url) as client, Calls(server.url) as calls:
         spec = {"resources": {"device": options.device}, "outputs": [_PARQUET], **length(options)}
@@ -96,7 +91,7 @@ def service(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         ready = time.perf_counter()
         job = client.wait_for_job(calls.submit(dataset.id, **spec))
         ended = time.perf_counter()
-        fetching = seconds_of(lambda: client.download(job.id, scratch, [_PARQUET]))
+        _, fetching = timed(lambda: client.download(job.id, scratch, [_PARQUET]))
     yield {
         "to ready s": ready - started,
         "to succeeded s": ended - started,
@@ -161,11 +156,11 @@ def checkpoint(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             values.tofile(scratch / name)
 
     def synced_seconds(write: Callable[[], object]) -> float:
-        return seconds_of(write) + seconds_of(os.sync)
+        return timed(write)[1] + timed(os.sync)[1]
 
     save = partial(checkpoints.save, scratch, tables, 0.5)
     row = {"bare write s": synced_seconds(bare), "save s": synced_seconds(save)}
-    restoring = seconds_of(lambda: checkpoints.restore(list(scratch.glob("0.5*")), tables))
+    _, restoring = timed(lambda: checkpoints.restore(list(scratch.glob("0.5*")), tables))
     yield {"GB": 2 * values.nbytes / 1e9, **row, "restore s": restoring}
 
 

@@ -6,7 +6,6 @@ python -m benchmarks.queries --nodes 1000000 --dim 128
 import argparse
 import statistics
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +15,7 @@ import numpy as np
 from benchmarks.harness.calls import Calls, edge_list
 from benchmarks.harness.figures import print_figures
 from benchmarks.harness.installation import Graphkiln
+from benchmarks.harness.timing import timed
 from gpu_core.job.results import results_in_folder
 from gpu_core.results.query.neighbors import neighbors
 from gpu_core.results.query.schemas import NeighborsRequest
@@ -78,10 +78,8 @@ def measure(folder: Path, nodes: int, dim: int, rounds: int) -> dict[str, object
 
 
 def _seconds(ask: Callable[[int], object], row: int) -> float:
-    time.sleep(0.2)  # until the BLAS threads of the other process have stopped spinning
-    began = time.perf_counter()
-    ask(row)
-    return time.perf_counter() - began
+    # The pause lets the BLAS threads of the other process stop spinning.
+    return timed(lambda: ask(row), pause=0.2)[1]
 
 
 def main() -> None:
