@@ -37,7 +37,9 @@ def download(
 
     # What was here before may be a part of another file, so a mismatch gets a fresh try.
     for _ in range(2):
-        if _complete(connection, route, partial, artifact.size, on_bytes) == artifact.sha256:
+        sha256 = _complete(connection, route, partial, artifact.size, on_bytes)
+        # The size shows what another download may have added meanwhile.
+        if (sha256, partial.stat().st_size) == (artifact.sha256, artifact.size):
             return partial.replace(target)
         partial.unlink()
     raise DownloadError(

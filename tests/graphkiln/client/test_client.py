@@ -118,6 +118,16 @@ def test_a_part_is_replaced_where_a_proxy_ignores_the_range(tmp_path):
     assert script.client.download("job_1", tmp_path)[0].read_bytes() == CONTENT
 
 
+def test_a_part_that_another_download_added_to_is_fetched_again(tmp_path):
+    def shared():
+        with (tmp_path / "vectors.npy.part").open("ab") as file:
+            file.write(CONTENT[:5])
+        yield CONTENT
+
+    script = Script(listing(), *(httpx.Response(206, content=it) for it in (shared(), CONTENT)))
+    assert script.client.download("job_1", tmp_path)[0].read_bytes() == CONTENT
+
+
 def test_a_wrong_checksum_leaves_no_file(tmp_path):
     damaged = [httpx.Response(200, content=CONTENT[::-1]) for _ in range(2)]
     with pytest.raises(DownloadError, match="checksum"):
