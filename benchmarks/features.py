@@ -188,14 +188,19 @@ def product(options: Namespace, _: Path) -> Iterator[Row]:
         if device.kind == "cpu":
             yield {"product": "SciPy", **measure(lambda: matrix @ values)}
             return
-        from cupyx import cusparse
-        from cupyx.scipy.sparse import csr_matrix
+        import torch  # since CuPy gives cuSPARSE only column-major tables, which are slower
 
         from benchmarks.limits import limits
 
-        # CuPy passes cuSPARSE only column-major tables.
-        theirs, columns, out = csr_matrix(matrix), *map(device.xp.asfortranarray, (table, result))
-        yield {"product": "cuSPARSE", **measure(lambda: cusparse.spmm(theirs, columns, out))}
+        arrays = (graph.offsets.astype(np.int32), graph.neighbors, matrix.data)
+        theirs = torch.sparse_csr_tensor(*map(torch.tensor, arrays), matrix.shape, device="cuda")
+        dense, out = map(torch.from_dlpack, (table, result))
+
+        def with_cusparse() -> None:
+            torch.addmm(out, theirs, dense, beta=0, out=out)
+            torch.cuda.synchronize()
+
+        yield {"product": "cuSPARSE", **measure(with_cusparse)}
         rows = limits(2**22, len(graph.neighbors))["random rows"]
         yield {"product": "random rows, read and written", "GB/s": 2 * 512 * rows / 1e9}
 

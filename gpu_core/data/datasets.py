@@ -199,7 +199,9 @@ class SparseVectors:
         """As a SciPy array."""
         from scipy.sparse import csr_array  # slow to import
 
-        return csr_array((self.values, self.indices, self.offsets), (len(self.ids), self.width))
+        # Beside wide offsets, SciPy would widen the indices too.
+        offsets = self.offsets.astype(np.int32) if len(self.indices) < 2**31 else self.offsets
+        return csr_array((self.values, self.indices, offsets), (len(self.ids), self.width))
 
     @property
     def counts(self) -> Counts:

@@ -42,6 +42,11 @@ def _files(tables: Tables) -> Iterator[tuple[str, HostTable, np.ndarray]]:
             yield f"{name}.{column.label}.f32", table, array
 
 
+def _stored_type(array: np.ndarray) -> np.dtype:
+    """Halves are widened, since the device that resumes may keep float32."""
+    return np.dtype(np.float32) if array.dtype == np.float16 else array.dtype
+
+
 def save(parent: Path, tables: Tables, fraction: float) -> Path:
     """The folder gets its name only once it is complete."""
     folder = parent / f"{fraction:.6f}-{uuid.uuid4().hex[:8]}"
@@ -51,7 +56,7 @@ def save(parent: Path, tables: Tables, fraction: float) -> Path:
         with Sink(partial / name) as sink:
             sink.sha256.update(repr(fraction).encode())  # which guards the position too
             for nodes in table.chunks():
-                sink.write(array[table.rows(nodes)].data)
+                sink.write(array[table.rows(nodes)].astype(_stored_type(array), copy=False).data)
         return sink.sha256.hexdigest()
 
     partial.mkdir(parents=True)
@@ -89,14 +94,14 @@ def _read(folder: Path, tables: Tables) -> float:
         raise ValueError(f"unknown format {index['format_version']}")
 
     def read(name: str, table: HostTable, array: np.ndarray) -> str:
-        digest = hashlib.sha256(repr(index["fraction"]).encode())
+        digest, stored = hashlib.sha256(repr(index["fraction"]).encode()), _stored_type(array)
         with (folder / name).open("rb") as file:
             for nodes in table.chunks():
                 rows = nodes.stop - nodes.start
-                chunk = file.read(rows * array[:1].nbytes)
+                chunk = file.read(rows * array[:1].size * stored.itemsize)
                 digest.update(chunk)
                 shape = (rows, *array.shape[1:])
-                array[table.rows(nodes)] = np.frombuffer(chunk, array.dtype).reshape(shape)
+                array[table.rows(nodes)] = np.frombuffer(chunk, stored).reshape(shape)
         return digest.hexdigest()
 
     for name, checksum in _for_each_file(tables, read).items():

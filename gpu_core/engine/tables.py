@@ -31,13 +31,13 @@ class HostTable:
         return nodes if self.row_of_node is None else self.row_of_node[nodes]
 
     def vectors(self, nodes: slice | np.ndarray) -> np.ndarray:
-        """[len(nodes), dim]"""
-        return np.ascontiguousarray(self.values[self.rows(nodes), : self.dim])
+        """float32[len(nodes), dim]"""
+        return np.ascontiguousarray(self.values[self.rows(nodes), : self.dim], np.float32)
 
     def chunks(self, count: int | None = None) -> Iterator[slice]:
         """Ranges of nodes, or of `count` other things, whose vectors are small enough to copy."""
         count = self.count if count is None else count
-        size = max(1, CHUNK_BYTES // self.values[:1].nbytes)
+        size = max(1, CHUNK_BYTES // (4 * self.values[:1].size))
         return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 

@@ -54,8 +54,14 @@ def all_modules():
     yield from (RANDOMIZE, PRODUCT, forces_module(NAMES.index("momentum")))
     yield from (nearest_module(Metric(comparison, 2, 5)) for comparison in Comparison)
     yield from (sampling_module(both, both) for both in (False, True))
-    for dim, optimizer, groups in ((128, "sgd", 1), (16, "adam", 1), (776, "row_adagrad", 4)):
-        objective = Objective(dim, NAMES.index(optimizer), 2, 0, 16, groups)
+    for dim, optimizer, groups, halves in (
+        (128, "sgd", 1, False),
+        (16, "adam", 1, False),
+        (776, "row_adagrad", 4, False),
+        (128, "sgd", 1, True),
+        (40, "momentum", 1, True),
+    ):
+        objective = Objective(dim, NAMES.index(optimizer), 2, 0, 16, groups, halves)
         yield from (training_module(objective, synchronous) for synchronous in (False, True))
     yield from map(steps_module, (256, 8, 1032))
     mf = resolve(TrainingSpec(model="mf", dim=13), Counts(nodes=100, users=90, edges=900))

@@ -73,6 +73,11 @@ def test_a_resumed_run_ends_with_the_same_bytes(make, model, optimizer, resource
     assert checksums(resumed(make, 17, model, **fields)) == checksums(make(model, **fields))
 
 
+def test_a_run_on_halves_resumes_with_the_same_bytes(make):
+    fields = {"params": {"precision": "float16"}}
+    assert checksums(resumed(make, 17, "line", **fields)) == checksums(make("line", **fields))
+
+
 @pytest.fixture
 def first_check_is_best(monkeypatch):
     """Call it before each run from the start."""

@@ -96,6 +96,16 @@ def test_without_freeze_old_nodes_move_but_not_far(run):
     assert 0 < np.linalg.norm(after - before) < 0.5 * np.linalg.norm(before)
 
 
+def test_tables_of_halves_start_warm_but_cannot_be_frozen(run):
+    earlier, _ = run(earlier_graph(communities()), epochs=500)
+    halves = {"params": {"precision": "float16"}}
+    usual, rounded = (run(communities(), earlier, epochs=0, **fields)[0] for fields in ({}, halves))
+    for node in ("n7", "n99"):
+        np.testing.assert_allclose(read(rounded)[node], read(usual)[node], atol=2e-3)
+    with pytest.raises(SpecError, match="frozen"):
+        run(communities(), earlier, freeze=True, **halves)
+
+
 def test_old_vectors_shrink_only_where_nodes_are_new(run):
     earlier, _ = run(earlier_graph(communities()), epochs=500)
     for graph, kept in ((communities(), 0.6), (earlier_graph(communities()), 1)):

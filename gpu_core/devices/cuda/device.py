@@ -149,7 +149,8 @@ class CudaDevice:
             self.clear(values)
             return
         with self.active():
-            arguments = (values, np.int64(values.size), values.shape[1], dim, scale, np.uint64(key))
+            table = (values, values.dtype == np.float16, np.int64(values.size), values.shape[1])
+            arguments = (*table, dim, scale, np.uint64(key))
             Kernel(RANDOMIZE, "randomize", 256).for_each(values.size, *arguments)
 
     def close(self) -> None:

@@ -68,6 +68,14 @@ __device__ inline float4 load4_if(bool wanted, const float* address) {
   return four;
 }
 
+__device__ inline uint2 load4_if(bool wanted, const Half* address) {
+  uint2 four = {};
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.cg.v2.b32 {%0, %1}, [%2];}"
+               : "+r"(four.x), "+r"(four.y)
+               : "l"(address), "r"(int(wanted)));
+  return four;
+}
+
 __device__ inline long long load_if(bool wanted, const long long* address) {
   long long word = 0;
   asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.cg.b64 %0, [%1];}"
@@ -99,5 +107,23 @@ __device__ inline void atomic_add4_if(bool wanted, float* address, float4 change
   atomicAdd(address + 1, change.y);
   atomicAdd(address + 2, change.z);
   atomicAdd(address + 3, change.w);
+#endif
+}
+
+__device__ inline void atomic_add2(Half* address, float low, float high) {
+  asm volatile("red.global.add.noftz.f16x2 [%0], %1;" : : "l"(address), "r"(pack_halves(low, high)));
+}
+
+__device__ inline void atomic_add4_if(bool wanted, Half* address, float4 change) {
+#if CAPABILITY >= 90
+  asm volatile(
+      "{.reg .pred p; setp.ne.b32 p, %3, 0; @p red.global.add.noftz.v2.f16x2 [%0], {%1, %2};}"
+      :
+      : "l"(address), "r"(pack_halves(change.x, change.y)), "r"(pack_halves(change.z, change.w)),
+        "r"(int(wanted)));
+#else
+  if (!wanted) return;
+  atomic_add2(address, change.x, change.y);
+  atomic_add2(address + 2, change.z, change.w);
 #endif
 }

@@ -26,10 +26,15 @@ LR_SCALE = Column("damping", trained=False)
 
 
 def table_columns(
-    optimizer: OptimizerName, width: int, extra: Extra, lr_scale: Column | None = LR_SCALE
+    optimizer: OptimizerName,
+    width: int,
+    extra: Extra,
+    lr_scale: Column | None = LR_SCALE,
+    dtype: str = "float32",
 ) -> Columns[Column, Extra]:
+    """`dtype` is that of the values. The optimizer's state is always float32."""
     return Columns(
-        values=Column("values", (width,)),
+        values=Column("values", (width,), dtype),
         first_moment=Column("first", (width,)) if optimizer in _WITH_FIRST_MOMENT else None,
         second_moment=Column("second", (width,)) if optimizer in _WITH_SECOND_MOMENT else None,
         row_state=Column("scalar") if optimizer in _WITH_ROW_STATE else None,

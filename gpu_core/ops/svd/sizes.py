@@ -2,6 +2,8 @@
 
 _OVERSAMPLING = 32
 _ITERATIONS = 4
+GRAM_ROWS = 512
+"""Widened to float64 at a time."""
 
 
 def block_width(width: int, count: int) -> int:
@@ -15,7 +17,13 @@ def iterations(width: int, count: int) -> int:
     return 0 if block_width(width, count) == width else _ITERATIONS
 
 
+def gram_pieces(width: int) -> int:
+    """Each has a sum of its own, so a wide table has fewer."""
+    return max(1, min(16, 2**21 // width**2))
+
+
 def basis_bytes(width: int, count: int) -> int:
     """The basis, its product and their copies, and the small eigenvalue problems."""
     block = block_width(width, count)
-    return 24 * width * block + 40 * block**2
+    grams = 16 * gram_pieces(max(block, 1)) * block * (block + GRAM_ROWS)
+    return 16 * width * block + 32 * block**2 + grams

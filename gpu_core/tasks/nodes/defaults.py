@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import MAX_EPOCHS, PRESET_LENGTHS, OptimizerName, Spec
 from gpu_core.tasks.nodes.params import NodeParams
 
@@ -26,6 +27,8 @@ _WARM_RATE = 0.4
 
 
 def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
+    if spec.params.precision == "float16" and spec.init_from and spec.init_from.freeze:
+        raise SpecError("params.precision", "It would round the frozen vectors. Leave it out.")
     # LINE looks at direct neighbours, and at theirs only where there are too few.
     natural = 1 + (_steps_to_reach(counts) > 3) if spec.model == "line" else _walk_window(counts)
     window = spec.params.window or natural

@@ -63,8 +63,8 @@ class NodeBuffers(NamedTuple, Generic[T]):
 
 
 def declare(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices) -> Footprint:
-    dim = resolved(spec.dim)
-    columns = table_columns(resolved(spec.optimizer.name), row_width(dim), ALIASES)
+    dim, dtype = resolved(spec.dim), spec.params.precision if choices.kind == "cuda" else "float32"
+    columns = table_columns(resolved(spec.optimizer.name), row_width(dim), ALIASES, dtype=dtype)
     shape, scale = (counts.nodes, dim, columns), 0.25 / dim**0.5
     if spec.params.first_order:
         tables: tuple[TableSpec, ...] = (TableSpec(VERTEX, Placement.SHARED, *shape, scale),)
@@ -115,4 +115,6 @@ def _host_bytes(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices, ar
     total += 112 * counts.nodes  # the assignment, degrees, and the fixed columns with pinned copies
     if spec.init_from:
         total += 24 * counts.nodes  # placing the new ones
+        if spec.params.precision == "float16":  # which is done in a float32 copy of one table
+            total += 4 * row_width(resolved(spec.dim)) * counts.nodes
     return total + evaluation_bytes(spec, counts)

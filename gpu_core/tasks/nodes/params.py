@@ -21,6 +21,9 @@ class NodeParams(Section):
     window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     """Nodes up to this many steps apart form a pair. Left out, it follows from the graph."""
 
+    precision: Literal["float32", "float16"] = "float32"
+    """Of the vectors while a GPU trains them. A CPU, checkpoints and artifacts keep float32."""
+
     @property
     def first_order(self) -> bool:
         """A node is then its own context, and there is one table."""

@@ -87,6 +87,7 @@ def set_up(
         float(resolved(params.weight_decay)),
         stability.clip_norm(optimizer),
         negative_groups,
+        footprint.tables[0].columns.values.dtype == "float16",
     )
     config = StepConfig(walk, objective, optimizer, samplers, sweeps, steps, concurrency)
     chance_loss = (1 + params.negatives) * math.log(2)

@@ -76,3 +76,6 @@ class Objective(NamedTuple):
 
     negative_groups: int
     """Heads take turns among this many groups of the tile's negatives."""
+
+    halves: bool = False
+    """The tables' values are float16, which only a GPU can train."""

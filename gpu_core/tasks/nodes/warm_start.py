@@ -21,11 +21,12 @@ def initialize(
         match.copy(_STEMS[name], table)
         rows = np.asarray(table.rows(np.arange(len(match.known), dtype=np.int32)))
         placed = match.known.copy()
+        values = table.values.astype(np.float32, copy=False)  # Numba has no float16
         for _ in range(MOST_HOPS):
-            if placed.all() or not _spread(graph, directed, placed, table.values, rows):
+            if placed.all() or not _spread(graph, directed, placed, values, rows):
                 break
-        if kept < 1:
-            table.values[...] *= kept
+        np.multiply(values, kept, out=table.values)
+        del values
 
 
 def _kept_length(warm: WarmStart, pairs: float) -> float:

@@ -61,8 +61,9 @@ class Scaling(BaseModel):
         if method == "auto":
             method = "standardize" if columns is not None else _method_for(numbers)
         if method == "tfidf":
-            factors = 1 + np.log((1 + numbers.shape[0]) / (1 + (numbers != 0).sum(axis=0)))
-            means = _moments(_tfidf(numbers, factors))[0]
+            rows = numbers.shape[0]
+            factors = 1 + np.log((1 + rows) / (1 + _filled_cells(numbers)))
+            means = _column_sums(_tfidf(numbers, factors)) / rows
         else:
             means, variances = _moments(numbers)
             _warn_of_idle_columns(variances, columns, method, warn)
@@ -159,14 +160,30 @@ def _tfidf(counts: Any, idf: np.ndarray) -> Any:
         for part in chunks(len(counts), _WORKING_COPIES * len(idf) + 1):
             weighted[part] = _tfidf(sparse.csr_array(counts[part]), idf).toarray()
         return weighted
-    data = np.copysign(np.log1p(np.abs(counts.data)), counts.data) * idf[counts.indices]
-    squares = sparse.csr_array((data**2, counts.indices, counts.indptr), counts.shape).sum(axis=1)
+    data = np.abs(counts.data, dtype=np.float32)
+    np.copysign(np.log1p(data, out=data), counts.data, out=data)
+    data *= idf.astype(np.float32).take(counts.indices)
+    squares = _with_data(counts, data**2) @ np.ones(len(idf), np.float32)
     data *= np.repeat(_inverse_root(squares), np.diff(counts.indptr))
     return _with_data(counts, data)
 
 
+def _filled_cells(numbers: Any) -> np.ndarray:
+    """In each column."""
+    if sparse.issparse(numbers):
+        return np.bincount(numbers.indices, minlength=numbers.shape[1])  # no zeros are stored
+    return np.count_nonzero(numbers, axis=0)
+
+
+def _column_sums(numbers: Any) -> np.ndarray:
+    if sparse.issparse(numbers):
+        return np.ones(numbers.shape[0]) @ numbers
+    return numbers.sum(axis=0, dtype=np.float64)
+
+
 def _with_data(matrix: Any, data: np.ndarray) -> Any:
-    return sparse.csr_array((data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+    arrays = (data.astype(np.float32, copy=False), matrix.indices, matrix.indptr)
+    return sparse.csr_array(arrays, matrix.shape)
 
 
 def _moments(numbers: Any) -> tuple[np.ndarray, np.ndarray]:

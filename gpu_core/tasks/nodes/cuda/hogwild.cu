@@ -1,5 +1,5 @@
 // Hogwild skip-gram training: gather, scores, loss, gradients, optimizer and scatter in one pass.
-// A block owns one tile at a time, and adds its changes to the float32 tables atomically.
+// A block owns one tile at a time, and adds its changes to the tables atomically.
 //
 // It waits for memory, not for arithmetic: without its loads and stores it is twice as fast. 16-byte
 // atomics are faster here than Hopper's bulk reductions.
@@ -11,12 +11,17 @@ __device__ inline void step_coalesced(const Tile& tile, int pass, unsigned row, 
   const float rate = tile.shared.rate[row];
   if (rate == 0) return;
   const long long first = (long long)tile.words[row] * WIDTH + start;
+  constexpr int AT_ONCE = HALVES ? 2 : 1;
 #pragma unroll
-  for (int turn = 0; turn < 4; ++turn) {
-    const unsigned column = turn * THREADS_PER_ROW + threadIdx.x % THREADS_PER_ROW;
-    const float gradient = unpack_halves(tile.shared.rows[row][column]).x;
-    if (Tile::exists(start + column))
-      atomicAdd(rows.values + first + column, descend(rows, first + column, gradient, rate));
+  for (int turn = 0; turn < 4 / AT_ONCE; ++turn) {
+    const unsigned column = (turn * THREADS_PER_ROW + threadIdx.x % THREADS_PER_ROW) * AT_ONCE;
+    if (!Tile::exists(start + column)) continue;
+    const auto change = [&](int i) {
+      const float gradient = unpack_halves(tile.shared.rows[row][column + i]).x;
+      return descend(rows, first + column + i, gradient, rate);
+    };
+    if (HALVES) atomic_add2((Half*)rows.values + first + column, change(0), change(1));
+    else atomicAdd(rows.values + first + column, change(0));
   }
 }
 

@@ -21,7 +21,7 @@ class CudaNodeKernels:
         self, graph: WalkGraph[Array], work: NodeBuffers[Array], walk: Walk, objective: Objective
     ) -> None:
         self._graph, self._walk, self._work = structure(*graph), structure(*walk), work
-        self._row_bytes = 4 * row_width(objective.dim)
+        self._row_bytes = (2 if objective.halves else 4) * row_width(objective.dim)
         self._objective = structure(
             objective.dim, objective.negatives, objective.weight_decay, objective.clip_norm
         )

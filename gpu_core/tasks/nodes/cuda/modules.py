@@ -19,4 +19,5 @@ def training_module(objective: tiles.Objective, synchronous: bool) -> Module:
         **optimizer_constants(objective.optimizer),
         WIDTH=row_width(objective.dim),
         NEGATIVE_GROUPS=objective.negative_groups,
+        HALVES=objective.halves,
     )

@@ -2,7 +2,8 @@
 //
 // The tile's 80 rows are in shared memory as halves. One tensor-core product gives all 32x48
 // scores, and two more give every row's gradient, which replaces the row. Rows wider than CHUNK are
-// read twice, a chunk at a time. WIDTH, OPTIMIZER and NEGATIVE_GROUPS are fixed at compilation.
+// read twice, a chunk at a time. WIDTH, OPTIMIZER, NEGATIVE_GROUPS and HALVES, which says that the
+// tables hold halves too, are fixed at compilation.
 //
 // Moving rows is what takes the time, and a walk on a sparse graph returns to a quarter of its
 // nodes. So the first of a row's repeats takes over all their terms, and the others are left out.
@@ -22,6 +23,16 @@ constexpr int PADDING = 8;  // spreads a column over the memory banks
 constexpr int THREADS_PER_ROW = CHUNK / 4;
 constexpr int ROWS_PER_PASS = THREADS / THREADS_PER_ROW;
 constexpr int PASSES = (TILE_ROWS + ROWS_PER_PASS - 1) / ROWS_PER_PASS;
+
+__device__ inline auto values_of(const Rows& rows) {
+  if constexpr (HALVES) return (Half*)rows.values;
+  else return rows.values;
+}
+
+__device__ inline uint2 as_halves(uint2 four) { return four; }
+__device__ inline uint2 as_halves(float4 four) {
+  return {pack_halves(four.x, four.y), pack_halves(four.z, four.w)};
+}
 
 struct Objective {
   int dim;
@@ -85,17 +96,15 @@ struct Tile {
 
   template <class Work>
   __device__ void gather(int start, Work meanwhile) {
-    float4 loaded[PASSES];
+    decltype(load4_if(true, values_of(heads))) loaded[PASSES];
     for_own_numbers([&](int pass, unsigned row, unsigned column) {
-      const float* first = side_of(pass * ROWS_PER_PASS).values + start + column;
+      const auto first = values_of(side_of(pass * ROWS_PER_PASS)) + start + column;
       const int at = words[row];
       loaded[pass] = load4_if(at >= 0 && exists(start + column), first + (long long)at * WIDTH);
     });
     meanwhile();
     for_own_numbers([&](int pass, unsigned row, unsigned column) {
-      const float4 four = loaded[pass];
-      *(uint2*)&shared.rows[row][column] = {pack_halves(four.x, four.y),
-                                            pack_halves(four.z, four.w)};
+      *(uint2*)&shared.rows[row][column] = as_halves(loaded[pass]);
     });
     __syncthreads();
   }
@@ -115,7 +124,7 @@ struct Tile {
     if ((HAS_FIRST || HAS_SECOND) && !wanted) return;
     const long long at = (long long)words[row] * WIDTH + column;
     const Rows rows = side_of(pass * ROWS_PER_PASS);
-    atomic_add4_if(wanted, rows.values + at, descend(rows, at, slope, shared.rate[row]));
+    atomic_add4_if(wanted, values_of(rows) + at, descend(rows, at, slope, shared.rate[row]));
   }
 
   __device__ void begin_updates() {

@@ -42,6 +42,16 @@ def test_optimizers_learn_at_their_default_rates(
     assert micro_f1(tmp_path, device_name, resources={"partitions": partitions}, **fields) > 0.9
 
 
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_tables_of_halves_learn_and_are_exported_as_float32(tmp_path, device_name, partitions):
+    fields = {"params": {"precision": "float16"}, "resources": {"partitions": partitions}}
+    named = {"labels": community_labels()}
+    _, outcome, vectors = embed(tmp_path, device_name, communities(), named, epochs=300, **fields)
+    assert outcome.metrics["micro_f1"] > 0.9
+    assert vectors.dtype == np.float32
+    assert np.array_equal(vectors, vectors.astype(np.float16)) == (device_name != "cpu")
+
+
 def test_five_times_the_default_rate_still_learns(tmp_path, device_name):
     assert micro_f1(tmp_path, device_name, optimizer={"lr": 0.25}, params={"window": 5}) > 0.9
 

@@ -113,10 +113,22 @@ def kernels_for(device, tables, objective, sync=None):
     return open_kernels(device, *upload_record(device, (graph, work)), Walk(1), objective)
 
 
-def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=TILES, batch=None):
+def check(
+    device,
+    dim,
+    optimizer,
+    groups=1,
+    repeats=False,
+    shared=False,
+    count=TILES,
+    batch=None,
+    halves=False,
+):
     rng = np.random.default_rng(dim)
-    objective = Objective(dim, optimizers.NAMES.index(optimizer), 3.0, 0.02, 12.0, groups)
+    objective = Objective(dim, optimizers.NAMES.index(optimizer), 3.0, 0.02, 12.0, groups, halves)
     before = [make_table(rng, dim, optimizer) for _ in range(1 if shared else 2)]
+    for table in before if halves else ():
+        table["values"] = table["values"].astype(np.float16)
     tiles = make_tiles(rng, count, repeats)
     expected = [{name: array.astype(float) for name, array in t.items()} for t in before]
     sides, loss, sync = (expected[0], expected[-1]), None, None
@@ -137,7 +149,9 @@ def check(device, dim, optimizer, groups=1, repeats=False, shared=False, count=T
             if array is None:
                 continue
             error = np.linalg.norm(device.read(array) - end[name])
-            assert error < TOLERANCE[device.kind] * np.linalg.norm(end[name] - start[name]), name
+            rounding = 2**-11 * np.linalg.norm(end[name]) if array.dtype == np.float16 else 0
+            change = np.linalg.norm(end[name] - start[name])
+            assert error < TOLERANCE[device.kind] * change + rounding < 0.1 * change, name
         assert not device.read(table.values)[:, dim:].any()
         frozen = start["lr_scale"] == 0
         np.testing.assert_array_equal(device.read(table.values)[frozen], start["values"][frozen])
@@ -154,6 +168,14 @@ def test_any_dim(device, dim):
 @pytest.mark.parametrize("dim", [10, 200])
 def test_every_optimizer(device, dim, optimizer):
     check(device, dim, optimizer)
+
+
+@pytest.mark.parametrize("batch", [None, TILES])
+@pytest.mark.parametrize(("dim", "optimizer"), [(10, "adam"), (128, "sgd"), (200, "row_adagrad")])
+def test_tables_of_halves(device, dim, optimizer, batch):
+    if device.kind == "cpu":
+        pytest.skip("a CPU keeps float32")
+    check(device, dim, optimizer, batch=batch, halves=True)
 
 
 @pytest.mark.parametrize("groups", [2, 4])
