@@ -87,12 +87,14 @@ def service(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         calls.finished(calls.submit(calls.upload(b"a,b\nb,c\n"), **spec))
         time.sleep(_WARM_UP_SECONDS)  # a service that is already up has its standbys
         started = time.perf_counter()
-        dataset = client.wait_for_dataset(client.upload(file).id)
+        stored, uploading = timed(lambda: client.upload(file))
+        dataset = client.wait_for_dataset(stored.id)
         ready = time.perf_counter()
         job = client.wait_for_job(calls.submit(dataset.id, **spec))
         ended = time.perf_counter()
         _, fetching = timed(lambda: client.download(job.id, scratch, [_PARQUET]))
     yield {
+        "upload s": uploading,
         "to ready s": ready - started,
         "to succeeded s": ended - started,
         **{f"{stage} s": seconds for stage, seconds in job.timings.items()},

@@ -59,7 +59,7 @@ def merge_pairs(
         return _row_lengths(users), items, clipped, bool((sums == 1).all()), latest
 
     rows, weights = _SparseRows(len(user_ids), context), _Weights(context)
-    times, are_all_one = Spool(context, np.float64), True
+    times, are_all_one = Spool(context, np.float64, kept=True), True
     for lengths, items, sums, are_one, latest in SortedRuns(pairs, widths, context).merged(finish):
         rows.add(lengths, items)
         weights.add(sums)
@@ -92,7 +92,7 @@ def distinct_rows(
         ranks, last = unpack(ranked[_is_first(ranked)], [31, 31])
         return np.stack([*unpack(keys[is_first][ranks], widths), last], axis=1)
 
-    distinct = Spool(context, np.int32, len(sizes))
+    distinct = Spool(context, np.int32, len(sizes), kept=True)
     for part in SortedRuns(rows, widths, context).merged(finish):
         distinct.append(part)
     return distinct.finish()
@@ -103,7 +103,7 @@ class _SparseRows:
 
     def __init__(self, count: int, context: BuildContext) -> None:
         self._lengths = np.zeros(count + 1, np.int64)
-        self._columns = Spool(context, np.int32)
+        self._columns = Spool(context, np.int32, kept=True)
 
     def add(self, lengths: tuple[np.ndarray, np.ndarray], columns: np.ndarray) -> None:
         rows, counts = lengths
@@ -119,7 +119,7 @@ class _Weights:
     """Takes no room while all are equal, because those are not stored."""
 
     def __init__(self, context: BuildContext) -> None:
-        self.spool = Spool(context, np.float32)
+        self.spool = Spool(context, np.float32, kept=True)
         self.extremes: set[float] = set()
 
     def add(self, weights: np.ndarray) -> None:

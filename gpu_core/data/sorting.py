@@ -5,7 +5,7 @@ merged one range of keys at a time, so that the threads need nothing from each o
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -43,8 +43,9 @@ class Segment:
 
 
 class _Run(NamedTuple):
-    start: int
-    stop: int
+    spools: list[Spool]
+    """The keys, and then the other columns."""
+
     sampled: np.ndarray
 
 
@@ -60,20 +61,24 @@ class SortedRuns:
         self._threads = context.sorting_threads(count) if count > step else 1
         others = segments[0].read(slice(0))[len(widths) :]
         types = [np.dtype(np.int64), *(column.dtype for column in others)]
-        self._spools = [Spool(context, dtype) for dtype in types]
-        self._runs: list[_Run] = []
-
-        def sort_run(start: int) -> list[np.ndarray]:
-            columns = [np.empty(min(step, count - start), dtype) for dtype in types]
-            return _sorted(_filled(columns, segments, start, widths))
-
         starts = range(0, count, step)
-        for done, columns in enumerate(map_ahead(sort_run, starts, self._threads), 1):
-            start = len(self._spools[0])
-            self._runs.append(_Run(start, start + len(columns[0]), columns[0][::INDEX_STEP].copy()))
-            for spool, column in zip(self._spools, columns, strict=True):
+        # Each run has spools of its own, so that all threads can write at once.
+        share = replace(
+            context, memory=context.memory and context.memory // max(len(starts), 1) + 1
+        )
+
+        def sort_run(start: int) -> _Run:
+            columns = [np.empty(min(step, count - start), dtype) for dtype in types]
+            columns = _sorted(_filled(columns, segments, start, widths))
+            run = _Run([Spool(share, dtype) for dtype in types], columns[0][::INDEX_STEP].copy())
+            for spool, column in zip(run.spools, columns, strict=True):
                 spool.append(column)
-            context.on_progress("sort", done / len(starts) / 2)
+            return run
+
+        self._runs: list[_Run] = []
+        for run in map_ahead(sort_run, starts, self._threads):
+            self._runs.append(run)
+            context.on_progress("sort", len(self._runs) / len(starts) / 2)
         for segment in segments:
             for used in segment.columns:
                 release(used)
@@ -83,7 +88,7 @@ class SortedRuns:
 
         Equal keys are in one range, in the order of the segments' rows. No range is empty.
         """
-        if not len(self._spools[0]):
+        if not any(len(run.sampled) for run in self._runs):
             return
         sampled = np.sort(np.concatenate([run.sampled for run in self._runs]))
         # Each run is read once for each range, so many runs need ranges as large as fit.
@@ -97,20 +102,18 @@ class SortedRuns:
         for done, result in enumerate(results, 1):
             yield result
             self._context.on_progress("sort", (1 + done / len(lowest)) / 2)
-        for spool in self._spools:
-            spool.close()
+        self._runs = []
 
     def _between(self, low: int, high: int | None) -> list[np.ndarray]:
         found = []
-        for start, stop, sampled in self._runs:
-            if high is not None:
-                stop = min(stop, start + int(sampled.searchsorted(high)) * INDEX_STEP)
-            start += max(int(sampled.searchsorted(low)) - 1, 0) * INDEX_STEP
-            keys = self._spools[0][start:stop]
+        for spools, sampled in self._runs:
+            stop = None if high is None else int(sampled.searchsorted(high)) * INDEX_STEP
+            start = max(int(sampled.searchsorted(low)) - 1, 0) * INDEX_STEP
+            keys = spools[0][start:stop]
             first = int(keys.searchsorted(low))
             last = len(keys) if high is None else int(keys.searchsorted(high))
             if first < last:
-                others = (spool[start + first : start + last] for spool in self._spools[1:])
+                others = (spool[start + first : start + last] for spool in spools[1:])
                 found.append([keys[first:last], *others])
         columns = [np.concatenate(parts) for parts in zip(*found, strict=True)]
         del found

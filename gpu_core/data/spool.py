@@ -3,6 +3,7 @@
 import shutil
 import weakref
 from bisect import bisect_right
+from itertools import chain
 from pathlib import Path
 from tempfile import gettempdir
 from typing import BinaryIO
@@ -13,6 +14,8 @@ from numpy.typing import DTypeLike
 
 from gpu_core.data.columns import Column, Mapped, chunks
 from gpu_core.data.context import BuildContext
+from gpu_core.data.threads import Background
+from gpu_core.data.write_back import write_back
 
 
 class Spool:
@@ -21,8 +24,11 @@ class Spool:
     Slices are read, not mapped, so that they leave nothing resident. Several threads may read.
     """
 
-    def __init__(self, context: BuildContext, dtype: DTypeLike, width: int | None = None) -> None:
-        self._context = context
+    def __init__(
+        self, context: BuildContext, dtype: DTypeLike, width: int | None = None, kept: bool = False
+    ) -> None:
+        """What is `kept` becomes part of a dataset. It is written to the disk in the background."""
+        self._context, self._writer = context, Background() if kept else None
         self._none = np.empty(0 if width is None else (0, width), dtype)
         self._row_bytes = self._none.itemsize * (width or 1)
         self._parts: list[np.ndarray] = []
@@ -46,6 +52,7 @@ class Spool:
         if start >= stop:
             return self._none
         if self._file:
+            self._wait()
             offset, none = self._header_bytes + start * self._row_bytes, self._none
             count = (stop - start) * self._row_bytes // none.itemsize
             found = np.fromfile(self._file.path, none.dtype, count, offset=offset)
@@ -61,6 +68,7 @@ class Spool:
         """All rows, which end the spool. If they are in a file, it lasts as long as their map."""
         self._spill_if_large()
         if self._file:
+            self._wait()
             with self._file.path.open("r+b") as file:
                 self._write_header(file)
             whole = np.load(self._file.path, mmap_mode="r")
@@ -77,7 +85,7 @@ class Spool:
     def _add(self, rows: np.ndarray) -> None:
         self._length += len(rows)
         if self._file:
-            self._write(self._file.path, [rows])
+            self._write(self._file, [rows])
         else:
             self._parts.append(rows)
             self._starts.append(self._length)
@@ -88,7 +96,7 @@ class Spool:
             with self._file.path.open("wb") as file:
                 self._write_header(file)
                 self._header_bytes = file.tell()
-            self._write(self._file.path, self._parts)
+            self._write(self._file, self._parts)
             self._parts = []
 
     def _write_header(self, file: BinaryIO) -> None:
@@ -97,11 +105,15 @@ class Spool:
         header["shape"] = (len(self), *self._none.shape[1:])
         np.lib.format.write_array_header_1_0(file, header)
 
-    @staticmethod
-    def _write(path: Path, parts: list[np.ndarray]) -> None:
-        with path.open("ab") as file:
-            for part in parts:
-                file.writelines(np.ascontiguousarray(chunk).data for chunk in chunks(part))
+    def _write(self, file: "_ScratchFile", parts: list[np.ndarray]) -> None:
+        if self._writer:
+            self._writer.start(file.append, parts, True)
+        else:
+            file.append(parts)
+
+    def _wait(self) -> None:
+        if self._writer:
+            self._writer.wait()
 
 
 class _ScratchFile:
@@ -110,6 +122,13 @@ class _ScratchFile:
     def __init__(self, folder: Path | None) -> None:
         self.path = Path(folder or gettempdir(), f"{uuid4().hex}.npy")
         weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+    def append(self, parts: list[np.ndarray], to_disk: bool = False) -> None:
+        with self.path.open("ab") as file:
+            for chunk in chain.from_iterable(map(chunks, parts)):
+                added = file.write(np.ascontiguousarray(chunk).data)
+                if to_disk:
+                    write_back(file, added)
 
 
 class SpooledColumns(list[Spool]):

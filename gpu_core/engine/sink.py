@@ -2,16 +2,14 @@
 
 import hashlib
 import io
-import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from gpu_core.data.checksums import BlockHasher
+from gpu_core.data.write_back import write_back
 from gpu_core.planning.buffers import CHUNK_BYTES
-
-_WRITE_BACK_BYTES = 2**23
 
 
 class Sink(io.RawIOBase):
@@ -23,7 +21,7 @@ class Sink(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         self.sha256 = hashlib.sha256()
         self.blocks = BlockHasher()
-        self._size = self._stored = self._written_back = 0
+        self._size = 0
         self._backlog: deque[tuple[int, list[Future[None]]]] = deque()
         self._hasher, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._file = path.open("wb")
@@ -60,9 +58,4 @@ class Sink(io.RawIOBase):
 
     def _store(self, data: Any) -> None:
         self.blocks.update(data)
-        self._stored += self._file.write(data)
-        fresh = self._stored - self._written_back
-        if fresh >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-            # Linux then starts writing these pages out, which leaves little for the final sync.
-            os.posix_fadvise(self._file.fileno(), self._written_back, fresh, os.POSIX_FADV_DONTNEED)
-            self._written_back = self._stored
+        write_back(self._file, self._file.write(data))

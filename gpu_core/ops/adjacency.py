@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.data.datasets import Graph
-from gpu_core.devices.cpu.threads import inlined, kernel
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
+
+_ARCS_OF_A_PIECE = 2**18
 
 
 class Adjacency(NamedTuple):
@@ -36,28 +38,34 @@ def find_edge(offsets: np.ndarray, neighbors: np.ndarray, source: int, target: i
     return -1
 
 
-def degrees(graph: Adjacency) -> tuple[np.ndarray, np.ndarray]:
-    """How many edges leave each node, and how many arrive."""
-    return _sum_weights(graph._replace(weights=graph.weights[:0]))
+def in_degrees(graph: Adjacency) -> np.ndarray:
+    return _arriving(graph._replace(weights=graph.weights[:0]))
 
 
 def strengths(graph: Adjacency, directed: bool) -> tuple[np.ndarray, np.ndarray]:
     """The weight of the edges that leave each node, and of all that touch it, as shares of 1."""
-    if directed or len(graph.weights):
-        leaving, arriving = _sum_weights(graph)
-    else:
-        leaving = arriving = np.diff(graph.offsets)
+    leaving = np.diff(graph.offsets)
+    if len(graph.weights):
+        leaving = np.zeros(len(leaving))
+        pieces = min(len(graph.weights) // _ARCS_OF_A_PIECE, 4 * THREADS)
+        in_parallel(lambda *span: _add_leaving(graph, leaving, *span), len(leaving), pieces)
     total = leaving.sum()
     starts = (leaving / total).astype(np.float32)
-    return starts, ((leaving + arriving) / (2 * total)).astype(np.float32) if directed else starts
+    if not directed:
+        return starts, starts
+    return starts, ((leaving + _arriving(graph)) / (2 * total)).astype(np.float32)
 
 
 @kernel
-def _sum_weights(graph: Adjacency) -> tuple[np.ndarray, np.ndarray]:
-    leaving, arriving = np.zeros(len(graph.offsets) - 1), np.zeros(len(graph.offsets) - 1)
-    for node in range(len(leaving)):
+def _add_leaving(graph: Adjacency, sums: np.ndarray, first: int, end: int) -> None:
+    for node in range(first, end):
         for edge in range(graph.offsets[node], graph.offsets[node + 1]):
-            weight = graph.weights[edge] if len(graph.weights) else 1
-            leaving[node] += weight
-            arriving[graph.neighbors[edge]] += weight
-    return leaving, arriving
+            sums[node] += graph.weights[edge]
+
+
+@kernel
+def _arriving(graph: Adjacency) -> np.ndarray:
+    sums = np.zeros(len(graph.offsets) - 1)
+    for edge in range(graph.offsets[0], graph.offsets[-1]):
+        sums[graph.neighbors[edge]] += graph.weights[edge] if len(graph.weights) else 1
+    return sums

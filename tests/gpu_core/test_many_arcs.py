@@ -50,14 +50,14 @@ def test_walks_do_not_depend_on_where_their_arcs_are_stored(tmp_path, skipped, w
 
 @SKIPPED
 def test_a_spooled_graph_is_saved_and_loaded(tmp_path, monkeypatch, skipped):
-    def skip_zeros(path, parts):
-        with path.open("r+b") as file:
+    def skip_zeros(scratch, parts):
+        with scratch.path.open("r+b") as file:
             for part in parts:
                 file.truncate(file.seek(0, 2) + part.nbytes)
 
     spool = Spool(BuildContext(2**20, tmp_path), np.int32)
     with monkeypatch.context() as patch:
-        patch.setattr(Spool, "_write", staticmethod(skip_zeros))
+        patch.setattr("gpu_core.data.spool._ScratchFile.append", skip_zeros)
         spool.repeat(0, skipped)
         spool.append(np.empty(0))
     spool.append(np.arange(40))

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.data.columns import Mapped, chunks
+from gpu_core.data.columns import Column, Mapped, chunks, slices
 from gpu_core.data.readers.guess import names
+from gpu_core.data.readers.lines import lengths
 from gpu_core.data.readers.rows import Numbered
 from gpu_core.data.readers.source import Source, excerpt
+from gpu_core.data.threads import map_ahead
 
 SIDES = ("left", "right")
 
@@ -32,10 +34,7 @@ def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
     headings = [str(columns.get(role, "")) for role in ("source", "target")]
     declared = names.id_spaces(headings)
     ids, nodes = numbered.ids, numbered.nodes
-    in_column = np.zeros((2, len(ids)), bool)
-    for side, column in (*enumerate(nodes), (0, numbered.lone_nodes)):
-        for chunk in chunks(column):
-            in_column[side][chunk] = True
+    in_column = _find_in_columns(numbered, source.context.threads)
     if not asked:
         if not (is_shared := in_column.all(axis=0)).any():
             return numbered
@@ -60,13 +59,27 @@ def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
     return replace(numbered, ids=pa.concat_arrays(list(sides)), nodes=nodes)
 
 
+def _find_in_columns(numbered: Numbered, threads: int) -> np.ndarray:
+    """bool[2, ids]"""
+    found = np.zeros((2, len(numbered.ids)), bool)
+
+    def mark(side: int, column: Column, rows: slice) -> None:
+        numbers = column[rows]
+        found[side][numbers[~found[side].take(numbers)]] = True  # cores share what is only read
+
+    columns = (*enumerate(numbered.nodes), (0, numbered.lone_nodes))
+    parts = ((side, column, rows) for side, column in columns for rows in slices(len(column)))
+    list(map_ahead(lambda part: mark(*part), parts, threads, inline=2))
+    return found
+
+
 def _numbered_apart(numbered: Numbered, in_column: np.ndarray) -> bool:
     """Each column counts from 0 or 1 to an end of its own, and some rows agree by chance."""
     ids = numbered.ids
     loops = accumulate(np.count_nonzero(left == right) for left, right in _pairs(numbered))
     if len(ids) < 50 or not any(count >= 2 for count in loops):
         return False
-    if not pc.all(pc.match_substring_regex(ids, "^[0-9]{1,9}$")).as_py():
+    if lengths(ids).max() > 9 or not pc.all(pc.ascii_is_decimal(ids)).as_py():
         return False
     values = ids.cast(pa.int32()).to_numpy()
     ends = (in_column * values).max(axis=1)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from gpu_core.data.context import BuildContext
 from gpu_core.data.spool import SpooledColumns
+from gpu_core.data.threads import Background
 from gpu_core.spec.counts import MAX_NODES
 from gpu_core.spec.errors import InputError
 
@@ -71,7 +72,8 @@ class Vocabulary:
         self._columns = SpooledColumns(context, width)
         self._waiting: list[pa.Array] = []
         self._batch: list[Future[_Dealt]] = []
-        self._waiting_bytes = self._batch_bytes = self._batch_names = self._known_bytes = 0
+        self._waiting_bytes = self._batch_bytes = self._batch_names = 0
+        self._encoder, self._encoding_bytes, self._known_bytes = Background(), 0, 0
 
     def add(self, names: pa.Array) -> None:
         if not len(names):
@@ -81,14 +83,17 @@ class Vocabulary:
         if self._waiting_bytes < DEALT_BYTES:
             return
         self._deal()
+        if self._batch_bytes + self._encoding_bytes > self._room:
+            self._encoder.wait()
         # Each batch encodes the known names again, so it should outgrow them for linear time.
         if self._batch_bytes > min(max(BATCH_BYTES, 8 * self._known_bytes), self._room):
-            self._encode()
+            self._end_batch()
 
     def take_numbers(self) -> SpooledColumns:
         """Of the rows so far. Those that are added afterwards have one name each."""
         self._deal()
-        self._encode()
+        self._end_batch()
+        self._encoder.wait()
         columns, self._columns = self._columns, SpooledColumns(self._context, 1)
         return columns
 
@@ -108,12 +113,18 @@ class Vocabulary:
             self._batch_bytes += self._waiting_bytes
             self._waiting, self._waiting_bytes = [], 0
 
-    def _encode(self) -> None:
+    def _end_batch(self) -> None:
+        """It is encoded while the next one is read, as far as both have room."""
+        self._encoder.wait()
+        if self._batch:
+            self._encoding_bytes = self._batch_bytes
+            self._encoder.start(self._encode, self._batch)
+            self._batch, self._batch_bytes, self._batch_names = [], 0, 0
+
+    def _encode(self, batch: list[Future[_Dealt]]) -> None:
         """A name's place is where dealing has put it, and its position where it was before."""
-        if not self._batch:
-            return
-        names, positions, counts = zip(*(dealt.result() for dealt in self._batch), strict=True)
-        self._batch, self._batch_bytes, self._batch_names = [], 0, 0
+        names, positions, counts = zip(*(dealt.result() for dealt in batch), strict=True)
+        batch.clear()
         position_at, lengths = np.concatenate(positions), np.stack(counts)  # [stretches, shards]
         starts = (np.cumsum(lengths) - lengths.ravel()).reshape(lengths.shape)
         known = sum(len(shard.numbers) for shard in self._shards)
@@ -147,6 +158,7 @@ class Vocabulary:
         list(self._executor.map(put_back, starts[:, 0], lengths.sum(axis=1)))
         self._columns.add(numbers)
         self._known_bytes = sum(shard.names.nbytes for shard in self._shards)
+        self._encoding_bytes = 0
 
 
 def _inverse(permutation: np.ndarray) -> np.ndarray:

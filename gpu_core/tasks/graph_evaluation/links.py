@@ -10,7 +10,7 @@ from gpu_core.data.datasets import Graph
 from gpu_core.data.readers.build import build_graph
 from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.tables import HostTable
-from gpu_core.ops.adjacency import Adjacency, adjacency_of, degrees, find_edge
+from gpu_core.ops.adjacency import Adjacency, adjacency_of, find_edge, in_degrees
 from gpu_core.spec.errors import EvaluationError
 from gpu_core.tasks.graph_evaluation import ranking
 from gpu_core.tasks.graph_evaluation.footprint import MAX_SCORED_EDGES
@@ -75,7 +75,7 @@ class LinkEvaluator:
                 f"{ways * len(split.edges):,} rankings of `{name}`."
             )
         ranks = self._ranks(queries, exclusions)
-        arriving = degrees(self._training)[1] if directed else np.diff(self._training.offsets)
+        arriving = in_degrees(self._training) if directed else np.diff(self._training.offsets)
         by_degree = ranking.rank_by_biases(queries, exclusions, arriving.astype(np.float32))
         known = len(split.edges) / (len(split.edges) + split.unknown)
         metrics = {

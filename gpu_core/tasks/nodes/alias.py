@@ -5,7 +5,7 @@ Entry i is two int32. It yields i itself with probability `entry[0] / 2**24`, el
 
 import numpy as np
 
-from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 
 _CERTAIN = 2**24
 
@@ -22,8 +22,8 @@ def edge_aliases(offsets: np.ndarray, neighbors: np.ndarray, weights: np.ndarray
 
 
 def _tables(weights: np.ndarray, bounds: np.ndarray, names: np.ndarray) -> np.ndarray:
-    table = np.empty((len(weights), 2), np.int32)
-    in_parallel(lambda *span: _fill(table, weights, bounds, names, *span), len(bounds) - 1)
+    table, pieces = np.empty((len(weights), 2), np.int32), 4 * THREADS  # early nodes are often hubs
+    in_parallel(lambda *span: _fill(table, weights, bounds, names, *span), len(bounds) - 1, pieces)
     return table
 
 

@@ -1,6 +1,5 @@
 """Writing lists to `topk.parquet`, while the next ones are being found."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpu_core.data.threads import Background
 from gpu_core.ops.search.top_k import NO_TARGET, Lists
 from gpu_core.planning.buffers import CHUNK_BYTES
 
@@ -23,19 +23,17 @@ class ListWriter:
         longest = sum(pc.max(pc.binary_length(ids)).as_py() for ids in (askers, targets))
         self._rows_at_once = max(CHUNK_BYTES // (longest + 32), 1)
         self._writer = pq.ParquetWriter(file, _SCHEMA, use_dictionary=["id", "rank"])
-        self._thread = ThreadPoolExecutor(1)
-        self._last: Future[None] = self._thread.submit(lambda: None)
+        self._background = Background()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._writer, self._thread:
-            self._last.result()
+        with self._writer:
+            self._background.wait()
 
     def add(self, askers: np.ndarray, lists: Lists) -> None:
-        self._last.result()
-        self._last = self._thread.submit(self._write, askers, lists)
+        self._background.start(self._write, askers, lists)
 
     def _write(self, askers: np.ndarray, lists: Lists) -> None:
         places = np.argwhere(lists.rows != NO_TARGET)
