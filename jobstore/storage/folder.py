@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
+from gpu_core.data.threads import Background
 from gpu_core.data.write_back import write_back
 from jobstore.storage.base import CHUNK_BYTES, Location, Storage, reporting_full_disk
 
@@ -25,13 +26,15 @@ class FolderStorage(Storage):
         with reporting_full_disk(self._root):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
-                waiting = bytearray()  # a chunk is written in less time than a thread takes to wake
+                # Larger pieces spare most hand-overs, and the next one arrives meanwhile.
+                waiting, writer = bytearray(), Background()
                 async for chunk in chunks:
                     waiting += chunk
                     if len(waiting) >= CHUNK_BYTES:
-                        await to_thread(_append, file, waiting)
+                        await to_thread(writer.start, _append, file, waiting)
                         waiting = bytearray()
-                await to_thread(_append, file, waiting)
+                await to_thread(writer.start, _append, file, waiting)
+                await to_thread(writer.wait)
             await to_thread(self._sync, path.parent)
 
     def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:

@@ -3,4 +3,4 @@
 from gpu_core.devices.cuda.source import Module
 
 COLUMNS_OF_A_LANE = 4
-PRODUCT = Module.of("ops/sparse/product.cu", COLUMNS_OF_A_LANE=COLUMNS_OF_A_LANE)
+PRODUCT = Module.of("ops/sparse/product.cu", COLUMNS_OF_A_LANE=COLUMNS_OF_A_LANE, ROWS_AT_ONCE=8)

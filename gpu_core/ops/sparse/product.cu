@@ -2,6 +2,8 @@
 //
 // A warp owns one row's span of 32 * COLUMNS_OF_A_LANE columns. Neighbouring lanes read
 // neighbouring numbers of the table, and each sums its own columns in the order of the entries.
+// A hub's row would outlast all the others if its warp did not read many rows at once.
+#include "devices/cuda/warp.cuh"
 
 extern "C" __global__ void multiply(float* result, const long long* __restrict__ offsets,
                                     const int* __restrict__ indices,
@@ -11,17 +13,30 @@ extern "C" __global__ void multiply(float* result, const long long* __restrict__
   const long long warp = ((long long)blockIdx.x * blockDim.x + threadIdx.x) / 32;
   const long long row = warp / spans;
   if (row >= rows) return;
-  const int first = int(warp % spans) * 32 * COLUMNS_OF_A_LANE + threadIdx.x % 32;
+  const int first = int(warp % spans) * 32 * COLUMNS_OF_A_LANE + lane();
 
   float totals[COLUMNS_OF_A_LANE] = {};
   const long long end = offsets[row + 1];
-#pragma unroll 4
-  for (long long entry = offsets[row]; entry < end; ++entry) {
-    const float* source = table + (long long)indices[entry] * width + first;
-    const float value = values[entry];
+  for (long long start = offsets[row]; start < end; start += 32) {
+    const int count = min(end - start, 32ll);
+    const int index = lane() < count ? indices[start + lane()] : 0;
+    const float value = lane() < count ? values[start + lane()] : 0;
+    for (int done = 0; done < count; done += ROWS_AT_ONCE) {
+      float loaded[ROWS_AT_ONCE][COLUMNS_OF_A_LANE];
 #pragma unroll
-    for (int i = 0; i < COLUMNS_OF_A_LANE; ++i)
-      if (first + 32 * i < width) totals[i] += value * source[32 * i];
+      for (int j = 0; j < ROWS_AT_ONCE; ++j) {
+        const long long source = __shfl_sync(WHOLE_WARP, index, done + j);
+#pragma unroll
+        for (int i = 0, column = first; i < COLUMNS_OF_A_LANE; ++i, column += 32)
+          loaded[j][i] = done + j < count && column < width ? table[source * width + column] : 0;
+      }
+#pragma unroll
+      for (int j = 0; j < ROWS_AT_ONCE; ++j) {
+        const float weight = __shfl_sync(WHOLE_WARP, value, done + j);
+#pragma unroll
+        for (int i = 0; i < COLUMNS_OF_A_LANE; ++i) totals[i] += weight * loaded[j][i];
+      }
+    }
   }
 #pragma unroll
   for (int i = 0; i < COLUMNS_OF_A_LANE; ++i) {
