@@ -118,13 +118,12 @@ def new_users(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 def peer(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Both get our default settings, as far as the peer has them. They take three turns."""
-    theirs = recommend_peers.torch_als if options.device == "cuda" else recommend_peers.implicit_als
     for (name, train, test), dim in product(splits(options, scratch), options.dims):
         dataset, fields = interactions_in(train), {"model": "als", "dim": dim}
         ours, peers = [], []
         for _ in range(3):
             ours.append(direct.train_only(dataset, fields, options.device)["train s"])
-            seconds, users, items = theirs(dataset, dim)
+            seconds, users, items = recommend_peers.implicit_als(dataset, dim, options.device)
             peers.append(seconds)
         their_recall = recall(dataset, interactions_in(test), np.arange(len(users)), users, items)
         row = {**scored(options, name, train, test, fields), "train s": median(ours), "dim": dim}

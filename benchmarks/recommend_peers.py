@@ -23,20 +23,24 @@ def _defaults(dataset: Interactions) -> tuple[float, float]:
     return params.unobserved_weight, params.regularization
 
 
-def implicit_als(dataset: Interactions, dim: int) -> Fitted:
+def implicit_als(dataset: Interactions, dim: int, device: str) -> Fitted:
     """Its unseen pairs weigh 1, and it has one penalty for all: here the mean of ours.
 
     It takes its usual three steps of conjugate gradients.
     """
-    from implicit.cpu.als import AlternatingLeastSquares
+    from implicit.als import AlternatingLeastSquares
 
     (unobserved, regularization), matrix = _defaults(dataset), csr_matrix(matrix_of(dataset))
     cells = matrix.shape[0] * matrix.shape[1]
     penalty = regularization * (1 + matrix.nnz / cells / unobserved) * cells**0.5
     with threadpool_limits(1, "blas"):  # as it advises
-        model = AlternatingLeastSquares(dim, penalty, 1 + 1 / unobserved, iterations=_EPOCHS)
+        weights = {"regularization": penalty, "alpha": 1 + 1 / unobserved}
+        model = AlternatingLeastSquares(
+            dim, **weights, iterations=_EPOCHS, use_gpu=device == "cuda"
+        )
         started = time.perf_counter()
         model.fit(matrix, show_progress=False)
+        model = model.to_cpu() if device == "cuda" else model
     return time.perf_counter() - started, model.user_factors, model.item_factors
 
 

@@ -197,11 +197,7 @@ class SparseVectors:
 
     def matrix(self) -> Any:
         """As a SciPy array."""
-        from scipy.sparse import csr_array  # slow to import
-
-        # Beside wide offsets, SciPy would widen the indices too.
-        offsets = self.offsets.astype(np.int32) if len(self.indices) < 2**31 else self.offsets
-        return csr_array((self.values, self.indices, offsets), (len(self.ids), self.width))
+        return as_csr_array(self.values, self.indices, self.offsets, self.width)
 
     @property
     def counts(self) -> Counts:
@@ -215,6 +211,14 @@ class SparseVectors:
 
 Dataset = Graph | Triples | Interactions | Labels | Vectors | SparseVectors
 _KINDS: dict[str, type[Dataset]] = {kind.kind: kind for kind in get_args(Dataset)}
+
+
+def as_csr_array(values: np.ndarray, indices: np.ndarray, offsets: np.ndarray, width: int) -> Any:
+    from scipy.sparse import csr_array  # slow to import
+
+    # SciPy would otherwise copy the indices to the offsets' wider type.
+    offsets = offsets.astype(np.int32) if len(indices) < 2**31 else offsets
+    return csr_array((values, indices, offsets), (len(offsets) - 1, width))
 
 
 def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndarray:

@@ -86,16 +86,16 @@ def test_a_keys_limits_hold_and_are_its_own(client_of):
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_unfinished_uploads_count_towards_the_quota(client_of, settings, declared):
-    ada, size = client_of("ada", max_stored_bytes=300_000), 200_000
+    ada, size = client_of("ada", max_stored_bytes=9_000_000), 6_000_000
     framing = f"Content-Length: {size + 1}\r\n" if declared else "Transfer-Encoding: chunked\r\n"
     head = f"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\n{framing}"
     head += f"Authorization: {ada.headers['Authorization']}\r\n\r\n"
     with socket.create_connection((ada.base_url.host, ada.base_url.port)) as unfinished:
         unfinished.sendall((head + ("" if declared else f"{size + 1:x}\r\n") + "a" * size).encode())
-        eventually(lambda: sum(each.stat().st_size for each in stored_files(settings)) > 150_000)
+        eventually(lambda: sum(each.stat().st_size for each in stored_files(settings)) > 4_500_000)
         for content in (b"a" * size, iter([b"a" * size])):
             problem(ada.post("/v1/datasets", content=content), 413, "storage_quota_exceeded")
-    eventually(lambda: ada.post("/v1/datasets", content=b"a" * 300_000).is_success)
+    eventually(lambda: ada.post("/v1/datasets", content=b"a" * 9_000_000).is_success)
 
 
 def test_a_dataset_must_fit_the_quota_once_it_is_parsed(client_of, start_worker, settings):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from gpu_core.data.datasets import Interactions
+from gpu_core.data.datasets import Interactions, as_csr_array
 from gpu_core.tasks.recommend.params import Confidence
 
 
@@ -16,6 +16,4 @@ def matrix_of(dataset: Interactions, confidence: Confidence = "none") -> csr_arr
         exact = weights / np.float64(np.median(weights[:: len(weights) // 2**20 + 1]))
         exact = np.log1p(exact, out=exact) if confidence == "log" else exact
         values = np.divide(exact, exact.mean(), out=exact).astype(np.float32)
-    # SciPy would otherwise copy the items to the offsets' wider type.
-    offsets = dataset.offsets.astype(np.int32) if len(values) < 2**31 else dataset.offsets
-    return csr_array((values, dataset.items, offsets), (len(dataset.user_ids), len(dataset.ids)))
+    return as_csr_array(values, dataset.items, dataset.offsets, len(dataset.ids))
