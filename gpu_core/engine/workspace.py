@@ -29,6 +29,7 @@ class Workspace:
     def __init__(self, context: TaskContext, degrees: np.ndarray) -> None:
         """Partitions get equal shares of `degrees[nodes]`."""
         self.context, self.footprint, self.devices = context, context.footprint, context.devices
+        self.degrees = degrees
         self.assignment = Assignment(degrees, self.footprint.choices.partitions)
         self.buffers: list[DeviceBuffers[Array]] = [
             map_leaves(device.allocate, self.footprint.device_buffers()) for device in self.devices

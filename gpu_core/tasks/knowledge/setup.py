@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from gpu_core.data.datasets import Triples
+from gpu_core.devices.cpu.threads import kernel
 from gpu_core.engine.contrastive.buckets import Buckets
 from gpu_core.engine.contrastive.pacing import Pacing
 from gpu_core.engine.optimizers.state import LR_SCALE
@@ -39,7 +40,7 @@ def set_up(
     if warm_start:
         entities = warm_start.lr_scales(warm_start.nodes)
         relations = warm_start.lr_scales(warm_start.match("relations", whole.relation_ids))
-    frequency = (degrees_of(training) / samples).astype(np.float32)
+    frequency = (workspace.degrees / samples).astype(np.float32)
     fixed_columns: FixedColumns = {
         ENTITIES: {
             LR_SCALE: assignment.by_row(entities),
@@ -66,5 +67,13 @@ def set_up(
 
 
 def degrees_of(dataset: Triples) -> np.ndarray:
-    heads, _, tails = dataset.triples.T
-    return np.add(*(np.bincount(ends, minlength=len(dataset.ids)) for ends in (heads, tails)))
+    return _count_ends(dataset.triples, len(dataset.ids))
+
+
+@kernel
+def _count_ends(triples: np.ndarray, entities: int) -> np.ndarray:
+    counts = np.zeros(entities, np.int64)
+    for row in range(len(triples)):
+        counts[triples[row, 0]] += 1
+        counts[triples[row, 2]] += 1
+    return counts
