@@ -10,12 +10,11 @@ from starlette.concurrency import run_in_threadpool
 
 from api.bodies import declared_size, limited_chunks
 from api.datasets.schemas import UploadQuery
+from gpu_core.data.background import BatchedWriter
 from gpu_core.data.readers.containers import SIGNATURE_BYTES, host_bytes_to_read
-from gpu_core.data.threads import Background
 from gpu_core.spec.errors import InputError
 from jobstore.access.owners import Owner
 from jobstore.database.tables import DatasetRow
-from jobstore.storage.base import CHUNK_BYTES
 from jobstore.storage.layout import UPLOAD_FILE, upload_folder
 from jobstore.store import Store
 from jobstore.work import datasets
@@ -55,15 +54,12 @@ class Upload:
 
     async def _body(self, request: Request) -> AsyncIterator[bytes]:
         limit = self._store.settings.max_upload_bytes
-        unhashed, hasher = bytearray(), Background()
+        hasher = BatchedWriter(self._sha256.update)
         async for chunk in limited_chunks(request, limit, "max_upload_bytes"):
-            unhashed += chunk
-            if len(unhashed) >= CHUNK_BYTES:
-                hasher.start(self._sha256.update, unhashed)
-                unhashed = bytearray()
+            if hasher.add(chunk):
+                hasher.hand_over()
             yield chunk
-        hasher.wait()
-        self._sha256.update(unhashed)
+        hasher.finish()
 
     async def _chunks(self, request: Request) -> AsyncIterator[bytes]:
         try:

@@ -12,9 +12,9 @@ from uuid import uuid4
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpu_core.data.background import Background
 from gpu_core.data.columns import Column, Mapped, chunks
 from gpu_core.data.context import BuildContext
-from gpu_core.data.threads import Background
 from gpu_core.data.write_back import write_back
 
 

@@ -54,19 +54,3 @@ def map_ahead(
         pool.shutdown(wait=False, cancel_futures=True)
     if failure:
         raise failure
-
-
-class Background:
-    """One piece of work at a time, beside the caller's own. The next call raises its error."""
-
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1)
-        self._last: Future[object] | None = None
-
-    def start(self, work: Callable[..., object], *arguments: object) -> None:
-        self.wait()
-        self._last = self._thread.submit(work, *arguments)
-
-    def wait(self) -> None:
-        if self._last:
-            self._last.result()

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
+from gpu_core.data.background import BatchedWriter
 from graphkiln.client.connection import Connection
 from graphkiln.client.errors import DownloadError
 from graphkiln.client.resources import Artifact
@@ -66,11 +68,15 @@ def _complete(
         with connection.stream("GET", route, headers=headers) as response:
             is_rest = response.status_code == 206
             digest = digest if is_rest else hashlib.sha256()
-            with partial.open("ab" if is_rest else "wb") as file:
+            with partial.open("ab" if is_rest else "wb") as file, ExitStack() as stack:
+                writers, arrived = [*map(BatchedWriter, (digest.update, file.write))], file.tell()
+                for writer in writers:
+                    stack.callback(writer.finish)  # also what came before a break is kept
                 for chunk in response.iter_bytes():
-                    file.write(chunk)
-                    digest.update(chunk)
-                    on_bytes(file.tell())
+                    for writer in writers:
+                        if writer.add(chunk):
+                            writer.hand_over()
+                    on_bytes(arrived := arrived + len(chunk))
 
     connection.retrying(fetch_rest, progress=size)
     return digest.hexdigest()

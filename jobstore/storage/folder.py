@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
-from gpu_core.data.threads import Background
+from gpu_core.data.background import BatchedWriter
 from gpu_core.data.write_back import write_back
 from jobstore.storage.base import CHUNK_BYTES, Location, Storage, reporting_full_disk
 
@@ -26,15 +26,11 @@ class FolderStorage(Storage):
         with reporting_full_disk(self._root):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
-                # Larger pieces spare most hand-overs, and the next one arrives meanwhile.
-                waiting, writer = bytearray(), Background()
+                writer = BatchedWriter(lambda data: write_back(file, file.write(data)))
                 async for chunk in chunks:
-                    waiting += chunk
-                    if len(waiting) >= CHUNK_BYTES:
-                        await to_thread(writer.start, _append, file, waiting)
-                        waiting = bytearray()
-                await to_thread(writer.start, _append, file, waiting)
-                await to_thread(writer.wait)
+                    if writer.add(chunk):
+                        await to_thread(writer.hand_over)
+                await to_thread(writer.finish)
             await to_thread(self._sync, path.parent)
 
     def read(self, key: str, start: int, stop: int) -> Iterator[bytes]:
@@ -71,10 +67,6 @@ class FolderStorage(Storage):
         parents = [parent for parent in folder.parents if parent.is_relative_to(self._root)]
         with ThreadPoolExecutor() as threads:  # side by side, they share the journal's commits
             list(threads.map(_sync, [*folder.rglob("*"), folder, *parents]))
-
-
-def _append(file: BinaryIO, data: bytearray) -> None:
-    write_back(file, file.write(data))
 
 
 def _sync(path: Path) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.background import Background
 from gpu_core.data.context import BuildContext
 from gpu_core.data.spool import SpooledColumns
-from gpu_core.data.threads import Background
 from gpu_core.spec.counts import MAX_NODES
 from gpu_core.spec.errors import InputError
 

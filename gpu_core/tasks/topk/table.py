@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gpu_core.data.threads import Background
+from gpu_core.data.background import Background
 from gpu_core.ops.search.top_k import NO_TARGET, Lists
 from gpu_core.planning.buffers import CHUNK_BYTES
 

@@ -1,0 +1,45 @@
+"""Work that runs beside the caller's own."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+_BATCH_BYTES = 2**20
+
+
+class Background:
+    """One piece of work at a time. The next call raises its error."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._last: Future[object] | None = None
+
+    def start(self, work: Callable[..., object], *arguments: object) -> None:
+        self.wait()
+        self._last = self._thread.submit(work, *arguments)
+
+    def wait(self) -> None:
+        if self._last:
+            self._last.result()
+
+
+class BatchedWriter:
+    """Passes a stream's bytes to `write` in the background.
+
+    Handing over each of a socket's small chunks would take longer than writing it.
+    """
+
+    def __init__(self, write: Callable[[bytearray], object]) -> None:
+        self._write, self._waiting, self._background = write, bytearray(), Background()
+
+    def add(self, chunk: bytes) -> bool:
+        """Says whether it is time to `hand_over`, which may block."""
+        self._waiting += chunk
+        return len(self._waiting) >= _BATCH_BYTES
+
+    def hand_over(self) -> None:
+        self._background.start(self._write, self._waiting)
+        self._waiting = bytearray()
+
+    def finish(self) -> None:
+        self._background.wait()
+        self._write(self._waiting)
