@@ -1,5 +1,6 @@
 """What the solver needs from a back end."""
 
+import math
 from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any, Protocol
@@ -11,6 +12,11 @@ from gpu_core.spec.spec import DeviceKind
 
 Array = Any
 """A NumPy or a CuPy array."""
+
+
+def shaped(buffer: Array, shape: tuple[int, ...]) -> Array:
+    """Its first numbers, as a contiguous array of that shape."""
+    return buffer.reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
 class Mark(Protocol):

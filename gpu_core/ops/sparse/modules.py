@@ -2,5 +2,11 @@
 
 from gpu_core.devices.cuda.source import Module
 
-COLUMNS_OF_A_LANE = 4
-PRODUCT = Module.of("ops/sparse/product.cu", COLUMNS_OF_A_LANE=COLUMNS_OF_A_LANE, ROWS_AT_ONCE=8)
+WARPS, COLUMNS_OF_A_LANE = 8, 2
+PRODUCT = Module.of(
+    "ops/sparse/product.cu",
+    WARPS=WARPS,
+    COLUMNS_OF_A_LANE=COLUMNS_OF_A_LANE,
+    ROWS_AT_ONCE=8,
+    BLOCKS_AT_ONCE=4,
+)

@@ -13,7 +13,7 @@ class SparseProduct(Protocol):
         """result[rows, width] = matrix @ table[columns, width] + factor * addend[rows, width].
 
         All are contiguous, and `result` is not `table`. With a `factor` of 0, `addend` is not
-        read. A row's entries are summed in order, whatever the width and the number of threads.
+        read. The rounding does not depend on the width or on the number of threads.
         """
 
 

@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple
 
 from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.ops.search.buffers import SAMPLE_PER_LIST, SearchBuffers, list_count, search_buffers
-from gpu_core.ops.svd.sizes import basis_bytes, block_width
+from gpu_core.ops.svd.buffers import basis_bytes, block_width
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.host import PARQUET_COPIES

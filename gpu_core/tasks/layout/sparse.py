@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_core.data.datasets import SparseVectors, Vectors
 from gpu_core.ops.svd.axes import leading_axes
-from gpu_core.ops.svd.matrix import HostMatrix
+from gpu_core.ops.svd.cpu import HostAlgebra
 from gpu_core.tasks.layout.footprint import dense_width
 
 
@@ -18,6 +18,6 @@ def densify(vectors: SparseVectors, cosine: bool) -> Vectors:
         matrix.data = values**2
         values /= np.repeat(np.sqrt(matrix.sum(axis=1)), np.diff(vectors.offsets))
     matrix.data = (values / np.abs(values).max(initial=1e-300)).astype(np.float32)
-    rows = HostMatrix(matrix)
-    axes = leading_axes(rows, width, np.random.default_rng(0), exact=True)
-    return Vectors(vectors.ids, rows.times(axes))
+    algebra = HostAlgebra(exact=True)
+    rows = algebra.matrix(matrix)
+    return Vectors(vectors.ids, rows.times(leading_axes(algebra, rows, width, key=0)))

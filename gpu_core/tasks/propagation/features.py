@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from gpu_core.data.datasets import Graph, joined_ids, places_among
 from gpu_core.spec.errors import SpecError
@@ -28,6 +29,12 @@ class FeatureRows:
         )
         self.graph = graph.with_ids(joined_ids(graph.ids, ids))
         self.nodes[unmatched] = np.arange(len(graph.ids), len(self.graph.ids))
+
+    def selection(self) -> csr_array:
+        """float32[all nodes, rows]: 1 where a row holds a node's features."""
+        rows = np.arange(len(self.nodes), dtype=np.int32)
+        shape = (len(self.graph.ids), len(rows))
+        return csr_array((np.ones(len(rows), np.float32), (self.nodes, rows)), shape)
 
     def report(self, linked: np.ndarray, vectors: np.ndarray, warn: Warn) -> dict[str, float]:
         """`linked` is bool[nodes]: whether it has an edge."""

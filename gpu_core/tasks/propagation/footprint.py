@@ -1,12 +1,20 @@
 """What the propagation models keep in memory.
 
-Columns propagate independently, so a partition is a slab of columns, and changes no result.
+Columns propagate independently, so a partition is a slab of columns, and changes no result. With
+one partition a GPU also holds the features and finds their axes. Otherwise the host does.
 """
 
 from typing import Generic, NamedTuple
 
 from gpu_core.ops.sparse.csr import Csr
-from gpu_core.ops.svd.sizes import basis_bytes, block_width
+from gpu_core.ops.svd.buffers import (
+    BasisBuffers,
+    MatrixBuffers,
+    basis_buffers,
+    basis_bytes,
+    block_width,
+    matrix_buffers,
+)
 from gpu_core.planning.buffers import Buffer, T, bytes_of, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.host import PARQUET_COPIES
@@ -27,6 +35,23 @@ class Slabs(NamedTuple, Generic[T]):
     odd: T
 
 
+class FitBuffers(NamedTuple, Generic[T]):
+    """For finding the features' axes on a GPU."""
+
+    basis: BasisBuffers[T]
+    features: MatrixBuffers[T]
+    selection: MatrixBuffers[T] | None
+    """[all nodes, rows of the features]: whose features each row holds."""
+
+    scales: T | None
+    """[3, nodes]: the arrays of a `RowScales`. These two are for axes of the smoothed features."""
+
+
+class PropagationBuffers(NamedTuple, Generic[T]):
+    slabs: Slabs[T]
+    fit: FitBuffers[T] | None
+
+
 def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices) -> Footprint:
     dim, features = resolved(spec.dim), counts_of_features(spec, counts)
     width = features.features + features.categories if features else 0
@@ -35,7 +60,7 @@ def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices)
     slab = min(columns, _WIDEST_CPU_SLAB) if choices.kind == "cpu" else columns
     slab = -(-slab // choices.partitions)
     slab = row_width(slab) if slab > 8 else slab
-    work = Slabs(*(Buffer(f"slab.{name}", (counts.nodes, slab)) for name in Slabs._fields))
+    slabs = Slabs(*(Buffer(f"slab.{name}", (counts.nodes, slab)) for name in Slabs._fields))
     arcs = 2 * counts.edges
     graph = Csr(
         Buffer("offsets", (counts.nodes + 1,), "int64"),
@@ -48,7 +73,7 @@ def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices)
     host = bytes_of(graph) + 8 * arcs + 96 * nodes  # the dataset, its shares, and rows' scales
     host += bytes_of(graph) * (spec.evaluate.holdout is not None)
     host += 56 * counts.edges * counts.directed  # sorting both directions
-    host += work.start.nbytes * (choices.kind == "cuda")  # a pinned slab
+    host += slabs.start.nbytes * (choices.kind == "cuda")  # a pinned slab
     ranks_links = bool(spec.evaluate.holdout or spec.evaluate.test or spec.evaluate.valid)
     tables = (2 + ranks_links) * dim  # the vectors, the messages, and unit vectors
     host += 4 * nodes * max(tables, columns)
@@ -58,7 +83,22 @@ def declare(spec: Spec[PropagationParams], counts: Counts, choices: PlanChoices)
         host += 2 * counts.bytes_of_ids  # joined with the features' own
         if spec.init_from and (features.entries is None or features.categories):
             host += 4 * features.nodes * features.features  # a table's columns in the earlier order
-    return Footprint(choices, host, work, graph)
+    fit = None
+    if features and not spec.init_from and (choices.kind, choices.partitions) == ("cuda", 1):
+        fit = _fit_buffers(spec.params, counts.nodes, features, block_width(width, fitted))
+    return Footprint(choices, host, PropagationBuffers(slabs, fit), graph)
+
+
+def _fit_buffers(
+    params: PropagationParams, linked: int, features: DatasetCounts, block: int
+) -> FitBuffers[Buffer]:
+    rows, width = features.nodes, features.features + features.categories
+    basis = basis_buffers(linked + rows, width, block)
+    matrix = matrix_buffers("features", rows, width, features.entries, block)
+    if not params.fits_smoothed_features:
+        return FitBuffers(basis, matrix, None, None)
+    selection = matrix_buffers("selection", linked + rows, rows, rows, block)
+    return FitBuffers(basis, matrix, selection, Buffer("row_scales", (3, linked)))
 
 
 def _feature_bytes(features: DatasetCounts, block: int) -> int:

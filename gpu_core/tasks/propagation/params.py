@@ -36,6 +36,11 @@ class PropagationParams(Section):
         weights = [ratio**hop * (hop >= first) for hop in range(1, hops + 1)]
         return [(1 - resolved(self.self_weight)) * weight / sum(weights) for weight in weights]
 
+    @property
+    def fits_smoothed_features(self) -> bool:
+        """Otherwise the axes are those of the features themselves, which spares passes."""
+        return True
+
     def feature_dim(self, dim: int, features: int) -> int:
         """How many of a vector's first numbers come from the `features`."""
         return dim
@@ -51,6 +56,10 @@ class FastRpParams(PropagationParams):
 
     feature_share: float | None = Field(None, ge=0.01, le=0.99)
     """The features' share of a vector's variance, and at most of its numbers."""
+
+    @property
+    def fits_smoothed_features(self) -> bool:
+        return False
 
     def feature_dim(self, dim: int, features: int) -> int:
         return min(max(round(dim * resolved(self.feature_share)), 1), dim - 1, features)

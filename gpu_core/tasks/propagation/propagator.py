@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
-from gpu_core.devices.device import Array
+from gpu_core.devices.device import Array, shaped
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.inputs import place_inputs
 from gpu_core.engine.observer import Progress, Suspended
 from gpu_core.ops.adjacency import Adjacency
 from gpu_core.ops.sparse.csr import Csr
 from gpu_core.ops.sparse.product import open_product
-from gpu_core.planning.records import map_leaves
-from gpu_core.tasks.propagation.footprint import Slabs
+from gpu_core.tasks.propagation.footprint import PropagationBuffers
 
 _NUMBERS_OF_A_THREAD = 2**18
 
@@ -36,20 +35,29 @@ class Propagator:
     """With T, whose product gives each node the weighted mean of its neighbours' rows."""
 
     def __init__(
-        self, context: TaskContext, graph: Adjacency, hop_weights: Sequence[float], columns: int
+        self,
+        context: TaskContext,
+        work: PropagationBuffers[Array],
+        graph: Adjacency,
+        hop_weights: Sequence[float],
+        columns: int,
     ) -> None:
-        """`graph` is undirected. Progress is the share of `columns` that have been smoothed."""
+        """`graph` is undirected. Progress is the share of `columns` that have been smoothed.
+
+        Use it with the device active.
+        """
         self._device, self._observer = context.devices[0], context.observer
         self._hop_weights, self._columns, self._done = hop_weights, columns, 0
+        self._multiply = open_product(self._device)
         shares, self.strengths = _shares(graph)
         # Nodes that only the features have come last, and take no room on the device.
         self._nodes = max(int(np.searchsorted(graph.offsets, graph.offsets[-1])), 1)
         matrix = Csr(graph.offsets[: self._nodes + 1], graph.neighbors, shares)
         (self._matrix,) = place_inputs(context, matrix)
-        self._slabs: Slabs[Array] = map_leaves(self._device.allocate, context.footprint.work)
+        self._slabs, self._scales = work.slabs, work.fit and work.fit.scales
         self._pinned: np.ndarray | None = None
         if self._device.kind != "cpu":
-            self._pinned = self._device.host_zeros(context.footprint.work.start)
+            self._pinned = self._device.host_zeros(context.footprint.work.slabs.start)
             self._device.pin(self._pinned)
         self._device.compute.mark().synchronize()  # `shares` may then be freed
         self._started = time.perf_counter()
@@ -67,33 +75,51 @@ class Propagator:
         The sum of each hop's weight times T^hop @ table is also T @ `messages`, which are written
         if they are given.
         """
-        *nearer, farthest = self._hop_weights
-        step, before = self._slabs.start.shape[1], scales.before * np.float32(farthest)
+        step, before = self._slabs.start.shape[1], self._before(scales)
         ones, zeros = np.ones_like(before), np.zeros_like(before)
-        with self._device.active():
-            multiply = open_product(self._device)
-            for first in columns[::step]:
-                shape = (self._nodes, min(step, columns.stop - first))
-                start, one, other = (_shaped(slab, shape) for slab in self._slabs)
-                staged = start if self._pinned is None else _shaped(self._pinned, shape)
-                _blend(shape, (staged, 0, zeros), (table, first, before))
-                if staged is not start:
-                    self._device.compute.copy(start, staged)
-                latest = start
-                for weight in reversed(nearer):  # Horner's rule
-                    multiply(one, self._matrix, latest, weight / farthest, start)
-                    latest, one, other = one, other, one
-                if messages is not None:
-                    _blend(shape, (messages, first, zeros), (self._on_host(latest), 0, ones))
-                multiply(one, self._matrix, latest, 0, start)
-                _blend(shape, (table, first, scales.kept), (self._on_host(one), 0, scales.after))
-                self._done += shape[1]
-                self._report()
+        for first in columns[::step]:
+            shape = (self._nodes, min(step, columns.stop - first))
+            start = shaped(self._slabs.start, shape)
+            staged = start if self._pinned is None else shaped(self._pinned, shape)
+            _blend(shape, (staged, 0, zeros), (table, first, before))
+            if staged is not start:
+                self._device.compute.copy(start, staged)
+            sent, received = self._hop(start)
+            if messages is not None:
+                _blend(shape, (messages, first, zeros), (self._on_host(sent), 0, ones))
+            _blend(shape, (table, first, scales.kept), (self._on_host(received), 0, scales.after))
+
+    def smooth_on_device(self, table: Array, scales: RowScales) -> None:
+        """In place, on all of a table[nodes, n] that is no wider than a slab."""
+        own, placed = table[: self._nodes], shaped(self._scales, (3, self._nodes, 1))
+        for target, values in zip(placed, (self._before(scales), *scales[1:]), strict=True):
+            self._device.compute.copy(target, values[: self._nodes, None])
+        start, (before, after, kept) = shaped(self._slabs.start, own.shape), placed
+        self._device.xp.multiply(own, before, out=start)
+        received = self._hop(start)[1]
+        received *= after
+        own *= kept
+        own += received
+
+    def _before(self, scales: RowScales) -> np.ndarray:
+        return scales.before * np.float32(self._hop_weights[-1])
+
+    def _hop(self, start: Array) -> tuple[Array, Array]:
+        """The slab before the last hop, and after it. `start` has the last hop's weight."""
+        (*nearer, farthest), latest = self._hop_weights, start
+        one, other = (shaped(slab, start.shape) for slab in self._slabs[1:])
+        for weight in reversed(nearer):  # Horner's rule
+            self._multiply(one, self._matrix, latest, weight / farthest, start)
+            latest, one, other = one, other, one
+        self._multiply(one, self._matrix, latest, 0, start)
+        self._done += start.shape[1]
+        self._report()
+        return latest, one
 
     def _on_host(self, slab: Array) -> np.ndarray:
         if self._pinned is None:
             return slab
-        self._device.compute.copy(staged := _shaped(self._pinned, slab.shape), slab)
+        self._device.compute.copy(staged := shaped(self._pinned, slab.shape), slab)
         self._device.compute.mark().synchronize()
         return staged
 
@@ -102,11 +128,6 @@ class Propagator:
         self._observer.progress(Progress(done, 0, None, elapsed * (1 / done - 1) if done else None))
         if self._done < self._columns and self._observer.should_suspend():
             raise Suspended  # so short a run has no checkpoint, and starts again
-
-
-def _shaped(buffer: Array, shape: tuple[int, ...]) -> Array:
-    """Its first numbers as a contiguous matrix."""
-    return buffer.reshape(-1)[: shape[0] * shape[1]].reshape(shape)
 
 
 def _blend(shape: tuple[int, int], target: Window, source: Window) -> None:

@@ -8,17 +8,21 @@ import pyarrow as pa
 
 from gpu_core.data.datasets import Graph, SparseVectors, Vectors
 from gpu_core.data.readers.build import build_graph
+from gpu_core.devices.device import Array
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.adjacency import Adjacency, adjacency_of
 from gpu_core.ops.seeds import random_key
+from gpu_core.ops.svd.algebra import Algebra
 from gpu_core.ops.svd.axes import leading_axes
-from gpu_core.ops.svd.matrix import HostMatrix
-from gpu_core.ops.svd.sizes import block_width, iterations
+from gpu_core.ops.svd.buffers import block_width, iterations
+from gpu_core.ops.svd.cpu import HostAlgebra
+from gpu_core.planning.records import map_leaves
 from gpu_core.results.artifacts import Export, Writer
 from gpu_core.spec.spec import Spec, resolved
 from gpu_core.tasks.graph_evaluation.evaluator import GraphEvaluator
 from gpu_core.tasks.propagation.features import FeatureRows
+from gpu_core.tasks.propagation.footprint import FitBuffers
 from gpu_core.tasks.propagation.params import FastRpParams, PropagationParams
 from gpu_core.tasks.propagation.projection import AXES_FILE, MESSAGES, PROJECTION_FILE, Projection
 from gpu_core.tasks.propagation.propagator import Propagator
@@ -45,20 +49,28 @@ class PropagationRunner:
         return self._evaluator.for_trials(metric)
 
     def run(self, context: TaskContext) -> Outputs:
+        with context.devices[0].active():
+            return self._run(context)
+
+    def _run(self, context: TaskContext) -> Outputs:
         spec, params, ids = self._spec, self._spec.params, self._graph.ids
         graph, dim = self._undirected(), resolved(spec.dim)
         projection = self._projection(graph, context.warn)
         scaling = projection.scaling
         first = params.feature_dim(dim, len(scaling.factors)) if scaling else 0
         columns = dim + self._columns_to_fit(scaling, first)
-        propagator = Propagator(context, graph, params.hop_weights, columns)
+        work = map_leaves(context.devices[0].allocate, context.footprint.work)
+        propagator = Propagator(context, work, graph, params.hop_weights, columns)
         smoother = Smoother(propagator, projection.mean_weight or 1, resolved(params.self_weight))
 
         tables = Tables(*(np.zeros((len(ids), dim), np.float32) for _ in Tables._fields))
         text = projection.model_dump_json().encode()
         files: dict[str, Writer] = {PROJECTION_FILE: lambda file: file.write(text)}
         if scaling:
-            axes = self._add_features(tables, first, scaling, smoother, context.warn)
+            axes, projected = self._project(context, work.fit, first, scaling, smoother)
+            tables.vectors[resolved(self._rows).nodes, : projected.shape[1]] = projected
+            del projected
+            smoother.features(tables.vectors, first, tables.messages)
             files[AXES_FILE] = lambda file: np.save(file, axes)
         if isinstance(params, FastRpParams):
             add_structure(tables, first, smoother, ids, params, random_key(projection.seed))
@@ -86,8 +98,7 @@ class PropagationRunner:
 
     @property
     def _fits_smoothed_features(self) -> bool:
-        """FastRP takes the axes of the features themselves, and so passes over the graph once."""
-        return not (self._warm or isinstance(self._spec.params, FastRpParams))
+        return self._spec.params.fits_smoothed_features and not self._warm
 
     def _columns_to_fit(self, scaling: Scaling | None, count: int) -> int:
         if not (scaling and self._fits_smoothed_features):
@@ -95,27 +106,32 @@ class PropagationRunner:
         width = len(scaling.factors)
         return (2 * iterations(width, count) + 1) * block_width(width, count)
 
-    def _add_features(
+    def _project(
         self,
-        tables: Tables,
+        context: TaskContext,
+        fit: FitBuffers[Array] | None,
         count: int,
         scaling: Scaling,
         smoother: Smoother,
-        warn: Warn,
-    ) -> np.ndarray:
-        """Fill the first `count` columns. Returns the axes[features, count]."""
-        exact, nodes = self._spec.deterministic, resolved(self._rows).nodes
-        matrix = HostMatrix(*scaling.apply(*scaling.match(resolved(self._features), warn)), exact)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The axes[features, count], and the features' rows along those that are not zero."""
+        algebra: Algebra = HostAlgebra(self._spec.deterministic)
+        if fit:
+            from gpu_core.ops.svd.cuda import CudaAlgebra
+
+            algebra = CudaAlgebra(context.devices[0], fit.basis)
+        scaled = scaling.apply(*scaling.match(resolved(self._features), context.warn))
+        fitted = matrix = algebra.matrix(*scaled, fit.features if fit else None)
+        if self._fits_smoothed_features:
+            nodes = resolved(self._rows).selection()
+            selection = algebra.matrix(nodes, None, fit.selection if fit else None)
+            fitted = SmoothedFeatures(matrix, selection, smoother)
         if self._warm:
             axes = np.load(self._warm.folder / AXES_FILE)
         else:
-            smoothed = SmoothedFeatures(matrix, nodes, smoother)
-            random = np.random.default_rng(random_key(self._spec.seed))
-            fitted = smoothed if self._fits_smoothed_features else matrix
-            axes = leading_axes(fitted, count, random, exact)
-        tables.vectors[nodes, :count] = matrix.times(axes)
-        smoother.features(tables.vectors, count, tables.messages)
-        return axes
+            axes = leading_axes(algebra, fitted, count, random_key(self._spec.seed))
+        basis = algebra.given_basis(np.ascontiguousarray(axes[:, : matrix.width]))
+        return axes, algebra.read(matrix.times(basis))
 
     def _outputs(self, tables: Tables, files: dict[str, Writer], linked: np.ndarray) -> Outputs:
         vectors, messages = map(HostTable.of, tables)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from gpu_core.data.datasets import SparseVectors, Vectors, places_among
 from gpu_core.data.readers.source import excerpts
+from gpu_core.data.threads import map_ahead
 from gpu_core.results.query.chunks import chunks
 from gpu_core.spec.errors import SpecError
 from gpu_core.tasks.propagation.params import ScalingMethod
@@ -20,6 +22,7 @@ Warn = Callable[[str], None]
 
 _MOST_FILLED = 0.5  # of a matrix that counts as sparse
 _DOMINANT = 0.99
+_ENTRIES_AT_ONCE = 2**17
 _WORKING_COPIES = 4  # of a chunk, in float32's size
 
 
@@ -62,7 +65,7 @@ class Scaling(BaseModel):
             method = "standardize" if columns is not None else _method_for(numbers)
         if method == "tfidf":
             rows = numbers.shape[0]
-            factors = 1 + np.log((1 + rows) / (1 + _filled_cells(numbers)))
+            factors = 1 + np.log((1 + rows) / (1 + _column_sums(numbers, counting=True)))
             means = _column_sums(_tfidf(numbers, factors)) / rows
         else:
             means, variances = _moments(numbers)
@@ -136,8 +139,10 @@ def numbers_of(features: Features) -> Any:
 def _method_for(numbers: Any) -> ScalingMethod:
     """Counts of words or tags, however they are stored, are mostly 0 and never below."""
     stored = numbers.data if sparse.issparse(numbers) else numbers
-    room = _MOST_FILLED * numbers.shape[0] * numbers.shape[1]
-    return "tfidf" if stored.min(initial=0) >= 0 and np.count_nonzero(stored) <= room else "none"
+    if stored.min(initial=0) < 0:
+        return "none"
+    filled = numbers.nnz if sparse.issparse(numbers) else np.count_nonzero(numbers)
+    return "tfidf" if filled <= _MOST_FILLED * numbers.shape[0] * numbers.shape[1] else "none"
 
 
 def _warn_of_idle_columns(
@@ -160,25 +165,39 @@ def _tfidf(counts: Any, idf: np.ndarray) -> Any:
         for part in chunks(len(counts), _WORKING_COPIES * len(idf) + 1):
             weighted[part] = _tfidf(sparse.csr_array(counts[part]), idf).toarray()
         return weighted
-    data = np.abs(counts.data, dtype=np.float32)
-    np.copysign(np.log1p(data, out=data), counts.data, out=data)
-    data *= idf.astype(np.float32).take(counts.indices)
-    squares = _with_data(counts, data**2) @ np.ones(len(idf), np.float32)
-    data *= np.repeat(_inverse_root(squares), np.diff(counts.indptr))
+    data, factors, offsets = np.empty(counts.nnz, np.float32), idf.astype(np.float32), counts.indptr
+
+    def weigh(rows: slice) -> None:
+        ends = offsets[rows.start : rows.stop + 1]
+        own, sizes = slice(ends[0], ends[-1]), np.diff(ends)
+        values = np.abs(counts.data[own], out=data[own], casting="same_kind")
+        np.copysign(np.log1p(values, out=values), counts.data[own], out=values)
+        values *= factors.take(counts.indices[own])
+        squares = np.add.reduceat(values**2, ends[:-1][sizes > 0] - ends[0])
+        values *= np.repeat(_inverse_root(squares), sizes[sizes > 0])
+
+    list(map_ahead(weigh, _row_ranges(counts), inline=1))
     return _with_data(counts, data)
 
 
-def _filled_cells(numbers: Any) -> np.ndarray:
-    """In each column."""
-    if sparse.issparse(numbers):
-        return np.bincount(numbers.indices, minlength=numbers.shape[1])  # no zeros are stored
-    return np.count_nonzero(numbers, axis=0)
+def _row_ranges(matrix: Any) -> list[slice]:
+    """With about equal numbers of entries, whose temporary arrays stay in the cache."""
+    step = max(_ENTRIES_AT_ONCE, 4 * matrix.shape[1])
+    edges = np.unique(np.searchsorted(matrix.indptr, [*range(0, matrix.nnz, step), matrix.nnz]))
+    return [slice(*span) for span in pairwise(edges)]
 
 
-def _column_sums(numbers: Any) -> np.ndarray:
-    if sparse.issparse(numbers):
-        return np.ones(numbers.shape[0]) @ numbers
-    return numbers.sum(axis=0, dtype=np.float64)
+def _column_sums(numbers: Any, counting: bool = False) -> np.ndarray:
+    """In float64. With `counting`, each number but 0 counts as 1."""
+    if not sparse.issparse(numbers):
+        return np.count_nonzero(numbers, axis=0) if counting else numbers.sum(0, np.float64)
+
+    def of_rows(rows: slice) -> np.ndarray:
+        own = slice(numbers.indptr[rows.start], numbers.indptr[rows.stop])
+        weights = None if counting else numbers.data[own]  # no zeros are stored
+        return np.bincount(numbers.indices[own], weights, numbers.shape[1])
+
+    return sum(map_ahead(of_rows, _row_ranges(numbers), inline=1), np.zeros(numbers.shape[1]))
 
 
 def _with_data(matrix: Any, data: np.ndarray) -> Any:
@@ -190,8 +209,7 @@ def _moments(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
     """float64[columns]: the means and variances. A constant column's is exactly 0."""
     rows, width = numbers.shape
     if sparse.issparse(numbers):
-        means = np.bincount(numbers.indices, numbers.data, width) / rows
-        zeros = rows - np.bincount(numbers.indices, minlength=width)
+        means, zeros = _column_sums(numbers) / rows, rows - _column_sums(numbers, counting=True)
         squares = np.bincount(numbers.indices, (numbers.data - means[numbers.indices]) ** 2, width)
         return means, (squares + zeros * means**2) / rows
     first, sums, squares = numbers[0].astype(np.float64), np.zeros(width), np.zeros(width)

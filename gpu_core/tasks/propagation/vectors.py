@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.ops.svd.matrix import HostMatrix
+from gpu_core.devices.device import Array
+from gpu_core.ops.svd.algebra import Operator
 from gpu_core.results.query.chunks import chunks
 from gpu_core.spec.spec import resolved
 from gpu_core.tasks.propagation.params import FastRpParams
@@ -36,6 +37,14 @@ class Smoother:
             for part in chunks(len(alone), _WORKING_COPIES * count):
                 messages[alone[part], :count] = (1 - self._self_weight) * table[alone[part], :count]
 
+    def whole(self, table: Array) -> Array:
+        """The same, on all columns of a table on the host or on the GPU. Returns it."""
+        if isinstance(table, np.ndarray):
+            self.features(table, table.shape[1])
+        else:
+            self._propagator.smooth_on_device(table, self._of_features)
+        return table
+
     def random_rows(
         self, table: np.ndarray, first: int, power: float, messages: np.ndarray
     ) -> None:
@@ -53,22 +62,19 @@ class Smoother:
 
 
 class SmoothedFeatures:
-    """As an `Operator` of `leading_axes`: [all nodes, features], which is never written out."""
+    """As an `Operator`: [all nodes, features], which is never written out."""
 
-    def __init__(self, features: HostMatrix, nodes: np.ndarray, smoother: Smoother) -> None:
-        """`nodes` are those of the features' rows."""
-        self._features, self._nodes, self._smoother = features, nodes, smoother
+    def __init__(self, features: Operator, selection: Operator, smoother: Smoother) -> None:
+        """`selection` takes the features' rows to their nodes."""
+        self._features, self._selection, self._smoother = features, selection, smoother
         self.width = features.width
 
-    def times(self, table: np.ndarray) -> np.ndarray:
-        result = np.zeros((len(self._smoother.linked), table.shape[1]), np.float32)
-        result[self._nodes] = self._features.times(table)
-        self._smoother.features(result, table.shape[1])
-        return result
+    def times(self, table: Array) -> Array:
+        return self._smoother.whole(self._selection.times(self._features.times(table)))
 
-    def transposed_times(self, table: np.ndarray) -> np.ndarray:
-        self._smoother.features(table, table.shape[1])  # which is symmetric
-        return self._features.transposed_times(table[self._nodes])
+    def transposed_times(self, table: Array) -> Array:
+        by_row = self._selection.transposed_times(self._smoother.whole(table))  # it is symmetric
+        return self._features.transposed_times(by_row)
 
 
 class Tables(NamedTuple):

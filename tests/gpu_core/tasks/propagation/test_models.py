@@ -85,7 +85,8 @@ def test_a_limit_changes_no_vector(tmp_path, device_name, model, share):
     graph, features = random_graph(NODES, 200), sparse_of(word_counts(NODES, 150))
     fields = {"model": model, "dim": 33, "features": features}
     resident, _, expected = embed(tmp_path, device_name, graph, **fields)
-    limit = resident.plan.device_bytes // share
+    smoothing = ("slab.start", "slab.even", "slab.odd", "offsets", "neighbors", "weights")
+    limit = sum(map(resident.plan.buffers.get, smoothing)) // share
     job, outcome, vectors = embed(
         tmp_path, device_name, graph, resources={"memory_limit": limit}, **fields
     )
