@@ -126,12 +126,12 @@ class Evaluator:
             # A pair is one number, with room for `NO_TARGET`.
             right = asker[usable] * (count + 1) + item_rows[item[usable]]
             first = np.arange(len(chunk))[:, None] * (count + 1)
-            was_seen = np.isin(right, known[seen[:, 0]] * (count + 1) + seen[:, 1])
+            was_seen = _is_in(right, known[seen[:, 0]] * (count + 1) + seen[:, 1])
             wanted, unknown, repeated = (
                 np.bincount(askers, minlength=len(chunk))
                 for askers in (asker, asker[~usable], asker[usable][was_seen])
             )
-            hits, popular_hits = (np.isin(first + each, right) for each in (lists, popular))
+            hits, popular_hits = (_is_in(first + each, right) for each in (lists, popular))
             yield Judged(wanted, lists, hits, popular_hits, unknown, repeated)
 
     def _popular_lists(self, users: int, seen: np.ndarray) -> np.ndarray:
@@ -154,6 +154,12 @@ class Evaluator:
     @cached_property
     def _search(self) -> TopK:
         return TopK(self._device, self._buffers, self._items, Metric(Comparison.DOT))
+
+
+def _is_in(numbers: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`np.isin` would first find the distinct ones of both, which takes several times as long."""
+    others = np.sort(np.append(others, np.iinfo(np.int64).max))
+    return others[np.searchsorted(others, numbers)] == numbers
 
 
 def check_split(split: Interactions, training: Interactions) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 from gpu_core.devices.cpu import simd
 from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
-from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
+from gpu_core.ops.sparse.csr import Csr
+from gpu_core.tasks.recommend.als.footprint import AlsBuffers
 from gpu_core.tasks.recommend.als.kernels import SOLVED_SQUARE, Chunk, Passes
 
 _LANES = 8
@@ -29,7 +30,7 @@ class CpuAlsKernels:
         self,
         chunk: Chunk,
         values: np.ndarray,
-        pairs: Partners[np.ndarray],
+        pairs: Csr[np.ndarray],
         others: np.ndarray,
         passes: Passes,
     ) -> None:
@@ -42,7 +43,7 @@ def _advance(
     work: AlsBuffers[np.ndarray],
     chunk: Chunk,
     values: np.ndarray,
-    pairs: Partners[np.ndarray],
+    pairs: Csr[np.ndarray],
     others: np.ndarray,
     passes: Passes,
     thread: int,
@@ -91,10 +92,10 @@ def _dot(one: np.ndarray, other: np.ndarray) -> np.float32:
 
 
 @inlined
-def _pairs_among(pairs: Partners[np.ndarray], row: int, first: int, count: int) -> tuple[int, int]:
+def _pairs_among(pairs: Csr[np.ndarray], row: int, first: int, count: int) -> tuple[int, int]:
     """Of a row, whose partners may lie in several partitions."""
     begin, end = pairs.offsets[row], pairs.offsets[row + 1]
-    own = pairs.partners[begin:end]
+    own = pairs.indices[begin:end]
     if len(own) and not first <= own[0] <= own[-1] < first + count:
         return begin + np.searchsorted(own, first), begin + np.searchsorted(own, first + count)
     return begin, end
@@ -104,7 +105,7 @@ def _pairs_among(pairs: Partners[np.ndarray], row: int, first: int, count: int) 
 def _add_to_row(
     work: AlsBuffers[np.ndarray],
     index: int,
-    pairs: Partners[np.ndarray],
+    pairs: Csr[np.ndarray],
     others: np.ndarray,
     first: int,
     target: np.float32,

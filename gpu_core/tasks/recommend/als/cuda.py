@@ -3,7 +3,8 @@
 from gpu_core.devices.cuda.launch import Kernel, structure
 from gpu_core.devices.cuda.products import multiply
 from gpu_core.devices.device import Array
-from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
+from gpu_core.ops.sparse.csr import Csr
+from gpu_core.tasks.recommend.als.footprint import AlsBuffers
 from gpu_core.tasks.recommend.als.kernels import Chunk, Passes
 from gpu_core.tasks.recommend.als.modules import MOST_WARPS, steps_module
 
@@ -24,12 +25,12 @@ class CudaAlsKernels:
         multiply(self._work.gram_part, values, values, shape, (True, False))
 
     def advance(
-        self, chunk: Chunk, values: Array, pairs: Partners[Array], others: Array, passes: Passes
+        self, chunk: Chunk, values: Array, pairs: Csr[Array], others: Array, passes: Passes
     ) -> None:
         work, shape = self._work, (1, chunk.size, self._width, self._width)
         rows = (32 * chunk.size, self._struct, chunk.size, values)
-        confidences = pairs.confidences if len(pairs.confidences) else None
-        matrix = structure(pairs.offsets, pairs.partners, confidences)
+        confidences = pairs.values if len(pairs.values) else None
+        matrix = structure(pairs.offsets, pairs.indices, confidences)
         ends = (passes.first, passes.first + len(others))
         observed = (self._struct, chunk.first_row, matrix, others, *ends)
         for number in range(passes.start, passes.stop):

@@ -2,6 +2,7 @@
 
 from typing import Generic, NamedTuple
 
+from gpu_core.ops.sparse.csr import Csr
 from gpu_core.planning.buffers import Buffer, T, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.spec.counts import Counts
@@ -11,18 +12,11 @@ from gpu_core.tasks.recommend.params import AlsParams
 _CHUNK_NUMBERS = {"cuda": 2**24, "cpu": 2**21}
 
 
-class Partners(NamedTuple, Generic[T]):
-    """Compressed sparse rows, of users by items or of items by users."""
-
-    offsets: T
-    partners: T
-    confidences: T
-    """Empty where all are 1."""
-
-
 class AlsInputs(NamedTuple, Generic[T]):
-    of_users: Partners[T]
-    of_items: Partners[T]
+    """Users by items, and items by users. The values are confidences, and empty if all are 1."""
+
+    of_users: Csr[T]
+    of_items: Csr[T]
 
 
 class AlsBuffers(NamedTuple, Generic[T]):
@@ -77,8 +71,8 @@ def declare(spec: Spec[AlsParams], counts: Counts, choices: PlanChoices) -> Foot
     return Footprint(choices, host_bytes, work, inputs)
 
 
-def _partners(side: str, rows: int, counts: Counts) -> Partners[Buffer]:
-    return Partners(
+def _partners(side: str, rows: int, counts: Counts) -> Csr[Buffer]:
+    return Csr(
         Buffer(f"{side}.offsets", (rows + 1,), "int64"),
         Buffer(f"{side}.partners", (counts.edges,), "int32"),
         Buffer(f"{side}.confidences", (counts.edges * counts.weighted,)),

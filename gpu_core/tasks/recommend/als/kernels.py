@@ -3,7 +3,8 @@
 from typing import NamedTuple, Protocol
 
 from gpu_core.devices.device import Array, Device
-from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
+from gpu_core.ops.sparse.csr import Csr
+from gpu_core.tasks.recommend.als.footprint import AlsBuffers
 
 MANY_PARTNERS = 512
 SOLVED_SQUARE = 1e-20
@@ -44,7 +45,7 @@ class AlsKernels(Protocol):
         """values[rows, width] -> `gram_part`."""
 
     def advance(
-        self, chunk: Chunk, values: Array, pairs: Partners[Array], others: Array, passes: Passes
+        self, chunk: Chunk, values: Array, pairs: Csr[Array], others: Array, passes: Passes
     ) -> None:
         """Move the chunk's rows of `values`, by their partners that are in `others`."""
 

@@ -6,13 +6,14 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gpu_core.devices.device import Array, Device
 from gpu_core.engine.stepper import LossTotals
 from gpu_core.engine.tables import Tables
+from gpu_core.ops.adjacency import Adjacency, strengths
+from gpu_core.ops.sparse.csr import Csr
 from gpu_core.spec.spec import Spec, resolved
-from gpu_core.tasks.recommend.als.footprint import AlsBuffers, Partners
+from gpu_core.tasks.recommend.als.footprint import AlsBuffers
 from gpu_core.tasks.recommend.als.kernels import MANY_PARTNERS, Chunk, Passes, open_kernels
 from gpu_core.tasks.recommend.als.side import Side
 from gpu_core.tasks.recommend.params import AlsParams
@@ -21,7 +22,7 @@ from gpu_core.tasks.recommend.params import AlsParams
 class Step(NamedTuple):
     own: Side
     other: Side
-    pairs: Partners[Array]
+    pairs: Csr[Array]
     partition: slice
     chunk: Chunk
     rows: np.ndarray
@@ -32,17 +33,19 @@ class Step(NamedTuple):
 def steps_of(
     params: AlsParams,
     sides: tuple[Side, Side],
-    matrix: csr_array,
-    pairs: Partners[Array],
+    matrix: Csr[np.ndarray],
+    pairs: Csr[Array],
     is_trained: np.ndarray,
     most_rows: int,
 ) -> Iterator[Step]:
-    """For the first of the `sides`, whose rows are those of `matrix`."""
-    weights = matrix.sum(axis=1) + resolved(params.unobserved_weight) * matrix.shape[1]
+    """For the first of the `sides`, whose rows are those of `matrix`. `pairs` is its copy."""
+    weights = strengths(Adjacency(*matrix), False)[0] * len(matrix.indices)  # their mean is 1
+    weights += resolved(params.unobserved_weight) * sides[1].table.count
     penalties = (resolved(params.regularization) * weights).astype(np.float32)
     for partition in sides[0].partitions():
-        sizes = np.diff(matrix.indptr[partition.start : partition.stop + 1])
-        order = np.argsort(-sizes, kind="stable").astype(np.int32)
+        sizes = np.diff(matrix.offsets[partition.start : partition.stop + 1])
+        order = np.argsort(~sizes.clip(max=2**16 - 1).astype(np.uint16), kind="stable")  # by radix
+        order = order.astype(np.int32)
         order = order[is_trained[partition][order]]
         for start in range(0, len(order), most_rows):
             rows = order[start : start + most_rows]

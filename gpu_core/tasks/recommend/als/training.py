@@ -10,9 +10,11 @@ from gpu_core.engine.context import TaskContext
 from gpu_core.engine.inputs import place_inputs
 from gpu_core.engine.training import iterate
 from gpu_core.ops.seeds import random_key
+from gpu_core.ops.sparse.csr import csr_of
+from gpu_core.ops.sparse.transpose import transposed
 from gpu_core.planning.records import map_leaves
 from gpu_core.spec.spec import Spec, resolved
-from gpu_core.tasks.recommend.als.footprint import AlsInputs, Partners
+from gpu_core.tasks.recommend.als.footprint import AlsInputs
 from gpu_core.tasks.recommend.als.side import Side
 from gpu_core.tasks.recommend.als.solver import AlsSolver, steps_of
 from gpu_core.tasks.recommend.params import AlsParams
@@ -41,24 +43,19 @@ def train_als(
             earlier.initialize(matrix, users.download(), items.table)
             users.forget()
 
-    transposed, is_weighted = csr_array(matrix.T), bool(footprint.inputs[0].confidences.nbytes)
-    inputs = AlsInputs(_partners(matrix, is_weighted), _partners(transposed, is_weighted))
-    (placed,) = place_inputs(context, inputs)
+    by_user = csr_of(matrix)
+    if not footprint.inputs[0].values.nbytes:
+        by_user = by_user._replace(values=by_user.values[:0])
+    by_item = transposed(by_user, matrix.shape[1])
+    (placed,) = place_inputs(context, AlsInputs(by_user, by_item))
     of_users, of_items = (np.ones(count, bool) for count in matrix.shape)
     if earlier:
         of_users, of_items = earlier.user_lr_scales > 0, earlier.item_lr_scales > 0
     epoch = [
-        *steps_of(
-            spec.params, (items, users), transposed, placed.of_items, of_items, len(work.rows)
-        ),
-        *steps_of(spec.params, (users, items), matrix, placed.of_users, of_users, len(work.rows)),
+        *steps_of(spec.params, (items, users), by_item, placed.of_items, of_items, len(work.rows)),
+        *steps_of(spec.params, (users, items), by_user, placed.of_users, of_users, len(work.rows)),
     ]
     solver = AlsSolver(spec, device, work, {"users": users, "items": items}, epoch)
     monitor = iterate(spec, context, solver, done or 0)
     monitor.finish(diverged_loss=math.inf)
     return Trained(users.table, items.table, monitor.samples, search)
-
-
-def _partners(matrix: csr_array, is_weighted: bool) -> Partners[np.ndarray]:
-    offsets, partners = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-    return Partners(offsets, partners, matrix.data if is_weighted else matrix.data[:0])

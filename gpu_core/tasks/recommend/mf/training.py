@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpu_core.devices.cpu.threads import in_parallel, kernel
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.contrastive.buckets import Buckets
 from gpu_core.engine.contrastive.pacing import Pacing
@@ -94,7 +95,7 @@ class _Run:
         earlier, table, dim = resolved(self._earlier), tables[TABLE], self._dim
         earlier.initialize(self._matrix, *self._sides(table))
         lengths = np.where(earlier.known, _SETTLED_LENGTH, 1) * math.sqrt(dim / 3)
-        self._rescale(table, lengths, np.zeros(table.count))
+        self._rescale(table, lengths, np.zeros(table.count, np.float32))
 
     def finish(self, tables: Tables) -> tuple[HostTable, HostTable]:
         """The users and the items, as they are exported."""
@@ -112,8 +113,26 @@ class _Run:
         )
 
     def _rescale(self, table: HostTable, lengths: np.ndarray, last: np.ndarray) -> None:
-        for nodes in table.chunks():
-            vectors, rows = table.vectors(nodes), table.rows(nodes)
-            factors = lengths[nodes] / np.sqrt(np.vecdot(vectors, vectors) + 1e-30)
-            table.values[rows, : table.dim] = vectors * factors[:, None].astype(np.float32)
-            table.values[rows, table.dim] = last[nodes]
+        rows = np.asarray(table.rows(np.arange(table.count)))
+        arrays = (table.values, table.dim, rows, lengths, last)
+        in_parallel(lambda *span: _rescale_rows(*arrays, *span), table.count)
+
+
+@kernel
+def _rescale_rows(
+    values: np.ndarray,
+    dim: int,
+    rows: np.ndarray,
+    lengths: np.ndarray,
+    last: np.ndarray,
+    a: int,
+    b: int,
+) -> None:
+    for node in range(a, b):
+        vector, square = values[rows[node]], np.float32(0)
+        for i in range(dim):
+            square += vector[i] * vector[i]
+        factor = np.float32(lengths[node] / np.sqrt(square + 1e-30))
+        for i in range(dim):
+            vector[i] *= factor
+        vector[dim] = last[node]
