@@ -2,11 +2,12 @@
 
 from typing import Generic, NamedTuple
 
-from gpu_core.engine.contrastive.term import BUCKET_WORDS, MAX_BUCKETS, LossTerm
+from gpu_core.engine.contrastive.term import BUCKET_WORDS, LOSS_SUMS, MAX_BUCKETS, LossTerm
 from gpu_core.planning.buffers import Buffer, T
 from gpu_core.spec.spec import DeviceKind
 
 BUCKETS = Buffer("buckets", (MAX_BUCKETS, BUCKET_WORDS), "int64")
+LOSS = Buffer("loss", (LOSS_SUMS,), "float64")
 _OPERANDS = {"cuda": "uint16", "cpu": "float32"}  # the former holds 16-bit floats
 
 

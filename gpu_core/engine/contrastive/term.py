@@ -18,6 +18,9 @@ SOURCE, RELATION, TARGET, INVERTED = range(4)
 NEAREST_SQUARE = 1e-4
 """Smaller squared Euclidean distances are rounding noise, and their gradients would be too."""
 
+LOSS_SUMS = 64
+"""The loss is the total of so many, since atomics on one address would wait for each other."""
+
 UNCLAIMED = 0
 """Otherwise a row's claim is the number of occurrences from its first one to the last of all."""
 

@@ -119,7 +119,14 @@ class PartitionCache:
         queue, host = slot.device.loads, self._host[key.table]
         columns = [column for column in host if not (blank and column.trained)]
         queue.wait(slot.used)
-        for place, strip, in_slot, on_host in self._strips(key):
+        strips = list(self._strips(key))
+        if all(strip == strips[0][1] + place for place, strip, *_ in strips):
+            # The fixed columns are small, and each copy has its own delay.
+            whole = slice(strips[0][3].start, strips[-1][3].stop)
+            for column in [column for column in columns if not column.trained]:
+                queue.copy(slot.arrays[column], host[column][whole])
+                columns.remove(column)
+        for place, strip, in_slot, on_host in strips:
             # Waiting strip by strip lets this load overlap the write-back of the same slot.
             queue.wait(slot.stored.get(place))
             queue.wait(self._written.get((key.table, strip)))

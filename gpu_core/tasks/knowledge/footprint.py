@@ -2,7 +2,7 @@
 
 from typing import Generic, NamedTuple
 
-from gpu_core.engine.contrastive.buffers import BUCKETS, ScoreBatch, score_batch
+from gpu_core.engine.contrastive.buffers import BUCKETS, LOSS, ScoreBatch, score_batch
 from gpu_core.engine.optimizers.state import table_columns
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
@@ -85,7 +85,7 @@ def declare(spec: Spec[KnowledgeParams], counts: Counts, choices: PlanChoices) -
             Buffer("ranking.right_scores", (batch,)),
             Buffer("ranking.beaten_by", (batch,), "float64"),
         ),
-        Buffer("loss", (1,), "float64"),
+        LOSS,
     )
     inputs = KnowledgeInputs(Buffer("triples", (counts.edges, 3), "int32"))
     return Footprint(choices, _host_bytes(spec, counts, config), work, inputs, tables)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gpu_core.data.datasets import Triples
-from gpu_core.devices.cpu.threads import kernel
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
 from gpu_core.engine.contrastive.buckets import Buckets
 from gpu_core.engine.contrastive.pacing import Pacing
 from gpu_core.engine.optimizers.state import LR_SCALE
@@ -18,6 +18,8 @@ from gpu_core.tasks.knowledge.config import KgeConfig
 from gpu_core.tasks.knowledge.footprint import ENTITIES, ENTITY_COLUMNS, RELATIONS, KnowledgeInputs
 from gpu_core.tasks.knowledge.params import KnowledgeParams
 from gpu_core.tasks.knowledge.stepper import KnowledgeStepper, StepConfig
+
+_ENTITIES_OF_A_THREAD = 2**17
 
 
 def set_up(
@@ -67,13 +69,16 @@ def set_up(
 
 
 def degrees_of(dataset: Triples) -> np.ndarray:
-    return _count_ends(dataset.triples, len(dataset.ids))
+    degrees = np.zeros(len(dataset.ids), np.int64)
+    pieces = min(len(degrees) // _ENTITIES_OF_A_THREAD, THREADS)
+    in_parallel(lambda *span: _count_ends(dataset.triples, degrees, *span), len(degrees), pieces)
+    return degrees
 
 
 @kernel
-def _count_ends(triples: np.ndarray, entities: int) -> np.ndarray:
-    counts = np.zeros(entities, np.int64)
+def _count_ends(triples: np.ndarray, counts: np.ndarray, first: int, end: int) -> None:
+    """Each thread reads all triples, and counts a range of entities that stays in its cache."""
     for row in range(len(triples)):
-        counts[triples[row, 0]] += 1
-        counts[triples[row, 2]] += 1
-    return counts
+        for entity in (triples[row, 0], triples[row, 2]):
+            if np.uint32(entity - first) < end - first:
+                counts[entity] += 1

@@ -50,7 +50,7 @@ class KnowledgeStepper:
 
     def totals(self) -> LossTotals:
         return LossTotals(
-            self._samples, float(self._device.read(self._work.loss)[0]), self._samples
+            self._samples, float(self._device.read(self._work.loss).sum()), self._samples
         )
 
 

@@ -79,7 +79,7 @@ extern "C" __global__ void loss_and_grad(ScoreBatch batch, int queries, float we
     store_four(batch.score_grads + query * batch.width + base, score_grads);
   });
   loss = ADVERSARIAL ? block_sum(loss) + softplus(-right - margin) : __logf(all) + top - right;
-  if (threadIdx.x == 0) atomicAdd(total_loss, double(weight * loss));
+  if (threadIdx.x == 0) add_to_loss(total_loss, weight * loss);
 }
 
 extern "C" __global__ void note_right_scores(ScoreBatch batch, int count, int first, float* right) {

@@ -4,7 +4,7 @@
 #include "engine/optimizers/optimizers.cuh"
 #include "devices/cuda/warp.cuh"
 
-constexpr int LOADS_AT_ONCE = 8;
+constexpr int LOADS_AT_ONCE = 8, LOADS_AHEAD = WIDTH < 512 ? (WIDTH + 127) / 128 : 4;
 
 __device__ inline long long own_index() {
   return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
@@ -85,6 +85,13 @@ extern "C" __global__ void update(ScoreBatch batch, int count, Rows heads, Rows 
   const float* summed = batch.gradients + index * WIDTH;
   float* values = rows.values + row * WIDTH;
 
+  // These arrive while the step's length is found.
+  const float lr_scale = rows.lr_scale[row];
+  float4 ahead[LOADS_AHEAD];
+#pragma unroll
+  for (int i = 0, column = lane() * 4; i < LOADS_AHEAD; ++i, column += 128)
+    ahead[i] = load4_if(column < WIDTH, values + column);
+
   const float grad_sum = COMPARISON == EUCLIDEAN ? summed[DIM] : 0;
   const auto gradient_at = [&](int column, float4 own) {
     const float4 sum = *(float4*)(summed + column);
@@ -96,30 +103,37 @@ extern "C" __global__ void update(ScoreBatch batch, int count, Rows heads, Rows 
                   one(sum.w, own.w, 3)};
   };
 
+  const auto for_own_numbers = [&](auto visit) {
+    int column = lane() * 4;
+#pragma unroll
+    for (int i = 0; i < LOADS_AHEAD; ++i, column += 128)
+      if (128 * (i + 1) <= WIDTH || column < WIDTH) visit(column, ahead[i]);
+#pragma unroll 2
+    for (; column < WIDTH; column += 128) visit(column, *(float4*)(values + column));
+  };
+
   float squares = 0;
   if (OPTIMIZER == ROW_ADAGRAD) {
-    for (int column = lane() * 4; column < WIDTH; column += 128) {
-      const float4 g = gradient_at(column, *(float4*)(values + column));
+    for_own_numbers([&](int column, float4 own) {
+      const float4 g = gradient_at(column, own);
       squares += g.x * g.x + g.y * g.y + g.z * g.z + g.w * g.w;
-    }
+    });
     squares = warp_sum(squares);
   }
   if (lane() == 0) {
-    rate *= rows.lr_scale[row] * begin_update(rows, row, squares / DIM);
+    rate *= lr_scale * begin_update(rows, row, squares / DIM);
     batch.claims[claimed] = UNCLAIMED;
   }
   rate = __shfl_sync(WHOLE_WARP, rate, 0);
   if (rate == 0) return;
 
   squares = 0;
-#pragma unroll 2
-  for (int column = lane() * 4; column < WIDTH; column += 128) {
-    float4 own = *(float4*)(values + column);
+  for_own_numbers([&](int column, float4 own) {
     const float4 change = descend(rows, row * WIDTH + column, gradient_at(column, own), rate);
     own = {own.x + change.x, own.y + change.y, own.z + change.z, own.w + change.w};
     *(float4*)(values + column) = own;
     if (index < refreshed)
       squares += store_operand(batch.candidates + index * WIDTH, column, own);
-  }
+  });
   if (index < refreshed) store_squares(batch.candidate_squares + index, squares);
 }

@@ -22,3 +22,7 @@ constexpr float EXACT_UNITS = 0x1p40f;
 __device__ inline void add_exactly(const ScoreBatch& batch, long long at, float gradient) {
   atomicAdd((unsigned long long*)batch.exact_sums + at, __float2ll_rn(gradient * EXACT_UNITS));
 }
+
+__device__ inline void add_to_loss(double* sums, float loss) {
+  atomicAdd(sums + blockIdx.x % LOSS_SUMS, double(loss));
+}

@@ -38,7 +38,7 @@ class CudaTerm:
         multiply(own.scores, own.queries, own.candidates, shape, (False, True))
 
     def loss_and_grad(self, batch: Batch, total: Array, weights: Array = _NULL) -> None:
-        """Adds to `total[0]`. `weights` has one for each sample."""
+        """Adds to the sums in `total`. `weights` has one for each sample."""
         term = self.loss
         constants = (term.weight, term.margin, term.temperature, term.spare_source)
         self._loss_and_grad(batch.size, self.struct, batch.queries, *constants, total, weights)

@@ -30,8 +30,9 @@ class CudaKnowledgeKernels(BatchReplay):
         self._both = (self._entity.struct, relation.struct)
         self._draw = Kernel(modules.sampling, "draw", 128)
         self._side = SideStream()
+        warps = min(max(-(-config.dim // (128 * config.model.parts)), 2), 8)  # 4 places a thread
         self._make_queries, self._backward_samples = (
-            Kernel(modules.queries, name, 128 if config.dim <= 1024 else 256)
+            Kernel(modules.queries, name, 32 * warps)
             for name in ("make_queries", "backward_samples")
         )
         if modules.moduli:

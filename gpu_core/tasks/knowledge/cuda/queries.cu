@@ -1,11 +1,13 @@
 // From samples to queries, and from the queries' gradients back to the samples' rows, with dropout
-// and N3. A block owns a sample, and a thread one number of each part at a time.
+// and N3. A block owns a sample, and a thread a few places of each part at a time.
 // `make_query` and `query_gradients` are generated from the model's formula.
 #include "engine/contrastive/cuda/score_batch.cuh"
 #include "devices/cuda/random.cuh"
 #include "devices/cuda/warp.cuh"
 
 constexpr int PART = DIM / PARTS;
+// Neighbouring places that move as one. An older card's atomics would then not be coalesced.
+constexpr int PLACES = HAS_VECTOR_ATOMICS && PART % 4 == 0 ? 4 : 1;
 
 struct Tables {
   const int4* samples;
@@ -26,24 +28,63 @@ struct Sample {
   }
 };
 
+// A row's numbers at a thread's places, from `first` on.
 template <int COUNT>
 struct Parts {
-  float of[COUNT] = {};
+  float at[PLACES][COUNT] = {};
 
   __device__ Parts() {}
-  __device__ Parts(const float* row, int place) {
-    for (int part = 0; part < COUNT; ++part) of[part] = row[part * PART + place];
+  __device__ Parts(const float* row, int first) {
+    for (int part = 0; part < COUNT; ++part) {
+      const float* own = row + part * PART + first;
+      if constexpr (PLACES == 1) at[0][part] = *own;
+      else {
+        const float4 four = *(const float4*)own;
+        const float numbers[4] = {four.x, four.y, four.z, four.w};
+        for (int i = 0; i < PLACES; ++i) at[i][part] = numbers[i];
+      }
+    }
   }
-  __device__ void store(float* row, int place) const {
-    for (int part = 0; part < COUNT; ++part) row[part * PART + place] = of[part];
+
+  __device__ float4 four(int part) const {
+    return {at[0][part], at[1 % PLACES][part], at[2 % PLACES][part], at[3 % PLACES][part]};
   }
-  // Adds the gradient of the weighted, cubed modulus of `own`, and returns that penalty.
+
+  __device__ void store(float* row, int first) const {
+    for (int part = 0; part < COUNT; ++part)
+      if (PLACES == 1) row[part * PART + first] = at[0][part];
+      else *(float4*)(row + part * PART + first) = four(part);
+  }
+
+  __device__ void store(Operand16* row, int first) const {
+    for (int part = 0; part < COUNT; ++part) {
+      const float4 own = four(part);
+      const float numbers[4] = {own.x, own.y, own.z, own.w};
+      if (PLACES == 1) row[part * PART + first] = narrow(own.x);
+      else store_four(row + part * PART + first, numbers);
+    }
+  }
+
+  // To the gradients of a batch, from their number `first` on.
+  __device__ void add_atomically(const ScoreBatch& batch, long long first) const {
+    for (int part = 0; part < COUNT; ++part, first += PART)
+      if (batch.exact_sums)
+        for (int i = 0; i < PLACES; ++i) add_exactly(batch, first + i, at[i][part]);
+      else if (PLACES == 1) atomicAdd(batch.gradients + first, at[0][part]);
+      else atomic_add4_if(true, batch.gradients + first, four(part));
+  }
+
+  // Adds the gradient of the weighted, cubed moduli of `own`, and returns that penalty.
   __device__ float add_n3(const Parts& own, float weight) {
-    float square = 0;
-    for (float number : own.of) square += number * number;
-    const float factor = weight * sqrtf(square);
-    for (int part = 0; part < COUNT; ++part) of[part] += 3 * factor * own.of[part];
-    return factor * square;
+    float penalty = 0;
+    for (int i = 0; i < PLACES; ++i) {
+      float square = 0;
+      for (float number : own.at[i]) square += number * number;
+      const float factor = weight * square * rsqrtf(square + TINY_SQUARE);
+      for (int part = 0; part < COUNT; ++part) at[i][part] += 3 * factor * own.at[i][part];
+      penalty += factor * square;
+    }
+    return penalty;
   }
 };
 
@@ -60,25 +101,27 @@ extern "C" __global__ void make_queries(Tables tables, ScoreBatch entity, ScoreB
   const long long start = (long long)blockIdx.x * WIDTH;
   const long long relation_start = (long long)blockIdx.x * RELATION_WIDTH;
   float squares = 0;
-  for (int place = threadIdx.x; place < PART; place += blockDim.x) {
-    const Parts<PARTS> head(sample.head, place);
-    const Parts<RELATION_PARTS> link(sample.relation, place);
+  for (int first = threadIdx.x * PLACES; first < PART; first += blockDim.x * PLACES) {
+    const Parts<PARTS> head(sample.head, first);
+    const Parts<PARTS> tail = PREDICTS_RELATIONS ? Parts<PARTS>(sample.tail, first) : head;
+    const Parts<RELATION_PARTS> link(sample.relation, first);
     Parts<PARTS> query, unused;
-    make_query(head.of, link.of, sample.inverted, query.of);
-    for (int part = 0; part < PARTS; ++part) {
-      const long long at = start + part * PART + place;
-      const Operand16 operand = entity.queries[at] =
-          narrow(query.of[part] * kept(at, dropout, key));
-      squares += widen(operand) * widen(operand);
-    }
-    if (PREDICTS_RELATIONS) {
+    Parts<RELATION_PARTS> wanted;
+#pragma unroll
+    for (int i = 0; i < PLACES; ++i) {
+      make_query(head.at[i], link.at[i], sample.inverted, query.at[i]);
+      for (int part = 0; part < PARTS; ++part) {
+        query.at[i][part] *= kept(start + part * PART + first + i, dropout, key);
+        const float rounded = widen(narrow(query.at[i][part]));
+        squares += rounded * rounded;
+      }
       // The score is linear in the relation, so its gradient there is what relations are scored by.
-      const Parts<PARTS> tail(sample.tail, place);
-      Parts<RELATION_PARTS> wanted;
-      query_gradients(head.of, link.of, sample.inverted, tail.of, unused.of, wanted.of);
-      for (int part = 0; part < RELATION_PARTS; ++part)
-        relation.queries[relation_start + part * PART + place] = narrow(wanted.of[part]);
+      if (PREDICTS_RELATIONS)
+        query_gradients(head.at[i], link.at[i], sample.inverted, tail.at[i], unused.at[i],
+                        wanted.at[i]);
     }
+    query.store(entity.queries + start, first);
+    if (PREDICTS_RELATIONS) wanted.store(relation.queries + relation_start, first);
   }
   if (COMPARISON == EUCLIDEAN) {
     squares = block_sum(squares);
@@ -93,8 +136,8 @@ extern "C" __global__ void backward_samples(Tables tables, ScoreBatch entity, Sc
   const Sample sample(tables);
   key += *tables.batches_done;
   const long long index = blockIdx.x, start = index * WIDTH;
-  const long long right = index / queries * entity.width + entity.labels[index];
-  const long long candidates = gridDim.x / queries * entity.width;
+  const long long right = (long long)(blockIdx.x / queries) * entity.width + entity.labels[index];
+  const long long candidates = (long long)(gridDim.x / queries) * entity.width;
   float* for_head = entity.gradients + (candidates + index) * WIDTH;
   const long long for_tail =
       (candidates + gridDim.x - entity.claims[entity.occurrences[right]]) * WIDTH;
@@ -103,42 +146,40 @@ extern "C" __global__ void backward_samples(Tables tables, ScoreBatch entity, Sc
   const bool moves_tail = PREDICTS_RELATIONS || n3 > 0;
 
   float penalty = 0;
-  for (int place = threadIdx.x; place < PART; place += blockDim.x) {
-    const Parts<PARTS> head(sample.head, place);
-    const Parts<PARTS> tail = moves_tail ? Parts<PARTS>(sample.tail, place) : Parts<PARTS>();
-    const Parts<RELATION_PARTS> link(sample.relation, place);
-    Parts<PARTS> query_grads(entity.query_gradients + start, place), head_gradient, tail_gradient;
-    Parts<RELATION_PARTS> link_gradient, unused;
-    for (int part = 0; part < PARTS; ++part) {
-      const long long at = start + part * PART + place;
-      if (COMPARISON == EUCLIDEAN) query_grads.of[part] -= grad_sum * widen(entity.queries[at]);
-      query_grads.of[part] *= kept(at, dropout, key);
-    }
-    query_gradients(head.of, link.of, sample.inverted, query_grads.of, head_gradient.of,
-                    link_gradient.of);
-    if (PREDICTS_RELATIONS) {
-      // That term's gradient acts as one more relation between the head and the tail.
-      const Parts<RELATION_PARTS> blend(relation.query_gradients + index * RELATION_WIDTH, place);
-      Parts<PARTS> more;
-      query_gradients(head.of, blend.of, sample.inverted, tail.of, more.of, unused.of);
-      make_query(head.of, blend.of, sample.inverted, tail_gradient.of);
-      for (int part = 0; part < PARTS; ++part) head_gradient.of[part] += more.of[part];
+  for (int first = threadIdx.x * PLACES; first < PART; first += blockDim.x * PLACES) {
+    const Parts<PARTS> head(sample.head, first);
+    const Parts<PARTS> tail = moves_tail ? Parts<PARTS>(sample.tail, first) : Parts<PARTS>();
+    const Parts<RELATION_PARTS> link(sample.relation, first);
+    Parts<PARTS> query_grads(entity.query_gradients + start, first), head_gradient, tail_gradient;
+    Parts<RELATION_PARTS> link_gradient, blend, unused;
+    if (PREDICTS_RELATIONS) blend = {relation.query_gradients + index * RELATION_WIDTH, first};
+#pragma unroll
+    for (int i = 0; i < PLACES; ++i) {
+      for (int part = 0; part < PARTS; ++part) {
+        const long long at = start + part * PART + first + i;
+        float& own = query_grads.at[i][part];
+        if (COMPARISON == EUCLIDEAN) own -= grad_sum * widen(entity.queries[at]);
+        own *= kept(at, dropout, key);
+      }
+      query_gradients(head.at[i], link.at[i], sample.inverted, query_grads.at[i],
+                      head_gradient.at[i], link_gradient.at[i]);
+      if (PREDICTS_RELATIONS) {
+        // That term's gradient acts as one more relation between the head and the tail.
+        float more[PARTS];
+        query_gradients(head.at[i], blend.at[i], sample.inverted, tail.at[i], more, unused.at[i]);
+        make_query(head.at[i], blend.at[i], sample.inverted, tail_gradient.at[i]);
+        for (int part = 0; part < PARTS; ++part) head_gradient.at[i][part] += more[part];
+      }
     }
     penalty += head_gradient.add_n3(head, n3) + tail_gradient.add_n3(tail, n3) +
                link_gradient.add_n3(link, relation_n3);
-    head_gradient.store(for_head, place);
-    link_gradient.store(for_link, place);
-    for (int part = 0; part < PARTS && moves_tail; ++part) {
-      const long long at = for_tail + part * PART + place;
-      if (entity.exact_sums)
-        add_exactly(entity, at, tail_gradient.of[part]);
-      else
-        atomicAdd(entity.gradients + at, tail_gradient.of[part]);
-    }
+    head_gradient.store(for_head, first);
+    link_gradient.store(for_link, first);
+    if (moves_tail) tail_gradient.add_atomically(entity, for_tail + first);
   }
   if (COMPARISON == EUCLIDEAN && threadIdx.x == 0) for_head[DIM] = 0;
   if (n3 > 0) {
     penalty = block_sum(penalty);
-    if (threadIdx.x == 0) atomicAdd(loss, (double)penalty);
+    if (threadIdx.x == 0) add_to_loss(loss, penalty);
   }
 }

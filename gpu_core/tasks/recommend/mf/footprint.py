@@ -2,7 +2,7 @@
 
 from typing import Generic, NamedTuple
 
-from gpu_core.engine.contrastive.buffers import BUCKETS, ScoreBatch, score_batch
+from gpu_core.engine.contrastive.buffers import BUCKETS, LOSS, ScoreBatch, score_batch
 from gpu_core.engine.contrastive.term import LossTerm, ScoreShape
 from gpu_core.engine.optimizers.state import ADAPTIVE, optimizer_code, table_columns
 from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec
@@ -64,7 +64,7 @@ def declare(spec: Spec[MfParams], counts: Counts, choices: PlanChoices) -> Footp
         Buffer("confidences", (term.shape.all_queries,)),
         BUCKETS,
         Buffer("batches_done", (1,), "int32"),
-        Buffer("loss", (1,), "float64"),
+        LOSS,
     )
     inputs = MfInputs(Buffer("pairs", (counts.edges, 3), "int32"))
     host_bytes = (16 if choices.partitions == 1 else 56) * counts.edges + 96 * rows

@@ -50,5 +50,5 @@ class MfStepper:
         term.update(batch, users, items, rate)
 
     def totals(self) -> LossTotals:
-        loss = float(self._device.read(self._work.loss)[0])
+        loss = float(self._device.read(self._work.loss).sum())
         return LossTotals(self._samples, loss, self._samples)

@@ -136,7 +136,7 @@ def train(case):
     arguments = (case.kernels, case.config)
     refresh_candidates(*arguments, tails, case.tables["relation"])
     train_batch(*arguments, case.batch, case.triples, heads, tails, case.tables["relation"], 1.0)
-    return case.device.read(case.work.loss)[0]
+    return case.device.read(case.work.loss).sum()
 
 
 def values_of(case):
@@ -189,6 +189,8 @@ def test_a_model_with_an_unused_part_division_and_narrow_relations(device, loss,
     ("model", "params", "dim"),
     [
         ("complex", {"relation_weight": 2, "loss": "sampled_softmax", "negatives": 70}, 270),
+        ("complex", {"relation_weight": 2, "loss": "sampled_softmax", "dropout": 0.3}, 520),
+        ("rotate", {"norm": 2, "loss": "sampled_softmax"}, 40),
         ("rotate", {"norm": 1, "loss": "softmax", "batch_size": 67, "n3": 0}, 134),
         ("transe", {"norm": 2, "loss": "softmax", "n3": 0, "spare_source": True}, 136),
     ],

@@ -99,7 +99,7 @@ def test_a_batch_of_mf(tmp_path, device_name, monkeypatch, dim, partitions):
         seen.update(before=both(lambda table: table.values), batch=batch, rate=rate)
         train_batch(stepper, batch, users, items, rate)
         seen.update(after=both(lambda table: table.values), last=both(lambda t: t.extra.last))
-        seen.update(frequency=read(items.extra.frequency), loss=read(work.loss)[0])
+        seen.update(frequency=read(items.extra.frequency), loss=read(work.loss).sum())
         stepper._kernels.draw(batch, stepper._pairs, items.extra)  # the update merged the first
         seen.update(rows=read(work.scores.occurrences), biases=read(work.scores.biases))
         seen.update(confidences=read(work.confidences), drawn=stepper._steps.config.drawn_rows)
