@@ -87,14 +87,19 @@ def quality(options: Namespace, scratch: Path) -> Iterator[Row]:
                 )
             yield {"graph": graph.name, "model": model, **_over_seeds(runs)}
         if options.peer:
+            from sklearn.preprocessing import normalize
+
             from benchmarks.infomax_peer import infomax
 
             nodes, rows = _load(dataset), _load(features)
             edges = places_among(nodes.ids, rows.ids)[np.stack(_adjacency(nodes).nonzero())]
-            vectors, seconds = infomax(rows.matrix().toarray(), edges, options.device)
-            examples = (HostTable.of(vectors), rows.ids, _load(labels["labels"]))
-            score = classify(*examples, graph.train_share, False, print)["micro_f1"]
-            yield {"graph": graph.name, "model": "infomax", "micro_f1": score, "train s": seconds}
+            given, truth = rows.matrix().toarray(), _load(labels["labels"])
+            # PyTorch Geometric's example takes the features as they are, and the paper scales them.
+            for scaling, values in {"": given, ", unit rows": normalize(given)}.items():
+                vectors, seconds = infomax(values, edges, options.device)
+                examples = (HostTable.of(vectors), rows.ids, truth, graph.train_share)
+                row = {"graph": graph.name, "model": f"infomax{scaling}", "train s": seconds}
+                yield row | {"micro_f1": classify(*examples, False, print)["micro_f1"]}
 
 
 def structure(options: Namespace, scratch: Path) -> Iterator[Row]:

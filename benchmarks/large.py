@@ -91,16 +91,14 @@ def service(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         dataset = client.wait_for_dataset(stored.id)
         ready = time.perf_counter()
         job = client.wait_for_job(calls.submit(dataset.id, **spec))
-        ended = time.perf_counter()
+        yield {
+            "upload s": uploading,
+            "to ready s": ready - started,
+            "to succeeded s": time.perf_counter() - started,
+            **{f"{stage} s": seconds for stage, seconds in job.timings.items()},
+        }
         _, fetching = timed(lambda: client.download(job.id, scratch, [_PARQUET]))
-    yield {
-        "upload s": uploading,
-        "to ready s": ready - started,
-        "to succeeded s": ended - started,
-        **{f"{stage} s": seconds for stage, seconds in job.timings.items()},
-        "download s": fetching,
-        "download GB": (scratch / _PARQUET).stat().st_size / 1e9,
-    }
+    yield {"download s": fetching, "download GB": (scratch / _PARQUET).stat().st_size / 1e9}
 
 
 def generate(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
