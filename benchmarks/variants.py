@@ -1,11 +1,13 @@
-"""DeepWalk on com-DBLP: by default, in 16 bits, shortened, and in partitions.
+"""DeepWalk by default, in 16 bits, shortened, and in partitions.
 
 python -m benchmarks.variants DATA --device cuda
 GRAPHKILN_CUDA_CAPABILITY=80 python -m benchmarks.variants DATA --device cuda --only default
+python -m benchmarks.variants DATA --device cuda --only default float16 --graphs cora ppi
 """
 
 import argparse
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -15,7 +17,7 @@ import yaml
 from benchmarks import direct
 from benchmarks.command import Command
 from benchmarks.knowledge import SPECS
-from benchmarks.public import DBLP
+from benchmarks.public import DBLP, SMALL
 from benchmarks.report import Row
 
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -24,26 +26,29 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "short": yaml.safe_load((SPECS / "com-dblp-short.yaml").read_text()),
     "partitions": {"resources": {"partitions": 4}},
 }
+GRAPHS = {graph.name: graph for graph in (DBLP, *SMALL)}
 SEEDS = range(1, 6)
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    dataset, labels = direct.parse_labelled(DBLP, options.data, scratch)
-    evaluate = {"labels": "given", "train_share": DBLP.train_share}
-    for name in options.only:
+    for graph, name in product(map(GRAPHS.__getitem__, options.graphs), options.only):
+        dataset, labels = direct.parse_labelled(graph, options.data, scratch)
+        evaluate = {"labels": "given", "train_share": graph.train_share}
         fields = {"model": "deepwalk", "evaluate": evaluate, "outputs": ["embeddings.parquet"]}
         runs = []
         for seed in SEEDS:
             spec = fields | VARIANTS[name] | {"seed": seed}
-            keep = options.keep and options.keep / f"{DBLP.name}-{name}-{seed}"
+            keep = options.keep and options.keep / f"{graph.name}-{name}-{seed}"
             _, outcome = direct.run(dataset, options.device, spec, labels, keep)
             runs.append({"train s": outcome.timings["train"], **outcome.metrics})
-        yield {"variant": name, **{key: median(run[key] for run in runs) for key in runs[0]}}
+        medians = {key: median(run[key] for run in runs) for key in runs[0]}
+        yield {"graph": graph.name, "variant": name, **medians}
 
 
 def main() -> None:
     command = Command(__doc__, [measure])
     command.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
+    command.add_argument("--graphs", nargs="+", choices=GRAPHS, default=[DBLP.name])
     command.run()
 
 

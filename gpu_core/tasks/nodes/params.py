@@ -21,8 +21,8 @@ class NodeParams(Section):
     window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     """Nodes up to this many steps apart form a pair. Left out, it follows from the graph."""
 
-    precision: Literal["float32", "float16"] = "float32"
-    """Of the vectors while a GPU trains them. A CPU, checkpoints and artifacts keep float32."""
+    precision: Literal["float32", "float16"] | None = None
+    """Of the vectors while a GPU trains them. Left out, or anywhere else, they are float32."""
 
     @property
     def first_order(self) -> bool:

@@ -40,6 +40,11 @@ def asked_one_by_one(results, params):
     return ids, predict(results, schemas.PredictRequest(queries=queries, **options))
 
 
+def twins(item, others):
+    """Nodes with the same links tie, and the last bit of their scores depends on the processor."""
+    return [it.id for it in others if abs(it.score - item.score) < 3e-7]
+
+
 @pytest.mark.parametrize(
     ("dataset", "fields", "params"),
     [
@@ -66,13 +71,18 @@ def test_lists_equal_the_answers_to_queries(tmp_path, device_name, dataset, fiel
     job = Job(spec, planned, [device_name], source.output, tmp_path / "lists")
     outcome = run_job(replace(job, trained_on=source.dataset))
 
-    askers, answers = asked_one_by_one(results_in_folder(source.output, dataset), params)
+    results = results_in_folder(source.output, dataset)
+    askers, answers = asked_one_by_one(results, params | {"k": len(dataset.ids)})
     expected = [
-        {"id": asker, "rank": rank, "target": it.id, "score": pytest.approx(it.score, abs=1e-5)}
+        (asker, rank, pytest.approx(it.score, abs=1e-5), twins(it, answer.items))
         for asker, answer in zip(askers, answers, strict=True)
-        for rank, it in enumerate(answer.items, 1)
+        for rank, it in enumerate(answer.items[:6], 1)
     ]
-    assert pq.read_table(job.output / "topk.parquet").to_pylist() == expected != []
+    listed = pq.read_table(job.output / "topk.parquet").to_pylist()
+    assert len({(row["id"], row["target"]) for row in listed}) == len(expected) > 0
+    for row, (*place, targets) in zip(listed, expected, strict=True):
+        assert [row["id"], row["rank"], row["score"]] == place
+        assert row["target"] in targets
     assert [each.name for each in outcome.artifacts] == ["topk.parquet", "manifest.json"]
     assert outcome.metrics == {"lists": len(askers), "listed_targets": len(expected)}
 
