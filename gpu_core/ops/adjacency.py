@@ -50,7 +50,7 @@ def strengths(graph: Adjacency, directed: bool) -> tuple[np.ndarray, np.ndarray]
         pieces = min(len(graph.weights) // _ARCS_OF_A_PIECE, 4 * THREADS)
         in_parallel(lambda *span: _add_leaving(graph, leaving, *span), len(leaving), pieces)
     total = leaving.sum()
-    starts = (leaving / total).astype(np.float32)
+    starts = np.divide(leaving, total, out=np.empty(len(leaving), np.float32))
     if not directed:
         return starts, starts
     return starts, ((leaving + _arriving(graph)) / (2 * total)).astype(np.float32)

@@ -54,8 +54,10 @@ def set_up(
     aliases = edge_aliases(*graph) if len(graph.weights) else None
     inputs = WalkGraph(graph.offsets, graph.neighbors, aliases)
     start_shares, visits = strengths(graph, directed)
-    negative_shares = np.where(visits > 0, visits ** np.float32(params.negative_power), 0)
-    shares = np.concatenate([start_shares, negative_shares])
+    shares = np.concatenate([start_shares, visits])
+    negative_shares = shares[len(visits) :]
+    np.power(visits, np.float32(params.negative_power), out=negative_shares)
+    negative_shares *= visits > 0
     starts, negatives = np.split(node_aliases(shares, 2 * partitions), 2)  # built side by side
 
     if partitions == 1 and symmetric:

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from gpu_core.devices.cpu.threads import kernel
 from gpu_core.devices.device import Device
 from gpu_core.engine.optimizers.state import ADAPTIVE
 from gpu_core.planning.buffers import Buffer
@@ -82,19 +83,36 @@ def lr_scales(
             max(negative_weight, _USUAL_NEGATIVES),
         )
 
-    def within_partition(weights: np.ndarray) -> np.ndarray:
-        parts = weights.reshape(footprint.choices.partitions, -1)
-        return (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-30)).ravel()
+    def lr_scale(of_visits: float, of_negatives: float) -> np.ndarray:
+        result, partitions = np.empty(len(visits), np.float32), footprint.choices.partitions
+        factors = (of_visits * tile_pairs * scale, of_negatives * tile_pairs * scale)
+        for own in zip(
+            *(np.split(it, partitions) for it in (result, visits, negatives)), strict=True
+        ):
+            _scale_by_load(*own, *factors)
+        return result
 
-    def lr_scale(share: np.ndarray) -> np.ndarray:
-        return 1 / np.maximum(share * np.float32(tile_pairs * scale), 1)
-
-    visits = within_partition(visits)
-    as_head = visits * (1 + negative_weight)
-    as_tail = visits + negative_weight * within_partition(negatives)
     if footprint.shared:
-        return {VERTEX: lr_scale(as_head + as_tail)}
-    return {VERTEX: lr_scale(as_head), CONTEXT: lr_scale(as_tail)}
+        return {VERTEX: lr_scale(2 + negative_weight, negative_weight)}
+    return {VERTEX: lr_scale(1 + negative_weight, 0.0), CONTEXT: lr_scale(1, negative_weight)}
+
+
+@kernel
+def _scale_by_load(
+    result: np.ndarray,
+    visits: np.ndarray,
+    negatives: np.ndarray,
+    of_visits: float,
+    of_negatives: float,
+) -> None:
+    """For one partition. A row's load is a weighted sum of its shares of the two."""
+    all_visits = all_negatives = 1e-30
+    for row in range(len(result)):
+        all_visits += visits[row]
+        all_negatives += negatives[row]
+    for row in range(len(result)):
+        load = of_visits / all_visits * visits[row] + of_negatives / all_negatives * negatives[row]
+        result[row] = 1 / max(load, 1)
 
 
 def unscaled_classes(lr_scales: Iterable[np.ndarray], partition_rows: int) -> np.ndarray:
