@@ -110,7 +110,7 @@ def run_job(job: Job, observer: Observer | None = None, keep: ExitStack | None =
                 "device": context.devices[0].description,
                 "versions": versions,
             }
-            writers = writers_of(outputs.exports, outputs.files)
+            writers = writers_of(outputs.exports, outputs.files, spec.outputs)
             writers |= search.files if search else {}
             wanted = writers if spec.outputs is None else spec.outputs
             if omitted := [name for name in writers if name not in wanted]:
