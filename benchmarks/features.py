@@ -95,7 +95,7 @@ def quality(options: Namespace, scratch: Path) -> Iterator[Row]:
             edges = places_among(nodes.ids, rows.ids)[np.stack(_adjacency(nodes).nonzero())]
             given, truth = rows.matrix().toarray(), _load(labels["labels"])
             # PyTorch Geometric's example takes the features as they are, and the paper scales them.
-            for scaling, values in {"": given, ", unit rows": normalize(given)}.items():
+            for scaling, values in {"": given, ", scaled": normalize(given, "l1")}.items():
                 vectors, seconds = infomax(values, edges, options.device)
                 examples = (HostTable.of(vectors), rows.ids, truth, graph.train_share)
                 row = {"graph": graph.name, "model": f"infomax{scaling}", "train s": seconds}

@@ -3,7 +3,7 @@
 python -m benchmarks.recommend quality DATA --device cuda    defaults, or --spec FILE
 python -m benchmarks.recommend limited DATA                  under a quarter of the resident plan
 python -m benchmarks.recommend new_users DATA                from their histories alone
-python -m benchmarks.recommend peer DATA                     `implicit`, or on a GPU plain PyTorch
+python -m benchmarks.recommend peer DATA                     beside `implicit`, on either device
 python -m benchmarks.recommend scale --device cuda           generated interactions
 python -m benchmarks.recommend lists --device cuda           `topk` beside PyTorch
 """

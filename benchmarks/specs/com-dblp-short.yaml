@@ -1,4 +1,4 @@
 model: deepwalk
-epochs: 1400
-params: {window: 7, weight_decay: 0.023, negatives: 1, negative_power: 0.35, precision: float16}
-optimizer: {lr: 0.075}
+epochs: 1600
+params: {window: 8, weight_decay: 0.022, negatives: 0.8, negative_power: 0.25, precision: float16}
+optimizer: {lr: 0.11}

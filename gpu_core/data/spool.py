@@ -53,10 +53,11 @@ class Spool:
             return self._none
         if self._file:
             self._wait()
-            offset, none = self._header_bytes + start * self._row_bytes, self._none
-            count = (stop - start) * self._row_bytes // none.itemsize
-            found = np.fromfile(self._file.path, none.dtype, count, offset=offset)
-            return found.reshape(stop - start, *none.shape[1:])
+            found = np.empty((stop - start, *self._none.shape[1:]), self._none.dtype)
+            with self._file.path.open("rb") as file:  # `np.fromfile` holds Python's lock for longer
+                file.seek(self._header_bytes + start * self._row_bytes)
+                file.readinto(found.data)
+            return found
         first, last = (bisect_right(self._starts, row) - 1 for row in (start, stop - 1))
         parts = [
             self._parts[index][max(start - self._starts[index], 0) : stop - self._starts[index]]

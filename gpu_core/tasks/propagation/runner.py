@@ -26,7 +26,7 @@ from gpu_core.tasks.propagation.footprint import FitBuffers
 from gpu_core.tasks.propagation.params import FastRpParams, PropagationParams
 from gpu_core.tasks.propagation.projection import AXES_FILE, MESSAGES, PROJECTION_FILE, Projection
 from gpu_core.tasks.propagation.propagator import Propagator
-from gpu_core.tasks.propagation.scaling import Scaling
+from gpu_core.tasks.propagation.scaling import Scaled, Scaling
 from gpu_core.tasks.propagation.vectors import SmoothedFeatures, Smoother, Tables, add_structure
 from gpu_core.tasks.runner import Inputs, Outputs, TinyJob, Warn, tiny_graph
 
@@ -55,7 +55,7 @@ class PropagationRunner:
     def _run(self, context: TaskContext) -> Outputs:
         spec, params, ids = self._spec, self._spec.params, self._graph.ids
         graph, dim = self._undirected(), resolved(spec.dim)
-        projection = self._projection(graph, context.warn)
+        projection, scaled = self._projection(graph, context.warn)
         scaling = projection.scaling
         first = params.feature_dim(dim, len(scaling.factors)) if scaling else 0
         columns = dim + self._columns_to_fit(scaling, first)
@@ -66,10 +66,10 @@ class PropagationRunner:
         tables = Tables(*(np.zeros((len(ids), dim), np.float32) for _ in Tables._fields))
         text = projection.model_dump_json().encode()
         files: dict[str, Writer] = {PROJECTION_FILE: lambda file: file.write(text)}
-        if scaling:
-            axes, projected = self._project(context, work.fit, first, scaling, smoother)
+        if scaled:
+            axes, projected = self._project(context, work.fit, first, scaled, smoother)
             tables.vectors[resolved(self._rows).nodes, : projected.shape[1]] = projected
-            del projected
+            del scaled, projected
             smoother.features(tables.vectors, first, tables.messages)
             files[AXES_FILE] = lambda file: np.save(file, axes)
         if isinstance(params, FastRpParams):
@@ -87,14 +87,19 @@ class PropagationRunner:
         given = weights if len(weights) else None
         return adjacency_of(build_graph(self._graph.ids, sources, targets, given, directed=False))
 
-    def _projection(self, graph: Adjacency, warn: Warn) -> Projection:
+    def _projection(self, graph: Adjacency, warn: Warn) -> tuple[Projection, Scaled | None]:
+        """And the features, as it scales them."""
         weight = float(graph.weights.mean(dtype=np.float64)) if len(graph.weights) else None
+        features, scaling, scaled = self._features, None, None
         if self._warm:
             text = (self._warm.folder / PROJECTION_FILE).read_bytes()
-            return Projection.model_validate_json(text).model_copy(update={"mean_weight": weight})
-        method = resolved(self._spec.params.scaling)
-        scaling = Scaling.fit(self._features, method, warn) if self._features else None
-        return Projection(scaling=scaling, seed=self._spec.seed, mean_weight=weight)
+            earlier = Projection.model_validate_json(text)
+            if scaling := earlier.scaling:
+                scaled = scaling.apply(*scaling.match(resolved(features), warn))
+            return earlier.model_copy(update={"mean_weight": weight}), scaled
+        if features:
+            scaling, scaled = Scaling.fit(features, resolved(self._spec.params.scaling), warn)
+        return Projection(scaling=scaling, seed=self._spec.seed, mean_weight=weight), scaled
 
     @property
     def _fits_smoothed_features(self) -> bool:
@@ -111,7 +116,7 @@ class PropagationRunner:
         context: TaskContext,
         fit: FitBuffers[Array] | None,
         count: int,
-        scaling: Scaling,
+        scaled: Scaled,
         smoother: Smoother,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The axes[features, count], and the features' rows along those that are not zero."""
@@ -120,7 +125,6 @@ class PropagationRunner:
             from gpu_core.ops.svd.cuda import CudaAlgebra
 
             algebra = CudaAlgebra(context.devices[0], fit.basis)
-        scaled = scaling.apply(*scaling.match(resolved(self._features), context.warn))
         fitted = matrix = algebra.matrix(*scaled, fit.features if fit else None)
         if self._fits_smoothed_features:
             nodes = resolved(self._rows).selection()

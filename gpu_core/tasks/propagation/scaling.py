@@ -1,8 +1,8 @@
 """From raw features to the centred numbers that are projected. The API runs this too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from gpu_core.data.datasets import SparseVectors, Vectors, places_among
 from gpu_core.data.readers.source import excerpts
-from gpu_core.data.threads import map_ahead
+from gpu_core.data.threads import cores, map_ahead
 from gpu_core.results.query.chunks import chunks
 from gpu_core.spec.errors import SpecError
 from gpu_core.tasks.propagation.params import ScalingMethod
@@ -22,7 +22,7 @@ Warn = Callable[[str], None]
 
 _MOST_FILLED = 0.5  # of a matrix that counts as sparse
 _DOMINANT = 0.99
-_ENTRIES_AT_ONCE = 2**17
+_ENTRIES_AT_ONCE, _RANGES_OF_A_THREAD = 2**17, 4
 _WORKING_COPIES = 4  # of a chunk, in float32's size
 
 
@@ -59,14 +59,17 @@ class Scaling(BaseModel):
         return np.array([self.factors, self.means])
 
     @classmethod
-    def fit(cls, features: Features, method: Literal["auto", ScalingMethod], warn: Warn) -> Self:
-        numbers, columns = numbers_of(features), getattr(features, "columns", None)
+    def fit(
+        cls, features: Features, method: Literal["auto", ScalingMethod], warn: Warn
+    ) -> tuple[Self, Scaled]:
+        """Also gives the features scaled by it."""
+        numbers, columns, weighted = numbers_of(features), getattr(features, "columns", None), None
         if method == "auto":
             method = "standardize" if columns is not None else _method_for(numbers)
         if method == "tfidf":
             rows = numbers.shape[0]
             factors = 1 + np.log((1 + rows) / (1 + _column_sums(numbers, counting=True)))
-            means = _column_sums(_tfidf(numbers, factors)) / rows
+            means = _column_sums(weighted := _tfidf(numbers, factors)) / rows
         else:
             means, variances = _moments(numbers)
             _warn_of_idle_columns(variances, columns, method, warn)
@@ -76,20 +79,25 @@ class Scaling(BaseModel):
         shares, category_factors = _category_statistics(features)
         if not (factors.any() or len(shares)):
             raise SpecError("features", "All their rows are the same. Check the file.")
-        return cls(
+        scaling = cls(
             method=method,
             columns=None if columns is None else columns.to_pylist(),
             categories=_categories_of(features),
             factors=np.r_[factors, category_factors].tolist(),
             means=np.r_[means, shares].tolist(),
         )
+        return scaling, scaling.apply(*scaling.match(features, warn), weighted)
 
-    def apply(self, numbers: Any, categories: np.ndarray) -> Scaled:
-        """numbers[rows, self.numbers], and categories[rows, any]: places in ours, or -1."""
+    def apply(self, numbers: Any, categories: np.ndarray, weighted: Any = None) -> Scaled:
+        """numbers[rows, self.numbers], and categories[rows, any]: places in ours, or -1.
+
+        `weighted` is the numbers' tf-idf, where that is at hand.
+        """
         count, (factors, means) = self.numbers, self._arrays
         center = means * factors
         if self.method == "tfidf":
-            values, center[:count] = _tfidf(numbers, factors[:count]), means[:count]
+            values = _tfidf(numbers, factors[:count]) if weighted is None else weighted
+            center[:count] = means[:count]
         elif sparse.issparse(numbers):
             values = _with_data(numbers, numbers.data * factors[numbers.indices])
         else:  # centred at once, or a large mean would round the differences away
@@ -176,15 +184,16 @@ def _tfidf(counts: Any, idf: np.ndarray) -> Any:
         squares = np.add.reduceat(values**2, ends[:-1][sizes > 0] - ends[0])
         values *= np.repeat(_inverse_root(squares), sizes[sizes > 0])
 
-    list(map_ahead(weigh, _row_ranges(counts), inline=1))
+    list(_by_rows(weigh, counts))
     return _with_data(counts, data)
 
 
-def _row_ranges(matrix: Any) -> list[slice]:
-    """With about equal numbers of entries, whose temporary arrays stay in the cache."""
+def _by_rows(work: Callable[[slice], Any], matrix: Any) -> Iterator[Any]:
+    """On ranges with about equal numbers of entries, whose temporary arrays stay in the cache."""
     step = max(_ENTRIES_AT_ONCE, 4 * matrix.shape[1])
     edges = np.unique(np.searchsorted(matrix.indptr, [*range(0, matrix.nnz, step), matrix.nnz]))
-    return [slice(*span) for span in pairwise(edges)]
+    threads = min(len(edges) // _RANGES_OF_A_THREAD + 1, cores())
+    return map_ahead(work, starmap(slice, pairwise(edges)), threads)
 
 
 def _column_sums(numbers: Any, counting: bool = False) -> np.ndarray:
@@ -197,7 +206,7 @@ def _column_sums(numbers: Any, counting: bool = False) -> np.ndarray:
         weights = None if counting else numbers.data[own]  # no zeros are stored
         return np.bincount(numbers.indices[own], weights, numbers.shape[1])
 
-    return sum(map_ahead(of_rows, _row_ranges(numbers), inline=1), np.zeros(numbers.shape[1]))
+    return sum(_by_rows(of_rows, numbers), np.zeros(numbers.shape[1]))
 
 
 def _with_data(matrix: Any, data: np.ndarray) -> Any:

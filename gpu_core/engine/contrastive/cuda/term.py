@@ -50,9 +50,13 @@ class CudaTerm:
         shape = (batch.chunks, count, batch.queries, width)
         multiply(own.gradients, own.score_grads, own.queries, shape, (True, False))
 
-    def update(self, batch: Batch, heads: Table, tails: Table, rate: float) -> None:
+    def update(
+        self, batch: Batch, heads: Table, tails: Table, rate: float, merged: bool = False
+    ) -> None:
+        """`merged` says that all gradients have been added to their rows' first occurrences."""
         term, count = self.loss, batch.chunks * self.candidates + batch.size
-        self._merge.for_each(32 * count, self.struct, count)
+        if not merged:
+            self._merge.for_each(32 * count, self.struct, count)
         if term.deterministic:
             numbers = count * term.width
             self._add_exact_sums.for_each(numbers, self.struct, np.int64(numbers))

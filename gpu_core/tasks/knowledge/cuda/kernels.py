@@ -119,7 +119,7 @@ class CudaKnowledgeKernels(BatchReplay):
         self._backward_samples(batch.size, *arguments, batch.queries, *penalties, self._work.loss)
 
     def update(self, side: Side, batch: Batch, heads: Table, tails: Table, rate: float) -> None:
-        self._sides[side].update(batch, heads, tails, rate)
+        self._sides[side].update(batch, heads, tails, rate, merged=side == "relation")
 
     def note_right_scores(self, count: int, first: int) -> None:
         right = self._work.ranking.right_scores

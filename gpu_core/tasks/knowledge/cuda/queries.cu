@@ -88,6 +88,13 @@ struct Parts {
   }
 };
 
+// A batch has few relations, so its samples add to their first occurrences at once, and nothing is
+// left to merge. This is where in `relation.gradients` that line begins for this block's sample.
+__device__ inline long long first_line(const ScoreBatch& relation) {
+  const int row = relation.occurrences[relation.width + blockIdx.x];
+  return (long long)(relation.width + gridDim.x - relation.claims[row]) * RELATION_WIDTH;
+}
+
 // The factor that dropout puts on the query number `at`.
 __device__ inline float kept(long long at, float dropout, Bits key) {
   if (dropout == 0) return 1;
@@ -100,6 +107,8 @@ extern "C" __global__ void make_queries(Tables tables, ScoreBatch entity, ScoreB
   key += *tables.batches_done;
   const long long start = (long long)blockIdx.x * WIDTH;
   const long long relation_start = (long long)blockIdx.x * RELATION_WIDTH;
+  // A candidate's line is not cleared, since a product fills it.
+  const bool clears = !PREDICTS_RELATIONS && first_line(relation) == relation_start;
   float squares = 0;
   for (int first = threadIdx.x * PLACES; first < PART; first += blockDim.x * PLACES) {
     const Parts<PARTS> head(sample.head, first);
@@ -121,6 +130,7 @@ extern "C" __global__ void make_queries(Tables tables, ScoreBatch entity, ScoreB
                         wanted.at[i]);
     }
     query.store(entity.queries + start, first);
+    if (clears) Parts<RELATION_PARTS>().store(relation.gradients + relation_start, first);
     if (PREDICTS_RELATIONS) wanted.store(relation.queries + relation_start, first);
   }
   if (COMPARISON == EUCLIDEAN) {
@@ -141,7 +151,7 @@ extern "C" __global__ void backward_samples(Tables tables, ScoreBatch entity, Sc
   float* for_head = entity.gradients + (candidates + index) * WIDTH;
   const long long for_tail =
       (candidates + gridDim.x - entity.claims[entity.occurrences[right]]) * WIDTH;
-  float* for_link = relation.gradients + (relation.width + index) * RELATION_WIDTH;
+  const long long for_link = first_line(relation);
   const float grad_sum = COMPARISON == EUCLIDEAN ? entity.query_gradients[start + DIM] : 0;
   const bool moves_tail = PREDICTS_RELATIONS || n3 > 0;
 
@@ -174,7 +184,7 @@ extern "C" __global__ void backward_samples(Tables tables, ScoreBatch entity, Sc
     penalty += head_gradient.add_n3(head, n3) + tail_gradient.add_n3(tail, n3) +
                link_gradient.add_n3(link, relation_n3);
     head_gradient.store(for_head, first);
-    link_gradient.store(for_link, first);
+    link_gradient.add_atomically(relation, for_link + first);
     if (moves_tail) tail_gradient.add_atomically(entity, for_tail + first);
   }
   if (COMPARISON == EUCLIDEAN && threadIdx.x == 0) for_head[DIM] = 0;

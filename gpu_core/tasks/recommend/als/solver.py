@@ -40,7 +40,7 @@ def steps_of(
 ) -> Iterator[Step]:
     """For the first of the `sides`, whose rows are those of `matrix`. `pairs` is its copy."""
     weights = strengths(Adjacency(*matrix), False)[0] * len(matrix.indices)  # their mean is 1
-    weights += resolved(params.unobserved_weight) * sides[1].table.count
+    weights += resolved(params.unobserved_weight) * sides[1].count
     penalties = (resolved(params.regularization) * weights).astype(np.float32)
     for partition in sides[0].partitions():
         sizes = np.diff(matrix.offsets[partition.start : partition.stop + 1])
@@ -101,7 +101,7 @@ class AlsSolver:
         values = step.own.bring(step.partition, to_change=True)
         queue.copy(self._work.rows[: chunk.size], step.rows)
         queue.copy(self._work.penalties[: chunk.size], step.penalties)
-        passes, count = 1 + self._params.cg_steps, step.other.table.count
+        passes, count = 1 + self._params.cg_steps, step.other.count
         partitions = list(step.other.partitions())
         at_once = passes if len(partitions) == 1 else 1
         for start, part in product(range(0, passes, at_once), partitions):

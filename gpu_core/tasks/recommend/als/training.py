@@ -33,7 +33,9 @@ def train_als(
         Side(device, slot, count, dim, footprint.tables_stay_in_place)
         for slot, count in zip((work.users, work.items), matrix.shape, strict=True)
     )
-    done = checkpoint.restore(context.resume_from, {"users": users.table, "items": items.table})
+    done = None
+    if context.resume_from:
+        done = checkpoint.restore(context.resume_from, {"users": users.table, "items": items.table})
     if done is None:
         scale = _STARTING_LENGTH * math.sqrt(3 / dim)
         for partition in users.partitions():  # the items follow from them in the first step
