@@ -27,11 +27,9 @@ def implicit_als(
     unobserved, matrix = params.unobserved_weight, csr_matrix(matrix_of(dataset))
     cells = matrix.shape[0] * matrix.shape[1]
     penalty = params.regularization * (1 + matrix.nnz / cells / unobserved) * cells**0.5
+    matrix = matrix * np.float32(1 + 1 / unobserved)  # since on a GPU it ignores its `alpha`
     with threadpool_limits(1, "blas"):  # as it advises
-        weights = {"regularization": penalty, "alpha": 1 + 1 / unobserved}
-        model = AlternatingLeastSquares(
-            dim, **weights, iterations=_EPOCHS, use_gpu=device == "cuda"
-        )
+        model = AlternatingLeastSquares(dim, penalty, iterations=_EPOCHS, use_gpu=device == "cuda")
         started = time.perf_counter()
         model.fit(matrix, show_progress=False)
         model = model.to_cpu() if device == "cuda" else model
