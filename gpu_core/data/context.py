@@ -14,6 +14,7 @@ OnProgress = Callable[[ParseStage, float], None]
 _UNBOUNDED = 2**62
 _BYTES_A_THREAD = 2**27  # allocators keep some of what each thread has freed
 _BYTES_A_SORTED_ROW = 64  # with all the copies that a thread makes of it
+_BYTES_A_BARE_KEY = 16
 _FEWEST_SORTED_ROWS, _MOST_SORTED_ROWS = 2**18, 2**23
 _MOST_RUNS = 256  # the reads that merge them grow with the square of their number
 
@@ -51,12 +52,13 @@ class BuildContext:
         fitting = self.working_bytes // _BYTES_A_SORTED_ROW
         return min(self.threads, _MOST_RUNS * fitting // max(count, 1) + 1)
 
-    def rows_at_once(self, count: int) -> int:
-        """How many of `count` rows one thread sorts."""
+    def rows_at_once(self, count: int, only_keys: bool = False) -> int:
+        """How many of `count` rows one thread sorts. Keys alone are sorted in place."""
         if self.memory is None:
             return max(count, 1)
         threads = self.sorting_threads(count)
-        most = min(self.working_bytes // (threads * _BYTES_A_SORTED_ROW) + 1, _MOST_SORTED_ROWS)
+        row_bytes = _BYTES_A_BARE_KEY if only_keys else _BYTES_A_SORTED_ROW
+        most = min(self.working_bytes // (threads * row_bytes) + 1, _MOST_SORTED_ROWS)
         runs = threads * (count // (threads * most) + 1)  # so that the threads end together
         return min(max(count // runs + 1, _FEWEST_SORTED_ROWS), most)
 

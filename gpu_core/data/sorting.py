@@ -57,10 +57,12 @@ class SortedRuns:
     ) -> None:
         self._context = context
         count = sum(map(len, segments))
-        self._step = step = context.rows_at_once(count)
-        self._threads = context.sorting_threads(count) if count > step else 1
         others = segments[0].read(slice(0))[len(widths) :]
-        types = [np.dtype(np.int64), *(column.dtype for column in others)]
+        self._types = types = [np.dtype(np.int64), *(column.dtype for column in others)]
+        self._most_merged = context.rows_at_once(count)
+        only_keys = not others
+        step = context.rows_at_once(count, only_keys)
+        self._threads = context.sorting_threads(count) if count > step else 1
         starts = range(0, count, step)
         # Each run has spools of its own, so that all threads can write at once.
         share = replace(
@@ -92,37 +94,39 @@ class SortedRuns:
             return
         sampled = np.sort(np.concatenate([run.sampled for run in self._runs]))
         # Each run is read once for each range, so many runs need ranges as large as fit.
-        rows = min(self._step, max(_MOST_MERGED_ROWS, 2**15 * len(self._runs)))
+        rows = min(self._most_merged, max(_MOST_MERGED_ROWS, 2**15 * len(self._runs)))
         if len(self._runs) == 1:  # as in a job, whose plan leaves little room beside the rows
             rows = min(rows, CHUNK_ROWS)
         lowest = np.unique(sampled[:: max(rows // INDEX_STEP, 1)]).tolist()
         del sampled
-        ranges = zip(lowest, [*lowest[1:], None], strict=True)
-        results = map_ahead(lambda ends: finish(*self._between(*ends)), ranges, self._threads)
+        # [runs, ranges]: where a range's rows lie, with up to `INDEX_STEP` others at each end.
+        beyond = np.array([run.sampled.searchsorted(lowest) for run in self._runs]) * INDEX_STEP
+        lengths = np.array([[len(run.spools[0])] for run in self._runs])
+        starts = np.maximum(beyond - INDEX_STEP, 0)
+        sizes = np.minimum(np.hstack([beyond[:, 1:], lengths]), lengths) - starts
+        ranges = zip(lowest, [*lowest[1:], None], starts.T, sizes.T, strict=True)
+        results = map_ahead(lambda each: finish(*self._between(*each)), ranges, self._threads)
         for done, result in enumerate(results, 1):
             yield result
             self._context.on_progress("sort", (1 + done / len(lowest)) / 2)
         self._runs = []
 
-    def _between(self, low: int, high: int | None) -> list[np.ndarray]:
-        found = []
-        for spools, sampled in self._runs:
-            stop = None if high is None else int(sampled.searchsorted(high)) * INDEX_STEP
-            start = max(int(sampled.searchsorted(low)) - 1, 0) * INDEX_STEP
-            keys = spools[0][start:stop]
-            first = int(keys.searchsorted(low))
-            last = len(keys) if high is None else int(keys.searchsorted(high))
-            if first < last:
-                others = (spool[start + first : start + last] for spool in spools[1:])
-                found.append([keys[first:last], *others])
-        columns = [np.concatenate(parts) for parts in zip(*found, strict=True)]
-        del found
+    def _between(
+        self, low: int, high: int | None, starts: np.ndarray, sizes: np.ndarray
+    ) -> list[np.ndarray]:
+        columns, filled = [np.empty(sizes.sum(), dtype) for dtype in self._types], 0
+        for run, start, size in zip(self._runs, starts.tolist(), sizes.tolist(), strict=True):
+            for spool, column in zip(run.spools, columns, strict=True):
+                spool.read_into(column[filled : filled + size], start)
+            filled += size
         # For these keys "stable" is Timsort, which finds the sorted runs and merges them.
         if len(columns) == 1:
             columns[0].sort(kind="stable")
-            return columns
-        order = np.argsort(columns[0], kind="stable")
-        return [column[order] for column in columns]
+        else:
+            order = np.argsort(columns[0], kind="stable")
+            columns = [column[order] for column in columns]
+        end = None if high is None else columns[0].searchsorted(high)
+        return [column[columns[0].searchsorted(low) : end] for column in columns]
 
 
 def bits(count: int) -> int:

@@ -1,8 +1,10 @@
 """An array that grows at its end: in memory while it is small, and then in a scratch file."""
 
+import os
 import shutil
 import weakref
 from bisect import bisect_right
+from io import FileIO
 from itertools import chain
 from pathlib import Path
 from tempfile import gettempdir
@@ -52,11 +54,9 @@ class Spool:
         if start >= stop:
             return self._none
         if self._file:
-            self._wait()
-            found = np.empty((stop - start, *self._none.shape[1:]), self._none.dtype)
-            with self._file.path.open("rb") as file:  # `np.fromfile` holds Python's lock for longer
-                file.seek(self._header_bytes + start * self._row_bytes)
-                file.readinto(found.data)
+            self.read_into(
+                found := np.empty((stop - start, *self._none.shape[1:]), self._none.dtype), start
+            )
             return found
         first, last = (bisect_right(self._starts, row) - 1 for row in (start, stop - 1))
         parts = [
@@ -64,6 +64,20 @@ class Spool:
             for index in range(first, last + 1)
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def read_into(self, target: np.ndarray, start: int) -> None:
+        """Fill it with the rows from `start` on."""
+        if not self._file:
+            target[:] = self[start : start + len(target)]
+            return
+        self._wait()
+        # A merge makes many short reads, and each further call would wait for Python's lock.
+        with FileIO(self._file.path) as file:
+            rest, offset = target.data.cast("B"), self._header_bytes + start * self._row_bytes
+            while rest:
+                if not (count := os.preadv(file.fileno(), [rest], offset)):
+                    raise EOFError(f"The scratch file {self._file.path} was cut short.")
+                rest, offset = rest[count:], offset + count
 
     def finish(self) -> np.ndarray:
         """All rows, which end the spool. If they are in a file, it lasts as long as their map."""
