@@ -54,9 +54,8 @@ class Spool:
         if start >= stop:
             return self._none
         if self._file:
-            self.read_into(
-                found := np.empty((stop - start, *self._none.shape[1:]), self._none.dtype), start
-            )
+            found = np.empty((stop - start, *self._none.shape[1:]), self._none.dtype)
+            self.read_into(found, start)
             return found
         first, last = (bisect_right(self._starts, row) - 1 for row in (start, stop - 1))
         parts = [
