@@ -41,7 +41,8 @@ def choose_defaults(spec: Spec[NodeParams], counts: Counts) -> dict[str, Any]:
     if spec.preset == "best" and spec.epochs is None:
         # At the same rate, a longer run learns edges by heart. This goes as far, in finer steps.
         rate /= PRESET_LENGTHS["best"]
-    params = {"window": window, "weight_decay": round(_weight_decay(counts, window), 5)}
+    decay = round(_weight_decay(counts, window), 5)
+    params = {"window": window, "weight_decay": decay, "precision": "float32"}
     return {
         "dim": 128,
         "epochs": epochs,

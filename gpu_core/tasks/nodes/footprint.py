@@ -63,8 +63,8 @@ class NodeBuffers(NamedTuple, Generic[T]):
 
 
 def declare(spec: Spec[NodeParams], counts: Counts, choices: PlanChoices) -> Footprint:
-    dim, precision = resolved(spec.dim), spec.params.precision
-    dtype = precision if precision and choices.kind == "cuda" else "float32"
+    dim = resolved(spec.dim)
+    dtype = resolved(spec.params.precision) if choices.kind == "cuda" else "float32"
     columns = table_columns(resolved(spec.optimizer.name), row_width(dim), ALIASES, dtype=dtype)
     shape, scale = (counts.nodes, dim, columns), 0.25 / dim**0.5
     if spec.params.first_order:
