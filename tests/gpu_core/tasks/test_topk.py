@@ -40,11 +40,6 @@ def asked_one_by_one(results, params):
     return ids, predict(results, schemas.PredictRequest(queries=queries, **options))
 
 
-def twins(item, others):
-    """Nodes with the same links tie, and the last bit of their scores depends on the processor."""
-    return [it.id for it in others if abs(it.score - item.score) < 3e-7]
-
-
 @pytest.mark.parametrize(
     ("dataset", "fields", "params"),
     [
@@ -64,25 +59,23 @@ def twins(item, others):
     ],
 )
 def test_lists_equal_the_answers_to_queries(tmp_path, device_name, dataset, fields, params):
-    source, _, _ = embed(tmp_path, "cpu", dataset, **{"dim": 10, "epochs": 3, **fields})
+    source, _, vectors = embed(tmp_path, "cpu", dataset, **{"dim": 10, "epochs": 3, **fields})
+    # Nodes with the same links would tie, in an order that depends on the processor's rounding.
+    noise = np.random.default_rng(0).standard_normal(vectors.shape, np.float32)
+    np.save(source.output / "embeddings.npy", vectors + 0.1 * vectors.std() * noise)
     spec = TrainingSpec(model="topk", params={"k": 6, **params}, resources={"memory_limit": 90_000})
     counts = load_dataset(source.output).counts.with_others({TRAINED_ON: dataset.counts})
     planned = plan(spec, counts, device_name.partition(":")[0])
     job = Job(spec, planned, [device_name], source.output, tmp_path / "lists")
     outcome = run_job(replace(job, trained_on=source.dataset))
 
-    results = results_in_folder(source.output, dataset)
-    askers, answers = asked_one_by_one(results, params | {"k": len(dataset.ids)})
+    askers, answers = asked_one_by_one(results_in_folder(source.output, dataset), params)
     expected = [
-        (asker, rank, pytest.approx(it.score, abs=1e-5), twins(it, answer.items))
+        {"id": asker, "rank": rank, "target": it.id, "score": pytest.approx(it.score, abs=1e-5)}
         for asker, answer in zip(askers, answers, strict=True)
-        for rank, it in enumerate(answer.items[:6], 1)
+        for rank, it in enumerate(answer.items, 1)
     ]
-    listed = pq.read_table(job.output / "topk.parquet").to_pylist()
-    assert len({(row["id"], row["target"]) for row in listed}) == len(expected) > 0
-    for row, (*place, targets) in zip(listed, expected, strict=True):
-        assert [row["id"], row["rank"], row["score"]] == place
-        assert row["target"] in targets
+    assert pq.read_table(job.output / "topk.parquet").to_pylist() == expected != []
     assert [each.name for each in outcome.artifacts] == ["topk.parquet", "manifest.json"]
     assert outcome.metrics == {"lists": len(askers), "listed_targets": len(expected)}
 

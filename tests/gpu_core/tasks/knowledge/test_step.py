@@ -18,6 +18,7 @@ from gpu_core.tasks.knowledge.config import make_config
 from gpu_core.tasks.knowledge.cpu.dropout import dropout_factors
 from gpu_core.tasks.knowledge.kernels import open_kernels
 from gpu_core.tasks.knowledge.models import KNOWLEDGE_MODELS
+from gpu_core.tasks.knowledge.setup import degrees_of
 from gpu_core.tasks.knowledge.stepper import refresh_candidates, train_batch
 from tests.gpu_core.reference import reference_change
 from tests.gpu_core.tasks.knowledge.odd_model import ODD_MODEL, odd_score
@@ -279,3 +280,11 @@ def test_a_run_of_batches_equals_the_same_batches_one_by_one(device, loss):
         run.kernels.run_batches(lambda batch: train_in(run, batch), batches[first], count)
     for owner, values in values_of(run).items():
         np.testing.assert_allclose(values, values_of(single)[owner], atol=1e-5)
+
+
+def test_degrees_are_the_same_when_threads_share_the_entities(monkeypatch):
+    monkeypatch.setattr("gpu_core.tasks.knowledge.setup._ENTITIES_OF_A_THREAD", 3)
+    monkeypatch.setattr("gpu_core.tasks.knowledge.setup.THREADS", 5)
+    data = random_triples(23, 3, 200)
+    ends = data.triples[:, [0, 2]].ravel()
+    np.testing.assert_array_equal(degrees_of(data), np.bincount(ends, minlength=len(data.ids)))
