@@ -92,7 +92,7 @@ def large(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     data = skewed_triples(5_000_000, 822, 21_000_000)
     fields = {"model": "complex", "dim": 512, "epochs": 5, "params": {"negatives": 1024}}
     for name, resources in (("resident", {}), ("4 GiB", {"memory_limit": "4GiB"})):
-        yield {"run": name, **direct.train_only(data, fields | {"resources": resources})}
+        yield {"run": name, **direct.train_only(data, fields | {"resources": resources}, repeats=3)}
 
 
 def main() -> None:

@@ -9,6 +9,10 @@ constexpr int PART = DIM / PARTS;
 // Neighbouring places that move as one. An older card's atomics would then not be coalesced.
 constexpr int PLACES = HAS_VECTOR_ATOMICS && PART % 4 == 0 ? 4 : 1;
 
+// Last to first. The kernels before and after these run forwards, so each begins with the rows that
+// the previous one has left in the L2 cache.
+__device__ inline unsigned own_sample() { return gridDim.x - 1 - blockIdx.x; }
+
 struct Tables {
   const int4* samples;
   const float *heads, *tails, *relations;
@@ -20,7 +24,7 @@ struct Sample {
   float inverted;
 
   __device__ Sample(const Tables& tables) {
-    const int4 sample = tables.samples[blockIdx.x];
+    const int4 sample = tables.samples[own_sample()];
     head = tables.heads + (long long)sample.x * WIDTH;
     relation = tables.relations + (long long)sample.y * RELATION_WIDTH;
     tail = tables.tails + (long long)sample.z * WIDTH;
@@ -91,7 +95,7 @@ struct Parts {
 // A batch has few relations, so its samples add to their first occurrences at once, and nothing is
 // left to merge. This is where in `relation.gradients` that line begins for this block's sample.
 __device__ inline long long first_line(const ScoreBatch& relation) {
-  const int row = relation.occurrences[relation.width + blockIdx.x];
+  const int row = relation.occurrences[relation.width + own_sample()];
   return (long long)(relation.width + gridDim.x - relation.claims[row]) * RELATION_WIDTH;
 }
 
@@ -105,8 +109,8 @@ extern "C" __global__ void make_queries(Tables tables, ScoreBatch entity, ScoreB
                                         float dropout, Bits key) {
   const Sample sample(tables);
   key += *tables.batches_done;
-  const long long start = (long long)blockIdx.x * WIDTH;
-  const long long relation_start = (long long)blockIdx.x * RELATION_WIDTH;
+  const long long start = (long long)own_sample() * WIDTH;
+  const long long relation_start = (long long)own_sample() * RELATION_WIDTH;
   // A candidate's line is not cleared, since a product fills it.
   const bool clears = !PREDICTS_RELATIONS && first_line(relation) == relation_start;
   float squares = 0;
@@ -136,7 +140,7 @@ extern "C" __global__ void make_queries(Tables tables, ScoreBatch entity, ScoreB
   if (COMPARISON == EUCLIDEAN) {
     squares = block_sum(squares);
     if (threadIdx.x == 0)
-      entity.query_squares[blockIdx.x] = squares, entity.queries[start + DIM] = narrow(1);
+      entity.query_squares[own_sample()] = squares, entity.queries[start + DIM] = narrow(1);
   }
 }
 
@@ -145,8 +149,8 @@ extern "C" __global__ void backward_samples(Tables tables, ScoreBatch entity, Sc
                                          float relation_n3, double* loss) {
   const Sample sample(tables);
   key += *tables.batches_done;
-  const long long index = blockIdx.x, start = index * WIDTH;
-  const long long right = (long long)(blockIdx.x / queries) * entity.width + entity.labels[index];
+  const long long index = own_sample(), start = index * WIDTH;
+  const long long right = (long long)(own_sample() / queries) * entity.width + entity.labels[index];
   const long long candidates = (long long)(gridDim.x / queries) * entity.width;
   float* for_head = entity.gradients + (candidates + index) * WIDTH;
   const long long for_tail =
