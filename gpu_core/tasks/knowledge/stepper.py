@@ -76,11 +76,12 @@ def train_batch(
 ) -> None:
     values = Values(heads.values, tails.values, relations.values)
     kernels.draw(batch, triples, tails.extra)
-    if config.sampled:
-        count = batch.chunks * config.entity_scores.candidates
-        kernels.take_candidates("entity", tails.values, count, gather=True)
-    kernels.make_queries(batch, values)
     unchunked = Batch(1, batch.size)
+
+    def gather_candidates() -> None:
+        if config.sampled:
+            count = batch.chunks * config.entity_scores.candidates
+            kernels.take_candidates("entity", tails.values, count, gather=True)
 
     def term(side: Side, shape: Batch) -> None:
         if config.terms[side].weight:
@@ -88,6 +89,7 @@ def train_batch(
             kernels.loss_and_grad(side, shape)
             kernels.backward(side, shape)
 
+    kernels.concurrently(partial(kernels.make_queries, batch, values), gather_candidates)
     kernels.concurrently(partial(term, "entity", batch), partial(term, "relation", unchunked))
     kernels.backward_samples(batch, values)
     relation_rate = rate * config.relation_rate

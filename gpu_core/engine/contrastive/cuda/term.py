@@ -44,10 +44,15 @@ class CudaTerm:
         self._loss_and_grad(batch.size, self.struct, batch.queries, *constants, total, weights)
 
     def backward(self, batch: Batch) -> None:
-        own, count, width = self.arrays, self.candidates, self.loss.width
-        shape = (batch.chunks, batch.queries, count, width)
+        self.backward_to_queries(batch)
+        self.backward_to_candidates(batch)
+
+    def backward_to_queries(self, batch: Batch) -> None:
+        own, shape = self.arrays, (batch.chunks, batch.queries, self.candidates, self.loss.width)
         multiply(own.query_gradients, own.score_grads, own.candidates, shape, (False, False))
-        shape = (batch.chunks, count, batch.queries, width)
+
+    def backward_to_candidates(self, batch: Batch) -> None:
+        own, shape = self.arrays, (batch.chunks, self.candidates, batch.queries, self.loss.width)
         multiply(own.gradients, own.score_grads, own.queries, shape, (True, False))
 
     def update(

@@ -1,6 +1,7 @@
 """Launching the knowledge-graph models' kernels."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -111,7 +112,10 @@ class CudaKnowledgeKernels(BatchReplay):
             for_candidates = (candidates, queries, score_grads, 1, count, own.gradients)
             self._moduli_backward((_tiles(count), *rest), *for_candidates)
         else:
-            term.backward(batch)
+            self.concurrently(
+                partial(term.backward_to_queries, batch),
+                partial(term.backward_to_candidates, batch),
+            )
 
     def backward_samples(self, batch: Batch, values: Values) -> None:
         config, arguments = self._config, self._sample_arguments(batch, values)
