@@ -8,6 +8,7 @@ from contextlib import closing, redirect_stderr, redirect_stdout, suppress
 from unittest import mock
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks.harness.calls import community_graph
 from benchmarks.harness.programs import eventually
@@ -27,6 +28,7 @@ def write(data):
             name: calls.upload(content, name=name, **options)
             for name, (content, options) in _files().items()
         }
+        ids["appended"] = calls.upload(b"1,new\nnew,2\n", name="appended", base=ids["plain"])
         idempotent = _finish_jobs(calls, ids)
         calls.post("/v1/datasets", params={"name": "unreadable", "wait": 60}, content=b"alone")
         calls.delete(f"/v1/datasets/{ids['deleted']}").raise_for_status()
@@ -40,6 +42,7 @@ def write(data):
         content, options = _files()["directed"]
         ids["unparsed"] = calls.upload(content, name="unparsed", wait=0, **options)
     _forget_the_host(data)
+    (data / "graphkiln.db-reserve").unlink()  # megabytes of filler, which the next start writes
     return ids, idempotent
 
 
@@ -70,6 +73,17 @@ def _files():
     grown = _edges(NODES + 5)
     triples = [(f"e{h}", f"r{r % 3}", f"e{t}") for h, r, t in random.integers(20, size=(200, 3))]
     points = random.normal(3 * (np.arange(NODES) % 5), size=(4, NODES)).T.round(2)
+    # Without groups, whose items would tie and then be ranked differently by another processor.
+    plays = [
+        (f"u{user}", item, 1 + item % 3, random.integers(10**9))
+        for user in range(30)
+        for item in random.choice(NODES, 8, replace=False)
+    ]
+    people = [
+        (node, round(x, 1), ("Oslo", "Lima")[node % 2]) for node, (x, *_) in enumerate(points)
+    ]
+    counts = io.BytesIO()
+    sparse.save_npz(counts, sparse.csr_matrix(random.poisson(0.3, (NODES, 12))))
     return {
         "plain": (edges, {}),
         "deleted": (edges, {}),
@@ -80,6 +94,13 @@ def _files():
         "triples": (_lines(triples[:170], "\t"), {"kind": "triples"}),
         "valid": (_lines(triples[170:], "\t"), {"kind": "triples"}),
         "vectors": (_lines(points), {"kind": "vectors"}),
+        "table": (_lines([("id", "age", "city"), *people]), {"kind": "vectors"}),
+        "sparse": (counts.getvalue(), {"kind": "vectors"}),
+        "bipartite": (_lines(play[:2] for play in plays), {"bipartite": True}),
+        "interactions": (
+            _lines([("user", "item", "weight", "time"), *plays]),
+            {"kind": "interactions"},
+        ),
     }
 
 
@@ -92,6 +113,10 @@ def _finish_jobs(calls, ids):
         "complex": ("triples", {**short, "evaluate": ranking}),
         "rotate": ("triples", {**short, "params": {"reciprocal": False, "norm": 1}}),
         "largevis": ("vectors", {"epochs": 20, "evaluate": labels}),
+        "als": ("interactions", {**short, "evaluate": {"holdout": 0.2}}),
+        "mf": ("interactions", short),
+        "sgc": ("plain", {"dim": 4, "features": ids["table"], "evaluate": labels}),
+        "fastrp": ("plain", {"dim": 8, "features": ids["sparse"]}),
     }
     # One request for each class of `params`, because each is a part of the request's hash.
     specs |= {"node2vec": ("text", short), "quate": ("triples", short)}
@@ -99,8 +124,15 @@ def _finish_jobs(calls, ids):
     for model, (dataset, spec) in specs.items():
         body = {"dataset": ids[dataset], "model": model, "name": model, **spec}
         idempotent.append(_submit(calls, ids, body))
-    warm = {"model": "deepwalk", "init_from": {"job": ids["deepwalk"]}, "epochs": 5}
-    idempotent.append(_submit(calls, ids, {"dataset": ids["directed"], "name": "warm", **warm}))
+    walks = {"model": "deepwalk", "epochs": 5}
+    lean = {"outputs": ["embeddings.parquet"], "params": {"precision": "float16"}}
+    others = {
+        "warm": {**walks, "dataset": ids["directed"], "init_from": {"job": ids["deepwalk"]}},
+        "tuned": {**walks, **SMALL, "dataset": ids["plain"], "tune": {"trials": 2}},
+        "one output": {**walks, **SMALL, "dataset": ids["bipartite"], **lean},
+        "topk": {"model": "topk", "dataset": ids["als"], "params": {"k": 3}},
+    }
+    idempotent += [_submit(calls, ids, {"name": name, **body}) for name, body in others.items()]
     endless = {**SMALL, "epochs": 1e8}
     ids["failed"] = calls.submit(ids["plain"], name="failed", max_seconds=0.1, **endless)
     assert calls.finished(ids["failed"])["status"] == "failed"
@@ -123,6 +155,7 @@ def _unfinished_specs(ids):
     """Each has a model of its own, by which its samples are counted. The limit fixes its steps."""
     fixed = {"deterministic": True, "resources": {"device": "cpu", "memory_limit": "1MiB"}}
     fixed["checkpoint_seconds"] = 3600  # so that the only checkpoint is the one of the shutdown
+    users = {**fixed, "dataset": ids["interactions"], "dim": 8}
     return {
         "unfinished nodes": {
             **fixed,
@@ -149,6 +182,19 @@ def _unfinished_specs(ids):
             "dataset": ids["vectors"],
             "model": "largevis",
             "epochs": 1500,
+        },
+        "unfinished als": {**users, "model": "als", "epochs": 2000},
+        # Short steps, so that another processor's rounding does not grow.
+        "unfinished mf": {**users, "model": "mf", "epochs": 3000, "optimizer": {"lr": 1e-4}},
+        # No trial can beat the defaults, so the result does not depend on which are proposed.
+        "unfinished tuning": {
+            **fixed,
+            "dataset": ids["plain"],
+            "model": "line",
+            "dim": 8,
+            "epochs": 2000,
+            "evaluate": {"labels": ids["labels"], "train_share": 0.8},
+            "tune": {"trials": 8, "space": {"optimizer.lr": [1e-8, 1e-7]}},
         },
     }
 

@@ -4,20 +4,31 @@ from itertools import product
 
 
 def queries(ids):
-    nodes, knowledge = ("deepwalk", "line", "node2vec"), ("complex", "rotate", "quate")
-    for job in (*nodes, *knowledge, "largevis"):
+    nodes = ("deepwalk", "line", "node2vec", "sgc", "fastrp", "tuned")
+    knowledge, recommenders = ("complex", "rotate", "quate"), ("als", "mf")
+    for job in (*nodes, *knowledge, *recommenders, "largevis"):
         first, second = "ab" if job == "node2vec" else ("e1", "e2") if job in knowledge else "12"
         url, link = f"/v1/jobs/{ids[job]}", {"head": first, "tail": second}
         yield _get(f"{url}/artifacts")
         yield _get(f"{url}/artifacts/embeddings.txt")
         yield _get(f"{url}/neighbors?id={first}&k=3")
-        yield _post(f"{url}/map", ids=[first, second], labels=ids["labels"])
         if job in knowledge:
             ends = [{"head": first, "relation": "r1"}, {"relation": "r1", "tail": second}]
             yield _post(f"{url}/predict", queries=ends, k=3)
             yield _post(f"{url}/score", links=[{**link, "relation": "r1"}])
         elif job in nodes:
             yield _post(f"{url}/score", links=[link])
+            yield _post(f"{url}/predict", queries=[{"head": first}], k=3)
+            features = {"sgc": {"age": 3, "city": "Oslo"}, "fastrp": {"2": 1}}.get(job)
+            new = {"id": "x", "neighbors": [first, second], "features": features}
+            yield _post(f"{url}/embed", nodes=[new])
+        elif job in recommenders:
+            yield _post(f"{url}/recommend", queries=[{"user": "u1"}, {"items": ["1", "6"]}], k=3)
+            yield _get(f"{url}/history?user=u1")
+    # Only a layout's map, because another processor may mirror a principal axis.
+    yield _post(f"/v1/jobs/{ids['largevis']}/map", ids=["1", "2"], labels=ids["labels"])
+    yield _get(f"/v1/jobs/{ids['topk']}/artifacts/topk.parquet")
+    yield _post(f"/v1/jobs/{ids['one output']}/neighbors", ids=["left:u1", "right:1"], k=3)
     for job in ("deepwalk", "line", "warm"):
         yield _get(f"/v1/jobs/{ids[job]}/neighbors?id=1&k=3&exclude_linked=true")
 
@@ -49,25 +60,38 @@ def new_jobs(ids):
         frozen("deepwalk", "weighted", **labels, holdout=0.1),
         frozen("line", "directed"),
         frozen("complex", "triples", test=ids["valid"]),
+        frozen("als", "interactions"),
+        frozen("mf", "interactions", holdout=0.2),
         {"model": "line", "dataset": ids["text"], "dim": 8},
         {"model": "largevis", "dataset": ids["deepwalk"], "evaluate": labels},
     ]
-    return [{**spec, "epochs": 2} for spec in specs]
+    without_epochs = [
+        frozen("sgc", "appended") | {"features": ids["table"]},
+        frozen("fastrp", "plain") | {"features": ids["sparse"]},
+        {"model": "topk", "dataset": ids["mf"]},
+    ]
+    return [*({**spec, "epochs": 2} for spec in specs), *without_epochs]
 
 
 def estimates():
     graph = {"nodes": 100_000, "edges": 50_000_000, "weighted": True}
+    pairs = {**graph, "users": 200_000}
     tasks = [
         {"model": "deepwalk", "counts": graph},
         {"model": "line", "counts": graph, "params": {"order": 1}},
         {"model": "complex", "counts": {**graph, "weighted": False, "relations": 100}},
         {"model": "largevis", "counts": {"nodes": 2_000_000, "features": 16}},
+        {"model": "mf", "counts": pairs},
     ]
     tight = {"memory_limit": "256MiB", "partitions": 8, "devices": 2, "compress": True}
+    everything = {"optimizer": {"name": "adam"}, "deterministic": True}
     for task, device in product(tasks, ("cpu", "cuda")):
         yield {**task, "resources": {"device": device}}
-        everything = {"optimizer": {"name": "adam"}, "deterministic": True}
         yield {**task, **everything, "resources": {"device": device, **tight}}
+    without_optimizer = [{"model": "als", "counts": pairs}, {"model": "fastrp", "counts": graph}]
+    for task, device in product(without_optimizer, ("cpu", "cuda")):
+        yield {**task, "resources": {"device": device}}
+        yield {**task, "resources": {"device": device, "partitions": 4}}
 
 
 def _get(url):

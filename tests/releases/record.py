@@ -89,14 +89,13 @@ def _at_work(calls, ids, before):
 def _resumed(calls, job, before):
     names = result_names(calls, job["id"])
     model, epochs = job["spec"]["model"], job["spec"]["epochs"]
-    (fraction,) = [each["fraction"] for each in calls.events(job["id"]) if "fraction" in each]
+    fraction, *_ = [each["fraction"] for each in calls.events(job["id"]) if "fraction" in each]
     best_epoch = calls.job(job["id"])["metrics"].get("best_epoch")
     # Otherwise the tests could not tell a lost validation state from a restored one.
     assert best_epoch is None or best_epoch < fraction * epochs, "validation must peak early"
     return {
         "id": job["id"],
         "model": model,
-        "fraction": fraction,
         "samples": samples_trained(calls)[model] - before["samples_trained"].get(model, 0),
         "best_epoch": best_epoch,
         "names": names,

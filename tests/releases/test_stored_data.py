@@ -11,6 +11,9 @@ from tests.releases.compatibility import broken, changed
 from tests.releases.observations import ask, first_vectors, result_names, tables_of
 from tests.releases.release import KEY
 
+COMPUTED_ANEW = {"relation_metrics.parquet", "messages.parquet"}
+"""Also by a job that is frozen."""
+
 
 def run(capsys, *arguments):
     with pytest.raises(SystemExit) as ending:
@@ -103,7 +106,7 @@ def test_new_jobs_use_old_datasets_and_old_jobs(release, upgraded):
         spec = each["spec"]
         assert broken(each["names"], result_names(upgraded, job), spec["model"]) == []
         if "init_from" in spec:  # frozen, so every old row comes through unchanged
-            tables = tables_of(upgraded, job)
-            for name, old in tables_of(upgraded, spec["init_from"]["job"]).items():
-                rows = tables[name].select(old.column_names).to_pylist()
-                assert [row for row in old.to_pylist() if row not in rows] == [], name
+            old, new = (tables_of(upgraded, each) for each in (spec["init_from"]["job"], job))
+            for name in old.keys() - COMPUTED_ANEW:
+                rows = new[name].select(old[name].column_names).to_pylist()
+                assert [row for row in old[name].to_pylist() if row not in rows] == [], name
