@@ -89,7 +89,8 @@ def _at_work(calls, ids, before):
 def _resumed(calls, job, before):
     names = result_names(calls, job["id"])
     model, epochs = job["spec"]["model"], job["spec"]["epochs"]
-    fraction, *_ = [each["fraction"] for each in calls.events(job["id"]) if "fraction" in each]
+    fraction, *later = [each["fraction"] for each in calls.events(job["id"]) if "fraction" in each]
+    assert not later or job["spec"].get("tune"), "only a search saves more than one checkpoint"
     best_epoch = calls.job(job["id"])["metrics"].get("best_epoch")
     # Otherwise the tests could not tell a lost validation state from a restored one.
     assert best_epoch is None or best_epoch < fraction * epochs, "validation must peak early"
