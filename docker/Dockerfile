@@ -1,6 +1,11 @@
 # With EXTRA=cuda12, CuPy and the CUDA libraries come from pip, and the driver from the host.
 FROM python:3.11-slim-bookworm
 
+# For the legend of a layout's picture.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends fonts-dejavu-core fonts-droid-fallback \
+    && rm -r /var/lib/apt/lists/*
+
 ARG EXTRA=""
 RUN --mount=type=bind,target=/source \
     pip install --no-cache-dir --constraint /source/constraints.txt "/source${EXTRA:+[$EXTRA]}"

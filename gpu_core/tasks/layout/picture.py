@@ -1,10 +1,11 @@
 """Drawing a layout: a dot for each point on its first two axes, and a legend."""
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw
 
 from gpu_core.results.map import COLORS
 from gpu_core.tasks.layout.evaluate import Classes
+from gpu_core.tasks.layout.lettering import Lettering
 
 _SIDE, _MARGIN, _LEGEND_WIDTH = 1200, 30, 300
 _LINE, _FONT_SIZE, _SWATCH = 30, 18, 7
@@ -66,11 +67,9 @@ def _dots(positions: np.ndarray, inks: np.ndarray) -> Image.Image:
 
 
 def _legend(pen: ImageDraw.ImageDraw, entries: list[tuple[str, str]]) -> None:
-    font = ImageFont.load_default(_FONT_SIZE)
+    lettering, width = Lettering(_FONT_SIZE), _LEGEND_WIDTH - _LINE - _MARGIN
     for line, (name, color) in enumerate(entries):
         y = (_SIDE - _LINE * (len(entries) - 1)) // 2 + _LINE * line
         pen.circle((_SIDE + _SWATCH, y), _SWATCH, color)
         text = " ".join(name[:_LONGEST_NAME].split())
-        while font.getlength(text) > _LEGEND_WIDTH - _LINE - _MARGIN:
-            text = text[:-2] + "…"
-        pen.text((_SIDE + _LINE, y), text, _TEXT, font, anchor="lm")
+        lettering.write(pen, (_SIDE + _LINE, y + _FONT_SIZE // 3), text, width, _TEXT)
