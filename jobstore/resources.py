@@ -68,6 +68,15 @@ class Dataset(BaseModel, use_attribute_docstrings=True):
     read_as: dict[str, Any] | None = None
     """The format, delimiter, header and columns, as they were understood."""
 
+    headings: list[str] = []
+    """What a table's first 200 columns are called. A column without a heading has empty text."""
+
+    options: dict[str, Any] = {}
+    """The read options that the upload gave, or took over from its base."""
+
+    tables: list[dict[str, str]] = []
+    """After an append: the types and the relation that each distinct table was given."""
+
     warnings: list[str]
     error: Failure | None
     base: str | None = None
@@ -200,6 +209,9 @@ class Estimate(Plan):
 
     refusal: Failure | None
     """What submitting this job would answer now, if it would be turned down."""
+
+    warnings: list[str]
+    """What makes the plan impractical although it fits, such as very many partitions."""
 
     spec: dict[str, Any]
 

@@ -5,11 +5,8 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
 from typing import Annotated, Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
@@ -18,6 +15,7 @@ from api.dependencies import Page, TheDatabase, TheJob, TheOwner, ThePager
 from api.problems import ApiError, problem_responses
 from api.queries.answers import Answer, Asker, Download, asker_of, begun, json_pieces
 from api.queries.open_jobs import outcome_of
+from api.queries.table_rows import first_rows
 from gpu_core.results.lists_csv import csv_sections
 from gpu_core.results.made_file import LISTS, LISTS_CSV, VECTORS_TEXT, MadeFile
 from gpu_core.results.model import Model
@@ -29,8 +27,6 @@ from jobstore.storage.published import Published
 from jobstore.work import jobs
 
 MAX_ROWS = 10_000
-_ROWS_AT_ONCE = 64  # an id may be 16 KiB long
-_BUFFER_BYTES = 2**16  # without a buffer, a whole row group would be read at once
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/artifacts", tags=["artifacts"])
 
@@ -42,15 +38,6 @@ VERIFIED_AHEAD_BYTES = 32 * 2**20
 
 class TableRows(BaseModel):
     items: list[dict[str, Any]]
-
-
-def first_rows(artifacts: Published, name: str, limit: int) -> Iterator[dict[str, Any]]:
-    """The first rows of a Parquet artifact, without its columns of vectors."""
-    with artifacts.open(name) as file:
-        table = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-        columns = [each.name for each in table.schema_arrow if not pa.types.is_nested(each.type)]
-        batches = table.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False)
-        yield from islice((row for batch in batches for row in batch.to_pylist()), limit)
 
 
 async def _lists_of(job: TheJob, owner: TheOwner, database: TheDatabase) -> JobRow:
@@ -132,12 +119,13 @@ def read_rows(
     name: str,
     asker: TheAsker,
     limit: Annotated[int, Query(ge=1, le=MAX_ROWS)] = 100,
+    id_: Annotated[str | None, Query(alias="id", description="Only the rows of this id.")] = None,
 ) -> Response:
     """The first rows of a Parquet file, such as `trials.parquet`, without its vectors."""
     tables = [each.name for each in _artifacts(job) if each.name.endswith(".parquet")]
     if name not in tables:
         raise NotFoundError(f"There is no table {name!r}. There are {', '.join(tables)}.")
-    pieces = json_pieces({"items": first_rows(asker.job.artifacts, name, limit)})
+    pieces = json_pieces({"items": first_rows(asker.job.artifacts, name, limit, id_)})
     return Download(begun(pieces), media_type="application/json")
 
 

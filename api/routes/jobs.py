@@ -78,13 +78,14 @@ def list_jobs(
     status: JobStatus | None = None,
     dataset: str | None = None,
     name: str | None = None,
-    search: str | None = None,
+    search: Annotated[str | None, Query(max_length=200)] = None,
     model: str | None = None,
     finished: bool | None = None,
 ) -> Page[Job]:
     """The jobs, newest first. `dataset` is any dataset or earlier job that a job's spec names.
 
-    `name` is a whole name, and `search` any part of a name or an id.
+    `name` is a whole name. `search` is a whole id or any part of a name, in any letter case. A job
+    without a name has its id for one.
     """
     with store.database.read() as session:
         with named_in("dataset"):

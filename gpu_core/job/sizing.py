@@ -114,7 +114,8 @@ def forecast(sizing: Sizing, machines: Sequence[Machine]) -> dict[str, Any]:
         fit, refusal = (sizing.options(machines) or sizing.options([]))[0], describe(error)
     spec = sizing.spec.model_dump(mode="json", exclude={"counts"})
     found = {"device": fit.kind, "capacity_bytes": fit.offer, "refusal": refusal, "spec": spec}
-    return fit.plan.model_dump() | found
+    warnings = [] if refusal else warnings_of(fit.plan, sizing.spec, sizing.counts)
+    return fit.plan.model_dump() | found | {"warnings": warnings}
 
 
 def _no_devices(sizing: Sizing, machines: Sequence[Machine]) -> DeviceUnavailableError:

@@ -15,6 +15,8 @@ class GraphkilnError(Exception):
 
 class InputError(GraphkilnError):
     code = "unreadable_input"
+    headings: list[str]
+    """Set where reading came as far as a table's columns."""
 
 
 class SpecError(GraphkilnError):

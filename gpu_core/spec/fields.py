@@ -1,8 +1,10 @@
 """Building blocks of job specs."""
 
 import math
+import re
+from typing import Annotated
 
-from pydantic import BaseModel, ByteSize, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict
 from pydantic_core import ErrorDetails
 
 
@@ -12,6 +14,17 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+
+def _whole_size(value: object) -> object:
+    """Pydantic reads only the start of the text, and so takes `1,5 MB` for one byte."""
+    if isinstance(value, str) and not re.fullmatch(r"\s*\d*\.?\d+\s*[a-zA-Z]*\s*", value):
+        raise ValueError("Give one number, with a point for any fraction, and a unit: 1.5 GiB")
+    return value
+
+
+Size = Annotated[ByteSize, BeforeValidator(_whole_size)]
+"""A number of bytes, or text such as `8GiB`."""
 
 
 def explain(error: ErrorDetails) -> str:

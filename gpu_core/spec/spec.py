@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from gpu_core.spec.fields import Section
+from gpu_core.spec.fields import Section, Size
 from gpu_core.spec.requirements import Requirement
 from gpu_core.spec.times import time_of
 
@@ -145,7 +145,7 @@ class EvaluateSpec(Section):
 class ResourcesSpec(Section):
     device: Literal["auto", "cuda", "cpu"] = "auto"
     devices: int = Field(1, ge=1, le=64)
-    memory_limit: ByteSize | None = Field(None, gt=0, le=2**60)
+    memory_limit: Size | None = Field(None, gt=0, le=2**60)
     """Bound on the job's buffers on each device: bytes, or text such as `8GiB`."""
 
     partitions: int | None = Field(None, ge=1, le=MAX_PARTITIONS)

@@ -119,5 +119,7 @@ def _print_estimate(answer: Estimate) -> None:
             ("host memory", readable(answer.host_bytes)),
         ],
     )
+    for warning in answer.warnings:
+        say(f"Warning: {warning}")
     if answer.refusal:
         say(f"It would be refused: {answer.refusal.detail}")

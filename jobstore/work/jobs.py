@@ -1,6 +1,8 @@
 """Reading, ending and deleting jobs."""
 
-from sqlalchemy import Select, or_, select, update
+import re
+
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session
 
 from gpu_core.spec.errors import GraphkilnError
@@ -28,20 +30,27 @@ def visible(
     model: str | None = None,
     finished: bool | None = None,
 ) -> Select[JobRow]:
-    """A query for an owner's jobs. `search` is a part of a name or an id. None is no filter."""
+    """A query for an owner's jobs. None is no filter. `search` is as in `GET /v1/jobs`."""
     query = owner.rows(JobRow)
     if source_id is not None:
         users = select(InputRow.job_id).filter_by(source_id=source_id)
         query = query.where(JobRow.id.in_(users))
     if search is not None:
-        names = (JobRow.name, JobRow.id)
-        query = query.where(or_(*(each.icontains(search, autoescape=True) for each in names)))
+        shown = func.coalesce(func.nullif(JobRow.name, ""), JobRow.id)
+        is_named = shown.regexp_match(_in_any_case(search))
+        query = query.where(is_named | (JobRow.id == search.strip().lower()))
     if model is not None:
         query = query.where(JobRow.spec["model"].as_string() == model.lower())
     if finished is not None:
         is_finished = JobRow.status.in_(FINISHED)
         query = query.where(is_finished if finished else ~is_finished)
     return query
+
+
+def _in_any_case(text: str) -> str:
+    """A regular expression for the text. SQLite's own `lower` knows only the letters of ASCII."""
+    spellings = (sorted({letter, letter.lower(), letter.upper()}) for letter in text)
+    return "".join(f"(?:{'|'.join(map(re.escape, each))})" for each in spellings)
 
 
 def get(session: Session, owner: Owner, job_id: str) -> JobRow:

@@ -17,6 +17,9 @@ def test_a_tables_first_rows_come_without_vectors(service, job):
     path = f"/v1/jobs/{job['id']}/artifacts"
     rows = service.read(f"{path}/embeddings.parquet/rows", limit=70)["items"]
     assert rows == [{"id": each} for each in service.read(f"{path}/ids.json")[:70]]
+    last = service.read(f"{path}/ids.json")[-1]
+    assert service.read(f"{path}/embeddings.parquet/rows", id=last)["items"] == [{"id": last}]
+    assert service.read(f"{path}/embeddings.parquet/rows", id="nobody")["items"] == []
     assert "context" in problem(service.get(f"{path}/ids.json/rows"), 404, "not_found")["detail"]
 
 

@@ -24,6 +24,7 @@ def test_an_upload_is_read_with_its_options(service):
     expected = {"name": query["name"], "num_nodes": 2, "num_edges": 2, "total_weight": 3.5}
     assert dataset.items() >= (expected | {"directed": True, "weighted": True}).items()
     assert dataset["read_as"]["delimiter"] == ";"
+    assert (dataset["headings"], dataset["options"]["weight"]) == (["from", "to", "w"], "w")
     eventually(lambda: not any("upload" in path.parts for path in stored_files(service.settings)))
 
 

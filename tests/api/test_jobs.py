@@ -43,6 +43,7 @@ def test_events_tell_the_whole_story_and_resume(service, job):
         ({"params": {"p": 2}}, "params.p"),
         ({"optimizer": {"lr": -1}}, "optimizer.lr"),
         ({"resources": {"memory_limit": "lots"}}, "resources.memory_limit"),
+        ({"resources": {"memory_limit": "1,5 MB"}}, "resources.memory_limit"),
         ({"resources": {"partitions": 500}}, "resources.partitions"),
         ({"dataset": "ds_0"}, "dataset"),
         ({"name": "a\0b"}, "name"),
@@ -97,6 +98,15 @@ def test_what_can_never_run_is_refused_at_once(service, graph):
 def test_an_estimate_is_the_plan_that_the_job_gets(service, job):
     estimate = service.post("/v1/jobs/estimate", json=job["spec"]).json()
     assert {name: estimate[name] for name in job["plan"]} == job["plan"]
+    assert estimate["warnings"] == []
+
+
+def test_an_estimate_warns_of_a_plan_that_merely_fits(service):
+    body = {"model": "deepwalk", "counts": {"nodes": 5000, "edges": 20_000}}
+    body["resources"] = {"memory_limit": "200 KiB"}
+    estimate = service.post("/v1/jobs/estimate", json=body).json()
+    assert estimate["refusal"] is None
+    assert f"split into {estimate['partitions']} partitions" in estimate["warnings"][0]
 
 
 def test_an_estimate_needs_neither_the_graph_nor_the_card(service):
@@ -128,7 +138,7 @@ def test_lists_filter_and_page(start_api, request, database):
         calls = start_api(database_url=request.getfixturevalue("postgres").create_database())
     one, two = calls.upload(EDGES, wait=0), calls.upload(EDGES, wait=0)
     jobs = [calls.submit(one), calls.submit(two, name="x' OR '1'='1")]
-    jobs.append(calls.submit(one, model="line", name="100%"))
+    jobs.append(calls.submit(one, model="line", name="köln (100%)"))
     assert calls.post(f"/v1/jobs/{jobs[0]}/cancel").json()["status"] == "cancelled"
 
     def listed(**params):
@@ -137,7 +147,9 @@ def test_lists_filter_and_page(start_api, request, database):
     assert listed(status="queued") == [jobs[2], jobs[1]]
     assert listed(dataset=one) == [jobs[2], jobs[0]]
     assert listed(name="x' OR '1'='1") == [jobs[1]]
-    assert listed(search="' or '") == listed(search=jobs[1][-9:]) == [jobs[1]]
+    assert listed(search="' or '") == listed(search=jobs[1].upper()) == [jobs[1]]
+    assert listed(search="job_") == [jobs[0]]  # only a job without a name shows its id
+    assert (listed(search="KÖLN (1"), listed(search=".")) == ([jobs[2]], [])
     assert listed(search="%") == listed(model="LINE") == [jobs[2]]
     assert (listed(finished=True), listed(finished=False)) == ([jobs[0]], [jobs[2], jobs[1]])
     assert listed(cursor=calls.read("/v1/jobs", limit=2)["next"]) == [jobs[0]]

@@ -39,7 +39,9 @@ Format = Literal[
     "lines",
 ]
 Kind = Literal["graph", "triples", "interactions", "labels", "vectors", "text"]
-ColumnPick = Annotated[str, Field(min_length=1, max_length=200)]
+ColumnPick = Annotated[
+    str, Field(min_length=1, max_length=200, json_schema_extra={"x-column": True})
+]
 TypeName = Annotated[str, Field(min_length=1, max_length=100)]
 
 FORMAT_ALIASES = {"csv": "table", "tsv": "table", "edgelist": "table", "nt": "ntriples"}

@@ -51,10 +51,14 @@ class Reading:
     first_rows: list[dict[str, Any]] = field(default_factory=list)
     """The file's first rows as they were understood, so that a person can see a misreading."""
 
+    headings: list[str] = field(default_factory=list)
+    """As in `Source`."""
+
     def summary(self) -> dict[str, Any]:
         """The fields of a dataset's description that only reading can tell."""
         read_as = self.read_as | {"first_rows": self.first_rows}
-        return {"read_as": read_as, "weighted": self.weighted, "total_weight": self.total_weight}
+        weights = {"weighted": self.weighted, "total_weight": self.total_weight}
+        return {"read_as": read_as, "headings": self.headings, **weights}
 
 
 def read_dataset(
@@ -80,7 +84,12 @@ def read_dataset(
     _check_options(kind, options)
     context = BuildContext(memory, scratch, on_progress)
     with closing(Source(path, kind, name, options, limits, check_size, context)) as source:
-        return _read(source, base)
+        try:
+            return replace(_read(source, base), headings=source.headings)
+        except InputError as error:
+            if source.headings:
+                error.headings = source.headings
+            raise
 
 
 def _read(source: Source, base: Base | None) -> Reading:

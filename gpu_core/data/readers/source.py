@@ -31,6 +31,7 @@ _ALWAYS_EXPANDS_TO = 128 * 2**20
 _ALWAYS_DECLARES_UP_TO = 2**30
 _READ_AHEAD_BYTES = 2**17
 _EXCERPT_CHARACTERS = 100
+_MOST_HEADINGS = 200
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -98,6 +99,9 @@ class Source:
     read_as: dict[str, Any] = field(default_factory=dict)
     encoding: str = "utf-8"
     """The encoding in which the text was last decoded."""
+
+    headings: list[str] = field(default_factory=list)
+    """What a table's first columns are called, for a person to pick from. Some may be empty."""
 
     declares_directed: bool = False
     fraction_read: float = 0
@@ -229,6 +233,10 @@ class Source:
         """A new scratch path. It is never named after a member, whose name could lead anywhere."""
         self._folder = self._folder or TemporaryDirectory(dir=self.context.scratch)
         return Path(self._folder.name, uuid4().hex)
+
+    def note_headings(self, names: Sequence[str]) -> None:
+        shown = (name[:_EXCERPT_CHARACTERS] for name in names[:_MOST_HEADINGS])
+        self.headings = [name.replace("\0", "\ufffd") for name in shown]
 
     def warn(self, message: str) -> None:
         self._notes.append(message)

@@ -49,11 +49,15 @@ class RowReader:
             self._from_list(given) if isinstance(given, list) else self._from_columns(given, warn)
         )
         numbers = np.where(np.isnan(numbers), self._empty, numbers)
-        places = [
-            self._categories[column].get(name, -1)
-            for column, value in categories.items()
-            for name in _tags(value, self._scaling.separators.get(column))
-        ]
+        places = []
+        for column, value in categories.items():
+            known, tags = (
+                self._categories[column],
+                _tags(value, self._scaling.separators.get(column)),
+            )
+            places += [known.get(name, -1) for name in tags]
+            if unknown := [name for name in tags if name and name not in known]:
+                warn(f"The job knows no {excerpts(unknown)} in {excerpt(column)}, and left it out.")
         values, center = self._scaling.apply(numbers[None], np.array([places], np.int32))
         return Scaled((values.toarray() if self._categories else values)[0], center)
 

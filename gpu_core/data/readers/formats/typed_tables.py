@@ -77,6 +77,7 @@ def first_batch(read: ReadBatches, source: Source) -> pa.RecordBatch:
 
 def sample_of(source: Source, rows: pa.RecordBatch) -> Table:
     source.read_as["header"] = True
+    source.note_headings(rows.schema.names)
     return Table(rows.schema.names, list(map(sampled, rows[:SAMPLE_ROWS].columns)), "the table")
 
 

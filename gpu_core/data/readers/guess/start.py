@@ -52,6 +52,7 @@ def read_table_start(source: Source, head: list[TextBlock]) -> tuple[str, TableS
     if headings := start.header.cells if start.header else None:
         added = folder_columns(headings, [row.number for row in start.body], head[0].parts)
         headings, values = [*headings, *added], values + [it.to_pylist() for it in added.values()]
+    source.note_headings(headings or [""] * len(values))
     return delimiter, replace(start, width=len(values)), Table(headings, values, str(start.body[0]))
 
 

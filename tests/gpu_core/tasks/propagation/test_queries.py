@@ -97,6 +97,7 @@ def test_a_bad_node_fails_alone_and_says_why(tmp_path):
         assert (each.vector, mention in each.error.detail) == (None, True), each
     assert blank.vector == pytest.approx(usual.vector, abs=1e-5)
     assert (usual.warning, "no column 'name'" in blank.warning) == (None, True)
+    assert "no 'mauve' in 'color'" in blank.warning
 
 
 def test_a_category_of_booleans_takes_every_spelling(tmp_path):
