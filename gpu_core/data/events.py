@@ -31,12 +31,11 @@ class Events(NamedTuple):
 
     def baskets(self) -> int:
         """The number of distinct pairs of a user and a time."""
-        users, count = EntryRows(self.offsets), min(len(self.times), 1)
-        for part in slices(len(self.times)):
-            rows = slice(part.start, part.stop + 1)
-            begins = is_first(users[rows]) | is_first(self.times[rows])
-            count += int(np.count_nonzero(begins[1:]))
-        return count
+        times, starts = self.times, self.offsets[:-1][np.diff(self.offsets) > 0]
+        parts = (times[part.start : part.stop + 1] for part in slices(len(times)))
+        changes = sum(np.count_nonzero(part[1:] != part[:-1]) for part in parts)
+        unchanged_starts = np.count_nonzero(times[starts[1:]] == times[starts[1:] - 1])
+        return int(min(len(times), 1) + changes + unchanged_starts)
 
 
 def one_a_pair(

@@ -12,7 +12,7 @@ from gpu_core.data.columns import SlicedColumn, Spool, chunks, selected
 from gpu_core.data.readers.source import Source, past_limit
 from gpu_core.data.readers.spelling import absent_spellings, is_among
 from gpu_core.data.readers.text import Lines, lengths
-from gpu_core.data.readers.times import Times
+from gpu_core.data.readers.times import Times, WrittenTimes, typed_times
 from gpu_core.data.readers.values import WeightParser
 from gpu_core.data.readers.vocabulary import Vocabulary
 
@@ -48,8 +48,8 @@ class NamedRows:
     lone_nodes: pa.Array | None = None
     """Nodes that are named without an edge."""
 
-    times: pa.Array | None = None
-    """As the file has them."""
+    times: pa.Array | WrittenTimes | None = None
+    """As `typed_times` gives them."""
 
     incomplete: int = 0
     """How many further rows had no user or no item."""
@@ -202,8 +202,8 @@ class RowParser:
 
     def __init__(self, source: Source) -> None:
         self._tag = TAG_ROLES.get(source.kind, "")
-        self._absent = ["", *absent_spellings(source.options)]
-        self._weights = WeightParser(source, source.read_as.get("delimiter"))
+        self._options, self._absent = source.options, ["", *absent_spellings(source.options)]
+        self.weights = WeightParser(source, source.read_as.get("delimiter"))
 
     def parse(self, lines: Lines, nodes: pa.Array, others: Mapping[str, pa.Array]) -> NamedRows:
         """`others` has a column for each role that is not a node's."""
@@ -213,8 +213,9 @@ class RowParser:
             others = {role: column.filter(~lacking) for role, column in others.items()}
         is_named = lengths(nodes).all()  # a row without its nodes is reported as that
         if "weight" in others and is_named and len(lines):
-            weights = self._weights.parse(others["weight"], lines)
-        tags, times = others.get(self._tag), others.get("time")
+            weights = self.weights.parse(others["weight"], lines)
+        tags = others.get(self._tag)
+        times = typed_times(others["time"], self._options) if "time" in others else None
         return NamedRows(lines, nodes, tags, weights, times=times, incomplete=int(incomplete))
 
     def _lacking(self, users: pa.Array, others: Mapping[str, pa.Array]) -> np.ndarray:

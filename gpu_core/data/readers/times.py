@@ -1,11 +1,13 @@
 """Cells as times, in seconds since 1970. A date without a time zone is in UTC.
 
-Arrow reads ISO dates. Any other is cut into its day, clock and zone, of which a file has few
-distinct ones, and `strptime` reads those.
+Arrow reads ISO dates. Any other is cut into its day, clock and zone. A file has few distinct days
+and zones, and `strptime` reads those.
 """
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -13,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.columns import SlicedColumn, Spool, chunks
-from gpu_core.data.readers.options import DAY_NUMBERS
+from gpu_core.data.readers.options import DAY_NUMBERS, ReadOptions
 from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.spelling import absent_spellings, is_among
-from gpu_core.data.readers.text import Lines, matches
+from gpu_core.data.readers.text import Lines, lengths, matches
 from gpu_core.data.seconds import (
     NO_DAY,
     TICKS,
@@ -34,10 +36,10 @@ _ISO_CLOCK = r"[ T]\d\d(?::\d\d(?::\d\d(?:\.\d{1,9})?)?)?"
 _ISO = rf"^{_ISO_DAY}(?:{_ISO_CLOCK}(?:Z| ?UTC|[-+]\d\d(?::?\d\d)?)?)?$"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>.*?)"
-    r"(?:(?:,? +|T|:| at )(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,](?P<fraction>\d+))?"
+    r"(?:(?:,? +|T|:| at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
+    r"(?:[.,](?P<fraction>\d+))?"
     r"(?:\pZ?(?P<half>[AP]M))? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d:?\d\d)?(?P<year> \d{4})?)?$"
 )
-_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "")
 
 
 def _spellings(*orders: str) -> tuple[str, ...]:
@@ -60,6 +62,91 @@ _DAY_OF_1970, _DAY_OF_2100 = 25_569, 73_051  # as spreadsheets number them
 _REMEDY = "Correct it, or set the `time` option to another column or to `none`."
 
 
+@dataclass(frozen=True)
+class WrittenTimes:
+    """Cells of text, taken apart as far as that can be done without knowing the order of a day."""
+
+    text: pa.Array
+    is_iso: np.ndarray
+    is_number: np.ndarray
+    days: pa.Array
+    into_day: np.ndarray
+    """Seconds after that day's midnight in UTC. NaN for a clock that cannot be."""
+
+    fractions: np.ndarray
+
+    @classmethod
+    def of(cls, text: pa.Array) -> "WrittenTimes":
+        found = pc.extract_regex(text, _PARTS)
+        parts = {
+            it.name: own.fill_null("") for it, own in zip(found.type, found.flatten(), strict=True)
+        }
+        hour, minute, second = (
+            _floats(pc.ascii_lpad(parts[name], 1, "0")) for name in ("hour", "minute", "second")
+        )
+        has_half, is_late = (
+            lengths(parts["half"]) > 0,
+            pc.starts_with(parts["half"], "p", ignore_case=True),
+        )
+        fits = (
+            np.where(has_half, (hour >= 1) & (hour <= 12), hour < 24)
+            & (minute < 60)
+            & (second < 60)
+        )
+        hour = np.where(has_half, hour % 12 + 12 * is_late.to_numpy(False), hour)
+        shift = parsed_times(parts["zone"], ["%z", ""]) - NO_DAY
+        return cls(
+            text,
+            matches(text, _ISO),
+            matches(text, _NUMBER),
+            pc.binary_join_element_wise(parts["day"], parts["year"], ""),
+            np.where(fits, 3600 * hour + 60 * minute + second + shift, np.nan),
+            _floats(pc.binary_join_element_wise("0.", parts["fraction"], "")),
+        )
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def dates(self, rows: np.ndarray, orders: Sequence[tuple[str, ...]]) -> np.ndarray:
+        """float64[orders, marked rows]: NaN where a cell fits none of an order's patterns."""
+        if re.search("%[HIcXz]", orders[0][0]):  # a pattern with a clock of its own
+            return parsed_times(self.text.filter(rows), orders[0])[None]
+        days = self.days.filter(rows).dictionary_encode()
+        midnights = np.stack([parsed_times(days, own) for own in orders])
+        return midnights + self.into_day[rows] + self.fractions[rows]
+
+
+def typed_times(column: pa.Array, options: ReadOptions) -> pa.Array | WrittenTimes:
+    """Timestamps or numbers, if the cells are plainly so.
+
+    It needs to know nothing of the rows before, so any thread can do it.
+    """
+    if pa.types.is_date(type_ := column.type):
+        return column.cast(pa.timestamp("s"))
+    if pa.types.is_timestamp(type_) or pa.types.is_integer(type_) or pa.types.is_floating(type_):
+        return column
+    text = column.cast(pa.string()).fill_null("")
+    if not pc.ascii_is_decimal(text).false_count:
+        return text.cast(pa.float64())
+    may_be_iso = _orders_of(options)[0] in _ORDERS and matches(text[:1], _ISO).any()
+    if may_be_iso and not is_among(text, absent_spellings(options)).any():
+        for stamps in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            with suppress(pa.ArrowInvalid):
+                text[:1].cast(stamps)  # a cast that fails takes long, and goes on to the end
+                return text.cast(stamps)
+        if matches(text, _ISO).all():
+            with suppress(pa.ArrowInvalid):
+                return _with_zones(text).cast(stamps)
+    return WrittenTimes.of(text)
+
+
+def _orders_of(options: ReadOptions) -> Sequence[tuple[str, ...]]:
+    """A usual pattern stands for its order, as an appended file may have other marks."""
+    given = options.time_format or ""
+    day = re.sub("[ T]%H:%M(:%S)?$", "", given) if "%" in given else ""
+    return [order for order in _ORDERS if not day or day in order] or [(day,)]
+
+
 class Times:
     """A file's times, gathered block by block."""
 
@@ -67,10 +154,7 @@ class Times:
         self._source, given = source, source.options.time_format or ""
         self._unit = TIME_UNITS.get(given)
         self._pattern = given if "%" in given else ""
-        day = re.sub("[ T]%H:%M(:%S)?$", "", self._pattern)
-        # A usual pattern stands for its order, as an appended file may have other marks.
-        usual = [order for order in _ORDERS if not day or day in order]
-        self._orders: Sequence[tuple[str, ...]] = usual or [(day,)]
+        self._orders = _orders_of(source.options)
         self._agreed = Spool(source.context, np.float64)
         self._doubted: dict[tuple[str, ...], Spool] = {}
         """The rows from the first on which the orders differ, as each of them reads those."""
@@ -85,22 +169,16 @@ class Times:
         self._too_late: dict[int, Lines] = {}
         """By unit, the rows whose numbers it would put after the year 2100."""
 
-    def add(self, lines: Lines, column: pa.Array) -> None:
+    def add(self, lines: Lines, column: pa.Array | WrittenTimes) -> None:
         if not len(column):
             return
-        if pa.types.is_date(column.type):
-            column = column.cast(pa.timestamp("s"))
-        if pa.types.is_timestamp(column.type):
+        if isinstance(column, WrittenTimes):
+            self._add_text(lines, column)
+        elif pa.types.is_timestamp(column.type):
             lines.refuse(column.is_null().to_numpy(False), f"the time is missing. {_REMEDY}")
             self._keep(dict.fromkeys(self._orders, _seconds(column)))
-            return
-        is_typed = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-        text = None if is_typed else column.cast(pa.string()).fill_null("")
-        if text is None or pc.all(pc.ascii_is_decimal(text)).as_py():  # the usual case, and quick
-            times = self._of_numbers(lines, _floats(column if text is None else text))
-            self._keep(dict.fromkeys(self._orders, times))
         else:
-            self._add_text(lines, text)
+            self._keep(dict.fromkeys(self._orders, self._of_numbers(lines, _floats(column))))
 
     @property
     def question(self) -> str:
@@ -124,27 +202,28 @@ class Times:
             return None
         read_as = self._source.read_as
         read_as["time_unit"] = "s"
-        found = {pattern_of(self._day, order) for order in self._orders}
+        found = {self._day and pattern_of(self._day, order) for order in self._orders}
         if pattern := (len(found) == 1 and found.pop()) or self._pattern:
             read_as["time_format"] = pattern
         return self._agreed
 
-    def _add_text(self, lines: Lines, text: pa.Array) -> None:
+    def _add_text(self, lines: Lines, cells: WrittenTimes) -> None:
+        text = cells.text
         absent = is_among(text, ["", *absent_spellings(self._source.options)])
         lines.refuse(absent, f"the time is missing. {_REMEDY}")
         times = np.full(len(text), np.nan)
         if self._orders[0] not in _ORDERS:
-            times = _dates(text, self._orders)[0]
-        if (is_iso := np.isnan(times) & matches(text, _ISO)).any():
+            times = cells.dates(np.isnan(times), self._orders)[0]
+        if (is_iso := np.isnan(times) & cells.is_iso).any():
             times[is_iso] = _iso_dates(text.filter(is_iso), lines.select(is_iso))
-        if (is_number := np.isnan(times) & matches(text, _NUMBER)).any():
+        if (is_number := np.isnan(times) & cells.is_number).any():
             numbers = _floats(pc.replace_substring(text.filter(is_number), ",", "."))
             times[is_number] = self._of_numbers(lines.select(is_number), numbers)
         if not (rest := np.isnan(times)).any():
             self._keep(dict.fromkeys(self._orders, times))
             return
         readings = np.tile(times, (len(self._orders), 1))
-        readings[:, rest] = _dates(text.filter(rest), self._orders)
+        readings[:, rest] = cells.dates(rest, self._orders)
         has_failed = np.logical_or.accumulate(np.isnan(readings), axis=1)
         lines.refuse(np.logical_and.reduce(has_failed), self._no_date)
         fitting = {
@@ -152,10 +231,10 @@ class Times:
             for order, own, failed in zip(self._orders, readings, has_failed[:, -1], strict=True)
             if not failed
         }
-        self._day = self._day or _day_of(text, int(rest.argmax()))
+        self._day = self._day or cells.days[int(rest.argmax())].as_py()
         if not self._place and (differs := np.ptp([*fitting.values()], axis=0) > 0).any():
             self._place = lines.place(int(differs.argmax()))
-            self._day = _day_of(text, int(differs.argmax()))
+            self._day = cells.days[int(differs.argmax())].as_py()
             self._doubted = {order: Spool(self._source.context, np.float64) for order in fitting}
         self._keep(fitting)
 
@@ -219,8 +298,8 @@ def _seconds(stamps: pa.Array) -> np.ndarray:
     return _floats(stamps.cast(pa.int64())) / TIME_UNITS[stamps.type.unit]
 
 
-def _iso_dates(dates: pa.Array, lines: Lines) -> np.ndarray:
-    # Arrow takes dates with a zone or without, but not both, and nanoseconds only near our time.
+def _with_zones(dates: pa.Array) -> pa.Array:
+    """Arrow takes dates with a zone or without, but not both, and nanoseconds only near today."""
     for pattern, replacement in (
         (f"^{_ISO_DAY}$", r"\0T00"),
         (" ?UTC$", "Z"),
@@ -228,6 +307,11 @@ def _iso_dates(dates: pa.Array, lines: Lines) -> np.ndarray:
         (r"(\.\d{6})\d+", r"\1"),
     ):
         dates = pc.replace_substring_regex(dates, pattern, replacement)
+    return dates
+
+
+def _iso_dates(dates: pa.Array, lines: Lines) -> np.ndarray:
+    dates = _with_zones(dates)
     try:
         return _seconds(dates.cast(pa.timestamp("us", "UTC")))
     except pa.ArrowInvalid as error:
@@ -241,27 +325,3 @@ def _first_impossible(dates: pa.Array) -> int:
         except pa.ArrowInvalid:
             return row
     return 0
-
-
-def _dates(text: pa.Array, orders: Sequence[tuple[str, ...]]) -> np.ndarray:
-    """float64[orders, cells], which is NaN where a cell fits none of an order's patterns."""
-    if re.search("%[HIcXz]", orders[0][0]):  # a pattern with a clock of its own
-        return parsed_times(text, orders[0])[None]
-    parts = _parts(text)
-    clocks = pc.binary_join_element_wise(parts["clock"], parts["half"], "")
-    fractions = _floats(pc.binary_join_element_wise("0.", parts["fraction"], ""))
-    into_day = parsed_times(clocks, _CLOCKS) + parsed_times(parts["zone"], ["%z", ""]) - 2 * NO_DAY
-    return np.stack([parsed_times(parts["day"], own) for own in orders]) + into_day + fractions
-
-
-def _parts(text: pa.Array) -> dict[str, pa.Array]:
-    found = pc.extract_regex(text, _PARTS)
-    parts = {
-        field.name: part.fill_null("")
-        for field, part in zip(found.type, found.flatten(), strict=True)
-    }
-    return parts | {"day": pc.binary_join_element_wise(parts["day"], parts["year"], "")}
-
-
-def _day_of(text: pa.Array, row: int) -> str:
-    return _parts(text[row : row + 1])["day"][0].as_py()

@@ -1,17 +1,23 @@
 """Cells as numbers and weights. A number may have either decimal mark. A weight is finite."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.columns import SlicedColumn, chunks
+from gpu_core.data.readers.cells import Cells
 from gpu_core.data.readers.source import Source, excerpt
 from gpu_core.data.readers.spelling import ABSENT
 from gpu_core.data.readers.text import Lines, matches
+from gpu_core.data.threads import map_ahead
 from gpu_core.spec.errors import InputError
+
+Rows = TypeVar("Rows")
 
 NUMBER = r"^[-+]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?$"
 
@@ -35,6 +41,12 @@ def _written_with(mark: str) -> str:
     return rf"^[-+]?(?:(?:\d+|{grouped})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?$"
 
 
+def _has_marks(text: pa.Array) -> bool:
+    # A look at the bytes is far quicker, but they may include those of other cells.
+    data = bytes(text.buffers()[2] or b"")
+    return (b"." in data or b"," in data) and bool(matches(text, "[.,]").any())
+
+
 def _error_at(cell: int, text: pa.Array, lines: Lines, problem: str) -> InputError:
     return lines.error(cell * len(lines) // len(text), problem)
 
@@ -55,10 +67,23 @@ class NumberParser:
             self._source.read_as["decimal"] = self._mark
         return self._numbers(text, lines, self._mark or "point")
 
+    def map_blocks(
+        self, convert: Callable[[Cells], Rows], blocks: Iterable[Cells], numeric: Sequence[int]
+    ) -> Iterator[Rows]:
+        """`map` on threads, for a function that gives this parser the `numeric` columns.
+
+        The first block, and any that could decide the decimal mark, are converted in turn.
+        """
+
+        def ahead(cells: Cells) -> tuple[Cells, Rows | None]:
+            decides = not self._mark and numeric and _has_marks(cells.columns(numeric))
+            return cells, None if decides else convert(cells)
+
+        for cells, rows in map_ahead(ahead, blocks, size=lambda it: it.values.nbytes, inline=1):
+            yield convert(cells) if rows is None else rows
+
     def _find_mark(self, text: pa.Array, lines: Lines) -> str | None:
-        # A look at the bytes is far quicker, but they may include those of other cells.
-        data = text.buffers()[2].to_pybytes()
-        if not (b"." in data or b"," in data) or not matches(text, "[.,]").any():
+        if not _has_marks(text):
             return None
         fits = {mark: matches(text, _written_with(mark)) for mark in _MARKS}
         if (telling := fits["point"] != fits["comma"]).any():

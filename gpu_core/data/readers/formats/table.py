@@ -33,14 +33,18 @@ def read_table(source: Source, head: list[TextBlock]) -> Iterator[NamedRows]:
 
 def _rows(source: Source, body: Iterator[Cells], columns: dict[str, int]) -> Iterator[NamedRows]:
     parser, node_roles = RowParser(source), NODE_ROLES[source.kind]
-    for cells in body:
+
+    def convert(cells: Cells) -> NamedRows:
         if source.kind == "labels":  # an empty label is an unlabelled node, but this is damage
             cells.lines.refuse(
                 cells.counts < 2, "the label is missing. Add it, or remove the line."
             )
         nodes = cells.columns([columns[role] for role in node_roles])
         others = {role: cells.column(at) for role, at in columns.items() if role not in node_roles}
-        yield parser.parse(cells.lines, nodes, others)
+        return parser.parse(cells.lines, nodes, others)
+
+    numeric = [columns["weight"]] if "weight" in columns else []
+    return parser.weights.map_blocks(convert, body, numeric)
 
 
 def _noting_direction(source: Source, table: Table, body: Iterator[Cells]) -> Iterator[Cells]:

@@ -1,7 +1,8 @@
 """What people call their columns."""
 
 import re
-from itertools import permutations, zip_longest
+from functools import cache
+from itertools import permutations, product, zip_longest
 
 from gpu_core.data.readers.options import ROLES
 
@@ -51,7 +52,11 @@ _PAIRS = {
     ("left", "right"),
 }
 _LETTERS = {"uv", "uvw", "ij", "ijw", "st", "hrt", "htr", "spo", "sro"}
-_SUFFIX = "(?:node|vertex|entity)?(?:u?u?id|name|index|idx|label)?"
+_PREFIXES = ("", "node", "id", "edge")
+_SUFFIXES = (
+    ("", "node", "vertex", "entity"),
+    ("", "id", "uid", "uuid", "name", "index", "idx", "label"),
+)
 _ID_SPACE = re.compile(r"[^:]*:(START|END)_ID\((.{1,100})\)")  # as Neo4j's importer takes it
 
 
@@ -79,14 +84,22 @@ def id_spaces(headings: list[str]) -> list[str] | None:
 
 def all_named(role: str, names: dict[int, str]) -> list[int]:
     """The columns whose names say that they have this role, the plainest first."""
-    joined = {column: compact(name) for column, name in names.items()}
-    known = _WORDS[role].split()
-    affixed = [f"(?:node|id|edge)?{word}{_SUFFIX}" for word in known if len(word) > 1]
-    found = [at for it in known + affixed for at, name in joined.items() if re.fullmatch(it, name)]
+    known, ranks = _WORDS[role].split(), _ranks(role)
+    ranked = {at: ranks[it] for at, name in names.items() if (it := compact(name)) in ranks}
+    found = sorted(ranked, key=ranked.__getitem__)
     if role in ("weight", "confidence", "like", "certainty", "label", "relation", "time"):
         usable = {at: words(it) for at, it in names.items() if says("time", it) == (role == "time")}
         found += [at for it in known for at in usable if it[1:] and it in usable[at]]
     return list(dict.fromkeys(found))
+
+
+@cache
+def _ranks(role: str) -> dict[str, int]:
+    """Every compact name of a role. Its bare words rank before those with a prefix or a suffix."""
+    known = _WORDS[role].split()
+    affixed = [map("".join, product(_PREFIXES, [it], *_SUFFIXES)) for it in known if len(it) > 1]
+    groups = [*([word] for word in known), *affixed]
+    return {name: rank for rank, group in reversed([*enumerate(groups)]) for name in group}
 
 
 def named(role: str, names: dict[int, str]) -> int | None:

@@ -76,7 +76,9 @@ def _rows(source: Source, body: Iterator[Cells], columns: Selection) -> Iterator
     blank = [index for index, content in enumerate(holds) if content is Holds.NOTHING]
     used = len(holds) - sum(index > max(columns.values + columns.categories) for index in blank)
     width = 0
-    for cells in body:
+
+    def convert(cells: Cells) -> VectorRows:
+        nonlocal width  # of a list, which the first block settles
         _check_widths(cells, used, len(holds), blank)
         if columns.is_list:
             text, width = split_lists(cells.column(columns.values[0]), cells.lines, width)
@@ -85,9 +87,11 @@ def _rows(source: Source, body: Iterator[Cells], columns: Selection) -> Iterator
         values = parse_numbers(source, parser, text, cells.lines, columns.allows_empty_cells)
         ids = None if columns.id is None else cells.column(columns.id)
         categories = list(map(cells.column, columns.categories))
-        yield VectorRows(
+        return VectorRows(
             cells.lines, ids, values.reshape(len(cells), len(text) // len(cells)), categories
         )
+
+    return parser.map_blocks(convert, body, columns.values)
 
 
 def _check_widths(cells: Cells, used: int, width: int, blank: list[int]) -> None:

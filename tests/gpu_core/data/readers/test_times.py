@@ -41,6 +41,9 @@ def times_of(read):
         ("20240721", DAY),
         ("20240721170500", EVENING),
         ("7/21/2024 5:05 pm", EVENING),
+        ("7/21/2024 12:05 AM", DAY + 300),
+        ("7/21/2024 12:05:01 PM", DAY + 12 * 3600 + 301),
+        ("2024-07-21T17:05:00.250000001 UTC", EVENING + 0.25),
         ("21/07/2024 17:05:00.25", EVENING + 0.25),
         ("2024-07-21 18:05:00 +0100", EVENING),
         ("21/Jul/2024:10:05:00 -0700", EVENING),
@@ -50,6 +53,12 @@ def times_of(read):
 )
 def test_ways_to_write_a_date(times_of, text, seconds):
     assert times_of(text) == [seconds]
+
+
+@pytest.mark.parametrize("clock", ["24:00", "17:60", "17:05:60", "0:05 AM", "13:05 PM"])
+def test_a_clock_that_cannot_be_is_refused(refusal, clock):
+    cells = "21/07/2024 17:05", f"21/07/2024 {clock}"
+    assert "line 3" in refusal(events(*cells), "interactions", time="time")
 
 
 @pytest.mark.parametrize("pattern", ["%d/%m/%Y", "%m/%d/%Y"])
