@@ -5,15 +5,16 @@ With one seed, a smaller share is part of a larger one. Manifests rely on that: 
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gpu_core.data.datasets import Graph, Interactions, Triples
-from gpu_core.devices.cpu.threads import kernel
+from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.ops.adjacency import Adjacency, adjacency_of, find_edge
 from gpu_core.ops.seeds import random_key
 from gpu_core.results.links import Linked, links_from
-from gpu_core.tasks.cuts import divided
+from gpu_core.tasks.cuts import by_users, divided, with_pairs
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
 
@@ -33,45 +34,65 @@ def _hold_out_pairs(dataset: Interactions, share: float, seed: int) -> tuple[Lin
     random, sizes = np.random.default_rng(seed), np.diff(dataset.offsets)
     counts = np.minimum(share * sizes + random.random(len(sizes)), np.maximum(sizes - 1, 0))
     draws, counts = random.random(len(dataset.items), np.float32), counts.astype(np.int64)
+    pairs = dataset.offsets, dataset.items, counts, draws
     if events := dataset.events:
-        pairs = dataset.offsets, dataset.items, len(dataset.ids)
-        return divided(dataset, _before_latest(*pairs, *events[:3], counts, draws))
-    users = dataset.users
-    held = np.empty(len(users), bool)
-    held[np.lexsort((draws, users))] = (
-        np.arange(len(users)) >= (dataset.offsets[1:] - counts)[users]
-    )
-    weights = None if dataset.weights is None else dataset.weights[~held]
-    offsets, items = np.append(0, np.cumsum(~held))[dataset.offsets], dataset.items[~held]
-    rest = replace(dataset, offsets=offsets, items=items, weights=weights)
-    return rest, links_from(users[held], 0, dataset.items[held])
+        kept = np.empty(len(events.times), bool)
+        by_users(dataset, partial(_before_latest, *pairs, len(dataset.ids), *events[:3], kept))
+        return divided(dataset, kept)
+    stays = np.empty(len(dataset.items), bool)
+    by_users(dataset, partial(_below_highest, *pairs, len(dataset.ids), stays))
+    return with_pairs(dataset, stays)
+
+
+@kernel
+def _below_highest(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    counts: np.ndarray,
+    draws: np.ndarray,
+    width: int,
+    stays: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
+    """Marks each user's pairs but the `counts` with the highest `draws`."""
+    ranks = np.empty(width, np.int64)
+    for user in range(first, stop):
+        start, size = offsets[user], offsets[user + 1] - offsets[user]
+        for place in range(size):
+            ranks[place] = _rank(draws[start + place], items[start + place])
+        least = _least_of_highest(ranks[:size], counts[user])
+        for place in range(size):
+            stays[start + place] = ranks[place] < least
 
 
 @kernel
 def _before_latest(
     offsets: np.ndarray,
     items: np.ndarray,
+    counts: np.ndarray,
+    draws: np.ndarray,
     width: int,
     event_offsets: np.ndarray,
     event_items: np.ndarray,
     times: np.ndarray,
-    counts: np.ndarray,
-    draws: np.ndarray,
-) -> np.ndarray:
+    kept: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
     """Marks each user's events up to the first one of their `counts` newest pairs.
 
     Of the pairs that begin at that very time, those with the highest `draws` are the newest.
     It has only plain loops, because NumPy's functions would take seconds to compile.
     """
-    kept, first_time = np.empty(len(times), np.bool_), np.empty(width)
-    ranks = np.empty(width, np.int64)
-    for user in range(len(counts)):
+    first_time, ranks = np.empty(width), np.empty(width, np.int64)
+    for user in range(first, stop):
         own = items[offsets[user] : offsets[user + 1]]
-        start, stop = event_offsets[user], event_offsets[user + 1]
+        start, end = event_offsets[user], event_offsets[user + 1]
         for item in own:
             first_time[item] = np.inf
         staying, cut = len(own) - counts[user], np.inf
-        for event in range(start, stop):
+        for event in range(start, end):
             if first_time[event_items[event]] == np.inf:
                 first_time[event_items[event]], staying = times[event], staying - 1
                 cut = times[event] if staying == -1 else cut
@@ -79,21 +100,27 @@ def _before_latest(
         for place, item in enumerate(own):
             wanted -= first_time[item] > cut
             if first_time[item] == cut:
-                # A float32 draw has 24 bits. The item comes last, and makes each rank distinct.
-                ranks[tied] = int(draws[offsets[user] + place] * 2**24) << 31 | item
+                ranks[tied] = _rank(draws[offsets[user] + place], item)
                 tied += 1
         least = _least_of_highest(ranks[:tied], wanted)
         for rank in ranks[:tied]:
             if rank >= least:
                 first_time[rank & (2**31 - 1)] = np.inf
-        for event in range(start, stop):
+        for event in range(start, end):
             kept[event] = max(times[event], first_time[event_items[event]]) <= cut
-    return kept
 
 
-@kernel
+@inlined
+def _rank(draw: float, item: int) -> int:
+    """A float32 draw has 24 bits. The item comes last, and makes a user's ranks distinct."""
+    return int(draw * 2**24) << 31 | item
+
+
+@inlined
 def _least_of_highest(numbers: np.ndarray, count: int) -> int:
     """A bound that just `count` of these distinct numbers reach. They are below 2**55."""
+    if count <= 0:
+        return 2**55
     bound, step, reaching = 0, 2**54, len(numbers)
     while step and reaching > count:
         higher = 0

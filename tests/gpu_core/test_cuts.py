@@ -52,6 +52,28 @@ def splits_of(dataset=SHOP, **fields):
     return Splits(spec_of(**fields), dataset, Inputs(dataset), pytest.fail)
 
 
+@pytest.mark.parametrize("dataset", [SHOP, SHOP.with_events(None)])
+def test_a_holdout_is_the_same_on_any_number_of_threads(monkeypatch, dataset):
+    rest, links = hold_out(dataset, 0.3, seed=1)
+    for name, value in {"THREADS": 7, "CHUNK_ROWS": 1, "_PAIRS_AN_ITEM": 0}.items():
+        monkeypatch.setattr(f"gpu_core.tasks.cuts.{name}", value)
+    monkeypatch.setattr("gpu_core.data.columns.CHUNK_ROWS", 10)
+    again, its_links = hold_out(dataset, 0.3, seed=1)
+    assert_same(again, rest)
+    assert np.array_equal(its_links, links)
+
+
+def test_without_times_a_user_loses_the_pairs_with_the_highest_draws():
+    dataset, random = SHOP.with_events(None), np.random.default_rng(1)
+    rest, links = hold_out(dataset, 0.3, seed=1)
+    random.random(len(dataset.user_ids))
+    draws = random.random(len(dataset.items), np.float32)
+    users, order = dataset.users, np.lexsort((draws, dataset.users))
+    is_last = np.arange(len(users)) - dataset.offsets[users] >= np.diff(rest.offsets)[users]
+    held = np.sort(order[is_last])
+    assert len(held) and np.array_equal(links[:, ::2].T, [users[held], dataset.items[held]])
+
+
 def test_what_is_before_a_cut_is_what_an_upload_then_would_have_been():
     rest, links = cut_at(SHOP, CUT)
     earlier = [row for row in rows_of(SHOP) if row[1] < CUT]
