@@ -1,141 +1,112 @@
-"""The node models with default settings, through the API and a worker, beside their peers.
+"""What a user waits for: each feature through each interface, stage by stage, beside its floor.
 
-python -m benchmarks DATA --device cuda
-
-DATA has the folders that docs/benchmarks.md describes.
+python -m benchmarks --device cuda                      all cases, small and large
+python -m benchmarks events graph --through http        only these
+python -m benchmarks --scales 0.1 1                     what grows faster than its data
+python -m benchmarks large --set model=cleora --profile
 """
 
 import argparse
-import os
-import tempfile
+import shutil
 import time
 from collections.abc import Iterator
-from datetime import datetime
-from functools import partial
-from importlib.util import find_spec
+from contextlib import ExitStack
+from functools import cache
+from itertools import product
 from pathlib import Path
-from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from benchmarks import direct
-from benchmarks.graphs import synthetic_file
-from benchmarks.harness.calls import Calls, Json
+import yaml
+
+from benchmarks.harness.bucket import SlowBucket
 from benchmarks.harness.installation import Graphkiln
-from benchmarks.harness.timing import timed
-from benchmarks.public import BLOGCATALOG, CORA, DBLP, GRAPHVITE_ON_H100, PPI, WIKIPEDIA, Labelled
 from benchmarks.report import Row, report
+from benchmarks.stages.cases import cases
+from benchmarks.stages.floors import Floors
+from benchmarks.stages.interfaces import INTERFACES, Run
+from graphkiln import Client
 
-WORK = [
-    (BLOGCATALOG, "deepwalk"),
-    (BLOGCATALOG, "node2vec"),
-    (BLOGCATALOG, "line"),
-    (CORA, "deepwalk"),
-    (PPI, "deepwalk"),
-    (WIKIPEDIA, "deepwalk"),
-    (DBLP, "deepwalk"),
-]
-STAGES = ("queue", "load", "train", "evaluate", "export")
-POLL_SECONDS = 0.02
+_WARM_UP_SCALE = 0.0003
+_SHOWN_METRICS = ("auc", "mrr", "recall_at_20", "micro_f1")
 
 
-def finish(calls: Calls, dataset: str, options: argparse.Namespace, **spec: object) -> Json:
-    job_id = calls.submit(dataset, resources={"device": options.device}, **spec)
-    while (job := (calls.job if options.poll else calls.finished)(job_id))["finished_at"] is None:
-        time.sleep(POLL_SECONDS)
-    if job["status"] != "succeeded":
-        raise SystemExit(f"{spec} ended as {job['status']}: {job['error']}")
-    return job
+def measure(options: argparse.Namespace, inputs: Path, scratch: Path) -> Iterator[Row]:
+    """A tiny run comes before each case, so that no stage includes compiling."""
+    floors, earlier = Floors(options.device, scratch), dict[tuple[str, ...], tuple[float, float]]()
+    with ExitStack() as stack:
+        bucket = stack.enter_context(SlowBucket(inputs).serving())
+
+        @cache
+        def service() -> Client:
+            server = Graphkiln("serve", scratch / "log", {}, ["--data-dir", str(scratch / "data")])
+            return stack.enter_context(Client(stack.enter_context(server).url))
+
+        def prepared(name: str, scale: float) -> Run:
+            case, folder = cases(scale)[name], inputs / f"scale-{scale:g}"
+            paths = {role: file.written_to(folder) for role, file in case.files.items()}
+            spec = _changed(case.spec, [f"resources.device={options.device}", *options.set])
+            shutil.rmtree(out := scratch / "out", ignore_errors=True)
+            is_profiled = options.profile and scale != _WARM_UP_SCALE
+            return Run(case, spec, paths, out, floors, bucket, service, is_profiled)
+
+        if "http" in options.through:
+            service()  # its standbys start meanwhile
+        for name in options.cases:
+            for scale in options.scales:
+                prepared(name, scale)
+            if options.through:
+                list(INTERFACES["python"](prepared(name, _WARM_UP_SCALE)))
+            for scale, interface in product(options.scales, options.through):
+                time.sleep(options.pause * (interface == "http"))
+                for stage in INTERFACES[interface](prepared(name, scale)):
+                    row: dict[str, object] = {"case": name, "scale": scale, "through": interface}
+                    row |= {"stage": stage.name, "s": stage.seconds}
+                    if stage.floor:
+                        row |= {"floor s": stage.floor, "ratio": stage.seconds / stage.floor}
+                    if before := earlier.get(key := (name, interface, stage.name)):
+                        row["growth"] = stage.seconds / before[1] / (scale / before[0])
+                    earlier[key] = scale, stage.seconds
+                    yield row | {
+                        it: stage.metrics[it] for it in _SHOWN_METRICS if it in stage.metrics
+                    }
 
 
-def speed(calls: Calls, dataset: str, options: argparse.Namespace, **spec: object) -> Row:
-    """Medians of jobs that do not evaluate, each submitted to an idle worker.
-
-    `other` is the rest of the time that the service records: syncing the files, and starting a
-    process if no standby was ready. `answer` is what the client waits beyond that.
-    """
-    runs = []
-    for _ in range(options.repeats):
-        job, whole = timed(lambda: finish(calls, dataset, options, **spec), options.pause)
-        created, ended = (datetime.fromisoformat(job[f"{at}_at"]) for at in ("created", "finished"))
-        inside, stages = (ended - created).total_seconds(), job["timings"]
-        rest = {"other": inside - sum(stages.values()), "answer": whole - inside}
-        runs.append({"whole job": whole, **{name: stages[name] for name in STAGES}, **rest})
-        calls.delete(f"/v1/jobs/{job['id']}").raise_for_status()
-    seconds = {f"{name} s": median(run[name] for run in runs) for name in runs[0]}
-    pairs = job["spec"]["epochs"] * calls.read(f"/v1/datasets/{dataset}")["num_edges"]
-    return {**seconds, "G pairs/s": pairs / seconds["train s"] / 1e9}
-
-
-def quality(
-    calls: Calls, dataset: str, options: argparse.Namespace, graph: Labelled, model: str
-) -> Row:
-    labels = calls.upload(graph.labels(options.data).read_bytes(), kind="labels")
-    spec = {"model": model, "evaluate": {"labels": labels, "train_share": graph.train_share}}
-    job, whole = timed(lambda: finish(calls, dataset, options, **spec), options.pause)
-    target = Path(os.devnull)
-    if options.keep:
-        target = options.keep / f"{graph.name}-{model}" / "embeddings.parquet"
-        target.parent.mkdir(parents=True, exist_ok=True)
-    _, fetching = timed(lambda: download(calls, job["id"], target))
-    return {**job["metrics"], "with labels s": whole, "download s": fetching}
-
-
-def download(calls: Calls, job_id: str, target: Path) -> None:
-    path = f"/v1/jobs/{job_id}/artifacts/embeddings.parquet"
-    with calls.stream("GET", path) as answer, target.open("wb") as file:
-        file.writelines(answer.raise_for_status().iter_raw())
-
-
-def measure(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    def row(graph: str, model: str, *figures: Row) -> Row:
-        peer = {"GraphVite on an H100": GRAPHVITE_ON_H100.get((graph, model), "")}
-        return {"graph": graph, "model": model} | {
-            k: v for f in (*figures, peer) for k, v in f.items()
-        }
-
-    for graph, model in WORK[: 1 if options.first else None]:
-        if graph is not DBLP or options.device == "cuda":
-            content = graph.edges(options.data).read_bytes()
-            dataset, upload = timed(partial(calls.upload, content), options.pause)
-            scores = {**quality(calls, dataset, options, graph, model), "upload s": upload}
-            yield row(graph.name, model, speed(calls, dataset, options, model=model), scores)
-    if options.first:
-        return
-    if options.device == "cuda":
-        dataset = calls.upload(synthetic_file())
-        yield row("synthetic", "deepwalk", speed(calls, dataset, options, params={"window": 5}))
-    elif find_spec("gensim"):
-        yield from beside_gensim(calls, options, scratch)
-
-
-def beside_gensim(calls: Calls, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    """The two take turns, so that they meet the same machine."""
-    from benchmarks.gensim_peer import gensim_seconds
-
-    file = BLOGCATALOG.edges(options.data)
-    dataset, folder = calls.upload(file.read_bytes()), direct.parse(file, "graph", scratch)
-    turns = [
-        (gensim_seconds(folder), finish(calls, dataset, options)["timings"]["train"])
-        for _ in range(options.repeats)
-    ]
-    for name, seconds in zip(("gensim", "beside it"), zip(*turns, strict=True), strict=True):
-        yield {"graph": BLOGCATALOG.name, "model": name, "train s": median(seconds)}
+def _changed(spec: Any, assignments: list[str]) -> dict[str, Any]:
+    changed = dict(spec)
+    for path, _, value in (each.partition("=") for each in assignments):
+        section, _, name = path.rpartition(".")
+        own = {name: yaml.safe_load(value)}
+        changed |= {section: changed.get(section, {}) | own} if section else own
+    return changed
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    names = list(cases(1))
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("cases", nargs="*", default=names, help=f"any of: {' '.join(names)}")
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cpu")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--pause", type=float, default=3, help="idle seconds before a timed job")
-    parser.add_argument("--first", action="store_true", help="only DeepWalk on BlogCatalog")
-    parser.add_argument("--poll", action="store_true", help="poll for the end, without `wait`")
-    parser.add_argument("--json", type=Path, default=Path("benchmarks.json"))
-    parser.add_argument("--keep", type=Path, help="a folder for the downloaded vectors")
+    parser.add_argument("--scales", type=float, nargs="+", default=[0.001, 1])
+    parser.add_argument(
+        "--through",
+        choices=INTERFACES,
+        nargs="*",
+        default=list(INTERFACES),
+        help="with none, the inputs are only written",
+    )
+    parser.add_argument("--set", action="append", default=[], metavar="FIELD=VALUE")
+    parser.add_argument("--inputs", type=Path, help="a folder that keeps the generated files")
+    parser.add_argument("--pause", type=float, default=3, help="seconds that a service first rests")
+    parser.add_argument("--profile", action="store_true", help="of the calls from Python")
+    parser.add_argument("--json", type=Path)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        service = Graphkiln("serve", Path(folder, "log"), {}, ["--data-dir", folder])
-        with service, Calls(service.url) as calls:
-            report(measure(calls, options, Path(folder)), options.json)
+    if unknown := set(options.cases) - set(names):
+        parser.error(f"there is no case {unknown.pop()}")
+    with TemporaryDirectory() as name:
+        inputs = (options.inputs or Path(name, "inputs")).resolve()
+        report(measure(options, inputs, Path(name)), options.json)
 
 
 if __name__ == "__main__":
