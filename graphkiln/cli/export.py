@@ -1,7 +1,6 @@
 """`graphkiln export`: the files that a service makes on request, for a folder of results."""
 
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +11,7 @@ from typer import Argument, BadParameter
 from gpu_core.results.made_file import LISTS, LISTS_CSV, VECTORS_TEXT
 from gpu_core.spec.errors import InputError
 from graphkiln.client import buckets, folders
+from graphkiln.client.body import local_copy
 from graphkiln.workflow.terminal import say
 
 
@@ -39,11 +39,10 @@ def _lists(folder: str) -> Iterable[bytes]:
     if not buckets.open_folder(folder).has(LISTS):
         command = "graphkiln run FOLDER --model topk --out FOLDER"
         raise InputError(f"{folder} has no {LISTS}. `{command}` adds it.")
-    system, path = buckets.locate(folder)
     try:
-        yield from chain.from_iterable(
-            csv_sections(partial(system.open_input_file, f"{path}/{LISTS}"))
-        )
+        with TemporaryDirectory(prefix="graphkiln-") as scratch:
+            path = local_copy(folder, LISTS, Path(scratch))
+            yield from chain.from_iterable(csv_sections(lambda: path.open("rb")))
     except ArrowInvalid:
         raise InputError(f"{LISTS} in {folder} is damaged or cut short. Make it again.") from None
 

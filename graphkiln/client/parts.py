@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphkiln.client.buckets import locate, reporting
 from graphkiln.client.errors import NoFileError
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 _WILDCARD = re.compile(r"[*?[]")
 _PART_BYTES = 2**26
+REQUESTS_AT_ONCE = 16
+"""To a bucket, which is slow to begin each answer."""
 
 
 class Part(NamedTuple):
@@ -24,7 +27,8 @@ class Part(NamedTuple):
     size: int | None
     """A pipe has none."""
 
-    open: Callable[[], IO[Any]]
+    open: Callable[[], Any]
+    is_remote: bool = False
 
 
 def find_parts(locations: Iterable[str | Path]) -> list[Part]:
@@ -40,7 +44,9 @@ def find_parts(locations: Iterable[str | Path]) -> list[Part]:
         for info in files:
             # Unlike a stream, this does not decompress.
             opener = partial(system.open_input_file, info.path)
-            found[info.path] = Part(info.path.lstrip("/"), info.size, opener)
+            found[info.path] = Part(
+                info.path.lstrip("/"), info.size, opener, system.type_name != "local"
+            )
     folder = posixpath.commonpath([posixpath.dirname(part.name) for part in found.values()])
     return [part._replace(name=part.name[len(folder) :].lstrip("/")) for part in found.values()]
 
@@ -78,16 +84,25 @@ def _matching(system: "FileSystem", folder: str, pattern: list[str]) -> Iterator
     """One level at a time, so that a glob lists no more than it must. A folder matches whole."""
     from pyarrow.fs import FileSelector
 
-    first, *rest = pattern or ["*"]
-    if first == "**":
-        yield from _matching(system, folder, rest)
-    for info in system.get_file_info(FileSelector(folder, allow_not_found=True)):
-        if info.base_name.startswith(".") or not fnmatchcase(info.base_name, first):
-            continue
-        if _is_folder(info):
-            yield from _matching(system, info.path, pattern if first == "**" else rest)
-        elif info.is_file and not rest:
-            yield info
+    def listed(folder: str) -> list["FileInfo"]:
+        return system.get_file_info(FileSelector(folder, allow_not_found=True))
+
+    level = [(folder, pattern)]
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        while level:
+            listings, deeper = threads.map(listed, [folder for folder, _ in level]), []
+            for (folder, pattern), infos in zip(level, listings, strict=True):
+                first, *rest = pattern or ["*"]
+                if first == "**":
+                    deeper.append((folder, rest))
+                for info in infos:
+                    if info.base_name.startswith(".") or not fnmatchcase(info.base_name, first):
+                        continue
+                    if _is_folder(info):
+                        deeper.append((info.path, pattern if first == "**" else rest))
+                    elif info.is_file and not rest:
+                        yield info
+            level = deeper
 
 
 def _is_folder(info: "FileInfo") -> bool:

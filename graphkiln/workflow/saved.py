@@ -14,6 +14,7 @@ from gpu_core.results.made_file import LISTS
 from gpu_core.results.model import Model
 from gpu_core.spec.errors import InputError
 from graphkiln.client import buckets, folders
+from graphkiln.client.body import local_copy
 from graphkiln.client.errors import DownloadError
 from graphkiln.client.folders import MANIFEST
 from graphkiln.workflow.order import check_kind
@@ -60,15 +61,12 @@ def load_model(
 
 
 def _fetch(url: str | Path, folder: Path) -> None:
-    from pyarrow import fs
-
     with buckets.reporting(url):
-        system, path = buckets.locate(url)
         if (checksums := folders.job_in(url)) is None:
             raise InputError(f"{url} has no {MANIFEST}. Give the results of a training job.")
         present = buckets.open_folder(url).has
         for name in (MANIFEST, *filter(present, filter(folders.FILE_NAME.fullmatch, checksums))):
-            fs.copy_files(f"{path}/{name}", str(folder / name), source_filesystem=system)
+            local_copy(url, name, folder)
             if name != MANIFEST and folders.sha256_of(folder / name) != checksums[name]:
                 raise DownloadError(f"{name} in {url} is not the file that its manifest lists.")
 

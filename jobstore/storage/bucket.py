@@ -8,6 +8,7 @@ time limit, and deleting a file leaves an empty object for the folder.
 import hashlib
 import shutil
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
@@ -21,6 +22,7 @@ from jobstore.storage.base import CHUNK_BYTES, Location, Storage, reporting_full
 
 PART_BYTES = 16 * 2**20
 MAX_PARTS = 10_000
+FILES_AT_ONCE = 8
 RETRIES = 2
 ATTEMPT_RETRIES = 100  # an attempt has hours of work to lose
 ANSWER_SECONDS = 60
@@ -63,11 +65,15 @@ class BucketStorage(Storage):
 
     def fetch(self, key: str, spare: Path) -> Path:
         folder = spare / key
-        for entry in self._patient.list(key).collect():
+
+        def copy(entry: Any) -> None:
             path = folder / Path(entry["path"]).relative_to(key)
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
                 file.writelines(_read(self._patient, entry["path"], 0, entry["size"]))
+
+        with ThreadPoolExecutor(FILES_AT_ONCE) as threads:
+            list(threads.map(copy, self._patient.list(key).collect()))
         return folder
 
     def publish(self, folder: Path, key: str) -> None:

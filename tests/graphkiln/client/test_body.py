@@ -9,6 +9,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.harness.bucket import SlowBucket
 from graphkiln import InputError
 from graphkiln.client import parts
 from graphkiln.client.body import Body
@@ -49,6 +50,18 @@ def test_parts_are_sent_as_they_are_stored(data, expected, tmp_path):
     assert all(content.decode().endswith(name) for name, content in sent.items())
     if isinstance(data, str):
         assert members(Body(f"file://{tmp_path}/{data}")) == sent
+
+
+def test_a_bucket_gives_the_same_bytes_in_ranges(tmp_path, monkeypatch):
+    monkeypatch.setattr("graphkiln.client.body._RANGE_BYTES", 7)
+    (tmp_path / "day=1/empty.csv").touch()
+    with SlowBucket(tmp_path, delay=0).serving():
+        for data in ("day=*", "y.csv.gz"):
+            assert b"".join(Body(f"s3://bucket/{data}")) == b"".join(Body(data))
+        body = Body("s3://bucket/day=1")
+        (tmp_path / "day=1/a.csv").write_text("longer than it was")
+        with pytest.raises(InputError, match=r"a\.csv changed"):
+            list(body)
 
 
 def test_a_single_match_is_sent_as_a_file():
