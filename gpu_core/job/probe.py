@@ -94,9 +94,8 @@ def warm_up_ranker() -> None:
     graph = build_graph(pa.array(list("abcd")), sources, targets, None, directed=False)
     vectors = Export("embeddings", graph.ids, {"vector": HostTable.of(np.eye(4, dtype=np.float32))})
     model = Model({"spec": {"model": "vectors"}}, MemoryFiles([vectors]), GraphScorer, graph)
-    examples_of(
-        Signals(model.scorer, graph, False), links_from([0], 0, 3), np.random.default_rng(0)
-    )
+    signals, random = Signals(model.scorer, graph, False), np.random.default_rng(0)
+    fit_layers(examples_of(signals, links_from([0], 0, 3), random), [], random)
     release_blas()
 
 

@@ -63,8 +63,12 @@ class Scorer:
 
     def queries(self, asked: np.ndarray) -> np.ndarray:
         """asked[n, (entity, relation, whether the entity is the tail)] -> float32[n, dim]"""
-        queries, scales = self._model.files.table(self.head_stem)[asked[:, 0]], self.scales
+        queries, scales = self.heads[asked[:, 0]], self.scales
         return queries if scales is None else queries * scales[asked[:, 0], None]
+
+    @property
+    def heads(self) -> HostTable:
+        return self._model.files.table(self.head_stem)
 
     @property
     def targets(self) -> HostTable:

@@ -11,8 +11,9 @@ from gpu_core.ops.search.buffers import SearchBuffers
 from gpu_core.ops.search.searcher import NO_TARGET, Lists, TopK
 from gpu_core.results.choice import Choice
 from gpu_core.results.links import KnownLinks
-from gpu_core.tasks.graph_evaluation.ranker.cpu import Rules, Targets, ranked_lists
+from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
 from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker
+from gpu_core.tasks.graph_evaluation.ranker.shortlists import Rules, Targets
 
 
 def device_lists(
@@ -60,12 +61,13 @@ def device_lists(
     found = map(search, range(0, len(asked), len(buffers.products)))
     if not isinstance(ranker := scorer.ranker, LinkRanker):
         return found
+    second_stage = ListRanker(ranker)
 
     def rerank(chunk: tuple[slice, Lists]) -> tuple[slice, Lists]:
         (part, lists), sources = chunk, asked[chunk[0], 0]
         owners, rows = (known.pairs(part) if known else np.empty((0, 2), int)).T
         left_out = Targets.of(owners, rows, np.arange(len(sources)))
         rules = Rules(of_side[0], cast(np.ndarray, sides), left_out)
-        return part, ranked_lists(ranker, sources, lists, rules, k)
+        return part, second_stage.lists(sources, lists, rules, k)
 
     return map_ahead(rerank, found, threads=2)  # on the host, while the device searches on

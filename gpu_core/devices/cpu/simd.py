@@ -120,6 +120,18 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any, for_writing: Any) -> An
 
 
 @intrinsic
+def widened(_: Any, number: Any) -> Any:
+    """A float32 as it is, or the float32 that a uint16's bits stand for as a 16-bit float."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if number == types.float32:
+            return values[0]
+        return builder.fpext(builder.bitcast(values[0], ir.HalfType()), ir.FloatType())
+
+    return types.float32(number), generate
+
+
+@intrinsic
 def count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
 

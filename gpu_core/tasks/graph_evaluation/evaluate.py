@@ -24,8 +24,9 @@ from gpu_core.tasks.graph_evaluation.classification import (
 )
 from gpu_core.tasks.graph_evaluation.footprint import MAX_SCORED_EDGES
 from gpu_core.tasks.graph_evaluation.labels import predict_and_score
-from gpu_core.tasks.graph_evaluation.ranker.cpu import Rules, ranked_links, ranked_lists
+from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
 from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker
+from gpu_core.tasks.graph_evaluation.ranker.shortlists import Rules
 from gpu_core.tasks.graph_evaluation.score import GraphScorer, find_sides
 from gpu_core.tasks.runner import Evaluation, Outputs, Split, TaskData, scores_of_ranks
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
@@ -86,7 +87,7 @@ class LinkEvaluator:
             return ranks
         sources, owners = np.unique(queries[:, 0], return_inverse=True)
         rules = Rules.for_new_links(self._ranker.signals, exclusions.sides, sources)
-        lists = ranked_lists(self._ranker, sources, by_vectors, rules, 2 * depth)
+        lists = ListRanker(self._ranker).lists(sources, by_vectors, rules, 2 * depth)
         ranking.rank_in_lists(queries, owners, lists, exclusions, ranks)
         return ranks
 
@@ -159,7 +160,7 @@ class LinkEvaluator:
 
     def _scores(self, links: np.ndarray) -> np.ndarray:
         """An undirected edge has the mean of its two directions."""
-        score = partial(ranked_links, self._ranker) if self._ranker else self._scorer.of_links
+        score = (ListRanker(self._ranker) if self._ranker else self._scorer).of_links
         return score(self._both_ways(links)).reshape(-1, len(links)).mean(axis=0)
 
 

@@ -43,7 +43,7 @@ def evaluation_bytes(spec: Config[Any], counts: Counts) -> int:
 def ranker_bytes(graph: DatasetCounts) -> int:
     """The host's bytes for ranking many sources, without their lists."""
     reached, pairs = min(graph.nodes, 3 * MOST_ARCS), min(graph.nodes**2, PAIRS_AT_ONCE)
-    threads = most_threads(graph.edges) * (2**20 + 64 * reached + 2**10 * pairs)
+    threads = most_threads(graph.edges) * (2**20 + 64 * reached + 160 * pairs)
     # A directed graph is sorted into an undirected one, within a query's memory.
     return threads + (2**26 + 8 * graph.nodes + 16 * graph.edges) * graph.directed
 

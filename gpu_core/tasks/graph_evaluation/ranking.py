@@ -1,6 +1,7 @@
 """Filtered ranking of edges' targets against all nodes, on the host."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from gpu_core.tasks.graph_evaluation import (
 
 _COMPARISON_COST = 16  # in multiply-adds
 _FEWEST_QUERIES = 256
-_SOURCES_AT_ONCE, _CANDIDATES_AT_ONCE = 2**9, 2**10
+_SOURCES_AT_ONCE = 2**9
 _SOURCES_WORTH_A_THREAD = 16
 _ALLOCATION_SCALE = 1e4  # so that small shares are not taken for ties
 _TIE = 1e-5  # scores this close differ only by the order in which their products were summed
@@ -67,7 +68,7 @@ def best_by_scorer(
 
 def rank_by_biases(queries: np.ndarray, exclusions: Exclusions, biases: np.ndarray) -> np.ndarray:
     """Ranks by float32[nodes], which are the same for every source."""
-    blocks = _Blocks(lambda _, part: biases[None, part], _SOURCES_AT_ONCE, _CANDIDATES_AT_ONCE)
+    blocks = _Blocks(lambda _: lambda part: biases[None, part], _SOURCES_AT_ONCE, RANKING_BLOCK)
     return _rank(np.unique(queries[:, 0]), queries, biases[queries[:, 2]], exclusions, blocks)[0]
 
 
@@ -80,7 +81,8 @@ def rank_by_allocation(queries: np.ndarray, exclusions: Exclusions, graph: Adjac
         return block
 
     width = min(len(exclusions.sides), RANKING_BLOCK)
-    blocks, right = _Blocks(scores, RANKING_BLOCK // width, width), _allocations(graph, queries)
+    blocks = _Blocks(lambda sources: partial(scores, sources), RANKING_BLOCK // width, width)
+    right = _allocations(graph, queries)
     return _rank(np.unique(queries[:, 0]), queries, right, exclusions, blocks)[0]
 
 
@@ -116,21 +118,23 @@ def rank_in_lists(
 
 
 class _Blocks(NamedTuple):
-    """The scores of some sources for a range of candidates, and the most of each at once."""
+    scores: Callable[[np.ndarray], Callable[[slice], np.ndarray]]
+    """Given some sources, what gives their scores for a range of candidates."""
 
-    scores: Callable[[np.ndarray, slice], np.ndarray]
     height: int
-    width: int
+    most_width: int
+    """The most sources and candidates at once."""
 
 
 def _of_vectors(scorer: Scorer) -> _Blocks:
     confine_blas()
+    scorer.of_links(NO_LINKS)  # each thread would otherwise compute the scales and the biases
 
-    def scores(sources: np.ndarray, part: slice) -> np.ndarray:
-        return scorer.against(scorer.queries(links_from(sources, 0, 0)), part)
+    def scores(sources: np.ndarray) -> Callable[[slice], np.ndarray]:
+        return partial(scorer.against, scorer.queries(links_from(sources, 0, 0)))
 
     most_rows = RANKING_BLOCK // scorer.targets.dim
-    return _Blocks(scores, min(most_rows, _SOURCES_AT_ONCE), min(most_rows, _CANDIDATES_AT_ONCE))
+    return _Blocks(scores, min(most_rows, _SOURCES_AT_ONCE), most_rows)
 
 
 def _rank(
@@ -149,12 +153,15 @@ def _rank(
     lists = Lists(np.full(shape, NO_TARGET, np.int32), np.full(shape, -np.inf, np.float32))
 
     def count(start: int, stop: int) -> None:
+        # Fewer sources get more candidates, since threads would wait for each other's short calls.
+        width = min(RANKING_BLOCK // min(blocks.height, stop - start or 1), blocks.most_width)
         for row in range(start, stop, blocks.height):
             rows = slice(row, min(row + blocks.height, stop))
             some, spans = sources[rows], bounds[row : rows.stop + 1]
             own = Lists(lists.rows[rows], lists.scores[rows])
-            for first in range(0, nodes, blocks.width):
-                block = blocks.scores(some, slice(first, min(first + blocks.width, nodes)))
+            scores = blocks.scores(some)
+            for first in range(0, nodes, width):
+                block = scores(slice(first, min(first + width, nodes)))
                 _count(block, first, some, spans, exclusions, own, *counting)
 
     threads = min(THREADS, RANKING_THREADS, len(sources) // _SOURCES_WORTH_A_THREAD)

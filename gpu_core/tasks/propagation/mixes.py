@@ -104,4 +104,5 @@ class Mixer:
         propagator, params = self._smoother.propagator, usual_params(earlier is not None)
         start = None if earlier is None else earlier[: propagator.nodes]
         tables = cleora(propagator, params, dim, self._key, start, is_coarse=True)
-        return NodeTables(*(np.require(table, requirements="O") for table in tables))  # no slabs
+        may_be_slabs = propagator.device.kind == "cpu"
+        return NodeTables(*map(np.copy, tables)) if may_be_slabs else tables

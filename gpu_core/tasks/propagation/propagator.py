@@ -151,11 +151,11 @@ class Propagator:
                 self._store(messages, first, sent)
             self._store(table, first, slab)
 
-    def filter_with_messages(self, table: Array, shifts: Sequence[float]) -> np.ndarray:
-        """`filter`, which returns the messages. On a CPU they may be a slab."""
+    def filter_with_messages(self, table: Array, shifts: Sequence[float]) -> Array:
+        """`filter`, which returns the messages: the spare of the `whole_tables`, if it has any."""
         if tables := self.whole_tables(table.shape[1]):
             self.filter(table, shifts)
-            return tables[1] if self.device.kind == "cpu" else self.device.read(tables[1])
+            return tables[1]
         self.filter(table, shifts, messages := np.empty_like(table))
         return messages
 
@@ -240,14 +240,21 @@ def _blend_rows(
             own[i] = (keep * own[i] if keep else np.float32(0)) + scale * other[i]
 
 
-@kernel
 def _shares(graph: Adjacency) -> tuple[np.ndarray, np.ndarray]:
     """float32[arcs]: each one's share of its node's weight, and float64[nodes]: that weight."""
-    offsets, neighbors, weights = graph
-    shares, strengths = np.empty(len(neighbors), np.float32), np.zeros(len(offsets) - 1)
-    for node in range(len(strengths)):
-        for arc in range(offsets[node], offsets[node + 1]):
-            strengths[node] += weights[arc] if len(weights) else 1
-        for arc in range(offsets[node], offsets[node + 1]):
-            shares[arc] = (weights[arc] if len(weights) else 1) / strengths[node]
+    shares, strengths = np.empty(len(graph.neighbors), np.float32), np.empty(len(graph.offsets) - 1)
+    pieces = min(len(shares) // _NUMBERS_OF_A_THREAD, THREADS)
+    in_parallel(lambda *span: _share(graph, shares, strengths, *span), len(strengths), pieces)
     return shares, strengths
+
+
+@kernel
+def _share(graph: Adjacency, shares: np.ndarray, strengths: np.ndarray, a: int, b: int) -> None:
+    offsets, _, weights = graph
+    for node in range(a, b):
+        strength = 0.0
+        for arc in range(offsets[node], offsets[node + 1]):
+            strength += weights[arc] if len(weights) else 1
+        for arc in range(offsets[node], offsets[node + 1]):
+            shares[arc] = (weights[arc] if len(weights) else 1) / strength
+        strengths[node] = strength

@@ -2,7 +2,7 @@
 
 The paths are common neighbours, resource allocation (Zhou et al. 2009) and paths of three edges
 (Kovács et al. 2019). A list is the best of a shortlist, to which both the vectors and the paths
-contribute. Queries count paths with NumPy (`paths.py`), and jobs with a kernel (`cpu.py`).
+contribute. Queries use NumPy (`score.py`), and jobs use kernels (`lists.py`).
 """
 
 MOST_ARCS = 2**15
@@ -15,7 +15,7 @@ PROBE_NODES, PROBE_ARCS = 2**15, 2**22
 """The ranker of a larger graph is fitted on a part of this size."""
 
 FITTED_SOURCES = 800
-PAIRS_AT_ONCE = 2**13
+PAIRS_AT_ONCE = 2**15
 """The pairs that one thread scores together."""
 
 

@@ -4,11 +4,13 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from gpu_core.results.files import Files
 from gpu_core.spec.errors import InputError
 from gpu_core.tasks.task import LINK_RANKER
+
+UNITS = 32
 
 
 class Network(BaseModel):
@@ -22,8 +24,8 @@ class Network(BaseModel):
     both_ways: bool
     """Whether the vectors' score of the opposite link is a signal too."""
 
-    hidden: list[list[float]]
-    output: list[float]
+    hidden: list[list[float]] = Field(min_length=UNITS, max_length=UNITS)
+    output: list[float] = Field(min_length=UNITS, max_length=UNITS)
 
     @classmethod
     def read(cls, files: Files) -> Self:

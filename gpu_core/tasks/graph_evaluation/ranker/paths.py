@@ -1,4 +1,4 @@
-"""The short paths from one node, counted with NumPy. `cpu.py` counts the same for many nodes.
+"""The short paths from one node, counted with NumPy. `shortlists.py` does it for many nodes.
 
 A source gives each neighbour a share of 1, or in proportion to the edge's weight, and those divide
 their shares among their own neighbours. What arrives is the resource allocation. A third step

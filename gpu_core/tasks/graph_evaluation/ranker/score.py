@@ -25,7 +25,7 @@ from gpu_core.tasks.graph_evaluation.ranker.paths import (
 )
 
 VECTORS_SIGNAL = 1
-_FLOOR = 1e-3  # added to a share before its logarithm is taken
+FLOOR = 1e-3  # added to a share before its logarithm is taken
 
 
 class Signals:
@@ -45,8 +45,8 @@ class Signals:
         ends = links[:, ::2].T
         logged = [
             1 + counts[:, COMMON],
-            _FLOOR + counts[:, ALLOCATION],
-            _FLOOR + counts[:, THREE_STEPS],
+            FLOOR + counts[:, ALLOCATION],
+            FLOOR + counts[:, THREE_STEPS],
             # No node without edges was fitted on, so one that only features have passes for a leaf.
             *np.maximum(degrees_of(self.undirected, ends), 1),
         ]

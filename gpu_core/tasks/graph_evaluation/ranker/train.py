@@ -8,30 +8,35 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.devices.cpu import simd
+from gpu_core.devices.cpu.threads import kernel
 from gpu_core.ops.adjacency import adjacency_of
-from gpu_core.ops.search.searcher import NO_TARGET, Lists
+from gpu_core.ops.search.searcher import NO_TARGET
 from gpu_core.results.links import HEAD, TAIL, links_from
 from gpu_core.tasks.graph_evaluation.ranker import FITTED_SOURCES, shortlist_depth
-from gpu_core.tasks.graph_evaluation.ranker.cpu import Rules, Shortlists, in_pieces, shortlists
+from gpu_core.tasks.graph_evaluation.ranker.lists import Shortlists, in_pieces, shortlists
+from gpu_core.tasks.graph_evaluation.ranker.network import UNITS
+from gpu_core.tasks.graph_evaluation.ranker.pairs import PairSignals, forward
 from gpu_core.tasks.graph_evaluation.ranker.paths import degrees_of
 from gpu_core.tasks.graph_evaluation.ranker.score import Signals
+from gpu_core.tasks.graph_evaluation.ranker.shortlists import Rules
 from gpu_core.tasks.graph_evaluation.ranking import best_by_scorer
 
-_UNITS = 32
 _BATCH, _RATE, _DECAY = 64, 0.06, 0.05
 _FEWEST_STEPS, _MOST_STEPS = 25, 200
 _EDGES_A_STEP = 4  # more steps would learn a small graph's hidden edges by heart
 _RIVALS, _STRANGERS = 24, 8  # for each hidden edge of a batch: shortlisted, and random targets
 _STRANGERS_OF_A_SOURCE = 32
 _LOGISTIC_WEIGHT = 0.3
+_SAMPLED_EVERY = 7  # of the pairs, for the signals' means and deviations
 _UNLISTED_WEIGHT = 0.05  # of pairs that no shortlist has, so that the top of a list counts most
 
 
 class Examples(NamedTuple):
-    """Each array but `hidden` has a row for each source. Signals come first in their arrays."""
+    """Each array but `hidden` has a row for each source."""
 
     hidden: np.ndarray
-    """[signals, hidden edges]"""
+    """[hidden edges, signals]"""
 
     owners: np.ndarray
     """The row of each hidden edge's source."""
@@ -40,7 +45,7 @@ class Examples(NamedTuple):
     """Each hidden edge is drawn in proportion to this."""
 
     others: np.ndarray
-    """[signals, sources, targets]: the shortlist, and then the random targets."""
+    """[sources, targets, signals]: the shortlist, and then the random targets."""
 
     softmax_weights: np.ndarray
     """[sources, targets]: the pairs that each stands for, and 0 for a true edge or a gap."""
@@ -48,14 +53,8 @@ class Examples(NamedTuple):
     logistic_weights: np.ndarray
 
     def joined(self, other: "Examples") -> "Examples":
-        return Examples(
-            np.hstack([self.hidden, other.hidden]),
-            np.append(self.owners, self.others.shape[1] + other.owners),
-            np.append(self.shares, other.shares),
-            np.concatenate([self.others, other.others], axis=1),
-            np.vstack([self.softmax_weights, other.softmax_weights]),
-            np.vstack([self.logistic_weights, other.logistic_weights]),
-        )
+        shifted = other._replace(owners=len(self.others) + other.owners)
+        return Examples(*map(np.concatenate, zip(self, shifted, strict=True)))
 
 
 def examples_of(signals: Signals, hidden: np.ndarray, random: np.random.Generator) -> Examples:
@@ -70,9 +69,8 @@ def examples_of(signals: Signals, hidden: np.ndarray, random: np.random.Generato
     rows, listed, asked = _signals(signals, sides, sources, np.concatenate([links, random_links]))
 
     width = rows.shape[1]
-    others = np.zeros((len(listed), len(sources), width + strangers.shape[1]), np.float32)
-    others[:, :, :width][:, rows != NO_TARGET] = listed
-    others[:, :, width:] = asked[:, len(links) :].reshape(len(asked), *strangers.shape)
+    of_strangers = asked[len(links) :].reshape(*strangers.shape, -1)
+    others = np.hstack([listed.reshape(*rows.shape, -1), of_strangers])
     owners, targets = np.searchsorted(sources, links[:, HEAD]), np.hstack([rows, strangers])
     keys = np.arange(len(sources))[:, None] << 32 | targets.clip(0)
     known = Rules.for_new_links(signals, sides, sources).known
@@ -90,7 +88,7 @@ def examples_of(signals: Signals, hidden: np.ndarray, random: np.random.Generato
     evening = 1 / degrees_of(signals.undirected, sources)
     logistic[:, :width] = 0
     logistic *= evening[:, None] / np.average(evening[owners], weights=shares) / _STRANGERS
-    return Examples(asked[:, : len(links)], owners, shares, others, softmax, logistic)
+    return Examples(asked[: len(links)], owners, shares, others, softmax, logistic)
 
 
 def _random_targets(
@@ -111,17 +109,16 @@ def _signals(
     """The shortlists of the ascending `sources`, and the signals of `links` in any order."""
     depth, order = shortlist_depth(1), np.argsort(links[:, HEAD], kind="stable")
     by_vectors = best_by_scorer(sources, adjacency_of(signals.graph), sides, signals.scorer, depth)
-    rules = Rules.for_new_links(signals, sides, sources)
+    rules, pairs = Rules.for_new_links(signals, sides, sources), PairSignals(signals)
     bounds = np.append(np.searchsorted(links[order, HEAD], sources), len(links))
 
     def piece(part: slice) -> Shortlists:
-        lists = Lists(by_vectors.rows[part], by_vectors.scores[part])
         asked = links[order[bounds[part.start] : bounds[part.stop]]]
-        return shortlists(signals, sources[part], lists, rules.part(part), asked)
+        return shortlists(pairs, sources[part], by_vectors.rows[part], rules.part(part), asked)
 
-    pairs = 2 * by_vectors.rows.size + len(links)
-    rows, listed, asked = zip(*in_pieces(piece, signals.graph, len(sources), pairs), strict=True)
-    return Shortlists(np.vstack(rows), np.hstack(listed), np.hstack(asked)[:, np.argsort(order)])
+    pieces = in_pieces(piece, signals.graph, len(sources), 2 * by_vectors.rows.size + len(links))
+    rows, listed, asked = map(np.vstack, zip(*pieces, strict=True))
+    return Shortlists(rows, listed, asked[np.argsort(order)])
 
 
 def fit_layers(
@@ -131,19 +128,17 @@ def fit_layers(
     whitening = _standardizing(examples)
     whitening[ignored] = 0
     count = len(whitening)
-    parameters = random.standard_normal((_UNITS, count + 1), np.float32)
+    parameters = random.standard_normal((UNITS, count + 1), np.float32)
     hidden, output = parameters[:, :-1], parameters[:, -1]
     hidden *= count**-0.5
-    output *= _UNITS**-0.5
+    output *= UNITS**-0.5
     gradient, mean, square = np.zeros((3, *parameters.shape), np.float32)
 
-    pairs = np.hstack([examples.others.reshape(count, -1), examples.hidden])
-    pairs = np.ascontiguousarray((whitening @ pairs).T)
+    pairs = np.vstack([examples.others.reshape(-1, count), examples.hidden])
     steps = min(max(len(examples.owners) // _EDGES_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
     for step, batch in enumerate(zip(*_batches(examples, steps, random), strict=True), 1):
-        gradient[:, :-1], gradient[:, -1] = gradients(
-            hidden, output, pairs.take(batch[0], axis=0), *batch[1:]
-        )
+        sums = unit_sums((hidden @ whitening).T.copy(), output.copy(), pairs, *batch)
+        gradient[:, :-1], gradient[:, -1] = gradients(hidden, output, whitening @ sums)
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient**2 - square)
         direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
@@ -153,12 +148,10 @@ def fit_layers(
 
 def _standardizing(examples: Examples) -> np.ndarray:
     """The matrix that centres and scales signals, keeps their first, and drops constant ones."""
-    signals = examples.others[:, examples.softmax_weights > 0]
-    signals = np.hstack([signals, examples.hidden])
-    means, deviations = (
-        signals.mean(axis=1, dtype=np.float64),
-        signals.std(axis=1, dtype=np.float64),
-    )
+    rivals = np.flatnonzero(examples.softmax_weights)[::_SAMPLED_EVERY]
+    signals = examples.others.reshape(examples.softmax_weights.size, -1)[rivals]
+    signals = np.vstack([signals, examples.hidden[::_SAMPLED_EVERY]]).T.astype(np.float64, "C")
+    means, deviations = signals.mean(axis=1), signals.std(axis=1)
     matrix = np.diag(scales := (deviations > 1e-4) / np.maximum(deviations, 1e-4))
     matrix[:, 0] = -means * scales
     matrix[0, 0] = 1
@@ -166,44 +159,63 @@ def _standardizing(examples: Examples) -> np.ndarray:
 
 
 def _batches(examples: Examples, steps: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """[steps, pairs of a contest, contests] each: the pairs' places, and their two weights.
+    """[steps, contests, pairs of a contest] each: the pairs' places, and their two weights.
 
     A contest's first pair is a hidden edge. Those are placed after all the `others`.
     """
     shares = examples.shares / examples.shares.sum()
-    edges = random.choice(len(examples.owners), (steps, 1, _BATCH), p=shares)
-    width = examples.others.shape[2]
+    edges = random.choice(len(examples.owners), (steps, _BATCH, 1), p=shares)
+    width = examples.others.shape[1]
     listed = width - _STRANGERS_OF_A_SOURCE
-    columns = [
-        random.integers(listed, size=(steps, _RIVALS, _BATCH)),
-        random.integers(listed, width, (steps, _STRANGERS, _BATCH)),
-    ]
-    places = examples.owners[edges] * width + np.hstack(columns)
-    ones = np.ones(edges.shape, np.float32)
+    places = np.empty((steps, _BATCH, 1 + _RIVALS + _STRANGERS), np.int32)
+    rivals, strangers = places[..., 1:-_STRANGERS], places[..., -_STRANGERS:]
+    rivals[:] = random.integers(0, listed, rivals.shape, np.uint8)
+    strangers[:] = random.integers(listed, width, strangers.shape, np.uint8)
+    places += (examples.owners[edges] * width).astype(np.int32)
+    places[..., :1] = examples.softmax_weights.size + edges
+    ones = np.ones(len(examples.owners), np.float32)
     weights = (examples.softmax_weights, examples.logistic_weights)
-    return (
-        np.hstack([weights[0].size + edges, places]),
-        *(np.hstack([ones, each.ravel()[places]]) for each in weights),
-    )
+    return places, *(np.append(each, ones).take(places) for each in weights)
+
+
+@kernel
+def unit_sums(
+    weights: np.ndarray,
+    output: np.ndarray,
+    signals: np.ndarray,
+    places: np.ndarray,
+    softmax_weights: np.ndarray,
+    logistic_weights: np.ndarray,
+) -> np.ndarray:
+    """[signals, units]: the signals of the pairs that switch each unit on, times the loss's slope.
+
+    `weights` is [signals, units], and the last three are [contests, pairs of a contest].
+    """
+    sums, units = np.zeros_like(weights), np.empty((places.shape[1], UNITS), np.float32)
+    scores, odds = np.empty((2, places.shape[1]), np.float32)
+    one, logistic_weight = np.float32(1), np.float32(_LOGISTIC_WEIGHT)
+    for contest, pairs in enumerate(places):
+        for i, pair in enumerate(pairs):
+            scores[i] = forward(weights, output, signals[pair], units, i)
+            lead = min(scores[i] - scores[0], np.float32(60))
+            odds[i] = softmax_weights[contest, i] * np.exp(lead)
+        total = odds.sum()
+        for i, pair in enumerate(pairs):
+            slope = odds[i] / total - (one + logistic_weight if i == 0 else np.float32(0))
+            if logistic_weights[contest, i]:
+                slope += logistic_weight * logistic_weights[contest, i] / (one + np.exp(-scores[i]))
+            for unit in range(UNITS):
+                units[i, unit] = slope if units[i, unit] > 0 else np.float32(0)
+            slopes = simd.load(units, i, 0, simd.zeros(UNITS))
+            for signal in range(len(sums)):
+                earlier = simd.load(sums, signal, 0, slopes)
+                own = simd.multiply_add(signals[pair, signal], slopes, earlier)
+                simd.store(sums, signal, 0, own)
+    return sums
 
 
 def gradients(
-    hidden: np.ndarray,
-    output: np.ndarray,
-    signals: np.ndarray,
-    softmax_weights: np.ndarray,
-    logistic_weights: np.ndarray,
+    hidden: np.ndarray, output: np.ndarray, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of the contests' summed losses. `signals` is [pairs of a contest, contests, signals]."""
-    signals = signals.reshape(-1, signals.shape[-1])
-    units = signals @ hidden.T
-    is_active = (units > 0).astype(units.dtype)
-    units *= is_active
-    scores = (units @ output).reshape(softmax_weights.shape)
-
-    odds = softmax_weights * np.exp((scores - scores[0]).clip(max=60))
-    slopes = odds / odds.sum(axis=0)
-    slopes += _LOGISTIC_WEIGHT * logistic_weights * (1 + np.tanh(scores / 2)) / 2
-    slopes[0] -= 1 + _LOGISTIC_WEIGHT
-    sums = is_active.T @ (slopes.reshape(-1, 1) * signals)
-    return output[:, None] * sums, np.vecdot(hidden, sums)
+    """Those of the contests' summed losses, from their `unit_sums`."""
+    return output[:, None] * sums.T, np.vecdot(hidden, sums.T)

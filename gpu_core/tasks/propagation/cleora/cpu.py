@@ -3,7 +3,6 @@
 import numpy as np
 
 from gpu_core.devices.cpu.device import CpuDevice
-from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
 from gpu_core.ops.svd.cpu import by_blocks, summed_over_blocks
 
@@ -12,7 +11,6 @@ _NUMBERS_OF_A_THREAD = 2**18
 
 class HostRows:
     def __init__(self, table: np.ndarray, weights: np.ndarray) -> None:
-        confine_blas()
         self.table, self._weights, self._lengths = table, weights, np.zeros_like(weights)
 
     def randomize(self, key: int) -> None:
@@ -21,8 +19,8 @@ class HostRows:
     def write(self, values: np.ndarray) -> None:
         self.table[:] = values
 
-    def read(self) -> np.ndarray:
-        return self.table
+    def on_host(self, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.table, other
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         def of_rows(part: slice) -> np.ndarray:
@@ -45,6 +43,9 @@ class HostRows:
 
     def mean_length(self) -> float:
         return float(self._weights @ self._lengths)
+
+    def close(self) -> None:
+        pass
 
     def _normalize(self, part: slice, source: np.ndarray, shift: np.ndarray) -> None:
         _normalize_rows(self.table[part], source, shift, self._weights[part], self._lengths[part])

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from gpu_core.data.background import Background
 from gpu_core.devices.cuda.launch import Kernel
 from gpu_core.devices.cuda.products import multiply
 from gpu_core.devices.device import Array, Device, shaped
+from gpu_core.planning.buffers import Buffer
 from gpu_core.tasks.propagation.cleora.kernels import NORMALIZE
 from gpu_core.tasks.propagation.footprint import RowBuffers
 
@@ -27,6 +29,10 @@ class CudaRows:
         self._square, self._row = shaped(work.square, (dim, dim)), work.row[:dim]
         self._kernel = Kernel(NORMALIZE, "normalize_rows", 32 * _WARPS)
         device.compute.copy(self._weights, weights)
+        # A copy to fresh memory would take longer than all the rounds.
+        self._on_host = [device.host_zeros(Buffer("rows", (count, dim))) for _ in tables]
+        self._pinning = Background()
+        self._pinning.start(lambda: list(map(device.pin, self._on_host)))
 
     def randomize(self, key: int) -> None:
         self._device.randomize(self.table, self.table.shape[1], 1.0, key)
@@ -35,8 +41,12 @@ class CudaRows:
         self._device.compute.copy(self.table, values)
         self._device.compute.mark().synchronize()  # `values` may then be freed
 
-    def read(self) -> np.ndarray:
-        return self._device.read(self.table)
+    def on_host(self, other: Array) -> tuple[np.ndarray, np.ndarray]:
+        self._pinning.wait()
+        for target, source in zip(self._on_host, (self.table, other), strict=True):
+            self._device.compute.copy(target, source)
+        self._device.compute.mark().synchronize()
+        return self._on_host[0], self._on_host[1]
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         count, dim = self.table.shape
@@ -63,6 +73,9 @@ class CudaRows:
         shape, total = (1, 1, len(self.table), 1), self._row[:1]
         multiply(total, self._weights, self._lengths, shape, (False, False))
         return float(self._device.read(total)[0])
+
+    def close(self) -> None:
+        self._pinning.wait()
 
     def _normalize(self, source: Array) -> None:
         count, dim = source.shape

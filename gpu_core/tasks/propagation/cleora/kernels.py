@@ -23,8 +23,8 @@ class Rows(Protocol):
 
     def write(self, values: np.ndarray) -> None: ...
 
-    def read(self) -> np.ndarray:
-        """The table on the host, which may be the table itself."""
+    def on_host(self, other: Array) -> tuple[np.ndarray, np.ndarray]:
+        """At the end: the table and another like it, which are copied only from a GPU."""
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The weighted mean of the rows, and of their outer products."""
@@ -37,3 +37,6 @@ class Rows(Protocol):
 
     def mean_length(self) -> float:
         """The weighted mean of the lengths that the rows had before they were last scaled."""
+
+    def close(self) -> None:
+        """End what runs in the background, before the device is closed."""

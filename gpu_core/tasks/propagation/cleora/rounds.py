@@ -5,9 +5,13 @@ its rows to length 1. Scaling after every product is hardly better, and this way
 slab of columns at a time. Whitening keeps the columns from all becoming the same.
 """
 
+from contextlib import closing
+
 import numpy as np
+from scipy.linalg import lapack
 
 from gpu_core.devices.cpu.device import CpuDevice
+from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.ops.svd.cpu import by_blocks, summed_over_blocks
 from gpu_core.tasks.propagation.cleora.config import CleoraParams
 from gpu_core.tasks.propagation.cleora.cpu import HostRows
@@ -27,7 +31,7 @@ _PASSES_TIMES_GAP = 0.35  # the gap is 1 less the table's typical eigenvalue
 
 # The very last product is a plain mean, which gives a new node the vector of an old one like it.
 _LAST: Shifts = (0.6, 0.6, 0.6, 0)
-_LEAST_VARIANCE = 1e-5  # of the greatest. Less is rounding, which whitening must not blow up.
+_LEAST_VARIANCE = 1e-6  # of a row's squared length. Less is rounding, and must not be blown up.
 
 
 def cleora(
@@ -43,24 +47,26 @@ def cleora(
     `earlier` are the vectors to go on from and to stay close to, with zeros for new nodes.
     `is_coarse` adds a pass at the end, which favours the large communities.
     """
-    rows, eigenvalue = _open_rows(propagator, dim), 0.0
-    if earlier is None:
-        rows.randomize(key)
-    else:
-        rows.write(_continued(earlier, key))
-        rows.normalize()
-    for remaining in reversed(range(params.rounds)):
-        _whiten(rows)
-        shifts, passes = _schedule(eigenvalue, params)
-        for number in range(passes if remaining or is_coarse else passes - 1):
-            propagator.filter(rows.table, shifts)
+    confine_blas()
+    eigenvalue = 0.0
+    with closing(_open_rows(propagator, dim)) as rows:
+        if earlier is None:
+            rows.randomize(key)
+        else:
+            rows.write(_continued(earlier, key))
             rows.normalize()
-            if number == 0:
-                eigenvalue = _typical_eigenvalue(shifts, rows.mean_length())
-        propagator.advance(dim if remaining else 0)
-    messages = propagator.filter_with_messages(rows.table, _LAST)
-    rows.normalize()
-    tables = NodeTables(rows.read(), messages)
+        for remaining in reversed(range(params.rounds)):
+            _whiten(rows)
+            shifts, passes = _schedule(eigenvalue, params)
+            for number in range(passes if remaining or is_coarse else passes - 1):
+                propagator.filter(rows.table, shifts)
+                rows.normalize()
+                if number == 0:
+                    eigenvalue = _typical_eigenvalue(shifts, rows.mean_length())
+            propagator.advance(dim if remaining else 0)
+        messages = propagator.filter_with_messages(rows.table, _LAST)
+        rows.normalize()
+        tables = NodeTables(*rows.on_host(messages))
     if earlier is not None:
         _align(tables, earlier)
     propagator.advance(dim)
@@ -89,11 +95,16 @@ def _continued(earlier: np.ndarray, key: int) -> np.ndarray:
 
 
 def _whiten(rows: Rows) -> None:
+    """By Cholesky's factor, which takes a tenth of the time that the principal axes would."""
     mean, products = (each.astype(np.float64) for each in rows.moments())
-    variances, axes = np.linalg.eigh(products - np.outer(mean, mean))
-    least = _LEAST_VARIANCE * max(variances[-1], _LEAST_VARIANCE)
-    matrix = (axes / np.sqrt(variances.clip(least))) @ axes.T
-    rows.transform(matrix.astype(np.float32), (mean @ matrix).astype(np.float32))
+    covariance, ridge = products - np.outer(mean, mean), _LEAST_VARIANCE * (products.trace() or 1)
+    while True:
+        factor, failed = lapack.dpotrf(covariance + ridge * np.eye(len(mean)))
+        if not (failed and np.isfinite(ridge)):
+            break
+        ridge *= 100  # the sums of very many equal rows are rounded by more
+    matrix = lapack.dtrtri(factor)[0]
+    rows.transform(matrix.astype(np.float32, "C"), (mean @ matrix).astype(np.float32))
 
 
 def _schedule(eigenvalue: float, params: CleoraParams) -> tuple[Shifts, int]:

@@ -10,22 +10,28 @@ import pytest
 
 from gpu_core.data.datasets import SparseVectors, Vectors
 from gpu_core.data.readers.build import undirected
+from gpu_core.engine.tables import HostTable
 from gpu_core.job import region
 from gpu_core.job.fit import fit
 from gpu_core.job.inputs import Inputs
 from gpu_core.job.load import load
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.adjacency import adjacency_of
+from gpu_core.results.artifacts import Export
+from gpu_core.results.files import MemoryFiles
 from gpu_core.results.links import links_from
+from gpu_core.results.model import Model
 from gpu_core.results.queries import completed, predict, score
 from gpu_core.results.schemas import PredictRequest, ScoreRequest
 from gpu_core.spec.errors import NoArtifactsError
 from gpu_core.tasks.graph_evaluation.ranker import MOST_ARCS
-from gpu_core.tasks.graph_evaluation.ranker.cpu import ranked_links
-from gpu_core.tasks.graph_evaluation.ranker.network import Network
+from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
+from gpu_core.tasks.graph_evaluation.ranker.network import UNITS, Network
 from gpu_core.tasks.graph_evaluation.ranker.paths import Reach
 from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker, Signals
-from gpu_core.tasks.graph_evaluation.ranker.train import gradients
+from gpu_core.tasks.graph_evaluation.ranker.train import gradients, unit_sums
+from gpu_core.tasks.graph_evaluation.score import GraphScorer
+from gpu_core.tasks.nodes.score import EdgeScorer
 from gpu_core.tasks.task import LINK_RANKER
 from tests.gpu_core.graphs import dense, graph_of, names, random_graph
 
@@ -82,19 +88,31 @@ def counts_by_matrices(weights, source):
     return np.stack([direct, common, allocation, step(allocation, 0.5)[1]], axis=1)
 
 
-class NoVectors:
-    def of_links(self, links):
-        return np.zeros(len(links), np.float32)
-
-
-def scores_by_both(graph, links):
-    """Those of NumPy and of the kernel, with a network to which every signal matters."""
-    hidden = np.random.default_rng(0).normal(size=(8, 7 + 3 * graph.directed))
+def scores_by_both(graph, links, scorer=GraphScorer, dtype=np.float32, rows=None):
+    """Those of NumPy and of the kernels, with a network to which every signal matters."""
+    random, count, both_ways = np.random.default_rng(0), len(graph.ids), scorer is EdgeScorer
+    exports = [
+        Export(stem, graph.ids, {"vector": HostTable(values.astype(dtype), count, 19, rows)})
+        for stem, values in zip(
+            ("embeddings", "context"), random.normal(size=(2, count, 24)), strict=True
+        )
+    ]
+    manifest = {"spec": {"model": "deepwalk", "params": {"negative_power": 0.75}}}
+    scorer = Model(manifest, MemoryFiles(exports), scorer, graph).scorer
+    hidden = random.normal(size=(UNITS, 7 + 3 * graph.directed + both_ways)).tolist()
     network = Network(
-        edges=1, directed=graph.directed, both_ways=False, hidden=hidden.tolist(), output=[1] * 8
+        edges=1, directed=graph.directed, both_ways=both_ways, hidden=hidden, output=[0.25] * UNITS
     )
-    ranker = LinkRanker(Signals(NoVectors(), graph, False), network)
-    return ranker.of_links(links), ranked_links(ranker, links)
+    ranker = LinkRanker(Signals(scorer, graph, both_ways), network)
+    return ranker.of_links(links), ListRanker(ranker).of_links(links)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_kernel_reads_tables_as_training_leaves_them(dtype):
+    graph, random = random_graph(61, 200, weighted=True, directed=True), np.random.default_rng(1)
+    links, rows = links_from(np.arange(61), 0, random.permutation(61)), random.permutation(61)
+    by_numpy, by_kernel = scores_by_both(graph, links, EdgeScorer, dtype, rows)
+    assert by_kernel == pytest.approx(by_numpy, rel=1e-5, abs=1e-4)
 
 
 @pytest.mark.parametrize(("nodes", "edges"), [(61, 90), (331, 60_000)], ids=["sparse", "capped"])
@@ -123,7 +141,7 @@ def test_the_work_at_a_hub_is_bounded():
 
 def test_gradients_equal_differences_of_the_loss():
     random = np.random.default_rng(0)
-    parameters, signals = random.normal(size=(5, 4)), random.normal(size=(7, 11, 3))
+    parameters, signals = random.normal(size=(UNITS, 4)) / 3, random.normal(size=(7, 11, 3))
     softmax, logistic = random.integers(3, size=(2, 7, 11)).astype(float)
     softmax[0] = logistic[0] = 1
 
@@ -133,9 +151,14 @@ def test_gradients_equal_differences_of_the_loss():
         pairs = logistic * np.logaddexp(0, np.vstack([-scores[:1], scores[1:]]))
         return contests.sum() + 0.3 * pairs.sum()
 
-    steps = 1e-6 * np.eye(20).reshape(20, 5, 4)
+    steps = 1e-6 * np.eye(4 * UNITS).reshape(-1, UNITS, 4)
     expected = [(loss(parameters + step) - loss(parameters - step)) / 2e-6 for step in steps]
-    found = gradients(parameters[:, :3], parameters[:, 3], signals, softmax, logistic)
+    hidden, output, places = parameters[:, :3], parameters[:, 3], np.arange(77).reshape(7, 11)
+    arrays = (hidden.T, output, signals.reshape(77, 3), softmax.T, logistic.T)
+    arrays = [each.astype(np.float32, "C") for each in arrays]
+    found = gradients(
+        hidden, output, unit_sums(*arrays[:3], places.T.astype("i4", "C"), *arrays[3:])
+    )
     assert np.column_stack(found).ravel() == pytest.approx(expected, abs=1e-5)
 
 

@@ -35,9 +35,11 @@ def reference(graph, dim, passes_by_round):
     weights = np.sqrt(np.count_nonzero(links, axis=1))
     CpuDevice(0).randomize(table := np.empty((len(links), dim), np.float32), dim, 1, random_key(1))
     for passes in passes_by_round:
-        variances, axes = np.linalg.eigh(np.cov(table.T, aweights=weights))
+        covariance = np.cov(table.T, aweights=weights, bias=True)
+        ridge = 1e-6 * np.average(np.vecdot(table, table), weights=weights) * np.eye(dim)
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance + ridge)).T
         centred = table - np.average(table, axis=0, weights=weights)
-        table = unit(centred @ axes / np.sqrt(variances) @ axes.T) * (weights > 0)[:, None]
+        table = unit(centred @ whitening) * (weights > 0)[:, None]
         for shifts in passes:
             for shift in shifts:
                 table = step @ table + shift * table

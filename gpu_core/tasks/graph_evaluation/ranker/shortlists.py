@@ -1,22 +1,19 @@
-"""The ranker for many sources at once, on all cores: for fitting, evaluation and `topk`.
+"""Counting many sources' paths, and putting their most promising targets on shortlists.
 
 The kernel counts what `paths.py` describes, in a hash table of a fixed size.
 """
 
 import threading
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from gpu_core.data.datasets import Graph
-from gpu_core.devices.cpu.products import confine_blas
-from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
+from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.ops.adjacency import Adjacency, adjacency_of
-from gpu_core.ops.search.searcher import NO_TARGET, Lists
-from gpu_core.results.links import HEAD, NO_LINKS, TAIL, links_from
-from gpu_core.results.ranking import best_first
-from gpu_core.tasks.graph_evaluation.ranker import MOST_ARCS, PAIRS_AT_ONCE, most_threads
+from gpu_core.ops.search.searcher import NO_TARGET
+from gpu_core.tasks.graph_evaluation.ranker import MOST_ARCS
+from gpu_core.tasks.graph_evaluation.ranker.pairs import read_only
 from gpu_core.tasks.graph_evaluation.ranker.paths import (
     ALLOCATION,
     COMMON,
@@ -27,9 +24,7 @@ from gpu_core.tasks.graph_evaluation.ranker.paths import (
     arcs_of,
     degrees_of,
 )
-from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker, Signals
-
-Result = TypeVar("Result")
+from gpu_core.tasks.graph_evaluation.ranker.score import Signals
 
 _SLOT_BITS = (3 * MOST_ARCS).bit_length() + 1
 _GOLDEN_RATIO = 2654435761  # of 2**32
@@ -75,102 +70,20 @@ class Rules(NamedTuple):
         return self._replace(known=self.known.part(sources))
 
 
-class Shortlists(NamedTuple):
-    rows: np.ndarray
-    """[sources, width], with gaps of `NO_TARGET`."""
+def shortlist(
+    undirected: Graph, sources: np.ndarray, by_vectors: np.ndarray, rules: Rules, asked: Targets
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row of `by_vectors` with as many promising targets again, or gaps of `NO_TARGET`.
 
-    signals: np.ndarray
-    """[signals, targets in `rows`]"""
-
-    asked: np.ndarray
-    """[signals, links]: those of the links that were asked about."""
-
-
-def shortlists(
-    signals: Signals,
-    sources: np.ndarray,
-    by_vectors: Lists,
-    rules: Rules,
-    asked: np.ndarray = NO_LINKS,
-) -> Shortlists:
-    """The vectors' lists with as many promising targets again, and the signals of them all.
-
-    The heads of the links in `asked` ascend, and are among the sources.
+    Also returns float32[targets, COUNTS] for all of those, and for the `asked` ones.
     """
-    depth = by_vectors.rows.shape[1]
-    graph = Adjacency._make(map(_read_only, adjacency_of(signals.undirected)))
+    graph, depth = Adjacency._make(map(read_only, adjacency_of(undirected))), by_vectors.shape[1]
     rows = np.full((len(sources), 2 * depth), NO_TARGET, np.int32)
-    rows[:, :depth] = by_vectors.rows
-    counts, found = (np.zeros((size, COUNTS), np.float32) for size in (rows.size, len(asked)))
-    targets = Targets.of(asked[:, HEAD], asked[:, TAIL], sources)
-    rules = rules._replace(sides=_read_only(rules.sides))
-    _count_paths(
-        graph, _empty_table(graph), sources.astype(np.int32), targets, found, rules, rows, counts
-    )
-
-    owners, columns = np.divmod(places := np.flatnonzero(rows != NO_TARGET), max(2 * depth, 1))
-    links, scores = links_from(sources[owners], 0, rows.ravel()[places]), np.empty(len(places))
-    is_listed = columns < depth
-    scores[is_listed] = by_vectors.scores[by_vectors.rows != NO_TARGET]
-    scores[~is_listed] = signals.scorer.of_links(links[~is_listed])
-    of_asked = signals.of(asked, signals.scorer.of_links(asked), found)
-    return Shortlists(rows, signals.of(links, scores, counts[places]), of_asked)
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """As a mapped file's array is, so that one compiled kernel serves both."""
-    view = array.view(np.ndarray)
-    view.flags.writeable = False
-    return view
-
-
-def in_pieces(
-    work: Callable[[slice], Result], graph: Graph, count: int, pairs: int
-) -> list[Result]:
-    """Call `work` on all cores for ranges of `count` sources, which have so many `pairs` in all."""
-    confine_blas()
-    threads = min(THREADS, most_threads(graph.num_edges))
-    pieces = max(min(max(-(-pairs // PAIRS_AT_ONCE), threads), count), 1)
-    parts = [
-        slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)
-    ]
-    # Each thread takes every so many, since neighbouring sources are alike in their work.
-    done = in_parallel(lambda first, _: list(map(work, parts[first::threads])), threads, threads)
-    return [done[piece % threads][piece // threads] for piece in range(pieces)]
-
-
-def ranked_lists(
-    ranker: LinkRanker, sources: np.ndarray, by_vectors: Lists, rules: Rules, k: int
-) -> Lists:
-    """The best `k` of each source's shortlist."""
-
-    def rank(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        lists = Lists(by_vectors.rows[part], by_vectors.scores[part])
-        rows, signals, _ = shortlists(ranker.signals, sources[part], lists, rules.part(part))
-        scores = np.full(rows.shape, -np.inf, np.float32)
-        scores[rows != NO_TARGET] = ranker.network.scores(signals)
-        return best_first(rows, scores, k)
-
-    pieces = in_pieces(rank, ranker.signals.graph, len(sources), 2 * by_vectors.rows.size)
-    return Lists(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
-def ranked_links(ranker: LinkRanker, links: np.ndarray) -> np.ndarray:
-    """The scores of `LinkRanker.of_links`."""
-    order = np.argsort(links[:, HEAD])
-
-    def score(part: slice) -> np.ndarray:
-        sources = np.unique((own := links[order[part]])[:, HEAD])
-        none = Targets(np.zeros(len(sources) + 1, np.int64), np.empty(0, np.int32))
-        rules = Rules(np.empty(0, bool), np.empty(0, np.int8), none)
-        no_lists = Lists(*np.empty((2, len(sources), 0), np.int32))
-        return ranker.network.scores(
-            shortlists(ranker.signals, sources, no_lists, rules, own).asked
-        )
-
-    scores = np.empty(len(links), np.float32)
-    scores[order] = np.concatenate(in_pieces(score, ranker.signals.graph, len(links), len(links)))
-    return scores
+    rows[:, :depth] = by_vectors
+    counts, found = (np.zeros((it.size, COUNTS), np.float32) for it in (rows, asked.nodes))
+    rules, sources = rules._replace(sides=read_only(rules.sides)), sources.astype(np.int32)
+    _count_paths(graph, _empty_table(graph), sources, asked, found, rules, rows, counts)
+    return rows, counts, found
 
 
 class _Reached(NamedTuple):
