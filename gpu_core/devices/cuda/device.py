@@ -31,6 +31,12 @@ def _address(array: Array) -> int:
     return int(array.data.ptr if isinstance(array, cp.ndarray) else array.ctypes.data)
 
 
+def _touch(fresh: np.ndarray) -> None:
+    """Have all cores fault its pages in, which one alone does far slower than a GPU copies."""
+    pages = fresh.ravel().view(np.uint8)[:: mmap.PAGESIZE]
+    in_parallel(lambda a, b: pages[a:b].fill(0), len(pages), min(len(pages) // 512, THREADS))
+
+
 class _Stream:
     def __init__(self, index: int) -> None:
         self._index = index
@@ -133,8 +139,9 @@ class CudaDevice:
         return array
 
     def read(self, array: Array) -> np.ndarray:
+        _touch(copy := np.empty(array.shape, array.dtype))
         with self.active():
-            return array.get()
+            return array.get(out=copy)
 
     def clear(self, array: Array) -> None:
         with cp.cuda.Device(self._index):
@@ -147,9 +154,7 @@ class CudaDevice:
         return np.frombuffer(memory, buffer.dtype, math.prod(buffer.shape)).reshape(buffer.shape)
 
     def pin(self, zeros: np.ndarray) -> None:
-        # Touching huge pages from all cores, then registering them, is faster than cudaHostAlloc.
-        pages = zeros.ravel().view(np.uint8)[:: mmap.PAGESIZE]
-        in_parallel(lambda a, b: pages[a:b].fill(0), len(pages), min(len(pages) // 512, THREADS))
+        _touch(zeros)  # and then registering its huge pages is faster than cudaHostAlloc
         try:
             with cp.cuda.Device(self._index):
                 runtime.hostRegister(_address(zeros), max(zeros.nbytes, 1), _PORTABLE_AND_MAPPED)

@@ -154,7 +154,7 @@ def _rank(
 
     def count(start: int, stop: int) -> None:
         # Fewer sources get more candidates, since threads would wait for each other's short calls.
-        width = min(RANKING_BLOCK // min(blocks.height, stop - start or 1), blocks.most_width)
+        width = min(RANKING_BLOCK // min(blocks.height, stop - start or 1) or 1, blocks.most_width)
         for row in range(start, stop, blocks.height):
             rows = slice(row, min(row + blocks.height, stop))
             some, spans = sources[rows], bounds[row : rows.stop + 1]

@@ -46,7 +46,7 @@ class Mixer:
         """[nodes, dim]. It lasts until the next call of another method."""
         vectors, messages = self._tables
         if not self._holds_mean:
-            vectors[:, : self.own.shape[1]] = self.own
+            _write(vectors[:, : self.own.shape[1]], self.own)
             self._smoother.features(vectors, self.own.shape[1], messages)
             self._holds_mean = True
         return vectors
@@ -54,7 +54,7 @@ class Mixer:
     def hops_of(self, nodes: np.ndarray, width: int) -> list[np.ndarray]:
         """The first `width` numbers of these nodes: their own, hop 1, and the farther hops."""
         table, self._holds_mean = self._tables.vectors, False
-        table[:, :width] = self.own[:, :width]
+        _write(table[:, :width], self.own[:, :width])
         hops = [table[nodes, :width]]
         for weights in ([1.0], self._far_weights):
             self._smoother.spread(table, width, weights)
@@ -74,11 +74,11 @@ class Mixer:
             self._put_side_by_side(hop_axes)
         first = self.dim - mix.structure_columns
         for table in self._tables:
-            table[:, first if hop_axes is None else hop_axes.own.shape[1] :] = 0
+            _write(table[:, first if hop_axes is None else hop_axes.own.shape[1] :], 0)
         if mix.structure_columns:
             parts = self.structure if earlier is None else self._cleora(earlier.shape[1], earlier)
             for table, part in zip(self._tables, parts, strict=True):
-                np.multiply(part, mix.structure_length, out=table[: len(part), first:])
+                _write(table[: len(part), first:], part, mix.structure_length)
         return self._tables
 
     def _put_side_by_side(self, axes: HopAxes) -> None:
@@ -93,7 +93,7 @@ class Mixer:
 
             by_blocks(to_block, vectors)
 
-        vectors[:, :count] = 0
+        _write(vectors[:, :count], 0)
         add(axes.far)
         self._smoother.spread(vectors, count, self._far_weights)
         add(axes.near)
@@ -106,3 +106,9 @@ class Mixer:
         tables = cleora(propagator, params, dim, self._key, start, is_coarse=True)
         may_be_slabs = propagator.device.kind == "cpu"
         return NodeTables(*map(np.copy, tables)) if may_be_slabs else tables
+
+
+def _write(target: np.ndarray, source: np.ndarray | float, factor: float = 1) -> None:
+    """On all cores, since the first use of fresh memory is slow."""
+    source = np.broadcast_to(np.asarray(source, np.float32), target.shape)
+    by_blocks(lambda part: np.multiply(source[part], factor, out=target[part]), target)

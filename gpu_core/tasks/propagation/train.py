@@ -18,7 +18,7 @@ from gpu_core.ops.adjacency import Adjacency, adjacency_of
 from gpu_core.ops.seeds import random_key
 from gpu_core.ops.svd.axes import Algebra, leading_axes
 from gpu_core.ops.svd.buffers import block_width, iterations
-from gpu_core.ops.svd.cpu import HostAlgebra
+from gpu_core.ops.svd.cpu import HostAlgebra, by_blocks
 from gpu_core.results.files import MemoryFiles
 from gpu_core.spec.config import Config
 from gpu_core.spec.errors import EvaluationError, SpecError, Warn
@@ -214,7 +214,12 @@ class PropagationRunner:
             axes = leading_axes(algebra, fitted, count, random_key(self._spec.seed))
         basis = algebra.given_basis(np.ascontiguousarray(axes[:, : matrix.width]))
         own = np.zeros((len(self._graph.ids), basis.shape[1]), np.float32)
-        own[rows.nodes] = algebra.read(matrix.times(basis))
+        by_row = algebra.read(matrix.times(basis))
+
+        def to_nodes(part: slice) -> None:
+            own[rows.nodes[part]] = by_row[part]
+
+        by_blocks(to_nodes, by_row)
         return Reduced(axes, own)
 
     def _outputs(

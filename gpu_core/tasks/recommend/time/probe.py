@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpu_core.data.datasets import Interactions
-from gpu_core.devices.cpu.threads import kernel
+from gpu_core.devices.cpu.threads import in_parallel, kernel
 from gpu_core.devices.device import Device
 from gpu_core.ops.comparison import Comparison, Metric
 from gpu_core.ops.search.searcher import NO_TARGET, TopK
@@ -101,7 +101,8 @@ class Probe:
         found = (scores, items, wanted.indptr, wanted.indices, GAINS)
         best_possible = GAINS.cumsum()[np.diff(wanted.indptr).clip(max=LIST_LENGTH) - 1]
         strengths = np.append(0, _STRENGTHS).astype(np.float32)
-        ndcg = np.array([_gains(*found, mix, strengths) for mix in mixes]) / best_possible
+        parts = in_parallel(lambda *span: _gains(*found, mixes, strengths, *span), len(scores))
+        ndcg = np.concatenate(parts, axis=2) / best_possible
         # Neighbouring strengths have a say, since the best single one owes much to luck.
         means = np.pad(ndcg.mean(axis=2), ((0, 0), (1, 1)), "edge")
         smooth = means[:, :-2] + 2 * means[:, 1:-1] + means[:, 2:]
@@ -152,22 +153,29 @@ def _gains(
     offsets: np.ndarray,
     wanted: np.ndarray,
     gains: np.ndarray,
-    trends: np.ndarray,
+    mixes: np.ndarray,
     strengths: np.ndarray,
+    first: int,
+    end: int,
 ) -> np.ndarray:
-    """[strengths, users]: the `gains` of the places that a user's `wanted` items get."""
-    totals, is_wanted = np.zeros((len(strengths), len(scores))), np.zeros(len(trends), np.bool_)
-    for user in range(len(scores)):
+    """[mixes, strengths, users]: the `gains` of the places that a user's `wanted` items get."""
+    totals = np.zeros((len(mixes), len(strengths), end - first))
+    is_wanted = np.zeros(mixes.shape[1], np.bool_)
+    own, mixed = np.empty_like(scores[0]), np.empty_like(scores[0])
+    for user in range(first, end):
         is_wanted[wanted[offsets[user] : offsets[user + 1]]] = True
         hits = np.flatnonzero(is_wanted[items[user]] & (scores[user] > -np.inf))
         is_wanted[wanted[offsets[user] : offsets[user + 1]]] = False
-        own = trends[items[user]]
-        for column in range(len(strengths) if len(hits) else 0):
-            mixed = scores[user] + strengths[column] * own
-            for hit in hits:
-                place, score = 0, mixed[hit]
-                for other in range(len(mixed)):
-                    place += mixed[other] > score
-                if place < len(gains):
-                    totals[column, user] += gains[place]
+        for mix in range(len(mixes) if len(hits) else 0):
+            for i in range(len(own)):
+                own[i] = mixes[mix, items[user, i]]
+            for column, strength in enumerate(strengths):
+                for i in range(len(own)):
+                    mixed[i] = scores[user, i] + strength * own[i]
+                for hit in hits:
+                    place, score = np.int32(0), mixed[hit]
+                    for other in range(len(mixed)):
+                        place = np.int32(place + np.int32(mixed[other] > score))
+                    if place < len(gains):
+                        totals[mix, column, user - first] += gains[place]
     return totals

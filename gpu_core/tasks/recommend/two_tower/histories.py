@@ -51,6 +51,11 @@ def quarters(columns: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(edges)]
 
 
+def decays_of(columns: int) -> np.ndarray:
+    """float32[columns]: what each keeps at a new basket."""
+    return np.array(DECAYS, np.float32).repeat([it.stop - it.start for it in quarters(columns)])
+
+
 def fading(ages: np.ndarray) -> np.ndarray:
     """float32[quarters, events]: what is left of each event."""
     powers = np.array(DECAYS)[:, None] ** np.arange(_FADED + 1)

@@ -8,9 +8,9 @@ from gpu_core.planning.buffers import row_width
 from gpu_core.spec.config import Config
 from gpu_core.tasks.recommend.factors import matrix_of
 from gpu_core.tasks.recommend.recency import event_weights
-from gpu_core.tasks.recommend.two_tower.config import DECAYS, TwoTowerParams
+from gpu_core.tasks.recommend.two_tower.config import TwoTowerParams
 from gpu_core.tasks.recommend.two_tower.footprint import Stream
-from gpu_core.tasks.recommend.two_tower.histories import Histories, quarters
+from gpu_core.tasks.recommend.two_tower.histories import Histories, decays_of
 
 
 def stream_of(
@@ -29,8 +29,7 @@ def stream_of(
     else:
         weights, rows = _weights_of_events(params, dataset), rows[items]
         weights[times == times[offsets[users]]] = 0
-        for columns, decay in zip(quarters(spec.dim - 1), DECAYS, strict=True):
-            decays[columns] = decay
+        decays[: spec.dim - 1] = decays_of(spec.dim - 1)
     weights /= weights.mean(dtype=np.float64) or 1
     frequencies = (np.bincount(rows) / len(rows)).astype(np.float32)
     dropouts = has_features[order] * np.float32(params.item_dropout)

@@ -14,11 +14,8 @@ from gpu_core.engine.stepper import TrainingSetup
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.engine.training import train
 from gpu_core.engine.workspace import Workspace
-from gpu_core.ops.sparse.cpu import multiply
-from gpu_core.ops.sparse.csr import Csr
 from gpu_core.planning.footprint import Footprint
 from gpu_core.results.artifacts import Export, Writer
-from gpu_core.results.chunks import chunks
 from gpu_core.results.files import writer_of
 from gpu_core.results.warm_start import WarmStart
 from gpu_core.spec.config import Config
@@ -32,7 +29,7 @@ from gpu_core.tasks.recommend.two_tower.footprint import (
     TowerInputs,
     loss_term,
 )
-from gpu_core.tasks.recommend.two_tower.histories import Histories, fading, quarters, with_last
+from gpu_core.tasks.recommend.two_tower.histories import Histories, with_last
 from gpu_core.tasks.recommend.two_tower.kernels import TowerConfig
 from gpu_core.tasks.recommend.two_tower.score import (
     CONTENT_FILE,
@@ -42,6 +39,7 @@ from gpu_core.tasks.recommend.two_tower.score import (
 )
 from gpu_core.tasks.recommend.two_tower.stepper import Schedule, TowerStepper
 from gpu_core.tasks.recommend.two_tower.stream import stream_of
+from gpu_core.tasks.recommend.two_tower.vectors import item_vectors, user_vectors
 
 _ENTRIES_OF_AN_EVENT = 32
 """So many entries of the features take about as long to multiply as an event takes to train."""
@@ -151,21 +149,17 @@ class TowerRun:
 
     def _item_vectors(self, tables: Tables) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The inputs and the embeddings, and the features' rows."""
-        spec, own, rows = self._spec, self._own_rows(tables), None
-        is_placed = self._counts > 0
-        inputs = np.zeros((len(self._counts), spec.dim), np.float32)
+        spec, rows, is_placed = self._spec, None, self._counts > 0
         if (features := self._features) and (trained := self._trained_features):
             rows = np.zeros((features.matrix.shape[1], spec.dim - 1), np.float32)
             if features.earlier is not None:
                 rows[:] = features.earlier
             rows[trained.columns] = tables[FEATURES][: len(trained.columns)] * trained.scale
-            inputs[:, :-1] = features.content(rows)
+            inputs = features.content(np.pad(rows, ((0, 0), (0, 1))))
             is_placed |= features.present
-        outputs = inputs.copy()
-        outputs[self._items, :-1] += own[:, 0]
-        inputs[self._items, :-1] += own[:, -1]
-        inputs[:, -1] = np.sqrt(np.vecdot(outputs, outputs))
-        with_last(outputs, 0)
+        else:
+            inputs = np.zeros((len(self._counts), spec.dim), np.float32)
+        outputs = item_vectors(inputs, tables[ITEMS].values, self._sides, self._items)
         if warm := self._warm:
             is_kept = warm.nodes.known & (~is_placed | (warm.freeze or not spec.epochs))
             for new, old in zip((inputs, outputs), self._earlier_vectors(), strict=True):
@@ -173,21 +167,7 @@ class TowerRun:
         return inputs, outputs, rows
 
     def _user_vectors(self, inputs: np.ndarray) -> np.ndarray:
-        """Each user's query after their last event."""
-        users = np.zeros((len(self._histories.offsets) - 1, inputs.shape[1]), np.float32)
-        spans = quarters(inputs.shape[1] - 1)
-        tables = [np.ascontiguousarray(inputs[:, columns]) for columns in spans]
-        params, offsets = self._spec.params, self._histories.offsets
-        fades_by_days = params.half_life and not params.ordered
-        weights = pair_weights(self._dataset, params.half_life) if fades_by_days else None
-        for part in chunks(*users.shape):
-            own = self._histories.of_users(part.start, part.stop)
-            left = fading(own.ages())
-            if weights is not None:
-                left *= weights[offsets[part.start] : offsets[part.stop]]
-            for columns, table, shares in zip(spans, tables, left, strict=True):
-                sums = np.empty((part.stop - part.start, table.shape[1]), np.float32)
-                multiply(sums, Csr(own.offsets, own.items, shares), table, 0, sums)
-                users[part, columns] = sums
-            with_last(users[part], 1)
-        return users
+        params, weights = self._spec.params, np.empty(0, np.float32)
+        if params.half_life and not params.ordered:
+            weights = pair_weights(self._dataset, params.half_life)
+        return user_vectors(inputs, self._histories, weights)
