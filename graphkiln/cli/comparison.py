@@ -8,7 +8,15 @@ from pydantic import BaseModel
 from graphkiln.workflow.terminal import print_table, say
 from jobstore.resources import Job
 
-_MAIN_METRICS = ("micro_f1", "auc", "mrr", "knn_accuracy", "valid_mrr", "neighbor_recall")
+_MAIN_METRICS = (
+    "micro_f1",
+    "auc",
+    "mrr",
+    "recall_at_20",
+    "knn_accuracy",
+    "valid_mrr",
+    "neighbor_recall",
+)
 
 
 class Comparison(BaseModel):

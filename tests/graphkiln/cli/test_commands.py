@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -124,6 +125,14 @@ def test_jobs_are_listed_with_a_metric_and_compared(cli, url, monkeypatch):
     assert re.search(r"\ndim +8 +4\n(.*\n)*auc +- +0\.", cli("jobs", "compare", *jobs).out)
     assert "the same" in cli("jobs", "compare", jobs[0], jobs[0]).out
     assert "two jobs" in cli("jobs", "compare", jobs[0], status=2).err
+
+
+def test_a_recommender_is_listed_with_its_recall(cli, url):
+    rows = (f"u{user},i{(user + step) % 12}\n" for user in range(12) for step in range(5))
+    Path("sales.csv").write_text("user,item\n" + "".join(rows))
+    ran = cli("run", "sales.csv", "--holdout", 0.2, "--url", url)
+    job = re.search(r"job_\w+", ran.out)[0]
+    assert re.search(rf"{job} .* recall_at_20 \d", cli("jobs", "list", "--url", url).out)
 
 
 def test_a_folder_answers_as_its_job_does(cli, url):
