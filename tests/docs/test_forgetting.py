@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import re
 import shlex
 import sqlite3
 import subprocess
@@ -18,10 +17,10 @@ import pytest
 
 from benchmarks.harness.programs import eventually
 from graphkiln.cli import main
+from tests.docs.pages import all_blocks
 from tests.service.support import running_service, until_training
 
-PAGE = (Path(__file__).parents[2] / "docs/forgetting.md").read_text()
-PEOPLE, PROCEDURE = re.findall(r"(?ms)^```\w+\n(.*?)^```", PAGE)
+PEOPLE, PROCEDURE = (code for _, code in all_blocks("forgetting.md"))
 PERSON = PEOPLE.split()[1]
 NEIGHBOUR = "bob@example.com"
 """Someone who stays, and whom the search must go on finding."""

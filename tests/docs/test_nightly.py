@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.docs.pages import blocks
 from tests.service.support import sales_of_days
 
-PAGE = (Path(__file__).parents[2] / "docs/nightly.md").read_text()
-NIGHTLY, QUERIES, ROLLBACK = re.findall(r"(?ms)^```sh\n(.*?)\n^```", PAGE)
+NIGHTLY, QUERIES, ROLLBACK, *_ = map(str.strip, blocks("nightly.md", "sh"))
 SALES = sales_of_days(users=500, days=12)
 
 

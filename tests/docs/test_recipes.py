@@ -1,15 +1,14 @@
 """Runs the recipes as they are printed, and compares them with what graphkiln itself answers."""
 
-import re
 from pathlib import Path
 
 import pytest
 
 from graphkiln import Client
+from tests.docs.pages import blocks
 from tests.service.support import EDGES, QUICK
 
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
-FAISS, PYKEEN = re.findall(r"(?ms)^```python\n(.*?)^```", PAGE)
+*_, FAISS, PYKEEN = blocks("results.md", "python")
 AS_DISTMULT = {
     "ComplEx(": "ComplEx(entity_constrainer=None, ",
     "ComplEx": "DistMult",

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.docs.pages import DOCS, ROOT
+
 PROGRAMS = {"sh": ["bash", "-euc"], "python": [sys.executable, "-c"]}
 
 
@@ -17,7 +18,8 @@ def follow(compiled_kernels, tmp_path):
     """The output of each block of a tutorial."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     # The commands run this checkout, even if another one is installed.
-    environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
+    modules = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
+    environment = os.environ | {"PATH": path, "PYTHONPATH": modules}
 
     def run(language, code):
         command = [*PROGRAMS[language], code]
@@ -27,8 +29,9 @@ def follow(compiled_kernels, tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def follow(name):
-        text = (ROOT / "docs" / name).read_text()
+    def follow(title):
+        _, text = (DOCS / "tutorials.md").read_text().split(f"\n## {title}\n")
+        text = text.partition("\n## ")[0]
         return [run(*block) for block in re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", text)]
 
     return follow
@@ -40,7 +43,7 @@ def rows(table):
 
 @pytest.mark.slow
 def test_what_a_shop_should_offer_next(follow, tmp_path):
-    _, trained, lists, known, visitor, similar, placed = follow("tutorial-recommendations.md")
+    _, trained, lists, known, visitor, similar, placed = follow("What a shop should offer next")
     assert "600 users, 360 items" in trained
     assert "Trained two_tower" in trained
     own, popular = map(float, re.findall(r"\s(?:baseline_)?recall_at_20: (\S+)", trained))
@@ -60,7 +63,7 @@ def test_what_a_shop_should_offer_next(follow, tmp_path):
 
 @pytest.mark.slow
 def test_from_triples_to_predicted_links(follow):
-    _, trained, tails, heads, scores = follow("tutorial-links.md")
+    _, trained, tails, heads, scores = follow("From triples to predicted links")
     assert "hits_at_10" in trained
     assert [tail for _, _, tail, _ in rows(tails)] == ["country-1", "country-5"]
     towns = [int(head.removeprefix("town-")) for head, *_ in rows(heads)]

@@ -1,7 +1,6 @@
 """Runs the page on typed graphs as it is printed, on made-up tables of papers in two fields."""
 
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
-from graphkiln.cli import main
-from tests.docs.test_examples import blocks
-
-PAGE = "typed-graphs.md"
+from tests.docs.pages import Reader
 
 
 @pytest.fixture(autouse=True)
@@ -31,24 +27,15 @@ def tables(tmp_path, monkeypatch):
         Path(f"{name}-labels.tsv").write_text("".join(f"author:{it}\t{it % 2}\n" for it in authors))
 
 
-def test_the_commands(capsys):
-    commands = "".join(blocks(PAGE, "sh")).replace("\\\n", "").splitlines()
-    printed = []
-    for command in commands:
-        with pytest.raises(SystemExit) as stopped:
-            main(shlex.split(command)[1:])
-        assert stopped.value.code == 0, command
-        printed.append(capsys.readouterr().out)
+def test_the_examples(service):
+    reader = Reader(service)
+    reader.follow("typed-graphs.md", names := {})
     assert json.loads(Path("embeddings/manifest.json").read_text())["metrics"]["micro_f1"] > 0.9
     predicted = pq.read_table("embeddings/predictions.parquet").to_pylist()
     labels = {it["id"]: it["label"] for it in predicted}
     assert labels == {f"author:{it}": str(it % 2) for it in range(40)}
-    assert printed[1].count("venue:") == 5
+    assert reader.printed[1].count("venue:") == 5
     lists = pq.read_table("lists/topk.parquet").to_pylist()
     kinds = {(it["id"][:5], it["relation"], it["target"].partition(":")[0]) for it in lists}
     assert kinds == {("paper", "paper-author", "author"), ("paper", "paper-venue", "venue")}
-
-
-def test_the_python():
-    exec(*blocks(PAGE, "python"), names := {})
     assert [it.id[:6] for it in names["answer"].items] == ["paper:"] * 10
