@@ -197,8 +197,8 @@ class _Job:
     def _fit_ranker(self, spec: TrainingSpec, inputs: Inputs, data: TaskData) -> None:
         self._outcome.timings.setdefault("train", 0)  # the stages stay in their order
         with self._timed("evaluate"):  # so that `train` stays the time of the vectors
-            if network := fit_ranker(spec, inputs, data, self._allocation, self._warn):
-                self._ranker[LINK_RANKER] = writer_of(network.model_dump_json().encode())
+            if writer := fit_ranker(spec, inputs, data, self._allocation, self._warn):
+                self._ranker[LINK_RANKER] = writer
 
     def _run(
         self,

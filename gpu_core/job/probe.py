@@ -5,9 +5,10 @@ them blindly. A probe is a short run of the job's model without some edges, on a
 graph. The ranker learns to find those edges, and the probe's vectors are thrown away.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import reduce
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ from gpu_core.job.inputs import Inputs
 from gpu_core.job.region import features_of, hide_edges, region_of, subgraph
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.seeds import random_key
-from gpu_core.results.artifacts import Export
+from gpu_core.results.artifacts import Export, Writer
 from gpu_core.results.files import MemoryFiles
 from gpu_core.results.links import links_from
 from gpu_core.results.model import Model
@@ -46,15 +47,19 @@ _SIMILAR_SIZE = 1.25
 
 def fit_ranker(
     spec: TrainingSpec, inputs: Inputs, data: TaskData, allocation: Allocation, warn: Warn
-) -> Network | None:
-    """None if the job is to have no ranker, or has too little to fit one. `spec` is resolved."""
+) -> Writer | None:
+    """What writes the ranker's file, or None if the job is to have none or has too little for one.
+
+    `spec` is resolved. The network is fitted in the background, and its writer waits for that.
+    """
     wanted = task_of(spec.model).artifacts if spec.outputs is None else spec.outputs
     if LINK_RANKER not in wanted:
         return None
     graph = cast(Graph, data.dataset)
-    inherited = _inherited(spec, inputs.init_from, graph)
-    if inherited or spec.epochs == 0 or graph.num_edges < FEWEST_EDGES:
-        return inherited
+    if inherited := _inherited(spec, inputs.init_from, graph):
+        return inherited.write
+    if spec.epochs == 0 or graph.num_edges < FEWEST_EDGES:
+        return None
     random = np.random.default_rng(random_key(spec.seed))
     region, found = subgraph(graph, region_of(graph, random)), []
     for _ in range(probes := _probe_count(spec, graph)):
@@ -72,14 +77,16 @@ def fit_ranker(
         del probe.scorer  # a cycle, which would keep the tables while the job trains
     # Another job's vectors, as features, may have learned the hidden edges.
     ignored = [VECTORS_SIGNAL] if isinstance(inputs.features, Model) else []
-    first, second = fit_layers(reduce(Examples.joined, found), ignored, random)
-    return Network(
-        edges=graph.num_edges,
-        directed=graph.directed,
-        both_ways=both_ways,
-        hidden=first.tolist(),
-        output=second.tolist(),
-    )
+    known = {"edges": graph.num_edges, "directed": graph.directed, "both_ways": both_ways}
+    fitting = ThreadPoolExecutor(1).submit(_network, found, ignored, random, known)
+    return lambda file: fitting.result().write(file)
+
+
+def _network(
+    found: list[Examples], ignored: list[int], random: np.random.Generator, known: dict[str, Any]
+) -> Network:
+    hidden, output = fit_layers(reduce(Examples.joined, found), ignored, random)
+    return Network(hidden=hidden.tolist(), output=output.tolist(), **known)
 
 
 def _probe_count(spec: TrainingSpec, graph: Graph) -> int:

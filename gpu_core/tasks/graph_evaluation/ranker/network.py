@@ -1,7 +1,7 @@
 """The ranker's network, as `link_ranker.json` holds it."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import BinaryIO, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -36,6 +36,9 @@ class Network(BaseModel):
                 f"{LINK_RANKER} is damaged, or is from a newer graphkiln. Download it again, or "
                 "upgrade."
             ) from None
+
+    def write(self, file: BinaryIO) -> None:
+        file.write(self.model_dump_json().encode())
 
     def scores(self, signals: np.ndarray) -> np.ndarray:
         """float32[signals, pairs] -> float32[pairs]"""

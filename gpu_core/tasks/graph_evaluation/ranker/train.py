@@ -125,37 +125,30 @@ def fit_layers(
     examples: Examples, ignored: list[int], random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `hidden` and `output` of a `Network`, by AdamW. Some signals may be `ignored`."""
-    whitening = _standardizing(examples)
-    whitening[ignored] = 0
-    count = len(whitening)
-    parameters = random.standard_normal((UNITS, count + 1), np.float32)
-    hidden, output = parameters[:, :-1], parameters[:, -1]
-    hidden *= count**-0.5
-    output *= UNITS**-0.5
-    gradient, mean, square = np.zeros((3, *parameters.shape), np.float32)
-
+    means, scales = _standardizing(examples)
+    scales[ignored], count = 0, len(scales)
+    parameters = random.standard_normal((count + 1, UNITS), np.float32)
+    parameters[:-1] *= count**-0.5
+    parameters[-1] *= UNITS**-0.5
     pairs = np.vstack([examples.others.reshape(-1, count), examples.hidden])
+    pairs -= means
+    pairs *= scales
     steps = min(max(len(examples.owners) // _EDGES_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
-    for step, batch in enumerate(zip(*_batches(examples, steps, random), strict=True), 1):
-        sums = unit_sums((hidden @ whitening).T.copy(), output.copy(), pairs, *batch)
-        gradient[:, :-1], gradient[:, -1] = gradients(hidden, output, whitening @ sums)
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient**2 - square)
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
-        parameters -= _RATE * (1 - (step - 1) / steps) * (direction + _DECAY * parameters)
-    return hidden @ whitening, output
+    _descend(parameters, pairs, *_batches(examples, steps, random))
+    hidden = parameters[:-1].T * scales
+    hidden[:, 0] -= (hidden * means).sum(axis=1)
+    return hidden, parameters[-1]
 
 
-def _standardizing(examples: Examples) -> np.ndarray:
-    """The matrix that centres and scales signals, keeps their first, and drops constant ones."""
+def _standardizing(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """The signals' means and scales. They keep the first signal, and drop other constant ones."""
     rivals = np.flatnonzero(examples.softmax_weights)[::_SAMPLED_EVERY]
     signals = examples.others.reshape(examples.softmax_weights.size, -1)[rivals]
     signals = np.vstack([signals, examples.hidden[::_SAMPLED_EVERY]]).T.astype(np.float64, "C")
     means, deviations = signals.mean(axis=1), signals.std(axis=1)
-    matrix = np.diag(scales := (deviations > 1e-4) / np.maximum(deviations, 1e-4))
-    matrix[:, 0] = -means * scales
-    matrix[0, 0] = 1
-    return matrix.astype(np.float32)
+    scales = (deviations > 1e-4) / np.maximum(deviations, 1e-4)
+    means[0], scales[0] = 0, 1
+    return means.astype(np.float32), scales.astype(np.float32)
 
 
 def _batches(examples: Examples, steps: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -179,19 +172,42 @@ def _batches(examples: Examples, steps: int, random: np.random.Generator) -> tup
 
 
 @kernel
-def unit_sums(
-    weights: np.ndarray,
-    output: np.ndarray,
+def _descend(
+    parameters: np.ndarray,
+    signals: np.ndarray,
+    places: np.ndarray,
+    softmax_weights: np.ndarray,
+    logistic_weights: np.ndarray,
+) -> None:
+    """All steps of AdamW in one call, which leaves the interpreter to the job's own training."""
+    means, squares = np.zeros_like(parameters), np.zeros_like(parameters)
+    for step in range(len(places)):
+        batch = places[step], softmax_weights[step], logistic_weights[step]
+        gradient, rate = gradient_of(parameters, signals, *batch), _RATE * (1 - step / len(places))
+        of_means, of_squares = 1 - 0.9 ** (step + 1), 1 - 0.99 ** (step + 1)
+        for at in np.ndindex(parameters.shape):
+            means[at] += 0.1 * (gradient[at] - means[at])
+            squares[at] += 0.01 * (gradient[at] ** 2 - squares[at])
+            direction = means[at] / of_means / (np.sqrt(squares[at] / of_squares) + 1e-8)
+            parameters[at] -= rate * (direction + _DECAY * parameters[at])
+
+
+@kernel
+def gradient_of(
+    parameters: np.ndarray,
     signals: np.ndarray,
     places: np.ndarray,
     softmax_weights: np.ndarray,
     logistic_weights: np.ndarray,
 ) -> np.ndarray:
-    """[signals, units]: the signals of the pairs that switch each unit on, times the loss's slope.
+    """The gradient of the contests' summed losses.
 
-    `weights` is [signals, units], and the last three are [contests, pairs of a contest].
+    `parameters` has the units' weights for each signal, and then their weights in the output. The
+    last three arguments are [contests, pairs of a contest].
     """
-    sums, units = np.zeros_like(weights), np.empty((places.shape[1], UNITS), np.float32)
+    weights, output, gradient = parameters[:-1], parameters[-1], np.zeros_like(parameters)
+    sums = gradient[:-1]  # the signals of the pairs that switch each unit on, times the slope
+    units = np.empty((places.shape[1], UNITS), np.float32)
     scores, odds = np.empty((2, places.shape[1]), np.float32)
     one, logistic_weight = np.float32(1), np.float32(_LOGISTIC_WEIGHT)
     for contest, pairs in enumerate(places):
@@ -211,11 +227,7 @@ def unit_sums(
                 earlier = simd.load(sums, signal, 0, slopes)
                 own = simd.multiply_add(signals[pair, signal], slopes, earlier)
                 simd.store(sums, signal, 0, own)
-    return sums
-
-
-def gradients(
-    hidden: np.ndarray, output: np.ndarray, sums: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Those of the contests' summed losses, from their `unit_sums`."""
-    return output[:, None] * sums.T, np.vecdot(hidden, sums.T)
+    for signal, unit in np.ndindex(sums.shape):
+        gradient[-1, unit] += weights[signal, unit] * sums[signal, unit]
+        sums[signal, unit] *= output[unit]
+    return gradient

@@ -29,7 +29,7 @@ from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
 from gpu_core.tasks.graph_evaluation.ranker.network import UNITS, Network
 from gpu_core.tasks.graph_evaluation.ranker.paths import Reach
 from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker, Signals
-from gpu_core.tasks.graph_evaluation.ranker.train import gradients, unit_sums
+from gpu_core.tasks.graph_evaluation.ranker.train import gradient_of
 from gpu_core.tasks.graph_evaluation.score import GraphScorer
 from gpu_core.tasks.nodes.score import EdgeScorer
 from gpu_core.tasks.task import LINK_RANKER
@@ -153,13 +153,11 @@ def test_gradients_equal_differences_of_the_loss():
 
     steps = 1e-6 * np.eye(4 * UNITS).reshape(-1, UNITS, 4)
     expected = [(loss(parameters + step) - loss(parameters - step)) / 2e-6 for step in steps]
-    hidden, output, places = parameters[:, :3], parameters[:, 3], np.arange(77).reshape(7, 11)
-    arrays = (hidden.T, output, signals.reshape(77, 3), softmax.T, logistic.T)
+    arrays = (parameters.T, signals.reshape(77, 3), softmax.T, logistic.T)
     arrays = [each.astype(np.float32, "C") for each in arrays]
-    found = gradients(
-        hidden, output, unit_sums(*arrays[:3], places.T.astype("i4", "C"), *arrays[3:])
-    )
-    assert np.column_stack(found).ravel() == pytest.approx(expected, abs=1e-5)
+    places = np.arange(77).reshape(7, 11).T.astype("i4", "C")
+    found = gradient_of(*arrays[:2], places, *arrays[2:])
+    assert found.T.ravel() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["plain", "weighted", "directed", "two-sided"])
