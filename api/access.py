@@ -1,24 +1,25 @@
 """Who may ask. Decided before any body is read, and for every path under /v1 alike."""
 
 import logging
+from functools import partial
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from starlette.concurrency import run_in_threadpool
+from sqlalchemy.orm import Session
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.problems import ApiError, as_api_error
+from api.read_cache import ReadCache
 from jobstore.access import Owner, keys_exist, owner_of
-from jobstore.database.connection import Database
 
 log = logging.getLogger(__name__)
 
 
 class Access:
-    def __init__(self, app: ASGIApp, database: Database, require_key: bool) -> None:
+    def __init__(self, app: ASGIApp, cache: ReadCache, require_key: bool) -> None:
         self._app = app
-        self._database = database
+        self._cache = cache
         self._require_key = require_key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -34,24 +35,27 @@ class Access:
             raise ApiError(422, "invalid_request", "The URL has a NUL character. Remove it.")
         headers = Headers(scope=scope)
         is_private = scope["path"].startswith("/v1")
-        if is_private or not (self._require_key or _is_local(headers)):
-            owner = await run_in_threadpool(self._identify, headers, is_private)
-            scope.setdefault("state", {})["owner"] = owner
+        is_local = _is_local(headers)
+        if is_private or not (self._require_key or is_local):
+            asker = headers.get("authorization", ""), is_local, is_private
+            owner = await self._cache.read(scope, (Owner, asker), partial(self._identify, *asker))
+            scope["state"]["owner"] = owner
 
-    def _identify(self, headers: Headers, is_private: bool) -> Owner | None:
-        with self._database.read() as session:
-            self._require_key = self._require_key or keys_exist(session)
-            if not self._require_key:
-                # Or any web page that the user opens could reach the service through the browser.
-                if not _is_local(headers):
-                    detail = (
-                        "Without API keys, the Host must be local and any Origin must match it. "
-                        "To share the service, run `graphkiln keys create NAME`."
-                    )
-                    raise ApiError(403, "foreign_request", detail)
-                return Owner()
-            scheme, _, secret = headers.get("authorization", "").partition(" ")
-            owner = owner_of(session, secret.strip()) if scheme.lower() == "bearer" else None
+    def _identify(
+        self, authorization: str, is_local: bool, is_private: bool, session: Session
+    ) -> Owner | None:
+        self._require_key = self._require_key or keys_exist(session)
+        if not self._require_key:
+            # Or any web page that the user opens could reach the service through the browser.
+            if not is_local:
+                detail = (
+                    "Without API keys, the Host must be local and any Origin must match it. "
+                    "To share the service, run `graphkiln keys create NAME`."
+                )
+                raise ApiError(403, "foreign_request", detail)
+            return Owner()
+        scheme, _, secret = authorization.partition(" ")
+        owner = owner_of(session, secret.strip()) if scheme.lower() == "bearer" else None
         if owner is None and is_private:
             detail = "Send a valid API key as `Authorization: Bearer KEY`. The operator makes keys."
             raise ApiError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})

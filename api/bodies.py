@@ -36,8 +36,13 @@ async def limited_chunks(request: Request, limit: int, setting: str) -> AsyncIte
     check_size(declared_size(request), limit, setting)
     stall_seconds = request.app.state.store.settings.upload_stall_seconds
     size, chunks = 0, request.stream()
+
+    async def next_chunk() -> bytes:
+        async with asyncio.timeout(stall_seconds):
+            return await anext(chunks)
+
     try:
-        while chunk := await asyncio.wait_for(anext(chunks), stall_seconds):
+        while chunk := await next_chunk():
             size += len(chunk)
             check_size(size, limit, setting)
             yield chunk

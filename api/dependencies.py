@@ -94,10 +94,11 @@ TheDatabase = Annotated[AsyncDatabase, Depends(_database)]
 async def _job(
     job_id: Annotated[str, Path(description="A job's id, or an alias as `@name`.")],
     request: Request,
-    owner: TheOwner,
-    database: TheDatabase,
 ) -> JobRow:
-    job = await database.read(lambda session: jobs.get(session, owner, job_id))
+    owner = request.state.owner
+    job = await request.app.state.cache.read(
+        request.scope, (JobRow, owner, job_id), lambda session: jobs.get(session, owner, job_id)
+    )
     request.state.job_id = job.id
     return job
 

@@ -4,15 +4,17 @@ import logging
 import resource
 import select
 import socket
+import threading
 import time
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary, WeakSet
+from typing import Any
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.problems import MEDIA_TYPE, ApiError
+from api.processes import Lane
 
 MOST_CONNECTIONS = 10_000
 SHARE_OF_DESCRIPTORS = 5 / 8  # the rest is for files, the database and a worker's pipes
@@ -23,9 +25,17 @@ _WARNING_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-class _Connection(NamedTuple):
-    client: tuple[str, int]
-    accepted_at: float
+class _Connection(socket.socket):
+    def __init__(
+        self, plain: socket.socket, client: tuple[str, int], on_close: Callable[[Any], None]
+    ) -> None:
+        super().__init__(fileno=plain.detach())
+        self.client, self.accepted_at, self.is_closing = client, time.monotonic(), False
+        self._on_close = on_close
+
+    def close(self) -> None:
+        self._on_close(self)
+        super().close()
 
 
 class Listener(socket.socket):
@@ -36,12 +46,13 @@ class Listener(socket.socket):
     requests, so clients that send nothing would lock all others out.
     """
 
-    def __init__(self, bound: socket.socket) -> None:
+    def __init__(self, bound: socket.socket, lanes: Sequence[Lane] = ()) -> None:
+        """It shares its connections with the processes at the end of the `lanes`."""
         super().__init__(fileno=bound.detach())
+        self._lanes = lanes
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._limit = min(int(descriptors * SHARE_OF_DESCRIPTORS), MOST_CONNECTIONS)
-        self._connections: WeakKeyDictionary[socket.socket, _Connection] = WeakKeyDictionary()
-        self._closing: WeakSet[socket.socket] = WeakSet()
+        self._connections: dict[_Connection, None] = {}  # the oldest first
         self._requests: Counter[tuple[str, int]] = Counter()  # under way, by client
         self._closed_by = self._next_warning = 0.0
 
@@ -61,31 +72,35 @@ class Listener(socket.socket):
         return watched
 
     def accept(self) -> tuple[socket.socket, Any]:
-        if len(self._connections) >= self._limit and not self._has_room():
+        if len(self._connections) >= self._limit:
+            self._ask_for_room()
             raise BlockingIOError  # the event loop comes back while a connection is waiting
-        connection, address = super().accept()
-        self._connections[connection] = _Connection(address[:2], time.monotonic())
+        plain, address = self._next()
+        lane = min(self._lanes, key=lambda it: it.load, default=None)
+        if lane and lane.load < len(self._connections) and lane.hand_over(plain):
+            raise BlockingIOError
+        self._connections[connection := _Connection(plain, address[:2], self._forget)] = None
         self._closed_by = 0
         return connection, address
 
-    def _has_room(self) -> bool:
-        """Whether a connection can be accepted. If not, this starts to make room."""
-        for closed in [each for each in self._connections if each.fileno() < 0]:
-            del self._connections[closed]
-        if len(self._connections) < self._limit:
-            return True
+    def _next(self) -> tuple[socket.socket, Any]:
+        return super().accept()
+
+    def _forget(self, connection: _Connection) -> None:
+        self._connections.pop(connection, None)
+
+    def _ask_for_room(self) -> None:
         (arrivals := select.poll()).register(self, select.POLLIN)
         if arrivals.poll(0) and time.monotonic() > self._closed_by:
             self._warn()
             self._make_room()
-        return False
 
     def _make_room(self) -> None:
-        for connection, (client, accepted_at) in self._connections.items():
-            if client in self._requests or connection in self._closing:
+        for connection in self._connections:
+            if connection.client in self._requests or connection.is_closing:
                 continue
-            if time.monotonic() > accepted_at + _SETTLING_SECONDS:
-                self._closing.add(connection)
+            if time.monotonic() > connection.accepted_at + _SETTLING_SECONDS:
+                connection.is_closing = True
                 self._closed_by = time.monotonic() + _SETTLING_SECONDS
                 # uvicorn takes this for the client's leaving, sends what is left and closes.
                 with suppress(OSError):
@@ -100,7 +115,7 @@ class Listener(socket.socket):
             "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n"
             f"Content-Type: {MEDIA_TYPE}\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        with super().accept()[0] as connection, suppress(OSError):
+        with self._next()[0] as connection, suppress(OSError):
             connection.setblocking(False)
             connection.send(head.encode() + body)
             connection.recv(2**16)  # closing with the request unread would reset the connection
@@ -113,3 +128,37 @@ class Listener(socket.socket):
                 "`ulimit -n` sets the limit.",
                 self._limit,
             )
+
+
+class LaneListener(Listener):
+    """The listener of a further process, whose connections come from the first one."""
+
+    def __init__(self, lane: Lane) -> None:
+        super().__init__(lane.exit.dup())
+        self._lane = lane
+        self.ended = threading.Event()
+        """Set once the first process has stopped."""
+
+    def listen(self, backlog: int = 0) -> None:
+        pass
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        accepted = super().accept()
+        self._lane.report(len(self._connections))
+        return accepted
+
+    def _next(self) -> tuple[socket.socket, Any]:
+        try:
+            connection = self._lane.take()
+        except EOFError:
+            self.ended.set()
+            raise BlockingIOError from None
+        try:
+            return connection, connection.getpeername()
+        except OSError:  # the client has left
+            connection.close()
+            raise ConnectionAbortedError from None
+
+    def _forget(self, connection: _Connection) -> None:
+        super()._forget(connection)
+        self._lane.report(len(self._connections))

@@ -1,4 +1,4 @@
-"""What the OpenAPI document adds to FastAPI's own: examples, and the schema of errors."""
+"""What the OpenAPI document adds to FastAPI's own: examples, keys, and the schema of errors."""
 
 from typing import Any, get_args
 
@@ -42,6 +42,12 @@ _JOBS: dict[str, Any] = {
         "model": "als",
         "evaluate": {"holdout": 0.1},
         "require": ["recall_at_20>baseline"],
+    },
+    "With an approximate index, for quick queries among many items": {
+        "dataset": "ds_INTERACTIONS",
+        "model": "als",
+        "index": True,
+        "require": ["index_recall_at_10>=0.95"],
     },
     "Everyone's top ten, from an earlier job": {
         "dataset": "job_ALS",
@@ -109,6 +115,10 @@ BODIES: dict[str, dict[str, Any]] = {
 
 def completed(document: dict[str, Any]) -> dict[str, Any]:
     document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    document["components"]["securitySchemes"] = {"HTTPBearer": {"type": "http", "scheme": "bearer"}}
+    for path in (each for name, each in document["paths"].items() if name.startswith("/v1")):
+        for operation in path.values():
+            operation["security"] = [{"HTTPBearer": []}]
     operations = {
         operation["operationId"]: operation
         for path in document["paths"].values()

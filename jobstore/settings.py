@@ -40,6 +40,7 @@ class Settings(MachineSettings):
     max_query_bytes: ByteSize = Field(ByteSize(8 * 2**20), gt=0)
     max_embed_bytes: ByteSize = Field(ByteSize(8 * 2**20), gt=0)
     max_spec_depth: int = Field(16, ge=3, le=100)
+    api_processes: int | None = Field(None, ge=1, le=64)
     query_memory: ByteSize = Field(ByteSize(256 * 2**20), gt=0)
     query_wait_seconds: float = Field(90, gt=0)
 

@@ -1,16 +1,16 @@
 """One process's connections to the installation."""
 
 from jobstore.broker import Broker
-from jobstore.database.connection import Database
+from jobstore.database.connection import CONNECTIONS, Database
 from jobstore.settings import Settings
 from jobstore.storage import open_storage
 from jobstore.storage.base import Location
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, connections: int = CONNECTIONS) -> None:
         self.settings = settings
-        self.database = Database(settings)
+        self.database = Database(settings, connections)
         self.broker = Broker(settings)
         self.location = _location(settings)
         self.storage = open_storage(self.location)

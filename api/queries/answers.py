@@ -17,12 +17,13 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from api.dependencies import TheJob, TheOwner
+from api.dependencies import AsyncDatabase, TheJob
 from api.queries.budget import Budget
 from api.queries.open_jobs import OpenJob, OpenJobs
 from gpu_core.results.chunks import WORKING_BYTES
 from gpu_core.results.model import Model
 from gpu_core.spec.errors import GraphkilnError
+from jobstore.access import Owner
 from jobstore.database.tables import JobRow
 from jobstore.store import Store
 
@@ -58,9 +59,10 @@ class Download(StreamingResponse):
 class Queries:
     """What all queries of one API process share."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, token: str | None) -> None:
+        """`token` is as for `OpenJobs`."""
         capacity, usual = store.settings.query_memory, WORKING_BYTES + SENDING_BYTES + 2**20
-        self.open_jobs = OpenJobs(store)
+        self.open_jobs = OpenJobs(store, token)
         self.budget = Budget(capacity, usual, store.settings.query_wait_seconds)
         # Few threads, because the allocator keeps what each one has freed for that thread.
         self.threads = ThreadPoolExecutor(max(capacity // usual, 1), "query")
@@ -69,10 +71,11 @@ class Queries:
 class Asker:
     """One request's way to a job's results."""
 
-    def __init__(self, queries: Queries, job: JobRow, owner: str) -> None:
-        self.queries = queries
-        self.job: OpenJob = queries.open_jobs.get(job)
-        self.owner = owner
+    def __init__(self, request: Request, job: JobRow) -> None:
+        self.queries: Queries = request.app.state.queries
+        self.job: OpenJob = self.queries.open_jobs.get(job)
+        self.owner: Owner = request.state.owner
+        self.database = AsyncDatabase(request)
 
     def json(self, ask: Callable[[Model], object], rows: int, questions: int = 0) -> Response:
         """A JSON response of what `ask` returns, which has at most so many rows and questions."""
@@ -99,7 +102,7 @@ class Answer(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         queries, size = self._asker.queries, WORKING_BYTES + self._kept_bytes
-        async with queries.budget.reserve(self._asker.owner, size) as grant:
+        async with queries.budget.reserve(self._asker.owner.name, size) as grant:
             response = await asyncio.wrap_future(queries.threads.submit(self._respond))
             queries.budget.shrink(grant, self._kept_bytes)
             await response(scope, receive, send)
@@ -134,8 +137,8 @@ def _tokens(value: object) -> Iterator[bytes]:
         yield to_json(plain, inf_nan_mode="null")
 
 
-async def asker_of(request: Request, job: TheJob, owner: TheOwner) -> Asker:
-    return Asker(request.app.state.queries, job, owner.name)
+async def _asker(request: Request, job: TheJob) -> Asker:
+    return Asker(request, job)
 
 
-TheAsker = Annotated[Asker, Depends(asker_of)]
+TheAsker = Annotated[Asker, Depends(_asker)]

@@ -36,7 +36,8 @@ class Budget:
         self._waiting.setdefault(owner, deque()).append(grant)
         try:
             self._grant()
-            await self._wait_for(grant)
+            if not grant.given.is_set():
+                await self._wait_for(grant)
             yield grant
         finally:
             if not grant.given.is_set():

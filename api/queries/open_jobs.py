@@ -7,11 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 import pyarrow as pa
 
+from api.queries.leases import delaying_writers
+from api.queries.shared_files import SharedFiles
 from gpu_core.catalog import task_of
 from gpu_core.data.datasets import Dataset, load_dataset
 from gpu_core.job.load import open_model
@@ -25,8 +28,7 @@ from gpu_core.spec.errors import NoArtifactsError, UnsuitableQueryError
 from jobstore.database.tables import DatasetRow, JobRow, Json
 from jobstore.errors import DamagedError, NotFoundError
 from jobstore.storage import layout
-from jobstore.storage.base import reporting_full_disk
-from jobstore.storage.folder import Version, delaying_writers, version_of
+from jobstore.storage.base import CHUNK_BYTES, reporting_full_disk
 from jobstore.storage.published import Published
 from jobstore.store import Store
 
@@ -42,6 +44,8 @@ MOST_DATASETS = 8
 IDLE_SECONDS = 600
 """An open job takes scratch space, and keeps a deleted dataset of candidates on the disk."""
 
+_MOST_SECONDS_UNCOLLECTED = 30
+
 
 def outcome_of(job: JobRow) -> Json:
     """What a job's successful attempt reported. Raises NoArtifactsError for any other job."""
@@ -55,12 +59,13 @@ def outcome_of(job: JobRow) -> Json:
 class OpenJob:
     """A job's mapped files, verified when they are opened and opened anew after a change."""
 
-    def __init__(self, store: Store, job: JobRow) -> None:
+    def __init__(self, store: Store, job: JobRow, shared: SharedFiles | None) -> None:
         self._store = store
+        self.shared = shared
         self._job = job
         self._made: dict[_Key, Any] = {}
         self._locks: dict[_Key, threading.Lock] = {}
-        self._versions: dict[str, Version] = {}
+        self._versions: dict[str, object] = {}
         self._copied: set[str] = set()
         self._versions_lock = threading.Lock()
         self._datasets_used: dict[str, float] = {}
@@ -86,13 +91,18 @@ class OpenJob:
         with ExitStack() as stack:
             stack.enter_context(self._unchanging(str(self._job.result_folder)))
             dataset = None
-            # A layout of vectors or of a job has no links to look up, and its source may be gone.
-            if Counts.model_validate(self._job.counts).edges > 0:
+            if self._has_links:
                 dataset = stack.enter_context(self.dataset(self._job.spec["dataset"]))
-            scratch = self._store.storage.scratch
-            yield self._once(
-                (self._job.id, Model), lambda: open_model(self._read, dataset, scratch)
-            )
+            yield self._once((self._job.id, Model), partial(self._open_model, dataset))
+
+    @cached_property
+    def _has_links(self) -> bool:
+        """A layout of vectors or of a job has no links to look up, and its source may be gone."""
+        return Counts.model_validate(self._job.counts).edges > 0
+
+    def _open_model(self, dataset: Dataset | None) -> Model:
+        share = self.shared.map if self.shared else None
+        return open_model(self._read, dataset, self._store.storage.scratch, share=share)
 
     def warm_up(self) -> None:
         """Fetch, verify and index now what the first queries would otherwise wait for."""
@@ -100,7 +110,16 @@ class OpenJob:
             rehearse(model)
 
     def _read(self, name: str) -> pa.Buffer:
-        return mapped(self.artifacts.open(name))
+        def pieces() -> Iterator[bytes]:
+            with self.artifacts.open(name) as file:
+                yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+        shared = self._sharing(str(self._job.result_folder))
+        return (shared and shared.map(name, pieces)) or mapped(self.artifacts.open(name))
+
+    def _sharing(self, key: str) -> SharedFiles | None:
+        """None for a folder that is read in place."""
+        return None if self._store.storage.in_place(key) else self.shared
 
     def reading(self, model: Model, pieces: Iterator[bytes]) -> Iterator[bytes]:
         """Pieces that are made from `model` after its context has ended."""
@@ -147,9 +166,9 @@ class OpenJob:
     @contextmanager
     def _unchanging(self, key: str) -> Iterator[None]:
         folder = self._store.storage.in_place(key)
-        with delaying_writers(folder) as is_quiet, reporting_full_disk(self._store.storage.scratch):
+        with delaying_writers(folder) as state, reporting_full_disk(self._store.storage.scratch):
             with self._versions_lock:
-                version = version_of(folder)
+                version, is_quiet = state
                 must_copy = not is_quiet and key not in self._copied
                 if must_copy:
                     self._copied.add(key)
@@ -173,31 +192,44 @@ class OpenJob:
         return row.result_folder
 
     def _load_dataset(self, key: str) -> Dataset:
-        storage = self._store.storage
-        spare = storage.scratch / layout.copy_name(layout.work_id(key), secrets.token_hex(8))
+        storage, dataset_id = self._store.storage, layout.work_id(key)
+        fetch = Published(storage, key, copy=key in self._copied).fetch
+        # Any other dataset may be deleted before the job is, and must then leave no copy.
+        shared = self._sharing(key) if dataset_id == self._job.spec["dataset"] else None
+        if shared and (dataset := shared.load(dataset_id, fetch, load_dataset)):
+            return dataset
+        spare = storage.scratch / layout.copy_name(dataset_id, secrets.token_hex(8))
         try:
-            return load_dataset(Published(storage, key, copy=key in self._copied).fetch(spare))
+            return load_dataset(fetch(spare))
         finally:
             shutil.rmtree(spare, ignore_errors=True)  # mapped files outlive their names
 
 
 class OpenJobs:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, token: str | None = None) -> None:
+        """Processes that have the same `token` share their larger scratch files."""
+        self._store, self._token = store, token
         self._jobs: dict[str, OpenJob] = {}
         self._lock = threading.Lock()
         self._closed = WeakSet[OpenJob]()
+        self._unshared: list[SharedFiles] = []
+        self._closed_at = self._collect_at = 0.0
         self.pinned: Collection[str] = ()
         """The jobs that stay open however little they are asked, beside `MOST_JOBS` others."""
 
     def get(self, job: JobRow) -> OpenJob:
         outcome_of(job)
         with self._lock:
-            opened = self._jobs.pop(job.id, None) or OpenJob(self._store, job)
+            opened = self._jobs.pop(job.id, None) or self._open(job)
             self._jobs[job.id], opened.last_used = opened, time.monotonic()
-            for id_ in [id_ for id_ in self._jobs if id_ not in self.pinned][:-MOST_JOBS]:
-                self._closed.add(self._jobs.pop(id_))
+            self._drop([id_ for id_ in self._jobs if id_ not in self.pinned][:-MOST_JOBS])
         return opened
+
+    def _open(self, job: JobRow) -> OpenJob:
+        token, store = self._token, self._store
+        return OpenJob(
+            store, job, SharedFiles(store.storage.scratch, job.id, token) if token else None
+        )
 
     def ids(self) -> set[str]:
         with self._lock:
@@ -206,9 +238,23 @@ class OpenJobs:
     def close(self, job_ids: Collection[str]) -> None:
         """Queries under way keep their job until they end."""
         with self._lock:
-            self._closed.update(self._jobs.pop(id_) for id_ in job_ids if id_ in self._jobs)
-        if self._closed:  # a model is in a cycle, and its maps keep even deleted files on the disk
+            self._drop(job_ids)
+            unshared, self._unshared = self._unshared, []
+            # A model is in a cycle, and its maps keep even deleted files on the disk. Collecting
+            # stops every thread, so it gets rarer while a long download holds a closed job.
+            if is_due := bool(self._closed) and (now := time.monotonic()) >= self._collect_at:
+                self._collect_at = now + min(now - self._closed_at, _MOST_SECONDS_UNCOLLECTED)
+        for files in unshared:
+            files.remove()
+        if is_due:
             gc.collect()
+
+    def _drop(self, job_ids: Collection[str]) -> None:
+        for id_ in self._jobs.keys() & job_ids:
+            self._closed.add(job := self._jobs.pop(id_))
+            if job.shared:
+                self._unshared.append(job.shared)
+            self._closed_at = self._collect_at = time.monotonic()
 
     def close_idle(self) -> None:
         since = time.monotonic() - IDLE_SECONDS

@@ -78,8 +78,9 @@ class Opener:
         held = self._open_jobs.ids()
         with self._store.database.read() as session:
             wanted = aliases.jobs_to_keep_open(session)
-            stored = session.scalars(select(JobRow.id).where(JobRow.id.in_(held))) if held else ()
-            self._open_jobs.close(held - set(stored))
+            stored = select(JobRow.id).where(JobRow.id.in_(held))
+            deleted = held - set(session.scalars(stored)) if held else held
+        self._open_jobs.close(deleted)
         self._open_jobs.pinned = set(wanted)
         self._openings = {id_: self._openings.get(id_) or self._begin(id_) for id_ in set(wanted)}
         self._record(sorted(id_ for id_, opening in self._openings.items() if opening.done()))

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from api.dependencies import Page, TheDatabase, TheJob, TheOwner, ThePager
 from api.problems import ApiError, problem_responses
-from api.queries.answers import Answer, Asker, Download, asker_of, begun, json_pieces
+from api.queries.answers import Answer, Asker, Download, begun, json_pieces
 from api.queries.open_jobs import outcome_of
 from api.queries.table_rows import first_rows
 from gpu_core.results.lists_csv import csv_sections
@@ -53,8 +53,8 @@ async def _holder(name: str, job: TheJob, owner: TheOwner, database: TheDatabase
 TheHolder = Annotated[JobRow, Depends(_holder)]
 
 
-async def _holders_asker(request: Request, job: TheHolder, owner: TheOwner) -> Asker:
-    return await asker_of(request, job, owner)
+async def _holders_asker(request: Request, job: TheHolder) -> Asker:
+    return Asker(request, job)
 
 
 TheAsker = Annotated[Asker, Depends(_holders_asker)]

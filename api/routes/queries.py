@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from api.bodies import QueryRoute
-from api.dependencies import AsyncDatabase, Page, TheDatabase, TheOwner, TheStore
+from api.dependencies import Page, TheStore
 from api.problems import problem_responses
 from api.queries.answers import Asker, TheAsker
 from api.queries.map import Map, MapRequest, draw_map
@@ -120,14 +120,12 @@ async def _rank(
     query: Callable[[Model, Any, Shortlist | None], Ranked[Any]],
     request: RankingRequest,
     asker: Asker,
-    owner: Owner,
-    database: AsyncDatabase,
     names: int = 0,
 ) -> Response:
     """`names` counts the ids in the request's queries."""
     stored = request.candidates if isinstance(request.candidates, StoredCandidates) else None
     if stored:
-        await database.read(partial(_check_ready, owner, stored.dataset))
+        await asker.database.read(partial(_check_ready, asker.owner, stored.dataset))
 
     def ask(model: Model) -> object:
         return _lists(query(model, request, asker.job.shortlist(model, stored) if stored else None))
@@ -137,23 +135,19 @@ async def _rank(
 
 
 @_large("/predict", Items[Prediction], RankingRoute)
-async def predict_links(
-    asker: TheAsker, request: PredictRequest, owner: TheOwner, database: TheDatabase
-) -> Response:
+async def predict_links(asker: TheAsker, request: PredictRequest) -> Response:
     """The likeliest links, tails or heads. A query with an unknown name gets its own `error`."""
-    return await _rank(queries.predict, request, asker, owner, database)
+    return await _rank(queries.predict, request, asker)
 
 
 @_large("/recommend", Items[Recommendation], RankingRoute)
-async def recommend_items(
-    asker: TheAsker, request: RecommendRequest, owner: TheOwner, database: TheDatabase
-) -> Response:
+async def recommend_items(asker: TheAsker, request: RecommendRequest) -> Response:
     """The best items for each user, after their latest `items`.
 
     A user without a usable history gets what is popular now, and a `fallback` that says so.
     """
     given = sum(len(query.items or ()) for query in request.queries)
-    return await _rank(queries.recommend, request, asker, owner, database, given)
+    return await _rank(queries.recommend, request, asker, given)
 
 
 @router.get("/history", response_model=UserHistory)
@@ -199,9 +193,7 @@ async def search_ids(asker: TheAsker, like: str) -> Response:
 
 
 @router.post("/map", response_model=Map, responses=problem_responses(413))
-async def read_map(
-    asker: TheAsker, request: MapRequest, store: TheStore, owner: TheOwner
-) -> Response:
+async def read_map(asker: TheAsker, request: MapRequest, store: TheStore) -> Response:
     """The nodes' places on a plane."""
     points = request.limit if request.ids is None else len(request.ids)
-    return asker.json(partial(draw_map, store, owner, asker.job, request), points)
+    return asker.json(partial(draw_map, store, asker.owner, asker.job, request), points)

@@ -9,6 +9,7 @@ from gpu_core.catalog import task_of
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.planning.buffers import row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices
+from gpu_core.planning.index import host_bytes_to_index
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import DeviceKind, EvaluateSpec
@@ -33,6 +34,8 @@ def with_defaults(spec: AnySpec, counts: Counts) -> AnySpec:
         raise SpecError("evaluate.test_labels", "Give `evaluate.labels` too, to learn from.")
     _check_test_set(spec.evaluate, counts)
     check_features(spec)
+    if spec.index and "index" in task.unused:
+        raise SpecError("index", f"{spec.model} makes no vectors that need one. Leave it out.")
     given, defaults = spec.model_dump(exclude_none=True), task.defaults(spec, counts)
     for field in ("dim", "epochs", "optimizer"):
         if field not in defaults and given.get(field, {}) != {}:
@@ -127,6 +130,9 @@ def declare(
     choices = PlanChoices(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
     task, config = task_of(spec.model), spec.config()
     footprint = task.footprint(config, counts, choices)
+    if spec.index:
+        indexing = host_bytes_to_index(counts.nodes, config.dim)
+        footprint = replace(footprint, host_bytes=footprint.host_bytes + indexing)
     if not (spec.refits and task.refit(config)):
         return footprint
     # The first run's vectors stay on the host until the second has started from them.

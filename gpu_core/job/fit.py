@@ -286,4 +286,9 @@ class _Job:
         links = dataset if isinstance(dataset, Linked) else None
         model = FittedModel(manifest, files, type(trained.scorer), links, self._attempt.scratch)
         model.outcome = self._outcome
+        if spec.index:
+            from gpu_core.job.index.fit import add_indexes  # FAISS is slow to import
+
+            with self._timed("evaluate"):
+                manifest["metrics"].update(add_indexes(model, self._warn))
         return model

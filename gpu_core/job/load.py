@@ -11,7 +11,7 @@ import pyarrow as pa
 from gpu_core.catalog import MODELS, task_of
 from gpu_core.data.datasets import Dataset
 from gpu_core.results.artifacts import FORMAT_VERSION
-from gpu_core.results.files import StoredFiles, mapped
+from gpu_core.results.files import Share, StoredFiles, mapped
 from gpu_core.results.model import MANIFEST, Model
 from gpu_core.results.scorer import Scorer
 from gpu_core.spec.errors import InputError
@@ -22,13 +22,14 @@ def open_model(
     dataset: Dataset | None = None,
     scratch: Path | None = None,
     present: Collection[str] | None = None,
+    share: Share | None = None,
 ) -> Model:
     """`read` gives an artifact's bytes. `present` are those at hand, unless all are."""
     manifest = json.loads(read(MANIFEST).to_pybytes())
     if (version := manifest["format_version"]) != FORMAT_VERSION:
         raise InputError(f"These results have the format {version}. Use a newer graphkiln.")
     names = [name for name in manifest["checksums"] if present is None or name in present]
-    files = StoredFiles(read, names, manifest.get("omitted", ()), scratch)
+    files = StoredFiles(read, names, manifest.get("omitted", ()), scratch, share)
     # The vectors of a later release's model still have neighbours.
     name = manifest["spec"]["model"]
     scorer = resolve_name(task_of(name).scorer) if name in MODELS else Scorer

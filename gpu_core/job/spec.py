@@ -17,6 +17,7 @@ from pydantic import (
 from gpu_core.catalog import MODELS, task_of
 from gpu_core.spec.config import Config
 from gpu_core.spec.spec import Spec
+from gpu_core.tasks.task import INDEX, NEIGHBOR_INDEX
 
 
 def _fold_case(name: object) -> object:
@@ -53,6 +54,7 @@ class TrainingSpec(Spec):
     ) -> list[str] | None:
         if "model" in info.data:
             known = task_of(info.data["model"]).all_artifacts
+            known += (INDEX, NEIGHBOR_INDEX) if info.data.get("index") else ()
             if unknown := [name for name in names or () if name not in known]:
                 raise ValueError(
                     f"{info.data['model']} writes no {unknown[0]!r}. Choose from {', '.join(known)}"

@@ -2,7 +2,6 @@
 
 import errno
 import mmap
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -30,7 +29,8 @@ def chunks(count: int, width: int) -> Iterator[slice]:
 def places_in(rows: np.ndarray, part: slice | np.ndarray) -> np.ndarray:
     """The places in `part` of the `rows` that it has. Both ascend, and the longer is not copied."""
     if isinstance(part, slice):
-        return rows[bisect_left(rows, part.start) : bisect_left(rows, part.stop)] - part.start
+        first, last = rows.searchsorted(np.array([part.start, part.stop], rows.dtype)).tolist()
+        return rows[first:last] - part.start
     if len(rows) < len(part):
         return look_up(rows, part)[1]
     return np.flatnonzero(look_up(part, rows)[0])

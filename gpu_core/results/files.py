@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from io import BytesIO
@@ -19,6 +19,9 @@ from gpu_core.results.chunks import gathered, spilled
 from gpu_core.spec.errors import NoArtifactsError, not_written
 
 _IDS_DECODED_AT_ONCE = 2**8  # each may be 16 KiB long
+
+Share = Callable[[str, Callable[[], Iterable[bytes | memoryview]]], pa.Buffer | None]
+"""Maps the scratch file of a name, made of some pieces unless another process has made it."""
 
 
 class Files(Protocol):
@@ -106,9 +109,11 @@ class StoredFiles:
         names: Collection[str],
         omitted: Collection[str],
         scratch: Path | None = None,
+        share: Share | None = None,
     ) -> None:
         """`read` gives the bytes of one of the `names`. The job never wrote those `omitted`."""
         self._read, self._names, self._omitted, self._scratch = cache(read), names, omitted, scratch
+        self._share = share
         self._tables: dict[tuple[str, str], HostTable] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -132,14 +137,20 @@ class StoredFiles:
     def _matrix(self, stem: str, column: str) -> np.ndarray:
         if stem == "embeddings" and "embeddings.npy" in self:
             return self.array("embeddings.npy")
-        numbers = spilled(lambda: (part.data for part in self.chunks(stem, column)), self._scratch)
+
+        def pieces() -> Iterator[memoryview]:
+            return (part.data for part in self.chunks(stem, column))
+
+        shared = self._share and self._share(f"{stem}-{column}", pieces)
+        numbers = shared or spilled(pieces, self._scratch)
         return np.frombuffer(numbers, np.float32).reshape(self._parquet(stem).metadata.num_rows, -1)
 
     def chunks(self, stem: str, column: str = "vector") -> Iterator[np.ndarray]:
         file = self._parquet(stem)
         for group in range(file.num_row_groups):
             for lists in file.read_row_group(group, [column], use_threads=False)[0].chunks:
-                yield lists.flatten().to_numpy().reshape(len(lists), lists.type.list_size)
+                numbers = np.from_dlpack(lists.flatten())  # `to_numpy` would import pandas
+                yield numbers.reshape(len(lists), lists.type.list_size)
 
     def array(self, name: str) -> np.ndarray:
         np.lib.format.read_magic(file := pa.BufferReader(content := self.read(name)))

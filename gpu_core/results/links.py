@@ -4,7 +4,8 @@ An edge has the relation 0, and so has a pair of a user (the head) and an item (
 is a row of (entity, relation, whether the entity is the tail).
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ from gpu_core.results.chunks import chunks
 from gpu_core.results.files import Files
 
 Linked = Graph | Triples | Interactions
+Touching = Callable[[np.ndarray, np.ndarray], Iterator[np.ndarray]]
+"""Gives chunks of the links that start at some heads or end at some tails, perhaps with others."""
+
 HEAD, RELATION, TAIL = range(3)
 NO_LINKS = np.empty((0, 3), np.int32)
 GRAPH_FILES = ("edge_offsets.npy", "edge_targets.npy", "edge_weights.npy")
@@ -77,11 +81,14 @@ class KnownLinks:
         asked: np.ndarray,
         further: np.ndarray = NO_LINKS,
         any_link: bool = False,
+        touching: Touching | None = None,
     ) -> None:
         """`further` links are as true as the dataset's. With `any_link`, the answers are all that
-        share a link with a query's entity, in either direction and of any relation.
+        share a link with a query's entity, in either direction and of any relation. Without
+        `touching`, all of the dataset's links may be read.
         """
-        self._parts = [_linked_answers(dataset, asked, further, any_link)]
+        touching = touching or partial(_touching, dataset)
+        self._parts = [_linked_answers(dataset, asked, further, any_link, touching)]
         if isinstance(dataset, Interactions) and dataset.unliked is not None and not any_link:
             users, items = dataset.unliked.T
             self._parts.append(_Answers.among(users, items, asked[:, 0].astype(users.dtype)))
@@ -125,7 +132,11 @@ class _Answers(NamedTuple):
 
 
 def _linked_answers(
-    dataset: Dataset | None, asked: np.ndarray, further: np.ndarray, any_link: bool
+    dataset: Dataset | None,
+    asked: np.ndarray,
+    further: np.ndarray,
+    any_link: bool,
+    touching: Touching,
 ) -> _Answers:
     is_forward = is_undirected(dataset) or not (any_link or asked[:, 2].any())
     if isinstance(dataset, Graph | Interactions) and is_forward and not len(further):
@@ -138,7 +149,8 @@ def _linked_answers(
         return entities if any_link else np.where(relation < relations, keys, -1)
 
     wanted, keys, answers = keys_of(*asked.T), [], []
-    for links in chain([further], _touching(dataset, asked[:, 0])):
+    heads, tails = (asked[any_link | (asked[:, 2] == end), 0] for end in (0, 1))
+    for links in chain([further], touching(heads, tails)):
         for is_tail, (given, other) in enumerate([(HEAD, TAIL), (TAIL, HEAD)]):
             own = keys_of(links[:, given], links[:, RELATION], is_tail)
             keys.append(own[is_wanted := np.isin(own, wanted)])
@@ -147,10 +159,11 @@ def _linked_answers(
     return _Answers.among(found[order], np.concatenate(answers)[order], wanted)
 
 
-def _touching(dataset: Dataset | None, entities: np.ndarray) -> Iterator[np.ndarray]:
-    """The links that have one of the `entities` at either end."""
+def _touching(
+    dataset: Dataset | None, heads: np.ndarray, tails: np.ndarray
+) -> Iterator[np.ndarray]:
     for links in link_chunks(dataset) if isinstance(dataset, Linked) else ():
-        yield links[np.isin(links[:, HEAD], entities) | np.isin(links[:, TAIL], entities)]
+        yield links[np.isin(links[:, HEAD], heads) | np.isin(links[:, TAIL], tails)]
 
 
 def has_links(dataset: Dataset) -> dict[str, np.ndarray]:

@@ -19,9 +19,12 @@ from gpu_core.results.artifacts import Artifact, exported_ids, write_artifacts
 from gpu_core.results.chunks import WORKING_BYTES, chunks, on_disk, places_in
 from gpu_core.results.classifier import Classifier
 from gpu_core.results.files import Files, MemoryFiles, StoredFiles
+from gpu_core.results.index import INDEXES, Effort, Index
+from gpu_core.results.link_finder import LinkFinder
 from gpu_core.results.link_types import RELATION_TYPES, LinkTypes, linked_types
 from gpu_core.results.links import (
     SEEN_WEIGHTS_FILE,
+    KnownLinks,
     Linked,
     has_links,
     is_undirected,
@@ -62,6 +65,8 @@ class Model:
         self._scorer, self._dataset = scorer, dataset
         self._inverse_lengths: dict[str, np.ndarray] = {}
         self._untrained: dict[str, np.ndarray] = {}
+        self.indexes: dict[str, Index] = {}
+        """Those that are open, by their files' names."""
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -96,6 +101,15 @@ class Model:
             )
         return self.dataset
 
+    def known_links(self, asked: np.ndarray, any_link: bool = False) -> list[np.ndarray]:
+        """The answers to a few queries that are in the dataset, as `KnownLinks` gives them."""
+        return list(KnownLinks(self.dataset, asked, any_link=any_link, touching=self._link_finder))
+
+    @cached_property
+    def _link_finder(self) -> LinkFinder | None:
+        dataset = self.dataset
+        return LinkFinder(dataset, self.zeros) if isinstance(dataset, Graph | Triples) else None
+
     def require_history(self) -> Interactions:
         """A recommender's dataset with its weights and times, which a folder may lack."""
         dataset = cast(Interactions, self.require_links())
@@ -120,6 +134,15 @@ class Model:
     def similarity(self) -> Scorer:
         """The score of a neighbour."""
         return self.scorer if self.scorer.is_layout else Scorer(self)
+
+    def index_of(self, scorer: Scorer) -> Index | None:
+        """The index of `scorer` or of `similarity`, if the job made one and its file is here."""
+        kind = "links" if scorer is self.scorer else "neighbors"
+        if not (effort := self.manifest.get(INDEXES, {}).get(kind)):
+            return None
+        if (file := effort["file"]) not in self.indexes and file in self.files:
+            self.indexes[file] = Index(self.files.read(file), Effort(**effort), len(self.vectors))
+        return self.indexes.get(file)
 
     @cached_property
     def classifier(self) -> Classifier | None:

@@ -18,6 +18,7 @@ NAME_WIDTH = 32
 _MOST_SUGGESTED_FOR = 20
 """Each search reads the whole list, and a batch may hold nothing but unknown names."""
 
+_FEW_NAMES = 32  # are read sooner one by one, and Arrow's first `take` imports pandas
 _SHORTLIST = 200
 _PIECES = 8
 _COMPARED_CHARACTERS = 200
@@ -81,6 +82,8 @@ class Names:
 
     def _take(self, rows: np.ndarray) -> np.ndarray:
         """The names as objects. Arrow's own `take` would first join a chunked array."""
+        if len(rows) <= _FEW_NAMES:
+            return np.array(list(self.at(rows)), object)
         if isinstance(self.array, pa.Array):
             return self.array.take(rows).to_numpy(zero_copy_only=False)
         names, starts = np.empty(len(rows), object), self._chunk_starts
@@ -115,7 +118,7 @@ class Names:
 
     def at(self, rows: np.ndarray) -> Iterator[str]:
         """One at a time, because names can be long."""
-        return (self.array[row].as_py() for row in map(int, rows))
+        return (self.array[row].as_py() for row in rows.tolist())
 
     def candidates(self, best: Best) -> Iterator[Candidate]:
         pairs = zip(self.at(best.rows), map(float, best.scores), strict=True)

@@ -7,7 +7,7 @@ and a service reads them only as it sends them. `completed` puts the two togethe
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, compress
+from itertools import accumulate, chain, compress, pairwise, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from gpu_core.results.candidates import Shortlist, left_out, listed_candidates, 
 from gpu_core.results.choice import Choice
 from gpu_core.results.chunks import chunks, gathered
 from gpu_core.results.link_types import ANY_RELATION
-from gpu_core.results.links import RELATION, KnownLinks, links_from
+from gpu_core.results.links import RELATION, links_from
 from gpu_core.results.model import Model
 from gpu_core.results.ranking import NO_ROWS, Best
 from gpu_core.results.schemas import (
@@ -74,8 +74,9 @@ def rehearse(model: Model) -> None:
         recommend(model, RecommendRequest.model_validate({"queries": asked}))
     elif model.scorer.predicts_links:
         relation = model.relations.array[0].as_py() if model.scorer.has_relations else None
-        query = {"head": node, "relation": relation}
-        predict(model, PredictRequest.model_validate({"queries": [query]}))
+        ends = ("head", "tail") if relation is not None else ("head",)
+        links = [{end: node, "relation": relation} for end in ends]
+        predict(model, PredictRequest.model_validate({"queries": links}))
 
 
 def neighbors(model: Model, request: NeighborsRequest) -> Iterator[Candidate]:
@@ -92,15 +93,14 @@ def neighbor_lists(model: Model, request: NeighborListsRequest) -> Ranked[Neighb
 def _nearest(
     model: Model, nodes: Iterable[int], options: NeighborOptions
 ) -> Iterator[Iterator[Candidate]]:
-    dataset = None
-    if options.exclude_linked and not model.has_users:
-        dataset = model.require_links() if model.lacks_links else model.dataset
+    excludes = options.exclude_linked and not model.has_users
+    if excludes and model.lacks_links:
+        model.require_links()
 
     def with_linked(node: int) -> tuple[int, np.ndarray]:
-        (linked,) = KnownLinks(dataset, links_from([node], 0, 0), any_link=True)
-        return node, linked
+        return node, model.known_links(links_from([node], 0, 0), True)[0] if excludes else NO_ROWS
 
-    choice, rankings = Choice(model, model.similarity, options.prefix), []
+    choice, rankings = Choice(model, model.similarity, options.prefix, exact=options.exact), []
     # Hubs make shorter batches, whose lists of links still fit in memory.
     for batch in gathered(map(with_linked, nodes), lambda it: it[1].nbytes, QUERIES_AT_ONCE):
         rows, linked = zip(*batch, strict=True)
@@ -149,9 +149,10 @@ def predict(
     for places, own_choice in choice.by_type(types, asked):
         for start in range(0, len(places), QUERIES_AT_ONCE):
             batch = model.scorer.as_scored(asked[here := places[start : start + QUERIES_AT_ONCE]])
-            known = list(KnownLinks(model.dataset, batch))
-            rankings = own_choice.best(request.k, batch, known if request.filter_known else None)
-            lists.update(zip(here, map(partial(_marked, model), rankings, known), strict=True))
+            known = model.known_links(batch)
+            rankings = own_choice.best(request.k, batch, known, excludes=request.filter_known)
+            marked = repeat(NO_ROWS) if request.filter_known else known
+            lists.update(zip(here, map(partial(_marked, model), rankings, marked), strict=True))
     return _paired(answers, (lists[place] for place in range(len(asked))))
 
 
@@ -229,17 +230,19 @@ def recommend(
     for start in range(0, len(queries), QUERIES_AT_ONCE):
         batch = slice(start, start + QUERIES_AT_ONCE)
         seen = _seen(model, owners[batch], sessions[batch])
-        excluded = seen if request.exclude_seen else [NO_ROWS] * len(seen)
-        rankings = _best_items(choice, request.k, users[batch], sessions[batch], excluded)
-        lists += map(partial(_marked, model), rankings, seen)
+        rankings = _best_items(choice, request, users[batch], sessions[batch], seen)
+        lists += map(
+            partial(_marked, model), rankings, repeat(NO_ROWS) if request.exclude_seen else seen
+        )
     return list(zip(map(answer_to, queries, users, given), lists, strict=True))
 
 
 def _seen(model: Model, users: np.ndarray, sessions: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The ascending rows of each user's items, in the dataset or in their session."""
-    seen = list(map(np.unique, sessions))
+    seen = [np.unique(session) if len(session) else session for session in sessions]
     if len(places := np.flatnonzero(users >= 0)):
-        known = KnownLinks(model.require_links(), links_from(users[places], 0, 0))
+        model.require_links()
+        known = model.known_links(links_from(users[places], 0, 0))
         for place, own in zip(places, known, strict=True):
             seen[place] = np.union1d(own, seen[place]) if len(seen[place]) else own
     return seen
@@ -247,13 +250,14 @@ def _seen(model: Model, users: np.ndarray, sessions: Sequence[np.ndarray]) -> li
 
 def _best_items(
     choice: Choice,
-    k: int,
+    request: RecommendRequest,
     users: np.ndarray,
     sessions: list[np.ndarray],
-    excluded: list[np.ndarray],
+    seen: list[np.ndarray],
 ) -> list[Best]:
     """A ranking for each user: by their session, else by their vector, else by popularity."""
     scorer, asked = choice.scorer, links_from(users, 0, 0)
+    k, excludes = request.k, request.exclude_seen
     has_session = np.array([len(session) > 0 for session in sessions])
     vectors = np.empty((len(users), scorer.targets.dim), np.float32)
     if len(places := np.flatnonzero(has_session)):
@@ -262,10 +266,12 @@ def _best_items(
         vectors[places] = scorer.queries(asked[places])
     has_vector, rankings = has_session | (users >= 0), dict[int, Best]()
     if len(places := np.flatnonzero(has_vector)):
-        found = choice.best(k, asked[places], [excluded[it] for it in places], vectors[places])
+        found = choice.best(
+            k, asked[places], [seen[it] for it in places], vectors[places], excludes
+        )
         rankings.update(zip(places.tolist(), found, strict=True))
     if len(places := np.flatnonzero(~has_vector)):
-        found = choice.most_popular(k, [excluded[it] for it in places])
+        found = choice.most_popular(k, [seen[it] if excludes else NO_ROWS for it in places])
         rankings.update(zip(places.tolist(), found, strict=True))
     return [rankings[place] for place in range(len(users))]
 
@@ -278,7 +284,7 @@ def _choice(
         assert isinstance(request.candidates, list), "the caller opens a dataset of candidates"
         candidates = listed_candidates(model, request.candidates)
     warning = None if candidates is None else candidates.warning
-    return Choice(model, model.scorer, request.prefix, candidates), warning
+    return Choice(model, model.scorer, request.prefix, candidates, request.exact), warning
 
 
 def embed(model: Model, request: EmbedRequest) -> Iterator[EmbeddedNode]:
@@ -326,14 +332,14 @@ def embed_lazily(
     if request.k is None:
         return ((each, None) for each in answers())
     vectors = (np.array(each.vector) for each in answers() if not each.error)
-    lists = _nearest_to(model, vectors, request.k, request.prefix)
+    lists = _nearest_to(model, vectors, request.k, request)
     return ((each, None if each.error else next(lists)) for each in answers())
 
 
 def _nearest_to(
-    model: Model, vectors: Iterable[np.ndarray], k: int, prefix: str
+    model: Model, vectors: Iterable[np.ndarray], k: int, request: EmbedRequest
 ) -> Iterator[Iterator[Candidate]]:
-    choice, rankings = Choice(model, model.similarity, prefix), []
+    choice, rankings = Choice(model, model.similarity, request.prefix, exact=request.exact), []
     for batch in gathered(vectors, lambda vector: vector.nbytes, QUERIES_AT_ONCE):
         units = np.array([vector / (np.linalg.norm(vector) or 1) for vector in batch], np.float32)
         rankings += choice.best(k, links_from([-1] * len(batch), 0, 0), None, units)
@@ -343,7 +349,7 @@ def _nearest_to(
 def _rows_of_lists(model: Model, lists: Sequence[Sequence[str]]) -> list[np.ndarray]:
     """The rows of each list's ids, with -1 for one that is unknown or untrained."""
     rows = model.ids.rows(list(chain.from_iterable(lists)), model.untrained())
-    return np.split(rows, np.cumsum(list(map(len, lists)), dtype=int))[:-1]
+    return [rows[start:stop] for start, stop in pairwise(accumulate(map(len, lists), initial=0))]
 
 
 def _paired(answers: list[Answer], lists: Iterator[Iterator[Candidate]]) -> Ranked[Answer]:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gpu_core.results.chunks import places_in
+
 NO_ROWS = np.empty(0, np.int64)
 _SORTED_OUTRIGHT = 50
 _SIGN = np.int32(-(2**31))
@@ -28,16 +30,16 @@ class Best:
         self.excluded = np.sort(excluded) if (excluded[1:] < excluded[:-1]).any() else excluded
         self.rows, self.scores = NO_ROWS, np.empty(0)
 
-    def offer(self, part: slice, scores: np.ndarray) -> None:
-        """Overwrites `scores`. A row that scores minus infinity is no candidate."""
-        first, last = np.searchsorted(self.excluded, [part.start, part.stop])
-        scores[self.excluded[first:last] - part.start] = -np.inf
+    def offer(self, part: slice | np.ndarray, scores: np.ndarray) -> None:
+        """The rows ascend. Overwrites `scores`. A row that scores minus infinity is left out."""
+        scores[places_in(self.excluded, part)] = -np.inf
         to_beat = self.scores[-1] if len(self.rows) == self._k else -np.inf
         wanted = scores > scores.dtype.type(to_beat)
         if np.count_nonzero(wanted) > _SORTED_OUTRIGHT + self._k:
             wanted = scores >= np.partition(scores, -self._k)[-self._k]
         found = np.flatnonzero(wanted)
-        rows = np.concatenate([self.rows, part.start + found])
+        offered = part.start + found if isinstance(part, slice) else part[found]
+        rows = np.concatenate([self.rows, offered])
         merged = np.concatenate([self.scores, scores[found]])
         order = np.argsort(-merged, kind="stable")[: self._k]
         self.rows, self.scores = rows[order], merged[order]

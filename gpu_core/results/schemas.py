@@ -47,6 +47,11 @@ class _Large(Section):
         return {name: given[name] for name in kept if name in given}
 
 
+Exact = Annotated[
+    bool, Field(description="Compare with every vector, even if the job has an index.")
+]
+
+
 class NeighborOptions(Section):
     k: int = Field(10, ge=1, le=MAX_K)
     exclude_linked: bool = False
@@ -54,6 +59,8 @@ class NeighborOptions(Section):
 
     prefix: str = ""
     """Only ids that start with this."""
+
+    exact: Exact = False
 
 
 class NeighborsRequest(NeighborOptions):
@@ -109,6 +116,8 @@ class RankingRequest(_Large):
 
     candidates: _Ids | StoredCandidates | None = None
     """Only these ids. Those that the job has no vector for are skipped, with a `warning`."""
+
+    exact: Exact = False
 
     @field_validator("candidates", mode="wrap")
     @classmethod
@@ -236,6 +245,8 @@ class EmbedRequest(_Large):
 
     prefix: str = ""
     """With `k`: only ids that start with this."""
+
+    exact: Exact = False
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:

@@ -14,6 +14,7 @@ from gpu_core.ops.comparison import Comparison, Metric
 from gpu_core.results.chunks import chunks
 from gpu_core.results.links import TAIL, links_from
 from gpu_core.results.ranking import Best
+from gpu_core.results.scan import scan
 from gpu_core.results.schemas import NewNode
 from gpu_core.spec.errors import UnsuitableQueryError
 
@@ -99,7 +100,20 @@ class Scorer:
 
     def against(self, queries: np.ndarray, tails: Rows) -> np.ndarray:
         """scores[queries, tails]"""
-        return self._adjusted(_compare_all(self.metric, queries, self.targets[tails]), tails)
+        targets, rows = (
+            self.targets,
+            range(len(self.targets))[tails] if isinstance(tails, slice) else tails,
+        )
+        scores = np.empty((len(queries), len(rows)), np.float32)
+
+        def compare(piece: slice) -> None:
+            own = slice(it.start, it.stop) if isinstance(it := rows[piece], range) else it
+            # Unlike `targets[own]`, this does not copy a range of padded rows.
+            vectors = targets.values[targets.rows(own), : targets.dim]
+            _compare_all(self.metric, queries, vectors, scores[:, piece])
+
+        scan(compare, len(rows), 4 * targets.dim * len(rows))
+        return self._adjusted(scores, tails)
 
     def of_links(self, links: np.ndarray) -> np.ndarray:
         """links[n, (head, relation, tail)] -> scores[n]"""
@@ -114,7 +128,7 @@ class Scorer:
         if (scales := self.scales) is not None:
             scores *= scales[tails]
         if (biases := self.biases) is not None:
-            scores += biases[tails].astype(np.float32)
+            scores += biases[tails].astype(np.float32, copy=False)
         return scores
 
     def of_sessions(self, users: np.ndarray, sessions: Sequence[np.ndarray]) -> np.ndarray:
@@ -191,23 +205,26 @@ def _compare_pairs(metric: Metric, left: np.ndarray, right: np.ndarray) -> np.nd
     return -np.sqrt(np.einsum("npd,npd->nd", gaps, gaps)).sum(axis=1)
 
 
-def _compare_all(metric: Metric, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A row of scores for each query."""
+def _compare_all(metric: Metric, queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write the scores to out[queries, rows]."""
     if metric.comparison == Comparison.DOT:
-        return queries @ rows.T
+        np.matmul(queries, rows.T, out=out)
+        return
     if metric.comparison == Comparison.MODULI:
-        return -_summed_moduli(metric.parts, queries, rows)
-    if queries.shape[1] <= 3:  # a layout's positions
-        return -np.linalg.norm(queries[:, None] - rows, axis=2)
-    # In float32 this difference would lose the small distances, which are the ones wanted.
-    queries, rows = queries.astype(np.float64), rows.astype(np.float64)
-    squares = np.vecdot(queries, queries)[:, None] + np.vecdot(rows, rows) - 2 * queries @ rows.T
-    return -np.sqrt(squares.clip(0))
+        _sum_moduli(metric.parts, queries, rows, out)
+    elif queries.shape[1] <= 3:  # a layout's positions
+        gaps = (queries[:, axis, None] - rows[:, axis] for axis in range(queries.shape[1]))
+        np.sqrt(sum(np.square(each, out=each) for each in gaps), out=out)
+    else:
+        # In float32 this difference would lose the small distances, which are the ones wanted.
+        queries, rows = queries.astype(np.float64), rows.astype(np.float64)
+        squares = np.vecdot(queries, queries)[:, None] + np.vecdot(rows, rows)
+        np.sqrt((squares - 2 * queries @ rows.T).clip(0), out=out)
+    np.negative(out, out=out)
 
 
-def _summed_moduli(parts: int, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """queries[n, dim], rows[m, dim] -> distances[n, m], by blocks of rows that stay in cache."""
-    distances = np.empty((len(queries), len(rows)), np.float32)
+def _sum_moduli(parts: int, queries: np.ndarray, rows: np.ndarray, distances: np.ndarray) -> None:
+    """Fill distances[queries, rows], by blocks of rows that stay in cache."""
     step = max(_NUMBERS_IN_CACHE // rows.shape[1], 1)
     for start in range(0, len(rows), step):
         block = np.ascontiguousarray(rows[start : start + step].T)
@@ -223,4 +240,3 @@ def _summed_moduli(parts: int, queries: np.ndarray, rows: np.ndarray) -> np.ndar
             else:
                 np.abs(moduli, out=moduli)
             moduli.sum(axis=0, out=found)
-    return distances

@@ -201,6 +201,9 @@ class Spec(Section):
     optimizer: OptimizerSpec = OptimizerSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     resources: ResourcesSpec = ResourcesSpec()
+    index: bool = False
+    """Also write an approximate index, which makes queries among many vectors far quicker."""
+
     outputs: list[Annotated[str, Field(max_length=100)]] | None = Field(None, max_length=100)
     """The artifacts to write beside manifest.json, such as embeddings.parquet. Left out, all."""
 

@@ -23,6 +23,9 @@ PREDICTIONS = "predictions.parquet"
 LABELS = (PREDICTIONS, "classifier.parquet")
 """What a model of a graph makes of `evaluate.labels`."""
 
+INDEX, NEIGHBOR_INDEX = "index.faiss", "neighbor_index.faiss"
+"""The artifacts that `index` adds, whatever `outputs` say."""
+
 LINK_RANKER = "link_ranker.json"
 GRAPH = ("edge_offsets.npy", "edge_targets.npy", "edge_weights.npy")
 RANKED_GRAPH = (*GRAPH, LINK_RANKER)

@@ -23,7 +23,7 @@ from gpu_core.spec.errors import InputError
 from gpu_core.spec.fields import explain
 from graphkiln.cli.flag_groups import with_flag_groups
 from graphkiln.cli.flags import AsJson, Limit, ServiceFlags, assignments
-from graphkiln.cli.target_flags import Prefix, TargetFlags
+from graphkiln.cli.target_flags import Exact, Prefix, TargetFlags
 from graphkiln.client.buckets import is_url
 from graphkiln.workflow.order import check_file_or_id
 from graphkiln.workflow.terminal import complain, print_json, print_table
@@ -60,12 +60,18 @@ def neighbors(
         bool, Option("--exclude-linked", help="Leave out nodes that are linked to it already.")
     ] = False,
     prefix: Prefix = "",
+    exact: Exact = False,
     known: Known = None,
     known_option: KnownOptions = None,
     as_json: AsJson = False,
 ) -> None:
     """List the nodes whose vectors are nearest."""
-    options: dict[str, Any] = {"k": k, "exclude_linked": exclude_linked, "prefix": prefix}
+    options: dict[str, Any] = {
+        "k": k,
+        "exclude_linked": exclude_linked,
+        "prefix": prefix,
+        "exact": exact,
+    }
     NeighborOptions(**options)  # a mistake is named before anything is sent
     answers = _ask(source, service, "neighbor_lists", ids, options, known, known_option)
     found = [Neighbor(of=each.query.id, **dict(it)) for each in answers for it in each.items]
@@ -220,6 +226,7 @@ def embed(
     ] = None,
     k: Annotated[int | None, Option("-k", "--k", help="Also list so many nearest ids.")] = None,
     prefix: Prefix = "",
+    exact: Exact = False,
     as_json: AsJson = False,
 ) -> None:
     """Give vectors to nodes or items that the job never saw. Prints a line of JSON for each."""
@@ -233,7 +240,9 @@ def embed(
         asked = [
             NewNode.model_validate({"id": id_, "neighbors": neighbor or [], "features": features})
         ]
-    answers = _ask(source, service, "embed_nodes", asked, {"k": k, "prefix": prefix})
+    answers = _ask(
+        source, service, "embed_nodes", asked, {"k": k, "prefix": prefix, "exact": exact}
+    )
     if as_json:
         print_json(answers)
     else:

@@ -1,6 +1,7 @@
 """`graphkiln serve`, `api` and `worker`."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ from jobstore.runtime.interpreter import import_only_own_packages
 if TYPE_CHECKING:
     from jobstore.settings import Settings
 
+_MOST_API_PROCESSES = 16
+_MEMORY_PER_QUERY_BYTE = 16  # so that all processes' queries take a small share of the memory
+
 Host = Annotated[str, Option(help="Beyond loopback, the service needs API keys.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")]
 
@@ -29,7 +33,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None)
     settings = Settings.embedded(data_dir or DEFAULT_DATA_DIR)
     if "log_format" not in settings.model_fields_set:
         settings = settings.model_copy(update={"log_format": "text"})
-    EmbeddedService(settings, host, port).run()
+    EmbeddedService(_for_all_cores(settings), host, port).run()
 
 
 @contextmanager
@@ -53,7 +57,7 @@ def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     _prepare_process()
     from api.server import Server
 
-    Server(settings_from_environment(), host, port).run()
+    Server(_for_all_cores(settings_from_environment()), host, port).run()
 
 
 def worker() -> None:
@@ -62,6 +66,22 @@ def worker() -> None:
     from worker.service import Worker
 
     Worker(settings_from_environment()).run()
+
+
+def _for_all_cores(settings: "Settings") -> "Settings":
+    """Spread an API's work over the cores: its connections, and each long scan."""
+    import psutil
+
+    from gpu_core.devices.host import allowed_cores, cpu_quota, find_container
+    from gpu_core.results.scan import replace_blas_threads
+
+    replace_blas_threads(cores := cpu_quota() or allowed_cores())
+    if settings.api_processes or sys.platform != "linux":  # macOS's libraries do not survive a fork
+        return settings
+    memory = box.limit if (box := find_container()) else psutil.virtual_memory().total
+    affordable = memory // (_MEMORY_PER_QUERY_BYTE * settings.query_memory)
+    count = max(min(cores, affordable, _MOST_API_PROCESSES), 1)
+    return settings.model_copy(update={"api_processes": count})
 
 
 def _prepare_process() -> None:

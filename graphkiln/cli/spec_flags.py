@@ -61,6 +61,9 @@ class SpecFlags:
     tune: Annotated[
         bool, Option("--tune", help="Search for better settings first. See --set tune.trials=N.")
     ] = False
+    index: Annotated[
+        bool | None, Option(help="Also write an approximate index, for far quicker queries.")
+    ] = None
     name: Annotated[str | None, Option(help="A name for the job.")] = None
     device: Annotated[str | None, Option(help="auto, cuda or cpu.")] = None
     memory_limit: Annotated[str | None, Option(help="On each device, such as 8GiB.")] = None
@@ -107,6 +110,7 @@ class SpecFlags:
             "features": "features",
             "output": "outputs",
             "deterministic": "deterministic",
+            "index": "index",
             "init_from": "init_from.job",
             "freeze": "init_from.freeze",
         }

@@ -8,6 +8,7 @@ from typer import BadParameter, Option
 from graphkiln.cli.flags import assignments
 
 Prefix = Annotated[str, Option(help="Only ids that start with this.")]
+Exact = Annotated[bool, Option("--exact", help="Compare with every vector, despite an index.")]
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,19 @@ class TargetFlags:
         list[str] | None,
         Option(metavar="OPTION=VALUE", help="How to read that file, such as label=status."),
     ] = None
+    exact: Exact = False
 
     def options(self) -> dict[str, Any]:
         """The arguments of `predict` and `recommend`."""
+        return {"prefix": self.prefix, "candidates": self._candidates(), "exact": self.exact}
+
+    def _candidates(self) -> object:
         if self.candidates_from is None:
             if self.label or self.candidates_option:
                 raise BadParameter("name the file or dataset", param_hint="--candidates-from")
-            return {"prefix": self.prefix, "candidates": self.candidate or None}
+            return self.candidate or None
         if self.candidate:
             raise BadParameter("give only one", param_hint="--candidate or --candidates-from")
         table = {"dataset": self.candidates_from, "labels": self.label or None}
         reading = assignments(self.candidates_option, "--candidates-option")
-        return {"prefix": self.prefix, "candidates": table | {"options": reading}}
+        return table | {"options": reading}

@@ -352,9 +352,16 @@ class RestClient:
         return files
 
     def neighbors(
-        self, job_id: str, id: str, k: int = 10, exclude_linked: bool = False, prefix: str = ""
+        self,
+        job_id: str,
+        id: str,
+        k: int = 10,
+        exclude_linked: bool = False,
+        prefix: str = "",
+        exact: bool = False,
     ) -> list[Candidate]:
         query = {"id": id, "k": k, "exclude_linked": exclude_linked, "prefix": prefix}
+        query |= _if_set(exact=exact)
         answer = self._request("GET", _route("jobs", job_id, "neighbors"), params=query)
         return list(map(Candidate.model_validate, answer["items"]))
 
@@ -365,10 +372,13 @@ class RestClient:
         k: int = 10,
         exclude_linked: bool = False,
         prefix: str = "",
+        exact: bool = False,
     ) -> list[NeighborList]:
         """One for each id, however many. One with an unknown id has an `error`."""
         options = {"k": k, "exclude_linked": exclude_linked, "prefix": prefix}
-        answers = self._ask(job_id, "neighbors", "ids", id_list(ids), options)
+        answers = self._ask(
+            job_id, "neighbors", "ids", id_list(ids), options | _if_set(exact=exact)
+        )
         return list(map(NeighborList.model_validate, answers))
 
     def predict(
@@ -380,13 +390,14 @@ class RestClient:
         prefix: str = "",
         candidates: Candidates = None,
         any_type: bool = False,
+        exact: bool = False,
     ) -> list[Prediction]:
         """One for each query, however many. One with an unknown name has an `error`.
 
         `candidates` are ids, or a stored dataset as `{"dataset": "ds_...", "labels": [...]}`.
         """
         options = {"k": k, "filter_known": filter_known, **_narrowed(prefix, candidates)}
-        options |= {"any_type": True} if any_type else {}  # which an older service would refuse
+        options |= _if_set(any_type=any_type, exact=exact)
         asked = (Query.model_validate(each).model_dump(exclude_unset=True) for each in queries)
         answers = self._ask(job_id, "predict", "queries", asked, options)
         return list(map(Prediction.model_validate, answers))
@@ -399,12 +410,14 @@ class RestClient:
         exclude_seen: bool = True,
         candidates: Candidates = None,
         prefix: str = "",
+        exact: bool = False,
     ) -> list[Recommendation]:
         """One for each query, however many: a `user`, their latest `items`, or both.
 
         `candidates` are as for `predict`.
         """
         options = {"k": k, "exclude_seen": exclude_seen, **_narrowed(prefix, candidates)}
+        options |= _if_set(exact=exact)
         asked = (UserQuery.model_validate(each).model_dump() for each in queries)
         answers = self._ask(job_id, "recommend", "queries", asked, options)
         return list(map(Recommendation.model_validate, answers))
@@ -430,6 +443,7 @@ class RestClient:
         nodes: Iterable[NewNode | Mapping[str, Any]],
         k: int | None = None,
         prefix: str = "",
+        exact: bool = False,
     ) -> list[EmbeddedNode]:
         """A vector, or an `error`, for each of any number of nodes or items that the job never saw.
 
@@ -437,7 +451,7 @@ class RestClient:
         job's nearest ones as its `neighbors`.
         """
         asked = (json.loads(NewNode.model_validate(each).model_dump_json()) for each in nodes)
-        options = {"k": k, "prefix": prefix}
+        options = {"k": k, "prefix": prefix, **_if_set(exact=exact)}
         answers = self._ask(job_id, "embed", "nodes", asked, options, _EMBED_BYTES, MAX_NEW_NODES)
         return list(map(EmbeddedNode.model_validate, answers))
 
@@ -499,6 +513,11 @@ def first_page(user: object, limit: int | None, repeats: bool) -> HistoryRequest
     """The first request for a history of any length."""
     size = MAX_K if limit is None else min(limit, MAX_K)
     return HistoryRequest(user=str(user), limit=size, repeats=repeats)
+
+
+def _if_set(**flags: bool) -> dict[str, Any]:
+    """Flags that an older service would refuse, even as false."""
+    return {name: True for name, is_set in flags.items() if is_set}
 
 
 def _narrowed(prefix: str, candidates: Candidates) -> dict[str, Any]:

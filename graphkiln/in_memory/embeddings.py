@@ -66,7 +66,8 @@ class _Matched:
 class Embeddings:
     """A trained model: its vectors by id, and the answers to its queries.
 
-    Ids are text, and any other key stands for its `str`: `vectors[7]` is `vectors["7"]`.
+    Ids are text, and any other key stands for its `str`: `vectors[7]` is `vectors["7"]`. Queries
+    use the job's index, if it made one, unless they are `exact`.
     """
 
     def __init__(self, model: Model, job: Job | None = None) -> None:
@@ -132,16 +133,30 @@ class Embeddings:
         return dict(zip(names.array.to_pylist(), vectors, strict=True))
 
     def neighbors(
-        self, node: object, k: int = 10, prefix: str = "", exclude_linked: bool = False
+        self,
+        node: object,
+        k: int = 10,
+        prefix: str = "",
+        exclude_linked: bool = False,
+        exact: bool = False,
     ) -> list[Candidate]:
-        request = NeighborsRequest(id=str(node), k=k, prefix=prefix, exclude_linked=exclude_linked)
+        request = NeighborsRequest(
+            id=str(node), k=k, prefix=prefix, exclude_linked=exclude_linked, exact=exact
+        )
         return list(answers.neighbors(self._model, request))
 
     def neighbor_lists(
-        self, ids: Iterable[object], k: int = 10, exclude_linked: bool = False, prefix: str = ""
+        self,
+        ids: Iterable[object],
+        k: int = 10,
+        exclude_linked: bool = False,
+        prefix: str = "",
+        exact: bool = False,
     ) -> list[NeighborList]:
         """One for each id. One that is unknown or untrained has an `error`."""
-        request = NeighborListsRequest(ids=[], k=k, exclude_linked=exclude_linked, prefix=prefix)
+        request = NeighborListsRequest(
+            ids=[], k=k, exclude_linked=exclude_linked, prefix=prefix, exact=exact
+        )
         return completed(answers.neighbor_lists(self._model, _of(request, ids=id_list(ids))))
 
     def predict(
@@ -152,10 +167,16 @@ class Embeddings:
         prefix: str = "",
         candidates: Candidates | _Matched = None,
         any_type: bool = False,
+        exact: bool = False,
     ) -> list[Prediction]:
         """One for each query, such as `{"head": "a"}` or `{"relation": "likes", "tail": "b"}`."""
         request = PredictRequest(
-            queries=[], k=k, filter_known=filter_known, prefix=prefix, any_type=any_type
+            queries=[],
+            k=k,
+            filter_known=filter_known,
+            prefix=prefix,
+            any_type=any_type,
+            exact=exact,
         )
         request = _of(request, queries=list(map(Query.model_validate, queries)))
         return completed(answers.predict(self._model, request, self._shortlist(candidates)))
@@ -196,13 +217,17 @@ class Embeddings:
         return answers.score(self._model, ScoreRequest(links=list(map(Link.model_validate, links))))
 
     def embed_nodes(
-        self, nodes: Iterable[NewNode | Mapping[str, Any]], k: int | None = None, prefix: str = ""
+        self,
+        nodes: Iterable[NewNode | Mapping[str, Any]],
+        k: int | None = None,
+        prefix: str = "",
+        exact: bool = False,
     ) -> list[EmbeddedNode]:
         """A vector, or an `error`, for each node or item that the model never saw.
 
         With `k`, each answer has the model's nearest ones as its `neighbors`.
         """
-        request = EmbedRequest(nodes=[], k=k, prefix=prefix)
+        request = EmbedRequest(nodes=[], k=k, prefix=prefix, exact=exact)
         request = _of(request, nodes=list(map(NewNode.model_validate, nodes)))
         return list(answers.embed(self._model, request))
 
@@ -214,6 +239,7 @@ class Embeddings:
         exclude_seen: bool = True,
         candidates: Candidates | _Matched = None,
         prefix: str = "",
+        exact: bool = False,
         *,
         queries: Iterable[UserQuery | Mapping[str, Any]] | None = None,
     ) -> list[Any]:
@@ -222,7 +248,9 @@ class Embeddings:
         Given a list of queries instead, as `Client.recommend` is, it gives an answer to each.
         """
         queries = user if isinstance(user, list) else queries
-        request = RecommendRequest(queries=[], k=k, exclude_seen=exclude_seen, prefix=prefix)
+        request = RecommendRequest(
+            queries=[], k=k, exclude_seen=exclude_seen, prefix=prefix, exact=exact
+        )
         one = {"user": None if user is None else str(user), "items": id_list(items)}
         asked = list(map(UserQuery.model_validate, [one] if queries is None else queries))
         request = _of(request, queries=asked)

@@ -26,13 +26,16 @@ OUTAGES = (OperationalError, InternalError, InterfaceError, PoolTimeoutError)
 """Errors that are worth another try. Any other is a bug."""
 
 RESERVE_BYTES = 2**23
+CONNECTIONS = 10
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, connections: int = CONNECTIONS) -> None:
+        """It keeps at most so many `connections` to PostgreSQL."""
         url = make_url(settings.database_url)
         self._is_sqlite = url.get_backend_name() == "sqlite"
-        self._engine = _sqlite(url) if self._is_sqlite else _postgresql(url, settings)
+        self._engine = _sqlite(url) if self._is_sqlite else _postgresql(url, settings, connections)
+        self._watching: sqlite3.Connection | None = None
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # Threads queue here, because SQLite waits for its own lock by sleeping.
         self._writer = threading.Lock()
@@ -61,6 +64,27 @@ class Database:
             session.execute(text(lock))
             yield session
             session.commit()
+
+    @property
+    def is_remote(self) -> bool:
+        return not self._is_sqlite
+
+    def version(self) -> object:
+        """A value that differs after any commit by any process.
+
+        Unless the database `is_remote`, this never waits, and is for one thread at a time.
+        """
+        if self.is_remote:
+            with self._autocommit.connect() as connection:
+                return connection.exec_driver_sql("SELECT txid_current_snapshot()::text").scalar()
+        try:
+            # The pragma counts the commits of other connections, so this one makes none.
+            self._watching = self._watching or sqlite3.connect(
+                str(self._engine.url.database), timeout=0, check_same_thread=False
+            )
+            return self._watching.execute("PRAGMA data_version").fetchall()
+        except sqlite3.Error:  # it is locked, or a read will tell what is wrong
+            return object()
 
     def using_reserve(self) -> AbstractContextManager[None]:
         """A context in which writes succeed on a full disk, so that files can be removed."""
@@ -98,6 +122,8 @@ class Database:
     def close(self) -> None:
         if self._scrubber:
             self._scrubber.finish()
+        if self._watching:
+            self._watching.close()
         self._engine.dispose()
 
 
@@ -133,7 +159,7 @@ def _sqlite(url: URL) -> Engine:
     return engine
 
 
-def _postgresql(url: URL, settings: Settings) -> Engine:
+def _postgresql(url: URL, settings: Settings, connections: int) -> Engine:
     if settings.database_password_file:
         url = url.set(password=settings.database_password_file.read_text().strip())
     lease_ms = int(settings.lease_seconds * 1000)
@@ -144,7 +170,7 @@ def _postgresql(url: URL, settings: Settings) -> Engine:
     arguments["options"] = " ".join([*url.normalized_query.get("options", ()), idle_limit])
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
-        pool_size=10,
+        pool_size=connections,
         max_overflow=0,
         pool_pre_ping=True,
         connect_args=arguments,

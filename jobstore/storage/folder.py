@@ -1,19 +1,12 @@
-"""Storage in a folder that the API and all workers share, and guards for files mapped from it.
+"""Storage in a folder that the API and all workers share. Datasets are read in place."""
 
-Datasets are read in place. Reading a mapped page that has been truncated away kills the process
-with SIGBUS, so changes to such files are noticed and delayed.
-"""
-
-import fcntl
 import os
 import shutil
-import signal
-import sys
 import tempfile
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -101,32 +94,6 @@ def version_of(folder: Path | None) -> Version:
             status = path.stat()
             found.add((path.name, status.st_ino, status.st_size, status.st_ctime_ns))
     return frozenset(found)
-
-
-@contextmanager
-def delaying_writers(folder: Path | None) -> Iterator[bool]:
-    """Whoever wants to change one of the files waits until this ends, or for 45 s by default.
-
-    Gives False if a writer may be at work already, so that the files must not be mapped in place.
-    """
-    with ExitStack() as stack:
-        is_quiet = True
-        for path in _files(folder):
-            try:
-                _take_read_lease(stack.enter_context(path.open("rb", buffering=0)))
-            except BlockingIOError:  # open for writing, or on NFS, where another host could write
-                is_quiet = False
-            except OSError:  # gone, another user's, or on a file system that has no leases
-                pass
-        yield is_quiet
-
-
-def _take_read_lease(file: BinaryIO) -> None:
-    """See "Leases" in fcntl(2)."""
-    if sys.platform == "linux":
-        # A waiting writer is announced by a signal. SIGURG is ignored; the usual one is fatal.
-        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
 
 
 def _files(folder: Path | None) -> list[Path]:

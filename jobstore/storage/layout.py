@@ -35,6 +35,6 @@ def scratch_name(work_id: str, attempt: int) -> str:
     return f"{work_id}.{attempt}"
 
 
-def copy_name(dataset_id: str, token: str) -> str:
-    """The scratch folder that a dataset is fetched into for queries."""
-    return f"{dataset_id}-{token}"
+def copy_name(work_id: str, token: str) -> str:
+    """A scratch folder with copies of a dataset or a job, for queries."""
+    return f"{work_id}-{token}"

@@ -69,10 +69,10 @@ def tidy(store: Store, *work_ids: str) -> None:
 
 
 def tidy_copies(store: Store) -> None:
-    """Remove the copies of deleted datasets that a process left behind when it was killed."""
-    for folder in store.storage.scratch.glob(layout.copy_name(f"{DatasetRow.id_prefix}*", "*")):
+    """Remove the copies of deleted work that a process left behind when it was killed."""
+    for folder in store.storage.scratch.glob(layout.copy_name("*_*", "*")):
         with store.database.read() as session:
-            if session.get(DatasetRow, folder.name.partition("-")[0]):
+            if find_work(session, folder.name.partition("-")[0]):
                 continue
         shutil.rmtree(folder, ignore_errors=True)
 

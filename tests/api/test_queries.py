@@ -5,7 +5,9 @@ import pytest
 from gensim.models import KeyedVectors
 
 from gpu_core.catalog import MODELS, task_of
+from gpu_core.results.index import Index
 from graphkiln import Client, ServiceError
+from graphkiln.cli import main
 from tests.gpu_core.results.brute_force import assert_best, completions, cosines, link_scores
 from tests.service.support import EDGES, LABELS, QUICK, problem
 
@@ -123,3 +125,23 @@ def test_a_map_says_how_many_nodes_its_sample_is_of(service, job):
     assert named == [str(int(name) % 5) for name in sample["ids"]]
     assert service.post(path, json={"ids": sample["ids"][3:5]}).json()["x"] == sample["x"][3:5]
     assert service.post(path, json={"window": [5, 6, 5, 6], "labels": labels}).json()["ids"] == []
+
+
+def test_a_job_with_an_index_uses_it_unless_a_query_is_exact(service, client, graph, monkeypatch):
+    outputs = ["embeddings.parquet", "context.parquet", "index.faiss"]
+    spec = {"index": True, "outputs": outputs, "require": ["index_recall_at_10>=0.95"]}
+    job = service.finished(service.submit(graph, **spec, **QUICK))
+    assert job["requirements"][0]["held"]
+    searches, search = [], Index.search
+    monkeypatch.setattr(Index, "search", lambda *given: searches.append(1) or search(*given))
+    for ask, asked, words in (
+        (client.neighbors, "7", ["neighbors", "7"]),
+        (client.predict, [{"head": "7"}], ["predict", "--head=7"]),
+        (client.embed_nodes, [{"id": "x", "neighbors": ["7"]}], ["embed", "--neighbor=7", "-k5"]),
+    ):
+        assert ask(job["id"], asked, k=5, exact=True)
+        with pytest.raises(SystemExit, match="0"):
+            main([words[0], job["id"], *words[1:], "--exact", f"--url={service.base_url}"])
+        assert not searches
+        assert ask(job["id"], asked, k=5) and searches
+        searches.clear()

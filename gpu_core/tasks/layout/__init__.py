@@ -12,6 +12,6 @@ TASK = Task(
     runner="gpu_core.tasks.layout.train:LayoutRunner",
     scorer="gpu_core.results.scorer:LayoutScorer",
     artifacts=(*EMBEDDINGS, "layout.png", PREDICTIONS, *GRAPH),
-    unused=("init_from", "evaluate.holdout", "evaluate.valid", "evaluate.test"),
+    unused=("init_from", "index", "evaluate.holdout", "evaluate.valid", "evaluate.test"),
     tuning=TUNING,
 )

@@ -12,6 +12,7 @@ TASK = Task(
     artifacts=("topk.parquet",),
     queries_its_source=True,
     unused=(
+        "index",
         *("preset", "dim", "epochs", "optimizer", "seed", "deterministic", "init_from", "tune"),
         *("evaluate", "checkpoint_seconds", "resources.devices", "resources.partitions"),
     ),
