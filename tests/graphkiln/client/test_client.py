@@ -22,7 +22,7 @@ JOB = {
 }
 DATASET = JOB | {"id": "ds_1", "kind": "graph", "status": "parsing", "progress": None}
 DATASET |= {"name": "edges.csv", "upload_bytes": 200, "stored_bytes": 0}
-DATASET |= dict.fromkeys(Dataset.model_fields.keys() - DATASET.keys())
+DATASET = {name: None for name, it in Dataset.model_fields.items() if it.is_required()} | DATASET
 
 
 class Script(httpx.BaseTransport):
