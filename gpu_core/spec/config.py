@@ -31,7 +31,14 @@ def request_type(params: type[Section]) -> type[Section]:
             kind: Any = field.annotation
             details = (Field(description=field.description), *field.metadata)
             optional[name] = (Annotated[kind | None, *details], None)
-    return create_model(params.__name__, __base__=params, __doc__=params.__doc__, **optional)
+    return create_model(
+        params.__name__,
+        __base__=params,
+        __doc__=params.__doc__,
+        # The class has no source, and the search for it would slow every start.
+        __cls_kwargs__={"use_attribute_docstrings": False},
+        **optional,
+    )
 
 
 @dataclass(frozen=True)
