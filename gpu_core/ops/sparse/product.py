@@ -31,15 +31,22 @@ def transposed(matrix: Csr[np.ndarray], columns: int) -> Csr[np.ndarray]:
     pieces = max(min(len(indices) // max(_ENTRIES_OF_A_PIECE, 2 * columns), THREADS), 1)
     rows = np.searchsorted(offsets, np.arange(pieces + 1) * len(indices) // pieces)
     spans, places = list(pairwise(rows)), np.zeros((pieces, columns), np.int64)
-    in_parallel(lambda i, _: _count(matrix, *spans[i], places[i]), pieces, pieces)
+    own = np.split(indices, offsets[rows[1:]])
+    in_parallel(lambda i, _: _count(own[i], places[i]), pieces, pieces)
     result = Csr(_to_places(places), np.empty(len(indices), np.int32), np.empty_like(values))
     in_parallel(lambda i, _: _scatter(matrix, *spans[i], places[i], result), pieces, pieces)
     return result
 
 
+def column_sizes(indices: np.ndarray, columns: int) -> np.ndarray:
+    """`np.bincount`, which would first copy the indices to a wider type."""
+    _count(indices, sizes := np.zeros(columns, np.int64))
+    return sizes
+
+
 @kernel
-def _count(matrix: Any, first: int, end: int, counts: np.ndarray) -> None:
-    for column in matrix.indices[matrix.offsets[first] : matrix.offsets[end]]:
+def _count(indices: np.ndarray, counts: np.ndarray) -> None:
+    for column in indices:
         counts[column] += 1
 
 

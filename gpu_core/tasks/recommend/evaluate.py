@@ -1,13 +1,16 @@
 """Ranking all items for each user of a split, beside the most popular ones."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 
 from gpu_core.data.datasets import Interactions
+from gpu_core.data.threads import map_ahead
 from gpu_core.devices.device import Array, Device
 from gpu_core.ops.search.buffers import SearchBuffers
 from gpu_core.ops.search.searcher import NO_TARGET
+from gpu_core.ops.sparse.product import column_sizes
 from gpu_core.results.choice import Choice
 from gpu_core.results.chunks import chunks
 from gpu_core.results.links import HEAD, TAIL, KnownLinks, links_from
@@ -32,6 +35,13 @@ def is_gain(differences: np.ndarray) -> bool:
     return bool(differences.mean() > _STANDARD_ERRORS * error)
 
 
+def highest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of so many values, the highest first. Of equals, the earlier one is in front."""
+    least = max(len(values) - count, 0)
+    places = np.flatnonzero(values >= np.partition(values, least)[least])
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
 class Wanted:
     """Some users of a split, and their items in it, be they known to the model or not."""
 
@@ -40,6 +50,8 @@ class Wanted:
         shuffled = np.random.default_rng(0).permutation(np.flatnonzero(sizes))
         self.users = np.sort(shuffled[:most_users])
         self._sizes = sizes[self.users]
+        if len(self.users) < len(shuffled):
+            links = links[np.isin(links[:, HEAD], self.users, kind="table")]
         pairs = links[:, HEAD].astype(np.int64) << 32 | links[:, TAIL]
         self._pairs = np.sort(np.append(pairs, np.iinfo(np.int64).max))
 
@@ -81,22 +93,22 @@ class ListEvaluator:
         wanted = Wanted(links, MAX_RANKED_USERS)
         if len(users := wanted.users) == MAX_RANKED_USERS:
             warn(f"Ranking used a sample of {MAX_RANKED_USERS:,} users of `{name}`.")
-        lists = self._lists(users, split)
-        own = wanted.scores(lists, *_METRICS)
-        popular = np.array(
-            [wanted.scores(self._popular_lists(users, split, it), *_METRICS) for it in self._counts]
-        )
+        with ThreadPoolExecutor(1) as beside:  # on the host, while the device searches
+            counted = beside.submit(self._baselines, wanted, split)
+            lists = self._lists(users, split)
+            own, popular = wanted.scores(lists, *_METRICS), counted.result()
         baselines = popular.mean(axis=2).max(axis=0)
         metrics = dict(zip(_METRICS, own.mean(axis=1), strict=True))
         metrics |= {f"baseline_{it}": value for it, value in zip(_METRICS, baselines, strict=True)}
-        metrics["coverage"] = len(np.unique(lists[lists != NO_TARGET])) / len(self._model.vectors)
+        listed = np.count_nonzero(np.bincount(lists[lists != NO_TARGET]))
+        metrics["coverage"] = listed / len(self._model.vectors)
 
         # `recommend` gives a user without a vector what is popular now.
         place, has_vector = _METRICS.index("recall_at_20"), self._has_vector(users)
         served = np.where(has_vector, own[place], popular[-1, place])
         if self._training.has_times:  # otherwise it is the baseline
             metrics["fallback_recall_at_20"] = popular[-1, place].mean()
-        is_new = ~np.isin(users, np.flatnonzero(np.diff(self._training.offsets)))
+        is_new = np.append(np.diff(self._training.offsets), 0).take(users, mode="clip") == 0
         if is_new.any():
             metrics["new_user_recall_at_20"] = served[is_new].mean()
         best = max(popular[:, place], key=np.mean)
@@ -155,16 +167,29 @@ class ListEvaluator:
                     lists[places[part]] = found.rows
         return lists
 
-    def _popular_lists(self, users: np.ndarray, split: Split, counts: np.ndarray) -> np.ndarray:
-        """[users, LIST_LENGTH]: the unseen items with the highest `counts`. The users ascend."""
-        place_of = np.argsort(order := np.argsort(-counts, kind="stable"))
-        skipped = np.zeros((len(users), LIST_LENGTH), np.int64)
-        known = users[users < len(self._training.user_ids)]
-        seen = self._seen(known, split)
-        for part in chunks(len(known), _SEEN_WIDTH):
-            pairs = seen.pairs(part)
-            keys = np.sort(pairs[:, 0] * len(order) + place_of[pairs[:, 1]])
-            user, place = np.divmod(keys, len(order))
+    def _baselines(self, wanted: Wanted, split: Split) -> np.ndarray:
+        """[counts, metrics, users]: the scores of listing popular items, by each of `_counts`."""
+        seen = self._seen(wanted.users[wanted.users < len(self._training.user_ids)], split)
+
+        def scores(counts: np.ndarray) -> np.ndarray:
+            return wanted.scores(self._popular_lists(len(wanted.users), seen, counts), *_METRICS)
+
+        return np.array(list(map_ahead(scores, self._counts)))
+
+    def _popular_lists(self, users: int, seen: KnownLinks, counts: np.ndarray) -> np.ndarray:
+        """[users, LIST_LENGTH]: the unseen items with the highest `counts`.
+
+        `seen` is of the first users, and the others have seen nothing.
+        """
+        order = highest(counts, LIST_LENGTH + int(seen.sizes.max(initial=0)))
+        place_of = np.full(len(counts), len(counts), np.int32)
+        place_of[order] = np.arange(len(order))
+        skipped = np.zeros((users, LIST_LENGTH), np.int64)
+        for part in chunks(len(seen.sizes), _SEEN_WIDTH):
+            user, item = seen.pairs(part).T
+            # An item further down than this cannot be in the way of the user's list.
+            is_near = (place := place_of[item]) < LIST_LENGTH + seen.sizes[part][user]
+            user, place = np.divmod(np.sort(user[is_near] << 32 | place[is_near]), 2**32)
             unseen_before = place - (np.arange(len(user)) - np.searchsorted(user, user))
             early = unseen_before < LIST_LENGTH
             np.add.at(skipped[part], (user[early], unseen_before[early]), 1)
@@ -175,5 +200,5 @@ class ListEvaluator:
     @cached_property
     def _counts(self) -> list[np.ndarray]:
         """Each item's users in all, and with times also how popular it is now."""
-        users = np.bincount(self._training.items, minlength=len(self._model.vectors))
+        users = column_sizes(self._training.items, len(self._model.vectors))
         return [users, self._model.scorer.popularity()] if self._training.has_times else [users]

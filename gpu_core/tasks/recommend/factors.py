@@ -24,16 +24,17 @@ def matrix_of(
     dataset: Interactions, confidence: Confidence = "none", half_life: float = 0
 ) -> csr_array:
     """float32[users, items], whose entries have a mean of 1. The weights' unit has no effect."""
-    weights = dataset.weights
-    if weights is None or confidence == "none":
-        values = np.ones(len(dataset.items), np.float32)
-    else:
+    weights, values = dataset.weights, None
+    if weights is not None and confidence != "none":
         exact = weights / np.float64(np.median(weights[:: len(weights) // 2**20 + 1]))
         exact = np.log1p(exact, out=exact) if confidence == "log" else exact
         values = np.divide(exact, exact.mean(), out=exact).astype(np.float32)
     if half_life:
-        values *= pair_weights(dataset, half_life)
-        values /= values.mean(dtype=np.float64)
+        faded = pair_weights(dataset, half_life)
+        values = faded if values is None else np.multiply(values, faded, out=faded)
+        values /= np.float32(values.mean(dtype=np.float64))
+    if values is None:
+        values = np.ones(len(dataset.items), np.float32)
     return as_csr_array(values, dataset.items, dataset.offsets, len(dataset.ids))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu_core.data.datasets import Interactions
 from gpu_core.data.events import Events
-from gpu_core.devices.cpu.threads import in_parallel, kernel
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
 from gpu_core.spec.times import DAY
 
 _LEAST_WEIGHT = 0.01
@@ -18,6 +18,10 @@ _STRAY_SHARE = 0.001
 
 _LATEST_SHARE, _LATEST_DAYS, _ENOUGH_EVENTS = 0.1, 30, 5000
 _SLOWER = 8
+_ITEM_GROUPS, _ITEMS_IN_A_ROW = 64, 16
+"""Items are dealt into groups for the threads, so many at a time that none share a cache line."""
+
+_MOST_ITEM_TABLES = 8
 
 
 def on_one_clock(dataset: Interactions) -> Interactions:
@@ -75,9 +79,13 @@ class Popularity(NamedTuple):
     @classmethod
     def of(cls, dataset: Interactions, now: float, half_life: float) -> "Popularity":
         assert dataset.events
-        arrays = (*dataset.events[:3], len(dataset.ids))
-        counts = _faded_counts(*arrays, now, _SLOWER * half_life)
-        return cls(*counts.astype(np.float32))
+        counts, last_users = (
+            np.zeros((len(dataset.ids), 2)),
+            np.full(len(dataset.ids), -1, np.int32),
+        )
+        common = (*dataset.events[:3], now, _SLOWER * half_life, counts, last_users)
+        in_parallel(lambda *groups: _add_faded(*common, *groups), _ITEM_GROUPS)
+        return cls(*counts.T.astype(np.float32, order="C"))
 
     @classmethod
     def now(cls, dataset: Interactions) -> "Popularity":
@@ -92,24 +100,26 @@ class Popularity(NamedTuple):
 
 
 @kernel
-def _faded_counts(
+def _add_faded(
     offsets: np.ndarray,
     items: np.ndarray,
     times: np.ndarray,
-    width: int,
     now: float,
     half_life: float,
-) -> np.ndarray:
-    counts, last_user = np.zeros((2, width)), np.full(width, -1)
+    counts: np.ndarray,
+    last_users: np.ndarray,
+    a: int,
+    b: int,
+) -> None:
+    """Reads all events, and counts those of the items in the groups from `a` to `b`."""
     for user in range(len(offsets) - 1):
         for event in range(offsets[user + 1] - 1, offsets[user] - 1, -1):
             item = items[event]
-            if last_user[item] != user:
-                last_user[item] = user
+            if a <= item // _ITEMS_IN_A_ROW % _ITEM_GROUPS < b and last_users[item] != user:
+                last_users[item] = user
                 left = np.exp2(min(times[event] - now, 0) / half_life)
-                counts[0, item] += left**_SLOWER
-                counts[1, item] += left
-    return counts
+                counts[item, 0] += left**_SLOWER
+                counts[item, 1] += left
 
 
 def event_weights(events: Events, half_life: float) -> np.ndarray:
@@ -138,23 +148,28 @@ def pair_weights(dataset: Interactions, half_life: float) -> np.ndarray:
     """float32 beside the pairs: the `event_weights` of each one's latest event."""
     events = dataset.events
     assert events
-    pairs = (dataset.offsets, dataset.items, len(dataset.ids))
-    return _of_latest(*pairs, events.offsets, events.items, event_weights(events, half_life))
+    latest, weights = np.empty(len(dataset.items), np.float32), event_weights(events, half_life)
+    common = (dataset.offsets, dataset.items, len(dataset.ids), *events[:2], weights, latest)
+    pieces = min(THREADS, _MOST_ITEM_TABLES)
+    in_parallel(lambda *users: _take_latest(*common, *users), len(dataset.offsets) - 1, pieces)
+    return latest
 
 
 @kernel
-def _of_latest(
+def _take_latest(
     offsets: np.ndarray,
     items: np.ndarray,
     width: int,
     event_offsets: np.ndarray,
     event_items: np.ndarray,
     values: np.ndarray,
-) -> np.ndarray:
-    latest, of_item = np.empty(len(items), np.float32), np.zeros(width, np.float32)
-    for user in range(len(offsets) - 1):
+    latest: np.ndarray,
+    a: int,
+    b: int,
+) -> None:
+    of_item = np.zeros(width, np.float32)
+    for user in range(a, b):
         for event in range(event_offsets[user], event_offsets[user + 1]):
             of_item[event_items[event]] = values[event]
         for pair in range(offsets[user], offsets[user + 1]):
             latest[pair] = of_item[items[pair]]
-    return latest

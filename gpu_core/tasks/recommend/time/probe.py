@@ -17,7 +17,7 @@ from gpu_core.ops.search.searcher import NO_TARGET, TopK
 from gpu_core.results.links import HEAD, TAIL, KnownLinks, has_links, links_from
 from gpu_core.spec.times import DAY
 from gpu_core.tasks.cuts import divided
-from gpu_core.tasks.recommend.evaluate import GAINS, is_gain
+from gpu_core.tasks.recommend.evaluate import GAINS, highest, is_gain
 from gpu_core.tasks.recommend.factors import Trained
 from gpu_core.tasks.recommend.footprint import LIST_LENGTH, PROBE_LIST_LENGTH, PROBE_USERS
 from gpu_core.tasks.recommend.recency import LatestDays, Popularity, on_one_clock
@@ -43,7 +43,7 @@ class Probe:
         linked = has_links(self.earlier)
         later = later[linked["users"][later[:, HEAD]] & linked["embeddings"][later[:, TAIL]]]
         self._items = np.flatnonzero(linked["embeddings"]).astype(np.int32)
-        self._users = some_of(np.unique(later[:, HEAD]), PROBE_USERS)
+        self._users = some_of(np.flatnonzero(np.bincount(later[:, HEAD])), PROBE_USERS)
         later = later[np.isin(later[:, HEAD], self._users)]
         places = np.searchsorted(self._users, later[:, HEAD])
         self._wanted = self._matrix(places, later[:, TAIL], np.ones(len(later)))
@@ -124,8 +124,8 @@ class Probe:
 
         What a user has seen scores minus infinity.
         """
-        ranked = np.argsort(-mixes[:, self._items], axis=1, kind="stable")
-        popular = np.unique(self._items[ranked[:, :_POPULAR_CANDIDATES]])
+        ranked = [highest(mix[self._items], _POPULAR_CANDIDATES) for mix in mixes]
+        popular = np.unique(self._items[np.array(ranked)])
         others = np.setdiff1d(self._items, popular, assume_unique=True)
         items = np.zeros((len(queries), len(popular) + PROBE_LIST_LENGTH), np.int32)
         scores = np.empty(items.shape, np.float32)

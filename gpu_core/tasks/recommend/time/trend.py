@@ -1,9 +1,12 @@
 """Adding what is popular now to trained vectors."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from gpu_core.devices.cpu.threads import in_parallel
+from gpu_core.engine.tables import HostTable
 from gpu_core.tasks.recommend.factors import Trained
 from gpu_core.tasks.recommend.recency import Popularity
 from gpu_core.tasks.recommend.time_fit import TimeFit
@@ -13,6 +16,7 @@ _MOST_OF_LENGTH, _MOST_ITEMS = 0.15, 0.95
 """The last number of so many items is at most this share of their vector's length."""
 
 _MOST_GAIN = 1024
+_ROWS_AT_ONCE = 4096
 
 
 def some_of(rows: np.ndarray, most: int) -> np.ndarray:
@@ -46,15 +50,18 @@ def add_trend(
     if not keeps_gain:
         sample = some_of(items, _SAMPLED_ITEMS)
         fit = fit.model_copy(update={"gain": _gain(trained.items[sample], trends[sample])})
-    for table in (trained.users, trained.items):
-        for part in table.chunks():
-            vectors = table[part]
-            if table is trained.users:
-                fit.finish_users(vectors)
-            else:
-                fit.finish_items(vectors, trends[part])
-            table.values[table.rows(part), table.dim - 1] = vectors[:, -1]
+    _set_last(trained.users, lambda vectors, _: fit.finish_users(vectors))
+    _set_last(trained.items, lambda vectors, part: fit.finish_items(vectors, trends[part]))
     return fit
+
+
+def _set_last(table: HostTable, finish: Callable[[np.ndarray, slice], np.ndarray]) -> None:
+    def of_rows(first: int, end: int) -> None:
+        for start in range(first, end, _ROWS_AT_ONCE):
+            part = slice(start, min(start + _ROWS_AT_ONCE, end))
+            table.values[table.rows(part), table.dim - 1] = finish(table[part], part)[:, -1]
+
+    in_parallel(of_rows, len(table))
 
 
 def _gain(items: np.ndarray, trends: np.ndarray) -> float:
