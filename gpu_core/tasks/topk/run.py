@@ -37,8 +37,9 @@ from gpu_core.tasks.lists import device_lists
 from gpu_core.tasks.runner import Outputs, TaskData
 from gpu_core.tasks.topk.config import ALL_RELATIONS, TopkParams
 
+_CODED = pa.dictionary(pa.int32(), pa.string())
 _SCHEMA = pa.schema(
-    {"id": pa.string(), "rank": pa.int32(), "target": pa.string(), "score": pa.float32()}
+    {"id": _CODED, "rank": pa.int32(), "target": pa.string(), "score": pa.float32()}
 )
 
 
@@ -55,8 +56,14 @@ class ListWriter:
         names = (it for it in (askers, targets, relations) if it is not None)
         longest = sum(pc.max(pc.binary_length(ids)).as_py() for ids in names)
         self._rows_at_once = max(CHUNK_BYTES // (longest + 32), 1)
+        # Without Arrow's own schema in the file, readers see the coded ids as plain text.
         self._writer = pq.ParquetWriter(
-            file, self._schema, use_dictionary=["id", "relation", "rank"], data_page_version="1.0"
+            file,
+            self._schema,
+            use_dictionary=["id", "relation", "rank"],
+            write_statistics=["id", "relation", "score"],
+            store_schema=False,
+            data_page_version="1.0",
         )
         self._background = Background()
 
@@ -71,15 +78,15 @@ class ListWriter:
         self._background.start(self._write, askers, lists, relation)
 
     def _write(self, askers: np.ndarray, lists: Lists, relation: int) -> None:
-        places = np.argwhere(lists.rows != NO_TARGET)
+        places = np.flatnonzero(lists.rows != NO_TARGET)
         self.rows += len(places)
         for start in range(0, len(places), self._rows_at_once):
-            query, rank = places[start : start + self._rows_at_once].T
-            ids, targets = (
-                self._askers.take(askers[query]),
-                self._targets.take(lists.rows[query, rank]),
-            )
-            columns = [ids, rank + 1, targets, lists.scores[query, rank].astype(np.float32)]
+            own = places[start : start + self._rows_at_once]
+            query, rank = np.divmod(own.astype(np.int32), lists.rows.shape[1])
+            names = self._askers.take(askers[query[0] : query[-1] + 1])
+            ids = pa.DictionaryArray.from_arrays(query - query[0], names)
+            targets = self._targets.take(lists.rows.take(own))
+            columns = [ids, rank + 1, targets, lists.scores.take(own).astype(np.float32)]
             if self._relations is not None:
                 columns.insert(1, pa.repeat(self._relations[relation], len(query)))
             self._writer.write_table(pa.table(columns, self._schema.names).cast(self._schema))
