@@ -46,6 +46,9 @@ class Files(Protocol):
     def writers(self) -> dict[str, Writer]:
         """What writes each file."""
 
+    def derived(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        """The array that `make` gives, which another process of the API may have made already."""
+
 
 class MemoryFiles:
     """What training has made. Nothing is encoded until it is read or saved."""
@@ -94,6 +97,9 @@ class MemoryFiles:
         }
         return writers_of(list(self._exports.values()), others)
 
+    def derived(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return make()
+
 
 def _without_optimizer_state(export: Export) -> Export:
     columns = {name: replace(table, columns={}) for name, table in export.columns.items()}
@@ -138,12 +144,22 @@ class StoredFiles:
         if stem == "embeddings" and "embeddings.npy" in self:
             return self.array("embeddings.npy")
 
-        def pieces() -> Iterator[memoryview]:
-            return (part.data for part in self.chunks(stem, column))
+        def pieces() -> Iterator[bytes | memoryview]:
+            file = self._parquet(stem)
+            dim = file.schema_arrow.field(column).type.list_size
+            yield _npy_header((file.metadata.num_rows, dim), np.dtype(np.float32))
+            yield from (part.data for part in self.chunks(stem, column))
 
         shared = self._share and self._share(f"{stem}-{column}", pieces)
-        numbers = shared or spilled(pieces, self._scratch)
-        return np.frombuffer(numbers, np.float32).reshape(self._parquet(stem).metadata.num_rows, -1)
+        return _npy_array(shared or pa.py_buffer(spilled(pieces, self._scratch)))
+
+    def derived(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        def pieces() -> Iterator[bytes | memoryview]:
+            yield _npy_header((array := make()).shape, array.dtype)
+            yield array.data
+
+        shared = self._share and self._share(name, pieces)
+        return _npy_array(shared) if shared else make()
 
     def chunks(self, stem: str, column: str = "vector") -> Iterator[np.ndarray]:
         file = self._parquet(stem)
@@ -153,10 +169,7 @@ class StoredFiles:
                 yield numbers.reshape(len(lists), lists.type.list_size)
 
     def array(self, name: str) -> np.ndarray:
-        np.lib.format.read_magic(file := pa.BufferReader(content := self.read(name)))
-        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
-        values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
-        return values.reshape(shape, order="F" if by_column else "C")
+        return _npy_array(self.read(name))
 
     def read(self, name: str) -> pa.Buffer:
         if name in self._names:
@@ -171,6 +184,20 @@ class StoredFiles:
     def _parquet(self, stem: str) -> pq.ParquetFile:
         """Read it without Arrow's threads: one that lets go of it as Python exits would abort."""
         return pq.ParquetFile(pa.BufferReader(self.read(f"{stem}.parquet")), pre_buffer=False)
+
+
+def _npy_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
+    fields = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file := BytesIO(), fields)
+    return file.getvalue()
+
+
+def _npy_array(content: pa.Buffer) -> np.ndarray:
+    """The array in the bytes of a `.npy` file, which are not copied."""
+    np.lib.format.read_magic(file := pa.BufferReader(content))
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
+    values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+    return values.reshape(shape, order="F" if by_column else "C")
 
 
 def writer_of(content: bytes | pa.Buffer) -> Writer:

@@ -1,7 +1,7 @@
 """An approximate index of a scorer's targets, which FAISS searches in place.
 
 It only shortlists. The scorer then scores the shortlist, so an answer's scores are the exact ones.
-`job/index.py` builds it.
+`job/index/` builds it.
 """
 
 import math

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu_core.data.datasets import Graph, Triples
 from gpu_core.results.chunks import chunks
+from gpu_core.results.files import Files
 from gpu_core.results.links import HEAD, TAIL, links_from
 
 _WIDTH = 32
@@ -17,9 +18,12 @@ class LinkFinder:
     """Links are stored in order of their heads. Their order by tails is made on first use."""
 
     def __init__(
-        self, dataset: Graph | Triples, zeros: Callable[[int, type[np.generic]], np.ndarray]
+        self,
+        dataset: Graph | Triples,
+        files: Files,
+        zeros: Callable[[int, type[np.generic]], np.ndarray],
     ) -> None:
-        self._dataset, self._zeros = dataset, zeros
+        self._dataset, self._files, self._zeros = dataset, files, zeros
         self._tails = dataset.neighbors if isinstance(dataset, Graph) else dataset.triples[:, TAIL]
         self._place_bits = len(self._tails).bit_length()
 
@@ -49,6 +53,9 @@ class LinkFinder:
     @cached_property
     def _by_tail(self) -> np.ndarray:
         """Ascending uint64, each with a link's tail in its high bits and its place in the low."""
+        return self._files.derived("links-by-tail", self._sort_by_tail)
+
+    def _sort_by_tail(self) -> np.ndarray:
         keys = self._zeros(len(self._tails), np.uint64)
         for part in chunks(len(keys), _WIDTH):
             places = np.arange(part.start, part.stop, dtype=np.uint64)

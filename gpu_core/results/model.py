@@ -1,7 +1,7 @@
 """A trained model: what `fit` returns, what `load` opens, and what queries are asked of."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -107,8 +107,9 @@ class Model:
 
     @cached_property
     def _link_finder(self) -> LinkFinder | None:
-        dataset = self.dataset
-        return LinkFinder(dataset, self.zeros) if isinstance(dataset, Graph | Triples) else None
+        if not isinstance(self.dataset, Graph | Triples):
+            return None
+        return LinkFinder(self.dataset, self.files, self.zeros)
 
     def require_history(self) -> Interactions:
         """A recommender's dataset with its weights and times, which a folder may lack."""
@@ -190,7 +191,9 @@ class Model:
 
     def _names(self, stem: str, noun: str, suggests: bool = True) -> Names:
         ids = exported_ids(self.dataset)[stem] if self.dataset else self.files.ids(stem)
-        return Names(ids, noun, self.scratch, suggests)
+        return Names(
+            ids, noun, self.scratch, suggests, partial(self.files.derived, f"{stem}-index")
+        )
 
     def zeros(self, count: int, dtype: type[np.generic]) -> np.ndarray:
         """Room for a number about each row. Beside stored files, the system can page it out."""
@@ -201,13 +204,17 @@ class Model:
     def inverse_lengths(self, stem: str = "embeddings") -> np.ndarray:
         """float32[rows]: one over the length of each vector, and 0 for a zero vector."""
         if stem not in self._inverse_lengths:
-            table = self.files.table(stem)
-            inverses = self.zeros(len(table), np.float32)
-            for part in chunks(*table.shape):
-                lengths = np.sqrt(np.vecdot(vectors := table[part], vectors))
-                np.divide(1, lengths, out=inverses[part], where=lengths > 0)
-            self._inverse_lengths[stem] = inverses
+            make = partial(self._invert_lengths, stem)
+            self._inverse_lengths[stem] = self.files.derived(f"{stem}-inverse-lengths", make)
         return self._inverse_lengths[stem]
+
+    def _invert_lengths(self, stem: str) -> np.ndarray:
+        table = self.files.table(stem)
+        inverses = self.zeros(len(table), np.float32)
+        for part in chunks(*table.shape):
+            lengths = np.sqrt(np.vecdot(vectors := table[part], vectors))
+            np.divide(1, lengths, out=inverses[part], where=lengths > 0)
+        return inverses
 
     def untrained(self, stem: str = "embeddings") -> np.ndarray:
         """The ascending rows whose vectors say nothing: they are zero, or still random."""

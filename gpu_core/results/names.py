@@ -1,8 +1,9 @@
 """Finding rows by name. The list stays in place, and its index is a scratch file."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
+from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +42,13 @@ class Names:
         noun: str,
         scratch: Path | None = None,
         suggests: bool = True,
+        share: Callable[[Callable[[], np.ndarray]], np.ndarray] = call,
     ) -> None:
-        """An index of names. With `suggests`, the error for an unknown one lists close matches."""
+        """An index of names. With `suggests`, the error for an unknown one lists close matches.
+
+        `share` may take the index from a process with the same hashes, such as a forked one.
+        """
+        self._share = share
         self.array, self._noun, self._scratch, self._suggests = names, noun, scratch, suggests
         self._row_bits = len(names).bit_length()
 
@@ -142,6 +148,9 @@ class Names:
     @cached_property
     def _index(self) -> np.ndarray:
         """Ascending int64, each with a name's hash in its high bits and its row in the low ones."""
+        return self._share(self._make_index)
+
+    def _make_index(self) -> np.ndarray:
         index = on_disk(len(self), 1, np.int64, self._scratch)[:, 0]
         for part in name_chunks(self.array, NAME_WIDTH):
             keys = self._keys(self.array[part].to_pylist())

@@ -51,7 +51,8 @@ def test_processes_share_connections_and_files_and_all_see_each_change(
         assert {it.raise_for_status().headers["Graphkiln-Job"] for it in answers} == {job}
         assert len({it.content for it in answers}) == 1
         (table,) = decoded_tables(job)
-        assert all(str(table) in [it.path for it in each.memory_maps()] for each in processes)
+        shared = {str(table), str(table.with_name("embeddings-index"))}
+        assert all(shared <= {it.path for it in each.memory_maps()} for each in processes)
 
     for client in clients:
         client.post(f"/v1/jobs/{jobs[0]}/predict", json=LINKS).raise_for_status()

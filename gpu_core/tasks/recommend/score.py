@@ -100,6 +100,9 @@ class AlsScorer(RecommendScorer):
     @cached_property
     def _gram(self) -> np.ndarray:
         """V'V of all items."""
+        return self._model.files.derived("gram", self._make_gram)
+
+    def _make_gram(self) -> np.ndarray:
         vectors, dim = self._model.vectors, self._model.vectors.shape[1]
         gram = self._model.zeros(dim * dim, np.float32).reshape(dim, dim)
         for part in chunks(*vectors.shape):
