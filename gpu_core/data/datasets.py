@@ -18,12 +18,14 @@ import pyarrow.compute as pc
 from gpu_core.data.columns import chunks, save_array
 from gpu_core.data.events import Events, one_a_pair
 from gpu_core.data.seconds import stored_in_seconds
+from gpu_core.data.shards import MOST_SHARDS, places_by_shard
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import InputError
 from gpu_core.spec.times import DAY
 
 FORMAT_VERSION = 1
 
+_IDS_A_SHARD = 2**15
 _SAMPLED_TRIPLES = 2**18
 _WHOLE_WITH_FRACTION = re.compile(r"-?\d+[.,]0")  # as a data frame with empty cells writes it
 
@@ -376,6 +378,8 @@ def as_csr_array(values: np.ndarray, indices: np.ndarray, offsets: np.ndarray, w
 
 def places_among(names: pa.Array | pa.ChunkedArray, others: pa.Array) -> np.ndarray:
     """The index of each name in `others`, or -1."""
+    if len(names) and (shards := len(others) // _IDS_A_SHARD) > 3:
+        return places_by_shard(names, others, min(shards, MOST_SHARDS))
     return pc.index_in(names, others).fill_null(-1).to_numpy()
 
 
@@ -387,7 +391,7 @@ def one_array(names: pa.Array | pa.ChunkedArray) -> pa.LargeStringArray:
 
 def joined_ids(ids: pa.Array, others: pa.Array) -> pa.Array:
     """`ids`, and then those of `others` that it lacks."""
-    return pa.concat_arrays([ids, others.filter(pc.invert(pc.is_in(others, ids)))])
+    return pa.concat_arrays([ids, others.filter(places_among(others, ids) < 0)])
 
 
 def halved_by_bytes(

@@ -1,11 +1,6 @@
-"""Numbers for names, in order of first appearance.
-
-Among millions of names, Arrow's dictionary encoding waits on a cache miss for each one. So names
-are dealt into shards by their hashes. A shard's table stays in cache, and each core takes a shard.
-"""
+"""Numbers for names, in order of first appearance. Each core encodes a shard of them at a time."""
 
 from concurrent.futures import Executor, Future
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +9,7 @@ import pyarrow.compute as pc
 from gpu_core.data.background import Background
 from gpu_core.data.columns import SpooledColumns
 from gpu_core.data.context import BuildContext
+from gpu_core.data.shards import MOST_SHARDS, Dealt, alike, as_text, deal
 from gpu_core.spec.counts import MAX_NODES
 from gpu_core.spec.errors import InputError
 
@@ -22,25 +18,13 @@ DEALT_BYTES = 2**22
 FEWEST_SHARDS = 1
 
 _MOST_BATCH_BYTES = 2**33  # so that positions fit int32
-_MOST_SHARDS = 256
 _FILE_BYTES_A_SHARD = 2**18
 _BYTES_A_NAME = 12  # beside its text: its position, its row in the shard, and its number
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
-_LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
-
-
-class _Dealt(NamedTuple):
-    """A stretch of a batch, in the order of the shards. `positions` are in the batch."""
-
-    names: pa.LargeStringArray
-    positions: np.ndarray
-    counts: np.ndarray
-    """The number of names that each shard gets."""
 
 
 class _Shard:
     def __init__(self) -> None:
-        self.names = pa.array([], pa.large_string())
+        self.names = pa.array([], pa.uint64())
         self.numbers = np.empty(0, np.int32)
 
     def encode(self, parts: list[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
@@ -67,13 +51,13 @@ class Vocabulary:
         self._context = context
         # Users and items, with one name a row each, share what a graph's two ends have.
         self._room = min(context.working_bytes * width // 2, _MOST_BATCH_BYTES)
-        count = min(file_bytes // _FILE_BYTES_A_SHARD + 1, _MOST_SHARDS)
+        count = min(file_bytes // _FILE_BYTES_A_SHARD + 1, MOST_SHARDS)
         self._shards = [_Shard() for _ in range(max(count, FEWEST_SHARDS))]
         # Long batches pay only among many distinct names, which a short file cannot hold.
         self._usual_bytes = min(BATCH_BYTES, len(self._shards) * DEALT_BYTES)
         self._columns = SpooledColumns(context, width)
         self._waiting: list[pa.Array] = []
-        self._batch: list[Future[_Dealt]] = []
+        self._batch: list[Future[Dealt]] = []
         self._waiting_bytes = self._batch_bytes = self._batch_names = 0
         self._encoder, self._encoding_bytes, self._known_bytes = Background(), 0, 0
 
@@ -105,11 +89,11 @@ class Vocabulary:
         order = _inverse(np.concatenate([shard.numbers for shard in self._shards]))
         self._shards = []
         pa.default_memory_pool().release_unused()
-        return names.take(order)
+        return as_text(names.take(order))
 
     def _deal(self) -> None:
         if self._waiting:
-            work = _deal, self._waiting, self._batch_names, len(self._shards)
+            work = deal, self._waiting, self._batch_names, len(self._shards)
             self._batch.append(self._executor.submit(*work))
             self._batch_names += sum(map(len, self._waiting))
             self._batch_bytes += self._waiting_bytes
@@ -123,10 +107,13 @@ class Vocabulary:
             self._encoder.start(self._encode, self._batch)
             self._batch, self._batch_bytes, self._batch_names = [], 0, 0
 
-    def _encode(self, batch: list[Future[_Dealt]]) -> None:
+    def _encode(self, batch: list[Future[Dealt]]) -> None:
         """A name's place is where dealing has put it, and its position where it was before."""
-        names, positions, counts = zip(*(dealt.result() for dealt in batch), strict=True)
+        names, positions, counts = map(list, zip(*(it.result() for it in batch), strict=True))
         batch.clear()
+        names = alike([*(shard.names for shard in self._shards), *names], self._context.threads)
+        for shard in self._shards:
+            shard.names = names.pop(0)
         position_at, lengths = np.concatenate(positions), np.stack(counts)  # [stretches, shards]
         starts = (np.cumsum(lengths) - lengths.ravel()).reshape(lengths.shape)
         known = sum(len(shard.numbers) for shard in self._shards)
@@ -139,8 +126,9 @@ class Vocabulary:
             return rows, position_at[_ranges(its_starts, its_lengths)[firsts]]
 
         found = list(self._executor.map(encode, self._shards, starts.T, lengths.T))
-        names = ()
-        order = np.argsort(np.concatenate([firsts for _, firsts in found]), kind="stable")
+        names.clear()
+        appearances = np.concatenate([firsts for _, firsts in found], dtype=np.int64)
+        order = np.sort(appearances << 32 | np.arange(len(appearances))).astype(np.int32)
         if known + len(order) > MAX_NODES:
             raise InputError(f"The file has over {MAX_NODES:,} distinct ids. Upload a part of it.")
         fresh = np.split(known + _inverse(order), np.cumsum([len(firsts) for _, firsts in found]))
@@ -151,14 +139,19 @@ class Vocabulary:
             shard.numbers = np.concatenate([shard.numbers, fresh[index]])
             numbers[_ranges(starts[:, index], lengths[:, index])] = shard.numbers.take(rows)
 
-        def put_back(start: int, length: int) -> None:
-            stretch = slice(start, start + length)
-            numbers[position_at[stretch]] = numbers[stretch].copy()
+        def as_columns(start: int, length: int) -> np.ndarray:
+            """A stretch's numbers, back in the order of its rows."""
+            own, by_row = numbers[start : start + length], np.empty(length, np.int32)
+            by_row[position_at[start : start + length] - start] = own
+            columns = own.reshape(len(self._columns), -1)
+            columns[:] = by_row.reshape(-1, len(columns)).T
+            return columns
 
         list(self._executor.map(number, range(len(self._shards))))
         found.clear()
-        list(self._executor.map(put_back, starts[:, 0], lengths.sum(axis=1)))
-        self._columns.add(numbers)
+        for columns in self._executor.map(as_columns, starts[:, 0], lengths.sum(axis=1)):
+            for spool, column in zip(self._columns, columns, strict=True):
+                spool.append(column)
         self._known_bytes = sum(shard.names.nbytes for shard in self._shards)
         self._encoding_bytes = 0
 
@@ -172,28 +165,3 @@ def _inverse(permutation: np.ndarray) -> np.ndarray:
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The numbers of each range in turn."""
     return np.repeat(starts + lengths - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
-
-
-def _deal(parts: list[pa.Array], first_position: int, shard_count: int) -> _Dealt:
-    names = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
-    shards = ((_hashes(names) >> 32) * shard_count >> 32).astype(np.uint8)
-    order = np.argsort(shards, kind="stable").astype(np.int32)
-    counts = np.bincount(shards, minlength=shard_count)
-    return _Dealt(names.take(order), order + first_position, counts)
-
-
-def _hashes(names: pa.LargeStringArray) -> np.ndarray:
-    """Fibonacci hashing, eight bytes at a time. The high bits are the well mixed ones."""
-    _, offsets, data = names.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[names.offset :][: len(names) + 1]
-    text = np.pad(np.frombuffer(data, np.uint8, bounds[-1]), (0, 8))
-    words = np.ndarray(len(text) - 7, "<u8", text, strides=[1])  # one starts at each byte
-    starts, left = bounds[:-1], np.diff(bounds)
-    hashes = (words[starts] & _LOW_BYTES.take(left, mode="clip")) * _GOLDEN_RATIO
-    longer, done = np.flatnonzero(left > 8), 8
-    while len(longer):
-        rest = left[longer] - done
-        word = words[starts[longer] + done] & _LOW_BYTES.take(rest, mode="clip")
-        hashes[longer] = (hashes[longer] + word) * _GOLDEN_RATIO
-        longer, done = longer[rest > 8], done + 8
-    return hashes

@@ -3,19 +3,25 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
+import pytest
 
 from gpu_core.data.context import IN_MEMORY
 from gpu_core.data.readers.vocabulary import Vocabulary
 
 
-def test_names_are_numbered_as_they_first_appear_across_batches(small_blocks):
+@pytest.mark.parametrize(
+    "letters",
+    [["é" * 11] * 60, ["é" * 3] * 60, ["é" * 3] * 30 + ["é" * 11, "é"] * 15, ["a", "\0"] * 30],
+    ids=["long", "short", "long later", "NUL"],
+)
+def test_names_are_numbered_as_they_first_appear_across_batches(small_blocks, letters):
     rng = random.Random(0)
     added = []
     with ThreadPoolExecutor(3) as executor:
         vocabulary = Vocabulary(executor, IN_MEMORY, 1, 0)
-        for _ in range(60):
+        for own in letters:
             names = [
-                "é" * rng.randrange(12) + str(rng.randrange(40)) for _ in range(rng.randrange(80))
+                str(rng.randrange(40)) + own[: rng.randrange(12)] for _ in range(rng.randrange(80))
             ]
             vocabulary.add(pa.array(["unused", *names], pa.large_string())[1:])
             added += names
