@@ -33,9 +33,8 @@ def merge_arcs(
     widths = [bits(len(ids))] * 2
 
     def finish(keys: np.ndarray, weights: np.ndarray | None = None) -> tuple:
-        repeats = np.flatnonzero(~is_first(keys))
-        sums = _arc_weights(weights, repeats, len(keys))
-        sources, targets = unpack(np.delete(keys, repeats) if len(repeats) else keys, widths)
+        sums = _arc_weights(weights, are_first := is_first(keys))
+        sources, targets = unpack(keys if len(sums) == len(keys) else keys[are_first], widths)
         return row_lengths(sources), targets, sums, int(np.count_nonzero(sources == targets))
 
     rows, weights, loops = SparseRows(len(ids), context), Weights(context), 0
@@ -174,13 +173,13 @@ def _distinct(
     return SortedRuns(rows, widths, context).merged(finish)
 
 
-def _arc_weights(weights: np.ndarray | None, repeats: np.ndarray, count: int) -> np.ndarray:
+def _arc_weights(weights: np.ndarray | None, are_first: np.ndarray) -> np.ndarray:
     """The float32 sum for each distinct key, at 1 a row without `weights`. Overwrites those."""
-    merged = np.ones(count, np.float32) if weights is None else weights
-    if len(repeats):
+    merged = np.ones(len(are_first), np.float32) if weights is None else weights
+    if len(repeats := np.flatnonzero(~are_first)):
         runs = np.flatnonzero(np.diff(repeats, prepend=-1) > 1)
         firsts = repeats[runs] - 1
         sums = np.add.reduceat(merged[repeats], runs, dtype=np.float64) + merged[firsts]
         merged[firsts] = np.minimum(sums, HEAVIEST)
-        merged = np.delete(merged, repeats)
+        merged = merged[are_first]
     return np.maximum(merged, LIGHTEST, out=merged)

@@ -21,6 +21,7 @@ INDEX_STEP = 128
 """Every so many of a run's keys stay in memory, to find a range without reading the run."""
 
 _MOST_MERGED_ROWS = 2**21  # a larger range gains nothing, and falls out of the cache
+_MOST_TIMSORTED_RUNS = 3  # with more, NumPy's vectorised sort is quicker than merging
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ class SortedRuns:
                 spool.read_into(column[filled : filled + size], start)
             filled += size
         # For these keys "stable" is Timsort, which finds the sorted runs and merges them.
-        if len(columns) == 1:
+        if np.count_nonzero(sizes > 2 * INDEX_STEP) > _MOST_TIMSORTED_RUNS:
+            columns = sorted_rows(columns)
+        elif len(columns) == 1:
             columns[0].sort(kind="stable")
         else:
             order = np.argsort(columns[0], kind="stable")
@@ -137,10 +140,11 @@ def bits(count: int) -> int:
 
 def unpack(keys: np.ndarray, widths: Sequence[int]) -> list[np.ndarray]:
     """The int32 columns that make the keys."""
-    return [
-        (keys >> sum(widths[index + 1 :]) & _mask(width)).astype(np.int32)
-        for index, width in enumerate(widths)
-    ]
+    columns = [np.empty(len(keys), np.int32) for _ in widths]
+    for index, column in enumerate(columns):
+        np.right_shift(keys, sum(widths[index + 1 :]), out=column, casting="unsafe")
+        column &= _mask(widths[index])
+    return columns
 
 
 def _filled(

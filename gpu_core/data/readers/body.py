@@ -41,13 +41,14 @@ def rows_below(
     find_comments: Callable[[Cells], np.ndarray],
     keep_empty: bool = False,
 ) -> Iterator[Cells]:
-    for cells in read_cells(joined(read_blocks(source)), delimiter, keep_empty):
+    heading = start.header.cells[0] if start.header else ""
+    for cells in read_cells(joined(read_blocks(source)), delimiter, keep_empty, heading):
         cells = cells.select(cells.lines.numbers >= start.first_line)
         if start.header and start.width > len(start.header.cells):
             cells = cells_with_folders(cells, start.header.cells)
         if cells.marked.any():
             cells = cells.select(~find_comments(cells))
-        if start.header:
+        if start.header and not cells.lacks_heading:
             cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
         _refuse_other_headers(source, cells, start.header)
         yield cells

@@ -44,6 +44,9 @@ class Cells:
     spans_lines: bool = False
     """Some quoted cell has a line break."""
 
+    lacks_heading: bool = False
+    """No row repeats the header, since no cell is its first one."""
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -84,14 +87,21 @@ class Cells:
 
 
 def read_cells(
-    blocks: Iterable[TextBlock], delimiter: str, keep_empty: bool = False
+    blocks: Iterable[TextBlock], delimiter: str, keep_empty: bool = False, heading: str = ""
 ) -> Iterator[Cells]:
+    """`heading` is the first cell of the header, whose repeats the caller looks for."""
     return map_ahead(
-        lambda block: _cells_of(block, delimiter, keep_empty),
+        lambda block: _with_heading(_cells_of(block, delimiter, keep_empty), heading),
         _hide_quoted_separators(blocks, delimiter),
         size=lambda block: len(block.data),
         inline=1,
     )
+
+
+def _with_heading(cells: Cells, heading: str) -> Cells:
+    if heading and not pc.equal(cells.values, heading).true_count:
+        return replace(cells, lacks_heading=True)
+    return cells
 
 
 def _cells_of(block: TextBlock, delimiter: str, keep_empty: bool) -> Cells:
