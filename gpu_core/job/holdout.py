@@ -6,14 +6,16 @@ With one seed, a smaller share is part of a larger one. Manifests rely on that: 
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+from gpu_core.data.columns import slices
 from gpu_core.data.datasets import Graph, Interactions, Triples
 from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.ops.adjacency import Adjacency, adjacency_of, find_edge
 from gpu_core.ops.seeds import random_key
-from gpu_core.results.links import Linked, links_from
+from gpu_core.results.links import HEAD, RELATION, TAIL, Linked, links_from
 from gpu_core.tasks.cuts import by_users, divided, with_pairs
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
@@ -136,17 +138,19 @@ def _hold_out_triples(dataset: Triples, count: int, seed: int) -> tuple[Linked, 
     """Every entity and relation keeps one triple of its own."""
     triples = dataset.triples
     order = np.random.default_rng(seed).permutation(len(triples))
-    spare = np.ones(len(triples), bool)
-    for columns in ([0, 2], [1]):
-        names = triples[order[:, None], columns]
-        last_place = np.full(names.max() + 1, -1)
-        np.maximum.at(last_place, names, np.arange(len(names))[:, None])
+    places, spare = np.empty_like(order), np.ones(len(triples), bool)
+    places[order] = np.arange(len(order))
+    for names, columns in ((dataset.ids, [HEAD, TAIL]), (dataset.relation_ids, [RELATION])):
+        last_place = np.full(len(names), -1)
+        for column, rows in product(columns, slices(len(triples))):
+            np.maximum.at(last_place, triples[rows, column], places[rows])
         spare[last_place[last_place >= 0]] = False
     held = order[np.flatnonzero(spare)[:count]]
-    weights = None if dataset.weights is None else np.delete(dataset.weights, held)
-    return replace(dataset, triples=np.delete(triples, held, axis=0), weights=weights), triples[
-        held
-    ]
+    kept = np.ones(len(triples), bool)
+    kept[held] = False
+    weights = None if dataset.weights is None else dataset.weights[kept]
+    rest = replace(dataset, triples=triples.compress(kept, axis=0), weights=weights)
+    return rest, triples[held]
 
 
 def _hold_out_edges(graph: Graph, count: int, key: int) -> tuple[Linked, np.ndarray]:

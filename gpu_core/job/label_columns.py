@@ -169,7 +169,10 @@ class _Table:
             changes = np.count_nonzero(np.diff((block == ordered[:, :1])[:, by_class]), axis=1)
             could_be = (distinct > 2) | (changes <= most_changes)
             for place in np.flatnonzero(could_be & (fewest <= distinct) & (distinct <= most)):
-                yield int(some[place]), block[place]
+                counts = np.sort(np.unique(ordered[place], return_counts=True)[1])
+                # A copy has one value for each class and one for empty cells, in nearly all rows.
+                if counts[: -len(self._sizes) - 1].sum() <= _MOST_WRONG * self._rows:
+                    yield int(some[place]), block[place]
 
     def _means_empty(self, column: int, values: np.ndarray, blank: float) -> bool:
         """A table's empty cell is its column's mean. People write 0 or -1, below the classes."""

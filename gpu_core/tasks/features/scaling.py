@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 from scipy import sparse
 
-from gpu_core.data.datasets import SparseVectors, Vectors, places_among
+from gpu_core.data.datasets import SparseVectors, Vectors, as_csr_array, places_among
 from gpu_core.data.readers.source import excerpts
 from gpu_core.data.threads import cores, map_ahead
 from gpu_core.data.typed_vectors import Features, TypedVectors
@@ -20,8 +20,9 @@ from gpu_core.tasks.features import ScalingMethod
 
 _MOST_FILLED = 0.5  # of a matrix that counts as sparse
 _DOMINANT = 0.99
-_ENTRIES_AT_ONCE, _RANGES_OF_A_THREAD = 2**17, 4
+_ENTRIES_AT_ONCE, _RANGES_OF_A_THREAD = 2**18, 4
 _WORKING_COPIES = 4  # of a chunk, in float32's size
+_NO_MARKS = np.empty(0, np.float32)
 
 
 class Scaled(NamedTuple):
@@ -141,16 +142,13 @@ class Scaling(BaseModel):
             values = _with_data(numbers, numbers.data * factors[numbers.indices])
         else:  # centred at once, or a large mean would round the differences away
             values, center[:count] = np.empty(numbers.shape, np.float32), 0
-            for part in chunks(len(values), _WORKING_COPIES * count + 1):
-                values[part] = (numbers[part] - means[:count]) * factors[:count]
+
+            def scale(rows: slice) -> None:
+                values[rows] = (numbers[rows] - means[:count]) * factors[:count]
+
+            list(_by_rows(scale, numbers))
         if self.categories:
-            known = categories >= 0
-            indices, offsets = categories[known], np.r_[0, known.sum(axis=1).cumsum()]
-            marks = (factors[count:].astype(np.float32)[indices], indices, offsets)
-            shape = (len(categories), len(self.categories))
-            values = sparse.hstack(
-                [sparse.csr_array(values), sparse.csr_array(marks, shape)], "csr"
-            )
+            values = _as_sparse(values, categories, factors[count:].astype(np.float32))
         return Scaled(values, center.astype(np.float32))
 
     def match(self, features: Features, warn: Warn) -> tuple[Any, np.ndarray]:
@@ -198,7 +196,7 @@ class Scaling(BaseModel):
 def _side_by_side(blocks: list[Any]) -> Any:
     """A block-diagonal CSR array. SciPy's own `block_diag` would go through coordinates."""
     starts, parts = np.cumsum([0, *(block.shape[1] for block in blocks)]).tolist(), []
-    for start, own in zip(starts, map(sparse.csr_array, blocks), strict=False):
+    for start, own in zip(starts, map(_as_sparse, blocks), strict=False):
         arrays = (own.data, own.indices + start, own.indptr)
         parts.append(sparse.csr_array(arrays, (own.shape[0], starts[-1])))
     return sparse.vstack(parts, "csr")
@@ -222,7 +220,7 @@ def _tfidf(counts: Any, idf: np.ndarray) -> Any:
     if not sparse.issparse(counts):
         weighted = np.empty(counts.shape, np.float32)
         for part in chunks(len(counts), _WORKING_COPIES * len(idf) + 1):
-            weighted[part] = _tfidf(sparse.csr_array(counts[part]), idf).toarray()
+            weighted[part] = _tfidf(_as_sparse(counts[part]), idf).toarray()
         return weighted
     data, factors, offsets = np.empty(counts.nnz, np.float32), idf.astype(np.float32), counts.indptr
 
@@ -241,10 +239,43 @@ def _tfidf(counts: Any, idf: np.ndarray) -> Any:
 
 def _by_rows(work: Callable[[slice], Any], matrix: Any) -> Iterator[Any]:
     """Run `work` on ranges of rows with about equal entries, small enough for the cache."""
-    step = max(_ENTRIES_AT_ONCE, 4 * matrix.shape[1])
-    edges = np.unique(np.searchsorted(matrix.indptr, [*range(0, matrix.nnz, step), matrix.nnz]))
+    rows, width = matrix.shape
+    step = max(_ENTRIES_AT_ONCE, 4 * width)
+    if sparse.issparse(matrix):
+        edges = np.unique(np.searchsorted(matrix.indptr, [*range(0, matrix.nnz, step), matrix.nnz]))
+    else:
+        edges = np.r_[0 : rows : step // max(width, 1), rows]
     threads = min(len(edges) // _RANGES_OF_A_THREAD + 1, cores())
     return map_ahead(work, starmap(slice, pairwise(edges)), threads)
+
+
+def _as_sparse(values: Any, places: np.ndarray | None = None, marks: np.ndarray = _NO_MARKS) -> Any:
+    """A CSR array. SciPy would go through coordinates, on one core.
+
+    A further column for each of the `marks` has it in the rows whose `places` name that column.
+    """
+    count, width = values.shape
+    if sparse.issparse(values):  # sparse features have no categories
+        return as_csr_array(values.data, values.indices, values.indptr, width + len(marks))
+    places = np.empty((count, 0), np.int32) if places is None else places
+    offsets, padded = np.zeros(count + 1, np.int64), np.append(marks, np.float32(0))
+
+    def measure(rows: slice) -> None:
+        cells = np.hstack([values[rows] != 0, padded[places[rows]] != 0])
+        offsets[1:][rows] = np.count_nonzero(cells, axis=1)
+
+    def fill(rows: slice) -> None:
+        cells = np.hstack([values[rows], padded[places[rows]]])
+        columns = np.empty(cells.shape, np.int32)
+        columns[:, :width], columns[:, width:] = np.arange(width), width + places[rows]
+        own, is_filled = slice(offsets[rows.start], offsets[rows.stop]), cells != 0
+        data[own], indices[own] = cells[is_filled], columns[is_filled]
+
+    list(_by_rows(measure, values))
+    size = np.cumsum(offsets, out=offsets)[-1]
+    data, indices = np.empty(size, values.dtype), np.empty(size, np.int32)
+    list(_by_rows(fill, values))
+    return as_csr_array(data, indices, offsets, width + len(marks))
 
 
 def _column_sums(numbers: Any, counting: bool = False) -> np.ndarray:
@@ -272,11 +303,13 @@ def _moments(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
         means, zeros = _column_sums(numbers) / rows, rows - _column_sums(numbers, counting=True)
         squares = np.bincount(numbers.indices, (numbers.data - means[numbers.indices]) ** 2, width)
         return means, (squares + zeros * means**2) / rows
-    first, sums, squares = numbers[0].astype(np.float64), np.zeros(width), np.zeros(width)
-    for part in chunks(rows, _WORKING_COPIES * width + 1):
+    first = numbers[0].astype(np.float64)
+
+    def of_rows(part: slice) -> np.ndarray:
         offsets = numbers[part] - first
-        sums += offsets.sum(axis=0)
-        squares += np.einsum("ij,ij->j", offsets, offsets)
+        return np.stack([offsets.sum(axis=0), np.einsum("ij,ij->j", offsets, offsets)])
+
+    sums, squares = sum(_by_rows(of_rows, numbers), np.zeros((2, width)))
     return first + sums / rows, squares / rows - (sums / rows) ** 2
 
 
