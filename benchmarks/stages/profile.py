@@ -39,6 +39,7 @@ def profiled() -> Iterator[None]:
     finally:
         done.set()
         sampler.join()
+        only_calling = {it[:-1] for it, own in seconds.items() if own == seconds.get(it[:-1])}
         for stack, own in sorted(seconds.items()):
-            if own >= _LEAST_SECONDS:
+            if own >= _LEAST_SECONDS and stack not in only_calling:
                 print(f"{own:6.2f} {' ' * len(stack)}{stack[-1]}", file=sys.stderr)
