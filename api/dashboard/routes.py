@@ -7,6 +7,8 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from api.bodies import JsonRoute
+from api.dashboard import kinds
 from gpu_core.data import demo
 
 FOLDER = Path(__file__).parent
@@ -22,7 +24,7 @@ POLICY = (
 )
 HEADERS = {"Content-Security-Policy": "; ".join(POLICY), "Cache-Control": "no-cache"}
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(include_in_schema=False, route_class=JsonRoute)
 
 
 @router.get("/")
@@ -43,6 +45,11 @@ def demo_edges() -> str:
 @router.get("/demo/clubs.csv", response_class=PlainTextResponse)
 def demo_labels() -> str:
     return demo.memberships()
+
+
+@router.post("/guess")
+def guess_kind(start: kinds.FileStart) -> kinds.Guess:
+    return kinds.guess(start)
 
 
 class Assets(StaticFiles):

@@ -5,10 +5,12 @@ import { el, named } from "./dom.js";
 
 const withQuery = (page, query) => `#/${page}?${new URLSearchParams(query)}`;
 
-/** Of a job or a dataset. */
+/** The page of a job or a dataset. */
 export const addressOf = (id) => `#/${isJob(id) ? "jobs" : "datasets"}/${id}`;
 
 export const linkOf = ({ id, name }) => el("a", { href: addressOf(id) }, named(name || id));
+
+export const linkOrDeleted = (source) => (source ? linkOf(source) : "deleted");
 
 /** The form for a job, with a part of a spec filled in. */
 export const newJobAddress = (spec) => withQuery("new", { spec: JSON.stringify(spec) });

@@ -1,16 +1,11 @@
-// Requests to the service. The key is kept for this tab only, and is never put in a URL.
+// The service's routes.
 
-const KEY = "graphkiln-key";
+import { key, once, send } from "./connection.js";
+
 const LONGEST_PAGE = 1000;
 const LARGEST_FETCHED_BYTES = 2 ** 28;
 
-export const key = {
-  get: () => sessionStorage.getItem(KEY),
-  set: (secret) => sessionStorage.setItem(KEY, secret),
-  forget: () => sessionStorage.removeItem(KEY),
-};
-
-const UNREACHABLE = "The service does not answer. Check that it is running.";
+export const MOST_ROWS = 10_000;
 
 export function route(parts, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null);
@@ -18,42 +13,24 @@ export function route(parts, query = {}) {
   return `v1/${parts.map(encodeURIComponent).join("/")}${search && "?"}${search}`;
 }
 
-const authorization = () => (key.get() ? { Authorization: `Bearer ${key.get()}` } : {});
+const asJson = (response) => response.json();
 
-/** The error has the fields of the service's problem, such as `status` and `code`. */
-function refusal(status, text) {
-  if (status === 401) dispatchEvent(new Event("unauthorized"));
-  try {
-    const problem = JSON.parse(text);
-    // A message may begin with its field, which is then marked like those within it.
-    const mark = (whole, name) => (isBlamed(problem, name) ? `\`${name}\`:` : whole);
-    return Object.assign(new Error(problem.detail.replace(/([\w.]+):/g, mark)), problem);
-  } catch {
-    return Object.assign(new Error(`The service answered with status ${status}.`), { status });
-  }
-}
+export const get = (url, signal) => send(url, { signal }, asJson);
 
-const isBlamed = (problem, name) =>
-  (problem.errors ?? [problem]).some(({ field }) => field === name);
+const withBody = (method) => (url, body, signal, headers) =>
+  send(url, { method, body: JSON.stringify(body), signal, headers }, asJson);
 
-async function send(url, { headers, ...init } = {}) {
-  const request = fetch(url, { ...init, headers: { ...authorization(), ...headers } });
-  const response = await request.catch((error) => {
-    throw error.name === "AbortError" ? error : new Error(UNREACHABLE);
-  });
-  if (!response.ok) throw refusal(response.status, await response.text());
-  return response;
-}
+export const post = withBody("POST");
 
-export const get = async (url, signal) => (await send(url, { signal })).json();
-
-export const post = async (url, body, signal) =>
-  (await send(url, { method: "POST", body: JSON.stringify(body), signal })).json();
+export const put = withBody("PUT");
 
 export const remove = (url) => send(url, { method: "DELETE" });
 
+export const submitJob = (spec, query, signal) =>
+  once([spec, query], (headers) => post(route(["jobs"], query), spec, signal, headers));
+
 export const fetchFile = async (url, signal) =>
-  new File([await (await send(url, { signal })).blob()], url.split("/").pop());
+  new File([await send(url, { signal }, (response) => response.blob())], url.split("/").pop());
 
 export const isJob = (id) => id.startsWith("job_");
 
@@ -85,43 +62,23 @@ export const find = (url, signal) =>
     return null;
   });
 
-/** Of one of a job's Parquet files. */
-export const rowsOf = async (job, name, limit, signal) =>
-  (await get(route(["jobs", job.id, "artifacts", name, "rows"], { limit }), signal)).items;
-
-export const MOST_ROWS = 10_000;
-
-/** Resolves to the dataset once it is ready or has failed. `fetch` cannot report an upload's progress. */
-export async function upload(file, query, onProgress, signal) {
-  signal.throwIfAborted();
-  let dataset = await new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.open("POST", route(["datasets"], { ...query, name: file.name }));
-    for (const header of Object.entries(authorization())) request.setRequestHeader(...header);
-    request.upload.onprogress = ({ loaded, total }) => onProgress("Uploading", loaded / total);
-    request.onload = () =>
-      request.status === 202
-        ? resolve(JSON.parse(request.responseText))
-        : reject(refusal(request.status, request.responseText));
-    request.onerror = () => reject(new Error(`${file.name} could not be sent. ${UNREACHABLE}`));
-    request.onabort = () => reject(signal.reason);
-    signal.addEventListener("abort", () => request.abort());
-    request.send(file);
-  });
-  while (dataset.status === "parsing") {
-    const { waiting_for, progress } = dataset;
-    const stage = { sort: "Sorting", save: "Saving" }[progress?.stage] ?? "Reading";
-    onProgress(waiting_for ? `Waiting for ${waiting_for}` : stage, progress?.fraction);
-    dataset = await get(route(["datasets", dataset.id], { wait: 2 }), signal);
-  }
-  return dataset;
+/** A map from each id to its job or dataset, or to null for one that has been deleted. */
+export async function findAll(ids, signal) {
+  const pairs = [...new Set(ids)].map(async (id) => [id, await find(sourceRoute(id), signal)]);
+  return new Map(await Promise.all(pairs));
 }
+
+export const artifactRoute = (job, name) => route(["jobs", job.id, "artifacts", name]);
+
+/** The rows of one of a job's Parquet files. `query` has their `limit`, and perhaps their `id`. */
+export const rowsOf = async (job, name, query, signal) =>
+  (await get(route(["jobs", job.id, "artifacts", name, "rows"], query), signal)).items;
 
 /** A job's events after `lastId`, a batch at a time. `EventSource` cannot send the key. */
 export async function* events(jobId, lastId, signal) {
   const headers = { "Last-Event-ID": lastId };
   const response = await send(route(["jobs", jobId, "events"]), { headers, signal });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const reader = response.body.pipeThrough(new TextDecoderStream(), { signal }).getReader();
   for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();

@@ -102,6 +102,12 @@ export function table(headings, rows, kind = "") {
   );
 }
 
+/** Asks a question about some things, which are listed under it. */
+export function confirmed(question, names, most = 15) {
+  const rest = names.length > most ? [`and ${names.length - most} more`] : [];
+  return confirm([question, "", ...names.slice(0, most), ...rest].join("\n"));
+}
+
 export function form(onSubmit, attributes, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();

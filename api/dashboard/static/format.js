@@ -27,6 +27,13 @@ export const duration = unlessMissing((seconds) => {
 export const moment = (text) =>
   new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** Seconds since 1970, in UTC as the service takes them. Small numbers only give an order. */
+export const instant = unlessMissing((seconds) => {
+  const date = new Date(1000 * seconds);
+  if (Math.abs(seconds) < 1e7 || Number.isNaN(date.getTime())) return String(seconds);
+  return date.toISOString().replace(/T(.*)\.\d+Z/, " $1 UTC");
+});
+
 /** Both ends are kept, since long ids often differ only in their last part. */
 export function shortened(text, most = 70) {
   const letters = [...text];
@@ -37,6 +44,10 @@ export function shortened(text, most = 70) {
 /** Enough to tell jobs or datasets apart that share a name. */
 export const idEnding = ({ id }) => `…${id.slice(-4)}`;
 
+/** A job or a dataset in plain text, as in a question before it is deleted. */
+export const nameOf = (source) =>
+  source.name ? `${shortened(source.name)} (${idEnding(source)})` : source.id;
+
 /** `max_seconds` as "Max seconds". */
 export const inWords = (name) =>
   name.replace(/[._]/g, " ").replace(/^./, (letter) => letter.toUpperCase());
@@ -45,5 +56,6 @@ export const inWords = (name) =>
 export function spelled(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "number") return Number.isInteger(value) ? count(value) : decimal(value);
+  if (value?.constructor === Object) return JSON.stringify(value);
   return Array.isArray(value) ? value.map(spelled).join(", ") : value;
 }

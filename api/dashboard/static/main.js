@@ -1,6 +1,7 @@
 // Which view the address shows. Leaving a view aborts its signal, and so all of its work.
 
-import { key } from "./api.js";
+import { aliasesView } from "./aliases/list.js";
+import { key } from "./connection.js";
 import { datasetView } from "./datasets/dataset.js";
 import { datasetsView } from "./datasets/list.js";
 import { card, el, field, fill, form, note, notice } from "./dom.js";
@@ -26,6 +27,7 @@ function viewAt(address, signal) {
   const [, page, id, search] = address.match(/^#\/(\w+)(?:\/(\w+))?(\?.*)?$/) ?? [];
   const query = Object.fromEntries(new URLSearchParams(search));
   if (page === "new") return newJobView(query, signal);
+  if (page === "aliases") return aliasesView(signal);
   if (page === "compare") return compareView(query, signal);
   if (page === "datasets") return id ? datasetView(id, signal) : datasetsView(signal);
   return id ? jobView(id, signal) : jobsView(signal);

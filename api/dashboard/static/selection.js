@@ -1,7 +1,8 @@
 // A long list of jobs or datasets, some of which can be ticked and deleted together.
 
 import { first, remove, sourceRoute } from "./api.js";
-import { button, el, fill, named, notice, refresh, row, table } from "./dom.js";
+import { button, confirmed, el, fill, named, notice, refresh, row, table } from "./dom.js";
+import { nameOf } from "./format.js";
 import { prose } from "./messages.js";
 
 const PAGE = 25;
@@ -11,9 +12,11 @@ const places = {};
 
 /**
  * `noun` is "job" or "dataset". `cellsOf` gives an item's cells after its tick box.
- * `reload` should call `show` soon. `onSelect` is given the ticked ids.
+ * `prepare` may first fetch what the items' cells need. `reload` should call `show` soon.
+ * `onSelect` is given the ticked ids.
  */
-export function selectableList({ noun, headings, cellsOf, actions, onSelect, reload }, signal) {
+export function selectableList(settings, signal) {
+  const { noun, headings, prepare, cellsOf, actions, onSelect, reload } = settings;
   const place = (places[noun] ??= { rows: PAGE, scroll: 0 });
   const [refusals, list] = [el("div", { role: "alert" }), el("div", { onchange: tick })];
   const erase = button("Delete selected", deleteSelected);
@@ -23,7 +26,7 @@ export function selectableList({ noun, headings, cellsOf, actions, onSelect, rel
   });
   const bar = row(actions, erase);
   bar.hidden = older.hidden = true;
-  let [items, selected] = [null, []];
+  let [items, selected, shownQuery] = [null, []];
   signal.addEventListener("abort", () => items && (place.scroll = scrollY));
 
   function select(isSelected) {
@@ -44,8 +47,8 @@ export function selectableList({ noun, headings, cellsOf, actions, onSelect, rel
 
   async function deleteSelected() {
     const doomed = selected;
-    if (!confirm(`Delete ${doomed.length} ${noun}${doomed.length > 1 ? "s" : ""} for good?`))
-      return;
+    const question = `Delete ${doomed.length} ${noun}${doomed.length > 1 ? "s" : ""} for good?`;
+    if (!confirmed(question, doomed.map(nameOf))) return;
     fill(refusals);
     for (const { id, name } of doomed) {
       await remove(sourceRoute(id)).catch((error) =>
@@ -55,10 +58,11 @@ export function selectableList({ noun, headings, cellsOf, actions, onSelect, rel
     reload();
   }
 
-  /** Resolves to whether the list has any item. `empty` shows if not. */
+  /** Resolves to whether the list has any item. `empty` shows if not. A new query clears the ticks. */
   async function show(query, empty, signal) {
     const isFirst = !items;
     const page = await first(place.rows, [`${noun}s`], query, signal);
+    await prepare?.(page.items, signal);
     items = page.items;
     const box = (label, id) =>
       el("input", { type: "checkbox", "aria-label": label, "data-id": id });
@@ -68,7 +72,8 @@ export function selectableList({ noun, headings, cellsOf, actions, onSelect, rel
       rows.length ? table([box("Select all"), ...headings], rows, "selectable") : empty,
     );
     [bar.hidden, older.hidden] = [!rows.length, !page.hasMore];
-    select(wasSelected);
+    select((id) => JSON.stringify(query) === shownQuery && wasSelected(id));
+    shownQuery = JSON.stringify(query);
     if (isFirst) requestAnimationFrame(() => signal.aborted || scrollTo(0, place.scroll));
     return rows.length > 0;
   }

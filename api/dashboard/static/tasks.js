@@ -8,7 +8,7 @@ export const alerts = (linkTo) => Object.assign(el("div", { role: "alert" }), { 
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Shows the work's error in `place`, and resolves to it. */
+/** Shows the work's error in `place`, and resolves to it. That of an outage goes once it is over. */
 export async function attempt(place, work) {
   try {
     await work();
@@ -16,7 +16,9 @@ export async function attempt(place, work) {
   } catch (error) {
     const shown = message("error", error.message, place.linkTo);
     // A screen reader would read a new node aloud at every retry.
-    if (error.name !== "AbortError" && place.textContent !== shown.textContent) fill(place, shown);
+    if (error.name === "AbortError" || place.textContent === shown.textContent) return error;
+    fill(place, shown);
+    if (error.isOutage) addEventListener("reconnected", () => shown.remove(), { once: true });
     return error;
   }
 }
@@ -41,8 +43,10 @@ export const latest = (place, pageSignal, work) =>
  */
 export function poll(place, pageSignal, work) {
   const start = superseding(pageSignal, async (signal) => {
-    for (let result; !signal.aborted && result !== "done"; await pause(1000)) {
-      const error = await attempt(place, async () => (result = await work(signal)));
+    for (let result, error; !signal.aborted && result !== "done"; await pause(1000)) {
+      const wasAway = error?.isOutage;
+      error = await attempt(place, async () => (result = await work(signal)));
+      if (wasAway && !error) dispatchEvent(new Event("reconnected"));
       if (error?.status < 500) return;
     }
   });

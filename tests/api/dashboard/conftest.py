@@ -11,6 +11,12 @@ GO_TO_VIEW = """(hash) => new Promise((shown) => {
 })"""
 
 
+def leave(page):
+    """Goes to a view that asks for nothing, so that the next test hears only its own requests."""
+    page.unroute_all(behavior="ignoreErrors")
+    page.evaluate(GO_TO_VIEW, "#/compare")
+
+
 @pytest.fixture(scope="package")
 def context():
     with required(), chromium() as browser:
@@ -45,7 +51,7 @@ def visit(context, service, stack, request):
         own = (f"{home}/", "data:", f"blob:{home}/")
         is_shared = calls is service and path.startswith("/#")
         page = request.getfixturevalue("shared_tab") if is_shared else context.new_page()
-        stack.callback(page.unroute_all if is_shared else page.close)
+        stack.callback(leave if is_shared else type(page).close, page)
         for event, listener in {
             "console": on_console,
             "pageerror": lambda error: errors.append(error.stack),

@@ -65,10 +65,40 @@ def choose_file(place, name, content):
 
 
 def answer_dialog(page, button, accept):
-    """Presses a button that asks first."""
-    with page.expect_event("dialog"):
+    """Presses a button that asks first, and returns the question."""
+    with page.expect_event("dialog") as asked:
         page.once("dialog", lambda dialog: dialog.accept() if accept else dialog.dismiss())
         press(page, button)
+    return asked.value.message
+
+
+def lose_answer(page, url):
+    """The next such request reaches the service, and the browser hears nothing back."""
+
+    def lose(route):
+        route.fetch()
+        route.abort()
+
+    page.route(url, lose, times=1)
+
+
+def chosen_in(place):
+    """The id of the dataset that a picker has."""
+    expect(earlier := setting(place, "Earlier")).to_have_value(re.compile("ds_"))
+    return earlier.input_value()
+
+
+def expect_names(cells, items):
+    """A long name is shortened, but is whole in its cell's title."""
+    expect(cells).to_have_count(len(items))
+    for cell, item in zip(cells.all(), items, strict=True):
+        expect(cell).to_have_attribute("title", item["id"])
+
+
+def add_id(place, title, id_):
+    """To a sequence of ids, such as a session."""
+    setting(place, title).fill(id_)
+    setting(place, title).press("Enter")
 
 
 def submit(service, page):

@@ -44,6 +44,7 @@ def test_each_kind_of_advice_leads_on_to_a_job_that_has_learned(service, visit, 
     data.get_by_label("Drop a file here").set_input_files(path)
     expect(data.locator(".error")).to_contain_text("the target is missing")
     expect(setting(data, "Encoding")).to_have_value("")
+    shows(page, "It was read without the options of the file before (Encoding: cp1252).")
 
     # A file that is corrected on disk is asked for again.
     path.write_bytes(edges.encode())
@@ -57,13 +58,14 @@ def test_each_kind_of_advice_leads_on_to_a_job_that_has_learned(service, visit, 
     labelled = f"node,label\n{renamed(LABELS, 'Köln')}"
     choose_file(labels, "labels.csv", labelled.encode("cp1252"))
     expect(labels.locator(".error")).to_be_visible()
-    press(labels, "Remove")
+    press(labels, "Clear")
     expect(labels.locator(".error")).to_have_count(0)
     choose_file(labels, "labels.csv", labelled.encode("cp1252"))
     go_to_advised(labels, "Encoding").fill("cp1252")
     for option in ("Node", "Label", "Format"):
         expect(setting(labels, option)).to_be_visible()
-    expect(setting(labels, "Relation")).to_have_count(0)
+    for option in ("Relation", "Source"):
+        expect(setting(labels, option)).to_have_count(0)
     press(labels, "Read again")
     expect(labels).to_contain_text("node: node, label: label")
 
@@ -79,8 +81,19 @@ def test_each_kind_of_advice_leads_on_to_a_job_that_has_learned(service, visit, 
     setting(page, "Memory limit").fill("1 KiB")
     expect(memory.locator(".plan")).to_have_text(re.compile(r"^It does not fit: [\d.]+ KiB short"))
     shows(page, re.compile(r"with Memory limit [\d.]+ [KM]iB"), "does-not-fit")
-    memory.get_by_role("button", name="Memory limit: ").press("Enter")
+    remedy = memory.get_by_role("button", name="Memory limit: ")
+    practical = remedy.inner_text().partition(": ")[2]
+    remedy.press("Enter")
     shows(page, "vectors of 16 numbers")
+
+    # A plan that merely fits says so, and a size is never read in part.
+    setting(page, "Memory limit").fill("40 KiB")
+    shows(page, re.compile(r"split into \d+ partitions, which is slow"), "impractical")
+    go_to_advised(memory, "Memory limit").fill("1,5 MB")
+    expect(memory.locator(".error")).to_contain_text("Give one number")
+    go_to_advised(memory, "Memory limit").fill(practical)
+    shows(page, "vectors of 16 numbers")
+    expect(memory.locator(".notice")).to_have_count(0)
 
     page.get_by_text("More settings").press("Enter")
     setting(page, "Learning rate").fill("0")

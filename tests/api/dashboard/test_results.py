@@ -14,9 +14,12 @@ from tests.api.dashboard.support import (
     LONG,
     MARKUP,
     PHONE,
+    add_id,
     card,
     choose_file,
+    chosen_in,
     downloaded_checksum,
+    expect_names,
     follow,
     loneliest_point,
     picker,
@@ -26,15 +29,7 @@ from tests.api.dashboard.support import (
     shows,
     submit,
 )
-from tests.api.test_typed_graphs import FEATURES, WRITES
 from tests.service.support import CLUSTERS, EDGES, LABELS, QUICK, vectors_of
-
-
-def expect_names(cells, items):
-    """A long name is shortened, but is whole in its cell's title."""
-    expect(cells).to_have_count(len(items))
-    for cell, item in zip(cells.all(), items, strict=True):
-        expect(cell).to_have_attribute("title", item["id"])
 
 
 def expect_listed(page, items):
@@ -85,6 +80,8 @@ def test_from_a_dropped_file_to_the_map_a_download_and_a_layout(service, visit):
     setting(side, "Show").select_option("Likely links")
     asked = {"queries": [{"head": node}], "filter_known": False}
     expect_listed(page, service.post(f"{path}/predict", json=asked).json()["items"][0]["items"])
+    setting(side, "Answers").select_option("50")
+    expect(side.locator("tbody tr")).to_have_count(50)
     page.set_viewport_size(PHONE)
     shows(page, "known", "finished")
     for text in (page.locator("h1 .badge"), side.locator("td").last):
@@ -135,9 +132,10 @@ def test_triples_are_tuned_scored_by_relation_and_completed(service, visit):
     shows(page, "It will try up to 3 settings", "tune")
     job = submit(service, page)
 
-    trials = card(page, "Trials")
-    expect(trials.locator("tbody tr")).to_have_count(3)
-    expect(trials.locator(".chosen")).to_have_count(1)
+    tuning = card(page, "Tuning")
+    expect(tuning.locator("dd")).to_have_text([f"{job['best_spec']['epochs']:,g}"])
+    expect(tuning.locator("p").first).to_contain_text(f"with {job['metrics']['tune_score']:.4f}")
+    expect(tuning.locator("tbody tr")).to_have_count(3)
     expect(page.locator(".figures.main dt")).to_have_text(["Mean reciprocal rank"])
     expect(card(page, "Quality")).to_contain_text("Hits@10 (validation)")
     expect(card(page, "Quality")).not_to_contain_text("_")
@@ -148,6 +146,7 @@ def test_triples_are_tuned_scored_by_relation_and_completed(service, visit):
         return service.post(f"/v1/jobs/{job['id']}/predict", json=asked).json()["items"][0]["items"]
 
     side = page.locator(".side")
+    shows(page, "Any link in the training data counts.")
     setting(side, "Show").select_option("Likely tails")
     expect(setting(side, "Relation").locator("option")).to_have_text(["näher", "weiter"])
     setting(side, "Node").fill("n3")
@@ -155,52 +154,57 @@ def test_triples_are_tuned_scored_by_relation_and_completed(service, visit):
     expect_listed(page, answers := predicted(False))
     assert side.locator(".known").count() == sum(each["known"] for each in answers) > 0
     shows(page, "n3, näher, ?", "triples")
-    setting(side, "Only nodes not linked to it").check()
+    shows(page, "with this relation and in this direction")
+    setting(side, "Leave out known triples").check()
     expect_listed(page, predicted(True))
     shows(page, "n3, näher, ?")
 
     follow(page, "New job with the chosen settings")
     shows(page, f"for {job['best_spec']['epochs']:g} epochs")
     expect(setting(page, "Tune")).not_to_be_checked()
+    page.go_back()
+    follow(page, "Run again")
+    expect(setting(page, "Search space")).to_have_value('{"epochs":[10,20,40]}')
+
+    # Of tied trials, the one that the service chose is marked, and a better score is explained.
+    def trials_with(scores, chosen):
+        rows = [
+            {"trial": n, "epochs": 10, "score": it, "outcome": "finished", "chosen": n == chosen}
+            for n, it in enumerate(scores)
+        ]
+        page.route("**/trials.parquet/rows?*", lambda it: it.fulfill(json={"items": rows}), times=1)
+        follow(page, "Jobs")
+        visit(service, f"/#/jobs/{job['id']}")
+
+    trials_with([0.1, 0.5, 0.5], chosen=2)
+    shows(page, "Trial 2 won with 0.5000, where the defaults had 0.1000. Of the trials with that")
+    expect(tuning.locator("tbody tr").first).to_have_text(re.compile("^20.5000chosen"))
+    trials_with([0.1, 0.2, 0.15], chosen=0)
+    shows(page, "The defaults were kept, with 0.1000. Trial 1 had 0.2000, but its gain")
 
 
-def test_users_get_recommendations_beside_their_history_and_then_lists(service, visit):
-    page = visit(service, "/#/new")
-    rows = [f"u{n},{LONG}{m}\n" for n in range(40) for m in range(n % 4, 40, 4) if (n + m) % 5]
-    setting(picker(page, "Data"), "The file holds").select_option("interactions")
-    choose_file(picker(page, "Data"), "plays.csv", "".join(["user,item\n", *rows]).encode())
-    setting(page, "Dimensions").fill("4")
-    setting(page, "Held-out share").fill("0.2")
-    shows(page, "vectors of 4 numbers", "new-interactions")
-    path = f"/v1/jobs/{submit(service, page)['id']}"
-    leading = ["Recall@20", "Recall@20 of the baseline"]
-    expect(page.locator(".figures.main dt")).to_have_text(leading)
+def test_an_index_is_asked_for_measured_and_passed_over(service, graph, visit):
+    page = visit(service, f"/#/datasets/{graph}")
+    follow(page.locator("main"), "New job")
+    setting(page, "Model").select_option("fastrp")
+    setting(page, "Approximate index").check()
+    job = submit(service, page)
+    recall = page.locator(".figures > div", has_text="Neighbour index recall@10").locator("dd")
+    expect(recall).to_contain_text(f"{job['metrics']['neighbor_index_recall_at_10']:.4g}")
+    shows(page, "It has no score.")  # an index's recall says nothing of the vectors
+    page.get_by_text("Files for querying").press("Enter")
+    shows(page, "index.faiss")
 
-    def expect_recommended(query):
-        (answer,) = service.post(f"{path}/recommend", json={"queries": [query]}).json()["items"]
-        expect_names(panel.locator("table").last.locator("span.name"), answer["items"])
-        return answer["items"]
-
-    panel = card(page, "Recommendations")
-    setting(panel, "User").fill("u7")
-    press(panel, "Recommend")
-    best = expect_recommended({"user": "u7"})[0]["id"]
-    expect(panel.locator("h3")).to_have_text(["History of u7", "Recommended for u7"])
-    history = service.read(f"{path}/history", user="u7")["items"]
-    expect_names(panel.locator("table").first.locator("span.name"), history)
-    setting(panel, "Include items from the history").check()
-    shows(page, "known", "recommendations")
-    setting(panel, "Include items from the history").uncheck()
-    setting(panel, "Or a new user's items, one on each line").fill(best)
-    press(panel, "Recommend for these")
-    expect_recommended({"items": [best]})
-
-    follow(page, "Make lists for everyone")
-    setting(page, "k").fill("2")
-    shows(page, "Needed on cpu", "new-lists")
-    submit(service, page)
-    expect(card(page, "Lists").locator("tbody tr")).to_have_count(80)
-    shows(page, "topk.parquet", "lists")
+    side = page.locator(".side")
+    with page.expect_request("**/neighbors") as by_index:
+        setting(side, "Node").fill("7")
+        page.keyboard.press("Enter")
+    with page.expect_request("**/neighbors") as by_scan:
+        setting(side, "Exact, without the index").check()
+    assert [it.value.post_data_json["exact"] for it in (by_index, by_scan)] == [False, True]
+    exact = service.read(f"/v1/jobs/{job['id']}/neighbors", id="7", exact=True)
+    expect_listed(page, exact["items"])
+    shows(page, "The star is", "indexed")
 
 
 def test_a_node_that_was_never_trained_is_explained(service, visit):
@@ -209,6 +213,7 @@ def test_a_node_that_was_never_trained_is_explained(service, visit):
     setting(page.locator(".side"), "Node").fill("alone")
     page.keyboard.press("Enter")
     shows(page, "was never trained")
+    expect(setting(page, "Exact, without the index")).to_have_count(0)
 
 
 def test_starting_from_another_models_job_keeps_the_model(service, graph, job, visit):
@@ -227,28 +232,61 @@ def test_starting_from_another_models_job_keeps_the_model(service, graph, job, v
     assert spec["init_from"] == {"job": job["id"], "freeze": True}
 
 
-def test_features_are_uploaded_and_a_new_node_is_embedded(service, graph, visit):
+def test_features_choose_the_model_which_labels_nodes_and_embeds_a_new_one(service, graph, visit):
     page = visit(service, f"/#/datasets/{graph}")
     follow(page.locator("main"), "New job")
-    shows(page, "It will train")
-    expect(picker(page, "Features")).to_have_count(0)
+    expect(setting(page, "Model")).to_have_value("deepwalk")
+    rows = "".join(f"{n},{n % 7},{('Köln', 'Lyon')[n % 2]}\n" for n in range(190))
+    choose_file(picker(page, "Features"), "features.csv", f"id,age,city\n{rows}".encode())
+    expect(setting(page, "Model")).to_have_value("sgc")
+    expect(setting(page, "Model").locator("option")).to_have_text(["sgc", "fastrp"])
     setting(page, "Model").select_option("fastrp")
     expect(setting(page, "Preset")).to_have_count(0)
-    rows = "".join(f"{node},{node % 5},{node % 7}\n" for node in range(190))
-    choose_file(picker(page, "Features"), "features.csv", f"id,age,size\n{rows}".encode())
-    expect(picker(page, "Features")).to_contain_text("Rows190")
+    choose_file(picker(page, "Labels"), "labels.csv", LABELS)
     shows(page, "It will train", "features")
-    job = submit(service, page)
+    path = f"/v1/jobs/{submit(service, page)['id']}"  # which waits for the labels
     shows(page, "Nodes without features")
 
-    page.get_by_text("Embed a new node").press("Enter")
-    setting(page, "Neighbours").fill("3\n8")
-    setting(page, "Features").fill('{"age": 3, "size": 1}')
-    press(page, "Embed")
-    node = {"id": "x", "neighbors": ["3", "8"], "features": {"age": 3, "size": 1}}
-    (answer,) = service.post(f"/v1/jobs/{job['id']}/embed", json={"nodes": [node]}).json()["items"]
-    assert json.loads(page.locator(".vector").inner_text()) == answer["vector"]
+    labels = card(page, "Predicted labels")
+    setting(labels, "Whose label").fill("193")
+    press(labels, "Look up")
+    (row,) = service.read(f"{path}/artifacts/predictions.parquet/rows", id="193")["items"]
+    expected = ["193", row["label"], f"{row['probability']:.0%}"]
+    expect(labels.locator("td")).to_have_text(expected)
+
+    panel = card(page, "Next")
+    panel.get_by_text("Embed a new node").press("Enter")
+    add_id(panel, "Linked to", "3")
+    setting(panel, "Linked to").fill("8")  # it counts without being added first
+    setting(panel, "age").fill("3")
+    expect(setting(panel, "city").locator("option")).to_have_text(["none", "Köln", "Lyon"])
+    setting(panel, "city").select_option("Lyon")
+    press(panel, "Embed")
+    node = {"id": "x", "neighbors": ["3", "8"], "features": {"age": 3, "city": "Lyon"}}
+    (answer,) = service.post(f"{path}/embed", json={"nodes": [node], "k": 10}).json()["items"]
+    expect_names(panel.locator("td .name"), answer["neighbors"])
+    assert json.loads(page.locator(".vector").text_content()) == answer["vector"]
+    shows(page, f"Its likeliest label is {answer['label']}")
     shows(page, "All 200 nodes", "embedded")
+
+
+def test_the_maps_labels_last_until_they_are_deleted(service, job, visit):
+    labels = service.upload(LABELS, kind="labels", name="groups.csv")
+    page = visit(service, f"/#/jobs/{job['id']}")
+    page.get_by_text("Choose the labels").press("Enter")
+    setting(picker(page, "Labels"), "Earlier").select_option(labels)
+    expect(page.locator(".legend li")).to_have_count(5)
+    follow(page, "Lay out")
+    assert chosen_in(picker(page, "Labels")) == labels
+    page.go_back()
+    page.reload()
+    expect(page.locator(".legend li")).to_have_count(5)
+
+    service.delete(f"/v1/datasets/{labels}").raise_for_status()
+    follow(page, "Jobs")
+    page.go_back()
+    shows(page, "The map's labels have been deleted", "labels-deleted")
+    page.evaluate("localStorage.clear()")
 
 
 @pytest.mark.slow
@@ -278,54 +316,3 @@ def test_a_large_map_is_a_sample_until_it_is_zoomed(service, visit):
     for _ in range(3):
         page.get_by_role("application").press("+")
     shows(page, re.compile(r"All [\d,]+ nodes in view, of 25,000"))
-
-
-def test_a_cut_in_time_is_offered_for_events_and_can_be_refitted(service, visit):
-    page = visit(service, "/#/new")
-    rows = [f"u{n % 5},i{n % 7},2024-01-{n + 1:02}\n" for n in range(30)]
-    setting(picker(page, "Data"), "The file holds").select_option("interactions")
-    choose_file(picker(page, "Data"), "sales.csv", "".join(["user,item,time\n", *rows]).encode())
-    expect(setting(page, "Score on events from")).to_be_visible()
-    expect(setting(page, "Finish on all rows")).to_be_hidden()
-    setting(page, "Score on events from").fill("7d")
-    expect(setting(page, "Finish on all rows")).to_be_visible()
-
-
-@pytest.mark.slow
-def test_timed_events_lead_to_two_tower_which_embeds_a_new_item(service, visit):
-    rows = "".join(f"u{n % 20},i{n * 7 % 23},{10**9 + 3600 * n}\n" for n in range(200))
-    events = service.upload(f"user,item,time\n{rows}".encode(), kind="interactions")
-    page = visit(service, f"/#/datasets/{events}")
-    follow(page.locator("main"), "New job")
-    expect(setting(page, "Model")).to_have_value("two_tower")
-    rows = "".join(f"i{item},{item % 5},{item % 3}\n" for item in range(23))
-    choose_file(picker(page, "Features"), "items.csv", f"id,price,size\n{rows}".encode())
-    expect(picker(page, "Features")).to_contain_text("Rows23")
-    shows(page, "It will train")
-    job = submit(service, page)
-
-    page.get_by_text("Embed a new item").press("Enter")
-    setting(page, "Features").fill('{"price": 3, "size": 1}')
-    press(page, "Embed")
-    node = {"id": "x", "features": {"price": 3, "size": 1}}
-    (answer,) = service.post(f"/v1/jobs/{job['id']}/embed", json={"nodes": [node]}).json()["items"]
-    assert json.loads(page.locator(".vector").inner_text()) == answer["vector"]
-
-
-@pytest.mark.slow
-def test_a_job_with_features_for_each_type_is_shown_and_run_again(service, visit):
-    types = {"source_type": "author", "target_type": "paper", "relation_name": "writes"}
-    dataset = service.upload(WRITES, kind="triples", **types)
-    features = [
-        service.upload(FEATURES, kind="vectors", id_type=type_, name=f"{type_}s.csv")
-        for type_ in ("author", "paper")
-    ]
-    job = service.finished(service.submit(dataset, model="sgc", features=features))
-    page = visit(service, f"/#/jobs/{job['id']}")
-    shows(page, "authors.csv")
-    shows(page, "papers.csv")
-    follow(page, "Run again")
-    expect(picker(page, "Features")).to_contain_text("paper:0")
-    shows(page, "It will train")
-    again = submit(service, page)
-    assert (again["status"], again["spec"]["features"]) == ("succeeded", features)

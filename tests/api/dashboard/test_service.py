@@ -36,6 +36,8 @@ def test_with_a_key_from_an_empty_service_to_the_demo(servers, settings, request
         shows(page, answer, "wrong-key" if typed == "wrong" else None)
     follow(page, "Datasets")
     shows(page, "Nothing has been uploaded yet.", "no-datasets")
+    follow(page, "Aliases")
+    shows(page, "No aliases yet", "no-aliases")
     follow(page, "New job")
     shows(page, "Drop a file here", "no-data")
     follow(page, "Jobs")
@@ -61,9 +63,11 @@ def test_a_search_is_watched_through_a_restart_and_cancelled(service, graph, vis
     with Server(service.settings, port=port) as server, Calls(server.url) as calls:
         page = visit(calls, refusals=["net::ERR_", 404])
         follow(card(page, "Running and queued"), "endless")
-        expect(card(page, "Trials").locator("tbody tr")).to_have_text([re.compile("defaults")])
+        expect(card(page, "Tuning").locator("tbody tr")).to_have_text([re.compile("defaults")])
         expect(page.locator(".loss .js-line")).to_be_attached()
     expect(page.locator(".error")).to_contain_text(["does not answer"])
+    answer_dialog(page, "Cancel job", accept=True)
+    expect(page.locator(".error")).to_contain_text(["does not answer"] * 2)
 
     with Server(service.settings, port=port):
         expect(page.locator(".error")).to_have_count(0)
@@ -76,6 +80,18 @@ def test_a_search_is_watched_through_a_restart_and_cancelled(service, graph, vis
         shows(page, "Devices")
         page.go_back()
         shows(page, f"{job} was deleted", "missing")
+
+
+def test_a_hung_service_is_reported_and_a_slow_answer_is_waited_for(service, visit):
+    page, held = visit(service, "/#/new"), []
+    page.route("**/v1/aliases?*", held.append)
+    with page.expect_response("**/healthz"):
+        follow(page, "Aliases")
+    expect(page.locator(".error")).to_have_count(0)
+    page.route("**/healthz", held.append)
+    shows(page, "The service does not answer", "hung")
+    page.unroute_all(behavior="ignoreErrors")
+    expect(page.locator(".error")).to_have_count(0)
 
 
 def test_the_api_page_lists_the_routes_and_leads_back(service, visit):

@@ -1,6 +1,6 @@
-// One dataset: how it was read, the jobs that use it, and adding to it.
+// One dataset: how it was read, the jobs that use it, and making another of it.
 
-import { linkOf, newJobAddress } from "../addresses.js";
+import { linkOrDeleted, newJobAddress } from "../addresses.js";
 import { all, find, remove, route } from "../api.js";
 import {
   action,
@@ -16,13 +16,14 @@ import {
   table,
   titleBar,
 } from "../dom.js";
-import { bytes, moment } from "../format.js";
+import { bytes, moment, shortened } from "../format.js";
 import { loadSchemas } from "../forms/schemas.js";
 import { JOB_HEADINGS, jobCells } from "../jobs/list.js";
-import { messagesOf, prose } from "../messages.js";
+import { messagesOf } from "../messages.js";
 import { alerts, attempt, loaded, poll } from "../tasks.js";
-import { filePicker } from "./picker.js";
-import { kindTitle, reading } from "./reading.js";
+import { appending, correction, removal } from "./changes.js";
+import { kindTitle } from "./kinds.js";
+import { reading, relationToBase } from "./reading.js";
 
 export const datasetView = (id, signal) =>
   loaded(signal, async () => {
@@ -30,62 +31,62 @@ export const datasetView = (id, signal) =>
       loadSchemas(signal),
       find(route(["datasets", id]), signal),
     ]);
-    if (dataset) return parts(dataset, schemas, signal);
+    const base = dataset?.base && (await find(route(["datasets", dataset.base]), signal));
+    if (dataset) return parts(dataset, base, schemas, signal);
     return [el("h1", {}, "No such dataset"), note(`${id} was deleted, or is another key's.`)];
   });
 
-function parts(dataset, schemas, signal) {
+function parts(dataset, base, schemas, signal) {
   const url = route(["datasets", dataset.id]);
   const [errors, refusals] = [alerts(), alerts()];
   const [heading, about, users] = [el("div"), el("div"), el("div")];
+  const [mending, changes] = [el("div"), el("div", { class: "halves" })];
   const erase = button("Delete dataset", () => {
-    if (!confirm("Delete this dataset? Finished jobs keep their vectors.")) return;
+    if (!confirm(`Delete ${shortened(dataset.name)}? Finished jobs keep their vectors.`)) return;
     attempt(refusals, () => remove(url).then(() => (location.hash = "#/datasets")));
   });
   const use = action("New job", newJobAddress({ dataset: dataset.id }), "primary");
 
-  function upload(title, hint, accepted) {
-    const made = el("p");
-    const onChoice = (result) => fill(made, result && ["The new dataset is ", linkOf(result), "."]);
-    const picker = filePicker({ title, hint, schemas, isLarge: true }, onChoice, signal);
-    picker.accept(accepted);
-    return { ...picker, node: el("section", { class: "card" }, picker.node, made) };
-  }
-  const append = upload("Append", "A new dataset gets this one's rows and the file's.", {
-    kinds: [dataset.kind],
-    implied: { base: dataset.id },
-  });
-  const reread = upload("Read it differently", "Set the options, and choose the file again.", {
-    kinds: [...new Set([dataset.kind, ...schemas.upload.kind.enum])],
-  });
-
   function show() {
     const isReady = dataset.status === "ready";
-    const origin = dataset.read_as?.removed_by ? "Removed from" : "Appended to";
+    // A file cannot be appended again to a base that is gone.
+    const isCorrectable =
+      dataset.status !== "parsing" && dataset.upload_bytes && (base || !dataset.base);
+    const reread = isCorrectable ? correction(dataset, schemas, signal) : null;
+    const isDoubtful = dataset.error || dataset.warnings.length > 0;
     fill(heading, el("h1", {}, named(dataset.name), badge(dataset.status)), note(dataset.id));
     fill(
       about,
       dataset.waiting_for && note(`Waiting for ${dataset.waiting_for}.`),
       facts([
         ["Holds", kindTitle(dataset.kind)],
-        [origin, dataset.base && prose(dataset.base)],
+        [relationToBase(dataset), dataset.base && linkOrDeleted(base)],
         ["File size", bytes(dataset.upload_bytes)],
         ["Stored size", bytes(dataset.stored_bytes)],
         ["Uploaded", moment(dataset.created_at)],
       ]),
       reading(dataset),
-      messagesOf(dataset, reread.linkTo),
+      messagesOf(dataset, reread?.linkTo),
     );
     use.hidden = !isReady || dataset.kind === "labels";
-    append.node.hidden = !isReady || dataset.kind === "vectors";
-    reread.node.hidden = !dataset.error && !dataset.warnings.length;
+    const canChange = isReady && dataset.kind !== "vectors";
+    fill(mending, isDoubtful && reread?.node);
+    fill(
+      changes,
+      canChange && [appending, removal].map((change) => change(dataset, schemas, signal)),
+      !isDoubtful && reread?.node,
+    );
   }
 
   show();
   poll(errors, signal, async () => {
     if (dataset.status === "parsing") show((dataset = (await find(url, signal)) ?? dataset));
     const jobs = await all(["jobs"], { dataset: dataset.id }, signal);
-    const list = table(JOB_HEADINGS, jobs.map(jobCells), "long");
+    const list = table(
+      JOB_HEADINGS,
+      jobs.map((job) => jobCells(job)),
+      "long jobs",
+    );
     refresh(users, jobs.length ? list : note("No job uses it."));
   });
   return [
@@ -93,8 +94,8 @@ function parts(dataset, schemas, signal) {
     errors,
     refusals,
     card("Contents", about),
-    reread.node,
+    mending,
     card("Jobs that use it", users),
-    append.node,
+    changes,
   ];
 }

@@ -1,12 +1,11 @@
 // The one control for files: upload one and see how it was read, or take an earlier upload or job.
 
-import { linkOf } from "../addresses.js";
-import { remove, route, upload } from "../api.js";
 import {
   button,
   el,
   field,
   fill,
+  linkButton,
   named,
   note,
   notice,
@@ -15,67 +14,81 @@ import {
   row,
   working,
 } from "../dom.js";
-import { messagesOf } from "../messages.js";
+import { spelled } from "../format.js";
+import { titleOf } from "../forms/titles.js";
 import { alerts, latest } from "../tasks.js";
+import { draftsAmong } from "./drafts.js";
+import { dropZone } from "./drop-zone.js";
+import { fileKind, guessOf, kindTitle, serviceKind, TYPED } from "./kinds.js";
 import { readOptions } from "./read-options.js";
-import { kindTitle, reading, sourceTitle } from "./reading.js";
+import { description, sourceTitle } from "./reading.js";
+import { checkReadable, upload } from "./upload.js";
 
-const VECTORS_FILE = /\.(npy|vec)(\.\w+)?$/i;
+/** The kind that leaves it to the file. */
+export const GUESSED = "";
 
 /**
- * `onChoice` is given a dataset that is ready, a job, or null. `datasets` are the earlier uploads.
- * Pickers share that list, and add theirs to it. Call `accept` before showing it.
+ * `onChoice` is given a dataset that is ready, a job, or null. Any `datasets` are offered as earlier
+ * uploads. Pickers share that list, and add theirs to it. Call `accept` before showing the picker.
  * With `isForMany`, a change of the kind is meant for the next file.
  */
 export function filePicker(
-  { title, hint, schemas, datasets = [], isLarge, isForMany },
+  { title, hint, schemas, datasets, isLarge, isForMany },
   onChoice,
-  pageSignal,
+  signal,
 ) {
-  const how = readOptions(schemas, readAgain);
-  const [errors, status] = [alerts(how.linkTo), el("div", { "aria-live": "polite" })];
-  const run = latest(errors, pageSignal, (signal, work) => work(signal));
+  const how = readOptions(schemas, readAgain, showControls);
+  const [errors, status] = [alerts(linkTo), el("div", { "aria-live": "polite" })];
+  const run = latest(errors, signal, (signal, work) => work(signal));
   const kind = el("select", { onchange: changeKind });
   const earlier = el("select", { "aria-label": "Earlier", onchange: () => set(earlier.value) });
-  const input = el("input", { type: "file", onchange: () => take(input.files[0]) });
-  const zone = dropZone(input, take);
-  const kindPart = field("The file holds", kind);
-  const clear = button("Remove", () => set(null));
+  const [zone, kindPart] = [dropZone(take), field("The file holds", kind)];
+  const clear = button("Clear", () => set(null));
+  const readNow = () => linkButton("Read it now", readAgain);
+  const stale = notice("warning", "The file has not been read with these options. ", readNow());
+  const drafts = draftsAmong(datasets ?? []);
 
   let accepted;
-  /** `file` and its dataset `draft` were uploaded here. `awaited` names one that could not be read. */
-  let chosen, file, draft, awaited;
+  /** `shelved` is a choice that does not suit the form at present, and comes back once it does. */
+  let chosen, shelved;
+  /** The file that was dropped here, the reading under way, and what that reading took for granted. */
+  let file, reading, implied;
+  /** The next file corrects a dataset. It then has that one's `origin`: its base, and `remove`. */
+  let [isCorrecting, origin] = [false, {}];
+  /** The kind that the user has asked for, which outlasts those of earlier uploads. */
+  let wantedKind;
 
   const sources = () => [
-    datasets.filter((each) => accepted.kinds.includes(each.kind)),
+    (datasets ?? []).filter((each) => accepted.kinds.includes(each.kind)),
     accepted.jobs,
   ];
-
-  /** A list of ids, as a typed graph's features are, stays one choice. */
-  function sourceWith(id) {
-    const parts = Array.isArray(id) && id.map(sourceWith);
-    if (parts) return parts.every(Boolean) ? { id, parts } : undefined;
-    return sources()
+  const sourceWith = (id) =>
+    sources()
       .flat()
       .find((each) => each.id === id);
-  }
+
+  const isStale = () =>
+    Boolean(chosen?.kind) &&
+    (how.isChanged() || Boolean(file && implied !== JSON.stringify(accepted.implied)));
 
   function showControls() {
     const [uploads, jobs] = sources().map((all) => all.map((it) => [it.id, sourceTitle(it)]));
     const group = (label, pairs) => pairs.length > 0 && el("optgroup", { label }, options(pairs));
     const none = accepted.kinds.length ? "Or take an earlier one…" : "None";
     refresh(earlier, options([["", none]]), group("Uploads", uploads), group("Jobs", jobs));
-    refresh(kind, options(accepted.kinds.map((name) => [name, kindTitle(name)])));
     earlier.value = chosen?.id ?? "";
     earlier.hidden = earlier.length === 1;
     kindPart.hidden = kind.length < 2;
-    zone.hidden = !kind.length;
+    zone.node.hidden = !kind.length;
     clear.hidden = how.again.hidden = !(file || chosen);
-    how.node.hidden = !(isLarge || file || chosen?.kind);
-    how.offerFor(kind.value);
-    input.setCustomValidity(
-      file && !chosen ? "This file has not been read. Correct or remove it." : "",
-    );
+    how.node.hidden = chosen?.spec || !(isLarge || file || chosen);
+    how.offerFor(kind.value || "graph", accepted.types);
+    stale.hidden = !isStale();
+  }
+
+  function showKind(name) {
+    kind.value = accepted.kinds.includes(name) ? name : accepted.kinds[0];
+    showControls();
   }
 
   function choose(source, ...shown) {
@@ -85,123 +98,197 @@ export function filePicker(
     onChoice(chosen ?? null);
   }
 
-  function describe(source) {
-    if (source.parts) return source.parts.flatMap(describe);
-    if (source.spec) return note("The vectors of ", linkOf(source));
-    return [el("p", {}, named(source.name)), reading(source), messagesOf(source, how.linkTo)];
+  function linkTo(name) {
+    const other = name.replace(/^kind=/, "");
+    const readAsOther = () => readAgain(showKind(other));
+    return other !== kind.value && accepted.kinds.includes(other)
+      ? linkButton(kindTitle(other), readAsOther)
+      : how.linkTo(name);
   }
 
-  /** A reading that the user has rejected, or that failed, would only clutter the list. */
-  function dropDraft(evenIfReady) {
-    if (draft && (evenIfReady || draft.error)) {
-      if (datasets.includes(draft)) datasets.splice(datasets.indexOf(draft), 1);
-      remove(route(["datasets", draft.id])).catch(() => {});
+  /** Resolves to the dataset, or to null if a typed table still lacks its types. */
+  async function send(signal) {
+    if (kind.value === TYPED && !(await nameTable(signal))) return null;
+    implied = JSON.stringify(accepted.implied);
+    const query = { kind: serviceKind(kind.value), ...accepted.implied, ...origin, ...how.use() };
+    const onProgress = (...state) => fill(status, working(...state));
+    const dataset = await upload(file, query, onProgress, signal);
+    drafts.add(dataset);
+    how.offerColumns(dataset.error?.headings ?? dataset.headings);
+    return dataset;
+  }
+
+  async function nameTable(signal) {
+    let { source_type, target_type, relation_name } = how.values();
+    if (!(source_type || target_type || relation_name)) {
+      [source_type, target_type] = (await guessOf(file, signal)).types;
     }
-    draft = null;
+    relation_name ??= source_type && target_type && `${source_type}-${target_type}`;
+    how.set({ source_type, target_type, relation_name });
+    return Boolean(relation_name);
   }
 
-  const read = () =>
-    run(async (signal) => {
+  /** The reader may find headings that the file's first bytes did not show. */
+  async function sendGuessed(signal) {
+    const guess = async (headings) => {
+      const found = (await guessOf(file, signal, headings)).kind;
+      return accepted.kinds.includes(found) ? found : "graph";
+    };
+    showKind(await guess());
+    const dataset = await send(signal);
+    if (dataset.kind !== "graph") return dataset;
+    showKind(await guess(dataset.error?.headings ?? dataset.headings));
+    return kind.value === "graph" ? dataset : send(signal);
+  }
+
+  /** `aside` is shown with the outcome. */
+  const read = (aside) =>
+    (reading = run(async (signal) => {
+      const isGuessed = kind.value === GUESSED;
       choose(null, working("Uploading"));
       try {
         await checkReadable(file);
-        const query = { kind: kind.value, ...accepted.implied, ...how.use() };
-        draft = await upload(file, query, (...state) => fill(status, working(...state)), signal);
+        const dataset = await (isGuessed ? sendGuessed : send)(signal);
+        if (!dataset) {
+          const lead = ["Give the types of the two columns of ", named(file.name), ". "];
+          return choose(null, notice("warning", lead, readNow()));
+        }
+        if (dataset.error) how.node.open = true;
+        const shown = [description(dataset, linkTo), aside, isGuessed && otherKinds(dataset)];
+        choose(dataset.error ? null : dataset, shown, dataset.error && wayBack());
       } catch (error) {
-        if (!signal.aborted) [awaited] = [file.name, fill(status)];
+        if (!signal.aborted) {
+          choose(null, note(named(file.name), " has not been read. ", readNow()), wayBack());
+        }
         throw error;
       }
-      if (draft.error) [awaited, how.node.open] = [file.name, true];
-      else datasets.unshift(draft);
-      choose(draft.error ? null : draft, describe(draft));
-    });
+    }));
+
+  function otherKinds(dataset) {
+    const likely = { graph: ["interactions", TYPED], interactions: ["graph", TYPED] }[dataset.kind];
+    const links = likely?.map((name) => [" ", linkTo(name), "."]);
+    return links && note("Its kind is a guess. You can also read it as one of these.", links);
+  }
+
+  function wayBack() {
+    const good = drafts.lastGood();
+    const back = () => run(() => adopt(good, file));
+    return (
+      good && note("The last good reading is still stored. ", linkButton("Go back to it", back))
+    );
+  }
 
   function readAgain() {
-    if (file) {
-      dropDraft(true);
-      read();
-    } else if (chosen) {
-      const advice = " is not kept. Choose the file again, and it is read with these options.";
-      fill(errors, notice("warning", named(chosen.name), advice));
-      input.focus();
-    }
+    if (file) return read();
+    const advice = "The service keeps no file. Choose it again, and it is read with these options.";
+    fill(errors, notice("warning", advice));
+    isCorrecting = true;
+    zone.focus();
   }
 
   function take(picked) {
-    if (!picked) return;
-    input.value = ""; // so that choosing the same file again is a change
-    // Options that one file was read with would misread another.
-    if (picked.name !== awaited) how.forgetUsed();
-    if (VECTORS_FILE.test(picked.name) && accepted.kinds.includes("vectors"))
-      kind.value = "vectors";
-    dropDraft(false);
-    [file, awaited] = [picked, null];
-    read();
+    const isSame = isCorrecting || picked.name === (file ?? chosen)?.name;
+    const aside = !isSame && startAfresh();
+    drafts.release();
+    [file, isCorrecting] = [picked, Boolean(accepted.corrected)];
+    read(aside);
+  }
+
+  /** The options of one file would misread another, unless the user has set them for it. */
+  function startAfresh() {
+    const left = how.isChanged() ? {} : how.values();
+    const wasTyped = kind.value === TYPED;
+    if (!how.isChanged()) how.clear();
+    origin = {};
+    how.offerColumns(null);
+    showKind(wantedKind);
+    const listed = Object.entries(left).map(([name, it]) => `${titleOf(name)}: ${spelled(it)}`);
+    if (wasTyped || !Object.values(left).some(Boolean)) return null;
+    const text = `It was read without the options of the file before (${listed.join(", ")}). `;
+    return notice(
+      "warning",
+      text,
+      linkButton("Use them", () => readAgain(how.set(left))),
+    );
   }
 
   function changeKind() {
+    wantedKind = kind.value;
     if (file && !(chosen && isForMany)) readAgain();
+    else if (accepted.corrected) showControls();
     else set(null);
+  }
+
+  /** Puts the controls as they were when a dataset was read. Without one, it clears them. */
+  function showReadingOf(dataset) {
+    origin = dataset?.base ? { base: dataset.base, remove: dataset.options.remove } : {};
+    how.clear();
+    how.offerColumns(dataset?.error?.headings ?? dataset?.headings);
+    how.set(dataset?.options ?? {});
+    showKind(dataset ? fileKind(dataset) : wantedKind);
+    how.use();
+  }
+
+  function adopt(source, itsFile) {
+    [file, shelved, isCorrecting] = [itsFile, null, Boolean(accepted.corrected)];
+    showReadingOf(source?.kind ? source : accepted.corrected);
+    choose(source, source && description(source, linkTo));
   }
 
   const set = (id) =>
     run(() => {
-      const source = sourceWith(id);
-      dropDraft(false);
-      [file, awaited, how.node.open] = [null, null, false];
-      how.reset();
-      if (source) kind.value = source.kind ?? "vectors";
-      const gone =
-        id && notice("warning", "The earlier choice is deleted or not ready. Choose another.");
-      choose(source, source ? describe(source) : gone);
+      drafts.release();
+      how.node.open = false;
+      adopt(sourceWith(id));
+      if (!id || chosen) return;
+      fill(
+        status,
+        notice("warning", "The earlier choice is deleted or not ready. Choose another."),
+      );
     });
 
-  /** `implied` are options that its uploads have unless the user sets them. */
-  function accept({ kinds = [], jobs = [], implied = {} }) {
-    accepted = { kinds, jobs, implied };
-    if (chosen && !sourceWith(chosen.id)) set(null);
-    else showControls();
+  /**
+   * `implied` are options that its uploads have unless the user sets them. `types` are those of the
+   * typed graph that the ids belong to. Each file corrects the dataset `corrected`, if there is one.
+   */
+  function accept({ kinds = [], jobs = [], implied = {}, types, corrected }) {
+    const isSame = String(kinds) === String(accepted?.kinds);
+    accepted = { kinds, jobs, implied, types, corrected };
+    if (isSame) showControls();
+    else {
+      fill(kind, options(kinds.map((it) => [it, kindTitle(it) || "Tell from the file"])));
+      showKind(chosen?.kind ? fileKind(chosen) : wantedKind);
+    }
+    if (corrected) set(null);
+    else if (shelved && !file && sourceWith(shelved.id)) set(shelved.id);
+    else if (datasets && chosen && !sourceWith(chosen.id)) {
+      const unsuited = chosen;
+      set(null);
+      shelved = unsuited;
+    }
   }
 
+  /** Resolves once the choice is the file as the options on the screen read it. */
+  async function settle() {
+    await reading;
+    if (isStale()) await readAgain();
+    if (!(isStale() || (file && !chosen))) return;
+    focus();
+    throw new Error(`${title}: the file has not been read as shown. Correct it, or clear it.`);
+  }
+
+  const focus = () => (zone.node.hidden ? earlier : zone).focus();
   const node = el(
     "fieldset",
     { class: `picker whole ${isLarge ? "large" : ""}` },
     el("legend", {}, title),
     hint && note(hint),
-    row(kindPart, zone, earlier, clear),
+    row(kindPart, zone.node, earlier, clear),
+    how.leading,
     errors,
     status,
     how.node,
+    stale,
   );
-  const focus = () => (zone.hidden ? earlier : input).focus();
-  return { node, accept, set, focus, get: () => chosen?.id, linkTo: how.linkTo };
-}
-
-/** A browser refuses to read a file that has changed since it was chosen. */
-async function checkReadable(file) {
-  if (!file.size) throw new Error(`${file.name} is empty. Choose a file that has rows.`);
-  await file
-    .slice(0, 1)
-    .arrayBuffer()
-    .catch(() => {
-      throw new Error(`${file.name} has changed or moved. Choose it again; its options are kept.`);
-    });
-}
-
-function dropZone(input, onFile) {
-  const hover = (isOver) => (event) => {
-    event.preventDefault();
-    zone.classList.toggle("over", isOver);
-  };
-  const ondrop = (event) => {
-    hover(false)(event);
-    onFile(event.dataTransfer.files[0]);
-  };
-  const zone = el(
-    "label",
-    { class: "drop", ondragover: hover(true), ondragleave: hover(false), ondrop },
-    "Drop a file here, or choose one",
-    input,
-  );
-  return zone;
+  return { node, accept, set, settle, focus, linkTo, get: () => chosen?.id };
 }

@@ -1,30 +1,12 @@
 // What a dataset holds, and how its file was read.
 
-import { facts, named, table } from "../dom.js";
-import { count, idEnding, inWords, moment, shortened, spelled } from "../format.js";
+import { addressOf, linkOf } from "../addresses.js";
+import { el, facts, named, note, table } from "../dom.js";
+import { count, idEnding, instant, inWords, moment, shortened, spelled } from "../format.js";
+import { messagesOf } from "../messages.js";
+import { KINDS, tablesOf, TYPED_OPTIONS } from "./kinds.js";
 
 const DELIMITERS = { "\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space" };
-
-/** What a file of each kind holds, and what its counts count. */
-const KINDS = {
-  graph: ["Edges: source, target", { num_nodes: "nodes", num_edges: "edges" }],
-  triples: [
-    "Triples: head, relation, tail",
-    { num_nodes: "entities", num_relations: "relations", num_edges: "triples" },
-  ],
-  interactions: [
-    "Interactions: user, item",
-    { num_users: "users", num_items: "items", num_edges: "pairs", num_events: "events" },
-  ],
-  text: ["Text: a sentence on each line", { num_nodes: "words", num_edges: "edges" }],
-  vectors: [
-    "Vectors or features: a node on each row",
-    { num_nodes: "rows", num_features: "numbers in each" },
-  ],
-  labels: ["Labels: node, label", { num_nodes: "nodes", num_edges: "labels" }],
-};
-
-export const kindTitle = (kind) => KINDS[kind]?.[0] ?? kind;
 
 const countsOf = (dataset) =>
   Object.entries(KINDS[dataset.kind]?.[1] ?? {})
@@ -36,36 +18,57 @@ export const contents = (dataset) =>
     .map(([noun, number]) => `${number} ${noun}`)
     .join(", ");
 
-/** Of a dataset or a job, in a list to choose from. */
+/** What a dataset's file did to its base. */
+export const relationToBase = ({ options, upload_bytes }) =>
+  options.remove || !upload_bytes ? "Removed from" : "Appended to";
+
+/** A dataset or a job, in a list to choose from. */
 export function sourceTitle(source) {
   const about = source.spec?.model ?? contents(source);
   const name = shortened(source.name || source.id, 40);
-  return `${name} · ${moment(source.created_at)} · ${about} · ${idEnding(source)}`;
+  const change =
+    source.base && `${relationToBase(source).toLowerCase()} ${idEnding({ id: source.base })}`;
+  return [name, change, moment(source.created_at), about, idEnding(source)]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** A dataset or a job that has been chosen. `linkTo` is as for `message`. */
+export function description(source, linkTo) {
+  if (source.spec) return note("The vectors of ", linkOf(source));
+  const base = source.base && el("a", { href: addressOf(source.base) }, "an earlier dataset");
+  const change = base && [`, ${relationToBase(source).toLowerCase()} `, base];
+  return [el("p", {}, named(source.name), change), reading(source), messagesOf(source, linkTo)];
 }
 
 export function reading(dataset) {
   if (dataset.status !== "ready") return null;
   const { first_rows: rows, ...readAs } = dataset.read_as;
-  const isGraph = dataset.kind === "graph";
-  const pairs = [
-    ...countsOf(dataset),
-    ...Object.entries({
-      ...(isGraph && { directed: dataset.directed, weighted: dataset.weighted }),
-      ...readAs,
-    }).map(([name, value]) => [name, spell(value)]),
-  ];
+  const [isGraph, tables] = [dataset.kind === "graph", tablesOf(dataset)];
+  const found = Object.entries({
+    first_event: instant(dataset.first_time),
+    last_event: instant(dataset.last_time),
+    ...(isGraph && { directed: dataset.directed, weighted: dataset.weighted }),
+    ...readAs,
+  }).filter(([name]) => !(tables.length && TYPED_OPTIONS.includes(name)));
+  const pairs = [...countsOf(dataset), ...found.map(([name, value]) => [name, spell(value)])];
   return [
     facts(pairs.map(([name, value]) => [inWords(name), value && named(value)])),
-    rows?.length > 0 && firstRows(rows),
+    el("div", { class: "samples" }, rows?.length > 0 && firstRows(rows), typedTables(tables)),
   ];
 }
 
-const firstRows = (rows) =>
-  table(
-    Object.keys(rows[0]).map(inWords),
-    rows.map((cells) => Object.values(cells).map((cell) => named(spelled(cell) ?? ""))),
-    "first-rows",
-  );
+function firstRows(rows) {
+  const cell = ([column, value]) => named((column === "time" ? instant : spelled)(value) ?? "");
+  const cells = rows.map((each) => Object.entries(each).map(cell));
+  return table(Object.keys(rows[0]).map(inWords), cells, "first-rows");
+}
+
+function typedTables(tables) {
+  const cells = (it) =>
+    [it.relation_name, it.source_type, it.target_type].map((name) => named(name ?? ""));
+  return tables.length > 0 && table(["Table", "From", "To"], tables.map(cells), "tables");
+}
 
 function spell(value) {
   if (value?.constructor !== Object) return DELIMITERS[value] ?? spelled(value);

@@ -2,26 +2,31 @@
 //
 // A field is { path, node, get, set, focus }. The upload control is one too.
 
-import { checkbox, el, field, fill, linkButton, options } from "../dom.js";
+import { checkbox, el, field, fill, linkButton, options, refresh } from "../dom.js";
 import { bytes, spelled } from "../format.js";
 import { prose } from "../messages.js";
 import { pathNamed, typeOf } from "./schemas.js";
 import { titleOf } from "./titles.js";
 
+const CONTROLS = "input, select, textarea";
+
 let lastId = 0;
 const asTyped = (name) => el("code", {}, name);
 
-/** Its `suggest` shows the value that the service would choose. */
+/**
+ * Its `suggest` shows the value that the service would choose. A field for text also has
+ * `offerChoices`, which turns it into a list of pairs of a value and a name, or back.
+ */
 export function schemaField(path, schema) {
-  const { control, extra, get, set, suggest } = controlOf(schema, titleOf(path));
+  const { control, extra, ...methods } = controlOf(schema, titleOf(path));
   const hint = el("small", { id: `hint-${++lastId}` }, prose(schema.description ?? "", asTyped));
   control.setAttribute("aria-describedby", hint.id);
   const isSwitch = control.type === "checkbox";
   const label = (isSwitch ? checkbox : field)(titleOf(path), control);
   const isWide = isSwitch || control.type === "textarea";
   const node = el("div", { class: isWide && "whole" }, label, extra, hint);
-  suggest?.(schema.default);
-  return { path, node, get, set, suggest, focus: () => reveal(control) };
+  methods.suggest?.(schema.default);
+  return { path, node, ...methods, focus: () => reveal(node.querySelector(CONTROLS)) };
 }
 
 export const settings = (fields) =>
@@ -36,9 +41,7 @@ export const isShown = ({ node }) => !node.hidden;
 /** A hidden control is also disabled, or a wrong value in it would stop its form. */
 export function offer({ node }, isOffered) {
   node.hidden = !isOffered;
-  for (const control of node.querySelectorAll("input, select, textarea")) {
-    control.disabled = !isOffered;
-  }
+  for (const control of node.querySelectorAll(CONTROLS)) control.disabled = !isOffered;
 }
 
 /** Pairs of a path and a value, for the fields that are shown and filled in. */
@@ -73,7 +76,7 @@ function controlOf(schema, title) {
   if (type.type === "object") return json(title);
   // A size is a union of text, such as 8GiB, and a number of bytes.
   const isSize = schema.anyOf?.some((each) => (each.anyOf ?? [each]).some(isInteger));
-  return isSize ? size() : typed(el("input", { maxlength: type.maxLength }), String, String);
+  return isSize ? size() : text(type);
 }
 
 const isInteger = ({ type }) => type === "integer";
@@ -85,6 +88,31 @@ function typed(control, parse, format) {
     set: (value) => (control.value = value == null ? "" : format(value)),
     suggest: (value) => (control.placeholder = value == null ? "" : format(value)),
   };
+}
+
+function text({ maxLength }) {
+  const [input, select] = [el("input", { maxlength: maxLength }), el("select")];
+  let [control, choices] = [input, []];
+
+  /** A list also holds any value that was given in another way, such as a column's number. */
+  function set(value) {
+    const own = value == null || choices.some(([it]) => it === value) ? [] : [[value, value]];
+    refresh(select, options([["", "automatic"], ...choices, ...own]));
+    control.value = value ?? "";
+  }
+
+  function offerChoices(pairs) {
+    const [value, next] = [control.value || null, pairs?.length ? select : input];
+    if (next !== control) {
+      next.disabled = control.disabled;
+      next.setAttribute("aria-describedby", control.getAttribute("aria-describedby"));
+      control.replaceWith(next);
+    }
+    [control, choices] = [next, pairs ?? []];
+    set(value);
+  }
+
+  return { ...typed(input, String, String), get: () => control.value || null, set, offerChoices };
 }
 
 function switch_() {

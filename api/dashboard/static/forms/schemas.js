@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 
-/** `spec`, `upload` and `newNode` have the JSON Schema of each field, by its dotted path. */
+/** `spec` and `upload` have the JSON Schema of each field, by its dotted path. */
 export async function loadSchemas(signal) {
   const { paths, components } = await get("openapi.json", signal);
 
@@ -18,7 +18,6 @@ export async function loadSchemas(signal) {
   const query = paths["/v1/datasets"].post.parameters.filter((each) => each.in === "query");
   return {
     spec: Object.fromEntries(leaves(common, "")),
-    newNode: components.schemas.NewNode.properties,
     upload: Object.fromEntries(query.map(({ name, schema }) => [name, schema])),
   };
 }
@@ -41,10 +40,10 @@ export function nested(pairs) {
   return spec;
 }
 
-/** The inverse of `nested`. */
+/** The inverse of `nested`. A search space stays one value, since its keys are paths. */
 export const flattened = (spec, prefix = "") =>
   Object.entries(spec).flatMap(([name, value]) =>
-    value?.constructor === Object
+    value?.constructor === Object && prefix + name !== "tune.space"
       ? flattened(value, `${prefix}${name}.`)
       : [[prefix + name, value]],
   );

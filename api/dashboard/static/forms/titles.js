@@ -11,6 +11,7 @@ const TITLES = {
   "init_from.job": "Start from",
   "init_from.freeze": "Keep its vectors",
   "init_from.drop_missing": "Allow losing most rows",
+  index: "Approximate index",
   require: "Requirements",
   optimizer: "Optimizer",
   "optimizer.name": "Optimizer",
@@ -27,10 +28,11 @@ const TITLES = {
   "tune.seconds": "Seconds to search",
   "tune.metric": "Metric to maximise",
   "tune.space": "Search space",
-  neighbors: "Neighbours",
+  attach: "Keep the lists with their job",
   "params.neighbors": "Neighbours",
   decimal: "Decimal mark",
   since: "Keep events since",
+  id_type: "Type of its ids",
   min_count: "Minimum count",
 };
 

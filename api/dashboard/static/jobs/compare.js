@@ -1,8 +1,8 @@
 // Jobs side by side: their metrics, and the settings in which they differ.
 
-import { linkOf } from "../addresses.js";
-import { find, get, route, sourceRoute } from "../api.js";
-import { badge, card, el, named, note, table } from "../dom.js";
+import { linkOf, linkOrDeleted } from "../addresses.js";
+import { findAll, isJob } from "../api.js";
+import { badge, card, el, named, note, notice, table } from "../dom.js";
 import { bytes, duration, idEnding, spelled } from "../format.js";
 import { flattened } from "../forms/schemas.js";
 import { titleOf } from "../forms/titles.js";
@@ -13,20 +13,23 @@ import { inOrder, metricValue } from "./metrics.js";
 export const compareView = ({ jobs: ids = "" }, signal) => [
   el("h1", {}, "Compare jobs"),
   loaded(signal, async () => {
-    const jobs = await Promise.all(ids.split(",").map((id) => get(route(["jobs", id]), signal)));
-    const used = new Set(jobs.flatMap((job) => inputsOf(job.spec).map(([, id]) => id)));
-    const found = [...used].map(async (id) => [id, await find(sourceRoute(id), signal)]);
-    const sources = new Map(await Promise.all(found));
+    const found = [...(await findAll(ids.split(",").filter(isJob), signal))];
+    const jobs = found.map(([, job]) => job).filter(Boolean);
+    const gone = found.map(([id, job]) => !job && notice("warning", `${id} was deleted.`));
+    if (!jobs.length) return [gone, note("No job is left to compare.")];
+    const used = jobs.flatMap((job) => inputsOf(job.spec).map(([, id]) => id));
+    const sources = await findAll(used, signal);
     const headings = () => [
       "",
       ...jobs.map((job) => [linkOf(job), el("small", {}, idEnding(job))]),
     ];
     const settings = settingRows(jobs, sources);
     return [
-      card("Results", table(headings(), resultRows(jobs))),
+      gone,
+      card("Results", table(headings(), resultRows(jobs), "compared")),
       card(
         "Settings that differ",
-        settings.length ? table(headings(), settings) : note("None do."),
+        settings.length ? table(headings(), settings, "compared") : note("None do."),
       ),
     ];
   }),
@@ -50,9 +53,10 @@ function resultRows(jobs) {
 /** A tuned job has the settings that it chose. */
 function settingRows(jobs, sources) {
   const specs = jobs.map((job) => Object.fromEntries(flattened(job.best_spec ?? job.spec)));
-  const differs = (path) => new Set(specs.map((spec) => String(spec[path] ?? ""))).size > 1;
+  const differs = (path) => new Set(specs.map((it) => JSON.stringify(it[path] ?? null))).size > 1;
   const cell = (path, value) => {
-    if (sources.has(value)) return sources.get(value) ? linkOf(sources.get(value)) : "deleted";
+    const ids = [value].flat().filter((id) => sources.has(id));
+    if (ids.length) return ids.map((id) => el("div", {}, linkOrDeleted(sources.get(id))));
     return path === "resources.memory_limit" ? bytes(value) : named(spelled(value) ?? "");
   };
   return namesIn(specs)

@@ -1,17 +1,25 @@
 // What an empty service offers: a first job in one click.
 
 import { addressOf } from "../addresses.js";
-import { fetchFile, post, route, upload } from "../api.js";
+import { fetchFile, submitJob } from "../api.js";
+import { upload } from "../datasets/upload.js";
 import { action, card, el, fill, row, working } from "../dom.js";
 import { alerts, attempt } from "../tasks.js";
 
 export function demoOffer(signal) {
   const [errors, status] = [alerts(), el("div", { "aria-live": "polite" })];
   const start = el("button", { class: "primary", onclick: run }, "Run the demo");
+  const uploaded = {}; // a second try goes on where the first one failed
 
   async function send(name, kind) {
     const onProgress = (...state) => fill(status, working(...state));
-    return (await upload(await fetchFile(`demo/${name}`, signal), { kind }, onProgress, signal)).id;
+    uploaded[name] ??= await upload(
+      await fetchFile(`demo/${name}`, signal),
+      { kind },
+      onProgress,
+      signal,
+    );
+    return uploaded[name].id;
   }
 
   async function run() {
@@ -22,7 +30,7 @@ export function demoOffer(signal) {
         send("clubs.csv", "labels"),
       ]);
       const spec = { dataset, name: "Demo: friends", model: "deepwalk", evaluate: { labels } };
-      location.hash = addressOf((await post(route(["jobs"]), spec, signal)).id);
+      location.hash = addressOf((await submitJob(spec, {}, signal)).id);
     });
     fill(status);
     start.disabled = false;

@@ -1,7 +1,7 @@
 // One job: live while it runs, and with its results once it has succeeded.
 
-import { linkOf, runAgainAddress } from "../addresses.js";
-import { events, find, isFinished, post, remove, route, sourceRoute } from "../api.js";
+import { linkOrDeleted, runAgainAddress } from "../addresses.js";
+import { events, find, findAll, isFinished, post, remove, route } from "../api.js";
 import {
   action,
   badge,
@@ -16,10 +16,10 @@ import {
   refresh,
   titleBar,
 } from "../dom.js";
-import { bytes, decimal, duration, inWords, percent, short } from "../format.js";
+import { bytes, decimal, duration, inWords, nameOf, percent, short } from "../format.js";
 import { flattened, pathNamed } from "../forms/schemas.js";
 import { titleOf } from "../forms/titles.js";
-import { messagesOf } from "../messages.js";
+import { message, messagesOf } from "../messages.js";
 import { results } from "../results/results.js";
 import { inputsOf } from "../submit/inputs.js";
 import { alerts, attempt, loaded, poll } from "../tasks.js";
@@ -30,23 +30,27 @@ export function jobView(id, signal) {
   const [errors, refusals] = [alerts(), alerts()];
   const [heading, state, outcome, figures] = [el("div"), el("div"), el("div"), el("div")];
   const [rest, spec] = [el("div"), el("pre")];
-  const [loss, trials] = [lossChart(signal), trialList()];
+  const [loss, trials] = [lossChart(signal), trialList(signal)];
   const cancel = button("Cancel job", () => {
     if (!confirm("Cancel this job? What it has learned so far is lost.")) return;
     attempt(refusals, () => post(route(["jobs", id, "cancel"])));
   });
   const erase = button("Delete job", () => {
-    if (!confirm("Delete this job and its vectors?")) return;
+    if (!confirm(`Delete ${nameOf(job)}, with its vectors and lists?`)) return;
     attempt(refusals, () => remove(route(["jobs", id])).then(() => (location.hash = "#/")));
   });
   const again = action("Run again", runAgainAddress({ id }));
   cancel.hidden = erase.hidden = again.hidden = true;
+  let job;
 
   poll(errors, signal, async () => {
-    const job = await find(route(["jobs", id]), signal);
+    const before = job?.status;
+    job = await find(route(["jobs", id]), signal);
+    if (job?.status !== before) fill(refusals);
     if (!job) {
       fill(heading, el("h1", {}, "No such job"), note(`${id} was deleted, or is another key's.`));
-      cancel.hidden = again.hidden = state.hidden = rest.hidden = true;
+      for (const part of [cancel, again, erase, state, trials.node, outcome, rest])
+        part.hidden = true;
       return "done";
     }
     const { dim } = job.best_spec ?? job.spec;
@@ -56,10 +60,10 @@ export function jobView(id, signal) {
       el("h1", {}, named(job.name || job.id), badge(job.status)),
       note(about.filter(Boolean).join(" · ")),
     );
-    refresh(state, messagesOf(job, adviceLinks(job)), !isFinished(job) && live(job));
+    refresh(state, messagesOf(job, adviceLinks(job)), verdicts(job), !isFinished(job) && live(job));
     refresh(figures, runFacts(job));
     refresh(spec, JSON.stringify(job.spec, null, 2));
-    trials.show(job);
+    await trials.show(job);
     [again.hidden, cancel.hidden, erase.hidden] = [false, isFinished(job), !isFinished(job)];
     if (!rest.firstChild) {
       const run = card(
@@ -68,14 +72,24 @@ export function jobView(id, signal) {
         figures,
         details("Spec", spec),
       );
-      fill(rest, trials.node, el("div", { class: "halves" }, loss.node, run));
+      fill(rest, el("div", { class: "halves" }, loss.node, run));
       follow(id, signal, [trials, loss]);
     }
-    if (job.status === "succeeded") fill(outcome, results(job, signal));
-    return isFinished(job) && "done";
+    const hasSucceeded = job.status === "succeeded";
+    if (hasSucceeded && !outcome.firstChild) fill(outcome, results(job, signal));
+    const isJudged = !hasSucceeded || job.requirements.every(({ held }) => held != null);
+    return isFinished(job) && isJudged && "done";
   });
 
-  return [titleBar(heading, again, cancel, erase), errors, refusals, state, outcome, rest];
+  return [
+    titleBar(heading, again, cancel, erase),
+    errors,
+    refusals,
+    state,
+    trials.node,
+    outcome,
+    rest,
+  ];
 }
 
 /** Its errors go unseen: the view's own polling says when the service is away, and when it is back. */
@@ -100,11 +114,21 @@ const adviceLinks = (job) => (name) => {
 
 const inputs = (job, signal) =>
   loaded(signal, async () => {
-    const pairs = inputsOf(job.spec).map(async ([path, id]) => {
-      const source = await find(sourceRoute(id), signal);
-      return [titleOf(path), source ? linkOf(source) : "deleted"];
-    });
-    return facts(await Promise.all(pairs));
+    const pairs = inputsOf(job.spec);
+    const sources = await findAll(
+      pairs.map(([, id]) => id),
+      signal,
+    );
+    return facts(pairs.map(([path, id]) => [titleOf(path), linkOrDeleted(sources.get(id))]));
+  });
+
+/** Whether a job that has succeeded met its requirements, which an alias insists on. */
+const verdicts = ({ status, requirements }) =>
+  status === "succeeded" &&
+  requirements.map(({ requirement, held, detail }) => {
+    if (held == null) return message("warning", `\`${requirement}\` is still being measured.`);
+    const lead = `It ${held ? "met" : "missed"} \`${requirement}\`.`;
+    return message(held ? "succeeded" : "error", `${lead} ${detail ?? ""}`);
   });
 
 function live({ status, waiting_for, stage, progress }) {

@@ -1,6 +1,7 @@
 // The devices, the queue and the finished jobs.
 
 import { compareAddress, linkOf } from "../addresses.js";
+import { aliasBadge } from "../aliases/promotion.js";
 import { all } from "../api.js";
 import {
   action,
@@ -25,8 +26,8 @@ import { headline } from "./metrics.js";
 
 export const JOB_HEADINGS = ["Job", "Status", "Result", "Model", "Submitted"];
 
-export const jobCells = (job) => [
-  linkOf(job),
+export const jobCells = (job, aliases = []) => [
+  [linkOf(job), aliases.filter((alias) => alias.job === job.id).map(aliasBadge)],
   badge(job.status),
   job.error ? inWords(job.error.code) : headline(job.metrics),
   job.spec.model,
@@ -39,13 +40,14 @@ const filters = { search: null, model: null, status: null };
 export function jobsView(signal) {
   const [errors, devices, queue] = [alerts(), el("div"), el("div")];
   const demo = demoOffer(signal);
-  let selected, models;
+  let selected, models, aliases;
   const compare = button("Compare selected", () => (location.hash = compareAddress(selected)));
   const finished = selectableList(
     {
       noun: "job",
       headings: JOB_HEADINGS,
-      cellsOf: jobCells,
+      prepare: async (_, signal) => (aliases = await all(["aliases"], {}, signal)),
+      cellsOf: (job) => jobCells(job, aliases),
       actions: compare,
       onSelect: (ids) => (compare.disabled = (selected = ids).length < 2),
       reload: () => reload(),
@@ -62,7 +64,13 @@ export function jobsView(signal) {
   const among = (names) =>
     el("select", {}, options([["", "any"], ...names.map((name) => [name, name])]));
   const bar = row(
-    field("Search", filter("search", el("input", { type: "search", placeholder: "name or id" }))),
+    field(
+      "Search",
+      filter(
+        "search",
+        el("input", { type: "search", maxlength: 200, placeholder: "name, or whole id" }),
+      ),
+    ),
     field(
       "Status",
       filter("status", among(["running", "queued", "succeeded", "failed", "cancelled"])),
@@ -124,6 +132,6 @@ function queueTable(jobs) {
   const headings = ["Job", "Status", "Progress", "Model", "Device"];
   return [
     note(`${running.length} running, ${queued.length} queued`),
-    table(headings, [...running, ...queued].map(cells), "long queue"),
+    table(headings, [...running, ...queued].map(cells), "long jobs"),
   ];
 }

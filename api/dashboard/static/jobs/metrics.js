@@ -23,20 +23,30 @@ const METRICS = {
   neighbor_recall: ["Neighbour recall", "True nearest neighbours that the search found"],
   tune_score: ["Winner's validation score", "Of the settings that were trained"],
   tune_default_score: ["Defaults' validation score", "What the search had to beat"],
+  index_recall_at_N: ["Index recall@N", "Share of the exact links or items that the index finds"],
+  neighbor_index_recall_at_N: [
+    "Neighbour index recall@N",
+    "Share of the exact neighbours that the index finds",
+  ],
   tune_trials: ["Trials", "Settings that were tried"],
   best_epoch: ["Best epoch", "Its vectors were kept"],
   new_nodes: ["New nodes", "Not in the job that it started from"],
   dropped_nodes: ["Dropped nodes", "Only in the job that it started from"],
   nodes_without_edges: ["Nodes without edges", "Placed by their features alone"],
   nodes_without_features: ["Nodes without features", "Placed by their neighbours alone"],
-  hops_side_by_side: ["Hops side by side", "1 if a node's features stand apart from its neighbours'"],
+  items_without_events: ["Items without events", "Placed by their features alone"],
+  items_without_features: ["Items without features", "Placed by their events alone"],
+  hops_side_by_side: [
+    "Hops side by side",
+    "1 if a node's features stand apart from its neighbours'",
+  ],
   structure_share: ["Share of structure", "How much of a vector comes from the links alone"],
   seen_links: ["Seen links", "Left out of the scores, because the model had seen them"],
   unknown_triples: ["Unknown triples", "With a name that was not trained on"],
   unknown_edges: ["Unknown edges", "With a name that was not trained on"],
 };
 const ORDER = Object.keys(METRICS);
-const LAST_SCORE = ORDER.indexOf("tune_score");
+const LAST_SCORE = ORDER.indexOf("tune_default_score");
 
 export function knownMetric(name) {
   const [, valid, baseline, stem, number = ""] = name.match(/^(valid_)?(baseline_)?(.*?)(\d+)?$/s);
@@ -56,7 +66,7 @@ export function knownMetric(name) {
       place -
       number / 1000 +
       (baseline ? 1e-4 : 0) +
-      100 * (!isScore ? 2 : Boolean(valid) || place === LAST_SCORE),
+      100 * (!isScore ? 2 : Boolean(valid) || key.startsWith("tune_")),
   };
 }
 
@@ -78,20 +88,22 @@ export function headline(metrics) {
   return main?.isScore && `${main.title} ${metricValue(main.name, metrics[main.name])}`;
 }
 
+const baselineOf = ({ name }) => name.replace(/^(valid_)?/, "$1baseline_");
+
+/** The main score and its baseline lead. Any other baseline stands under its score. */
 export function metricList(metrics) {
   const all = measured(metrics);
   const [main] = all;
-  const baseline = main?.name.replace(/^(valid_)?/, "$1baseline_");
-  const leading = all.filter((each) => main.isScore && (each === main || each.name === baseline));
-  const list = (shown, kind) =>
-    shown.length > 0 &&
-    facts(
-      shown.map(({ name, title, meaning }) => [
-        title,
-        [metricValue(name, metrics[name]), el("small", {}, meaning)],
-      ]),
-      kind,
-    );
-  const others = all.filter((each) => !leading.includes(each));
+  const leading = all.filter((it) => main.isScore && (it === main || it.name === baselineOf(main)));
+  const baselines = all.map(baselineOf);
+  const others = all.filter((it) => !leading.includes(it) && !baselines.includes(it.name));
+
+  function figure(metric) {
+    const { name, title, meaning } = metric;
+    const baseline = metric === main ? null : metrics[baselineOf(metric)];
+    const beside = baseline != null && el("small", {}, `Baseline: ${metricValue(name, baseline)}`);
+    return [title, [metricValue(name, metrics[name]), beside, el("small", {}, meaning)]];
+  }
+  const list = (shown, kind) => shown.length > 0 && facts(shown.map(figure), kind);
   return el("div", { class: "metrics" }, list(leading, "figures main"), list(others, "figures"));
 }

@@ -1,8 +1,10 @@
 // Asking a job about its nodes, and listing what it answers.
 
 import { get, post, route } from "../api.js";
-import { badge, el, linkButton, named, note, table } from "../dom.js";
+import { badge, checkbox, el, field, linkButton, named, note, options, table } from "../dom.js";
 import { message } from "../messages.js";
+
+const LENGTHS = [10, 50, 200, 1000];
 
 /** The one answer to a batch of one. Its error is thrown, with the name that is `unknown`. */
 export async function askOne(job, name, body, signal) {
@@ -24,6 +26,22 @@ export const idList = (ids, onPick) =>
     ids.map((id) => el("li", {}, idButton(id, onPick))),
   );
 
+/**
+ * The controls for how many answers a list has and, if the job has an index, for doing without it.
+ * `get` gives those fields of a query.
+ */
+export function listOptions(job, onchange) {
+  const select = el("select", { onchange }, options(LENGTHS.map((it) => [it, String(it)])));
+  const exact = el("input", { type: "checkbox", onchange });
+  const length = field("Answers", select);
+  length.classList.add("length");
+  return {
+    length,
+    exact: job.spec.index && checkbox("Exact, without the index", exact),
+    get: () => ({ k: Number(select.value), exact: exact.checked }),
+  };
+}
+
 /** In a layout, a score is minus a distance. */
 export function answerTable({ items, warning }, { noun, onPick, isDistance }) {
   const [measure, sign] = isDistance ? ["Distance", -1] : ["Score", 1];
@@ -33,6 +51,6 @@ export function answerTable({ items, warning }, { noun, onPick, isDistance }) {
   ]);
   return [
     warning && message("warning", warning),
-    rows.length ? table([noun, measure], rows) : note("None is left to list."),
+    rows.length ? table([noun, measure], rows, "long") : note("None is left to list."),
   ];
 }

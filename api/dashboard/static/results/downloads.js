@@ -1,19 +1,29 @@
 // A job's files.
 
-import { route, save } from "../api.js";
-import { card, el, fill, table } from "../dom.js";
+import { artifactRoute, save } from "../api.js";
+import { card, details, el, fill, table } from "../dom.js";
 import { bytes } from "../format.js";
 import { alerts, attempt } from "../tasks.js";
 
-const CONTENTS = {
+/** The files that users read themselves, in the order in which they are listed. */
+const RESULTS = {
+  "topk.parquet": "Everyone's list: id, rank, target and score",
+  "topk.csv": "The same lists, for a spreadsheet",
   "embeddings.parquet": "Ids and vectors, for pandas, DuckDB or Spark",
   "embeddings.npy": "The vectors, for NumPy",
-  "embeddings.txt": "Ids and vectors as word2vec text, for gensim",
   "ids.json": "The id of each row of embeddings.npy",
-  "context.parquet": "Context vectors",
-  "relations.parquet": "The vectors of the relations",
-  "relation_metrics.parquet": "MRR and hits for each relation and direction",
+  "embeddings.txt": "Ids and vectors as word2vec text, for gensim",
   "users.parquet": "The vectors of the users",
+  "relations.parquet": "The vectors of the relations",
+  "context.parquet": "Context vectors",
+  "predictions.parquet": "Each node's likeliest label, and its probability",
+  "relation_metrics.parquet": "MRR and hits for each relation and direction",
+  "trials.parquet": "Each trial's settings and score",
+  "layout.png": "A picture of the layout",
+  "manifest.json": "Spec, metrics, versions and checksums",
+};
+
+const FOR_QUERIES = {
   "inputs.parquet": "What each item adds to a user's vector, for sessions",
   "content.json": "How features are scaled, for new items",
   "content.npy": "How features become vectors, for new items",
@@ -26,27 +36,23 @@ const CONTENTS = {
   "event_times.npy": "The time of each event, in seconds since 1970",
   "event_weights.npy": "The weight of each event",
   "event_offsets.npy": "Where each user's part of event_items.npy begins",
-  "edge_targets.npy": "Each node's neighbours, which queries of a downloaded folder need",
+  "edge_targets.npy": "Each node's neighbours",
   "edge_offsets.npy": "Where each node's part of edge_targets.npy begins",
   "edge_weights.npy": "The weight of each edge, if they have weights",
+  "index.faiss": "The approximate index of links or recommendations",
+  "neighbor_index.faiss": "The approximate index of neighbours",
   "link_ranker.json": "How links are ranked by the vectors and the graph together",
-  "triples.npy": "The triples, which queries of a downloaded folder need",
+  "triples.npy": "The triples that it was trained on",
   "inherited_links.npy": "Links that only earlier jobs trained on",
   "messages.parquet": "What each node adds to a new neighbour's vector",
   "projection.json": "How features are scaled, for new nodes",
   "projection.npy": "How features become vectors, for new nodes",
-  "predictions.parquet": "Each node's likeliest label, and its probability",
   "classifier.parquet": "The weights of each label, for new nodes",
-  "topk.parquet": "Everyone's list: id, rank, target and score",
-  "topk.csv": "The same lists, for a spreadsheet",
-  "trials.parquet": "Each trial's settings and score",
-  "layout.png": "A picture of the layout",
-  "manifest.json": "Spec, metrics, versions and checksums",
 };
 
 export function downloads(job, artifacts) {
   function cells({ name, size }) {
-    const href = route(["jobs", job.id, "artifacts", name]);
+    const href = artifactRoute(job, name);
     const [errors, state] = [alerts(), el("span", { "aria-live": "polite" })];
     const onclick = async (event) => {
       event.preventDefault();
@@ -56,9 +62,15 @@ export function downloads(job, artifacts) {
     };
     const link = el("a", { href, download: name, onclick }, name);
     return [
-      [link, state, el("small", {}, CONTENTS[name]), errors],
+      [link, state, el("small", {}, RESULTS[name] ?? FOR_QUERIES[name]), errors],
       bytes(size) ?? "made on request",
     ];
   }
-  return card("Downloads", table(["File", "Size"], artifacts.map(cells)));
+  const list = (files) => table(["File", "Size"], files.map(cells));
+  const results = Object.keys(RESULTS).flatMap((name) =>
+    artifacts.filter((it) => it.name === name),
+  );
+  const rest = artifacts.filter((each) => !results.includes(each));
+  const folded = rest.length > 0 && details("Files for querying a downloaded folder", list(rest));
+  return card("Downloads", list(results), folded);
 }

@@ -2,7 +2,7 @@
 
 import { all } from "../api.js";
 import { filePicker } from "../datasets/picker.js";
-import { el, named } from "../dom.js";
+import { el, named, notice } from "../dom.js";
 import { loadSchemas } from "../forms/schemas.js";
 import { loaded } from "../tasks.js";
 
@@ -18,18 +18,43 @@ export function legend(map) {
   return el("ul", { class: "legend" }, entries.filter(([label]) => used.has(label)).map(item));
 }
 
-/** `onChange` is first called once the choices are known. */
+const storedAs = (job) => `graphkiln-labels ${job.id}`;
+
+/** The id of the labels that were last chosen for a job's map in this browser, or else of its own. */
+export const labelsOf = (job) =>
+  (localStorage.getItem(storedAs(job)) ?? job.spec.evaluate.labels) || undefined;
+
+/** `onChange` is first called once the choices are known. `warning` belongs beside the map. */
 export function labelPicker(job, signal, onChange) {
-  let picker;
+  const warning = notice(
+    "warning",
+    "The map's labels have been deleted, so it has no colours. Choose others below.",
+  );
+  warning.hidden = true;
+  let picker, isReady;
+
+  function onChoice(labels) {
+    if (isReady) localStorage.setItem(storedAs(job), labels?.id ?? "");
+    warning.hidden = isReady || Boolean(labels) || !labelsOf(job);
+    onChange();
+  }
+
+  /** The service no longer has the chosen labels. */
+  function forget() {
+    picker.set(null);
+    warning.hidden = false;
+  }
+
   const node = loaded(signal, async () => {
     const [schemas, datasets] = await Promise.all([
       loadSchemas(signal),
       all(["datasets"], { kind: "labels", status: "ready" }, signal),
     ]);
-    picker = filePicker({ title: "Labels", schemas, datasets }, onChange, signal);
+    picker = filePicker({ title: "Labels", schemas, datasets }, onChoice, signal);
     picker.accept({ kinds: ["labels"] });
-    picker.set(job.spec.evaluate.labels);
+    picker.set(labelsOf(job));
+    isReady = true;
     return picker.node;
   });
-  return { node, value: () => picker?.get() };
+  return { node, warning, forget, value: () => picker?.get() };
 }

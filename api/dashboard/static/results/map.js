@@ -8,6 +8,7 @@ import { alerts, debounce, latest } from "../tasks.js";
 import { colourOf, labelPicker, legend } from "./labels.js";
 
 const COLOURED_LABELS = 20; // as in a layout's picture
+const MOST_RINGS = 50;
 const MOVES = {
   "+": [0.5, 0, 0],
   "=": [0.5, 0, 0],
@@ -51,7 +52,13 @@ export function nodeMap(job, onSelect, pageSignal) {
 
   const load = latest(errors, pageSignal, async (signal) => {
     const fetchMap = (window) =>
-      post(url, { window, labels: labels.value(), max_labels: COLOURED_LABELS }, signal);
+      post(url, { window, labels: labels.value(), max_labels: COLOURED_LABELS }, signal).catch(
+        (error) => {
+          if (error.status === 404 && error.detail.includes(labels.value())) labels.forget();
+          signal.throwIfAborted();
+          throw error;
+        },
+      );
     whole ??= await fetchMap(null);
     const map = view && whole.total > whole.ids.length ? await fetchMap(view) : whole;
     const isFirst = !place.on;
@@ -101,7 +108,7 @@ export function nodeMap(job, onSelect, pageSignal) {
 
   /** The first id is the chosen node. None of them need be in the sample. */
   async function highlight(ids, signal) {
-    const { x, y, ids: distinct } = await post(url, { ids }, signal);
+    const { x, y, ids: distinct } = await post(url, { ids: ids.slice(0, MOST_RINGS + 1) }, signal);
     const spokes = (values) => values.slice(1).flatMap((value) => [values[0], value, null]);
     const outlined = { opacity: 1, line: { color: "black", width: 2 } };
     const star = { ...outlined, symbol: "star", size: 26, color: "#ffe14d" };
@@ -117,7 +124,8 @@ export function nodeMap(job, onSelect, pageSignal) {
       points(x.slice(1), y.slice(1), distinct.slice(1), { ...outlined, size: 9, color: "white" }),
       points([x[0]], [y[0]], [distinct[0]], star),
     ];
-    fill(marked, "The star is ", named(distinct[0]), ". The rings are the nodes in the list.");
+    const ringed = ids.length > MOST_RINGS + 1 ? `first ${MOST_RINGS} nodes` : "nodes";
+    fill(marked, "The star is ", named(distinct[0]), `. The rings are the ${ringed} in the list.`);
     const [left, right, bottom, top] = view ?? [];
     const isOutside = x[0] < left || x[0] > right || y[0] < bottom || y[0] > top;
     await (isOutside ? lookAt(null) : redraw());
@@ -138,6 +146,7 @@ export function nodeMap(job, onSelect, pageSignal) {
     {},
     row(zoom),
     errors,
+    labels.warning,
     frame,
     colours,
     marked,

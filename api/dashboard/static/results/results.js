@@ -1,37 +1,47 @@
 // What a job that has succeeded shows. Its files tell which parts it has.
 
 import { newJobAddress, runAgainAddress } from "../addresses.js";
-import { all, MOST_ROWS, rowsOf } from "../api.js";
-import { action, card, el, named, note, row, table } from "../dom.js";
-import { inWords, spelled } from "../format.js";
-import { headline, metricList, metricTitle, metricValue } from "../jobs/metrics.js";
+import { promotionCard } from "../aliases/promotion.js";
+import { all, artifactRoute, get } from "../api.js";
+import { action, card, el, note, row } from "../dom.js";
+import { headline, metricList } from "../jobs/metrics.js";
 import { loaded } from "../tasks.js";
 import { downloads } from "./downloads.js";
 import { explorer } from "./explorer.js";
+import { labelsOf } from "./labels.js";
 import { newNode } from "./new-node.js";
 import { recommendations } from "./recommendations.js";
-
-const LIST_ROWS = 200;
+import { lists, predictions, relationMetrics } from "./tables.js";
 
 export const results = (job, signal) =>
   loaded(signal, async () => {
-    const [models, artifacts] = await Promise.all([
+    const [models, artifacts, manifest] = await Promise.all([
       all(["models"], {}, signal),
       all(["jobs", job.id, "artifacts"], {}, signal),
+      get(artifactRoute(job, "manifest.json"), signal),
     ]);
     const [kind] = models.find(({ name }) => name === job.spec.model).dataset_kinds;
     const has = (name) => artifacts.some((each) => each.name === name);
     const hasVectors = has("embeddings.npy") || has("embeddings.parquet");
-    const placesItems = has("content.npy");
-    const embedder = hasVectors && (kind === "graph" || placesItems) && newNode(job, placesItems, signal);
+    /** For a node model on a typed graph: triples of a type, a relation and a type. */
+    const linkTypes = manifest.relation_types ?? [];
+    const placing = {
+      isItem: kind === "interactions",
+      scalingFile: job.spec.features && ["content.json", "projection.json"].find(has),
+      types: [...new Set(linkTypes.flatMap(([head, , tail]) => [head, tail]))].filter(Boolean),
+    };
+    const canPlace = kind === "graph" || has("content.npy");
+    const madeOnRequest = [hasVectors && "embeddings.txt", has("topk.parquet") && "topk.csv"];
     return [
       (hasVectors || !has("topk.parquet")) && quality(job),
-      has("topk.parquet") && lists(job, signal),
       has("users.parquet") && recommendations(job, signal),
-      hasVectors && explorer(job, kind, signal),
+      has("topk.parquet") && lists(job, signal),
+      hasVectors && explorer(job, kind, linkTypes, signal),
+      has("predictions.parquet") && predictions(job, signal),
       has("relation_metrics.parquet") && relationMetrics(job, signal),
-      hasVectors && nextSteps(job, models, embedder),
-      downloads(job, [...artifacts, { name: hasVectors ? "embeddings.txt" : "topk.csv" }]),
+      hasVectors && nextSteps(job, canPlace && newNode(job, placing, signal)),
+      hasVectors && promotionCard(job, signal),
+      downloads(job, [...artifacts, ...madeOnRequest.filter(Boolean).map((name) => ({ name }))]),
     ];
   });
 
@@ -42,44 +52,24 @@ function quality(job) {
   return card("Quality", unscored, metricList(job.metrics));
 }
 
-/** The first rows of a Parquet file. */
-function rowTable(job, name, limit, titleOf, signal) {
-  return loaded(signal, async () => {
-    const rows = await rowsOf(job, name, limit, signal);
-    if (!rows.length) return note(`${name} is empty.`);
-    const cell = ([column, value]) =>
-      typeof value === "string" ? named(value) : metricValue(column, value);
-    const cells = rows.map((each) => Object.entries(each).map(cell));
-    return [
-      table(Object.keys(rows[0]).map(titleOf), cells, "long"),
-      rows.length === limit && note(`These are the first ${spelled(limit)} rows of ${name}.`),
-    ];
-  });
-}
-
-const lists = (job, signal) =>
-  card("Lists", rowTable(job, "topk.parquet", LIST_ROWS, inWords, signal));
-
-function relationMetrics(job, signal) {
-  const titles = { direction: "Predicted end", count: "Triples" };
-  const titleOf = (name) => titles[name] ?? metricTitle(name);
-  return card(
-    "Quality by relation",
-    rowTable(job, "relation_metrics.parquet", MOST_ROWS, titleOf, signal),
-  );
-}
-
-function nextSteps(job, models, more) {
-  const { dim, evaluate } = job.best_spec ?? job.spec;
-  const step = (title, spec) =>
-    models.some(({ name }) => name === spec.model) &&
-    action(title, newJobAddress({ dataset: job.id, ...spec }));
-  const layout = { model: "largevis", params: { metric: "cosine" } };
+function nextSteps(job, more) {
+  const address = (spec) => newJobAddress({ dataset: job.id, ...spec });
+  const layout = () =>
+    address({
+      model: "largevis",
+      params: { metric: "cosine" },
+      evaluate: { labels: labelsOf(job) },
+    });
+  const layOut = action("Lay out", layout());
+  // The labels on the map may have changed since the link was made.
+  for (const event of ["pointerdown", "focus", "click"]) {
+    layOut.addEventListener(event, () => (layOut.href = layout()));
+  }
   return card(
     "Next",
     row(
-      dim > 3 && step("Lay out", { ...layout, evaluate: { labels: evaluate.labels } }),
-      step("Make lists for everyone", { model: "topk" }),
+      (job.best_spec ?? job.spec).dim > 3 && layOut,
+      action("Make lists for everyone", address({ model: "topk" })),
     ),
     more,
   );

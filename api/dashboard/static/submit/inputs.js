@@ -1,12 +1,16 @@
 // The fields of a spec that name a dataset or an earlier job, and what each of them accepts.
 
+import { kindsLike, typesOf } from "../datasets/kinds.js";
 import { valueAt } from "../forms/schemas.js";
 
-const labels = () => ({ kinds: ["labels"] });
+/** Files about the nodes of a typed graph are asked for the type of their ids. */
+const typesIn = (dataset) => (typesOf(dataset).length ? typesOf(dataset) : undefined);
+
+const labels = ({ dataset }) => ({ kinds: ["labels"], types: typesIn(dataset) });
 
 /** A split means what the dataset does, though its file may be saved differently. */
 const split = ({ dataset }) => ({
-  kinds: dataset.kind ? [dataset.kind] : [],
+  kinds: dataset.kind ? kindsLike(dataset) : [],
   implied: dataset.kind === "graph" && {
     directed: dataset.directed || null,
     bipartite: dataset.read_as.bipartite ? true : null,
@@ -15,7 +19,12 @@ const split = ({ dataset }) => ({
 
 /** Each is given the job's `dataset`, all `jobs` that have vectors, and those of them that are `akin`. */
 export const ACCEPTED = {
-  features: ({ jobs }) => ({ kinds: ["vectors"], jobs }),
+  features: ({ dataset, jobs }) => ({
+    kinds: ["vectors"],
+    jobs,
+    types: typesIn(dataset),
+    mayBeSeveral: dataset.kind === "triples",
+  }),
   "init_from.job": ({ akin }) => ({ jobs: akin }),
   "evaluate.labels": labels,
   "evaluate.test_labels": labels,

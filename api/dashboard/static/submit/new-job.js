@@ -1,13 +1,13 @@
 // From a file, or from an earlier job's settings, to a queued job.
 
 import { addressOf } from "../addresses.js";
-import { all, get, post, route } from "../api.js";
-import { filePicker } from "../datasets/picker.js";
+import { all, get, post, route, submitJob } from "../api.js";
 import { card, el, fill, form, working } from "../dom.js";
 import { fieldLink, fieldNamed, reveal } from "../forms/fields.js";
 import { loadSchemas } from "../forms/schemas.js";
 import { alerts, attempt, latest, loaded, pause } from "../tasks.js";
 import { withoutDefaults } from "./again.js";
+import { dataChoice } from "./data.js";
 import { planFacts, refusalOf } from "./plan.js";
 import { specFields } from "./spec.js";
 
@@ -17,15 +17,16 @@ const TYPING_MILLISECONDS = 250;
 export const newJobView = (query, signal) => [
   el("h1", {}, query.again ? "Run again" : "New job"),
   loaded(signal, async () => {
-    const [schemas, models, datasets, succeeded, start] = await Promise.all([
+    const [schemas, models, datasets, succeeded, workers, start] = await Promise.all([
       loadSchemas(signal),
       all(["models"], {}, signal),
       all(["datasets"], { status: "ready" }, signal),
       all(["jobs"], { status: "succeeded" }, signal),
-      startingSpec(query, signal),
+      all(["workers"], {}, signal),
+      history.state?.entered ?? startingSpec(query, signal),
     ]);
     const jobs = succeeded.filter((job) => (job.best_spec ?? job.spec).dim);
-    return steps({ schemas, models, datasets, jobs }, start, query.field, signal);
+    return steps({ schemas, models, datasets, jobs, workers }, start, query, signal);
   }),
 ];
 
@@ -35,10 +36,11 @@ async function startingSpec({ again, best, spec = "{}" }, signal) {
   return withoutDefaults((best && job.best_spec) || job.spec, signal);
 }
 
-function steps(offered, start, firstField, signal) {
+function steps(offered, start, query, signal) {
   const linkTo = (name) => fieldLink(name, spec.fields());
   const [errors, plan] = [alerts(linkTo), el("div", { class: "plan", "aria-live": "polite" })];
-  const submit = el("button", { class: "primary" }, "Submit");
+  // A submission's error has its own place, or a plan that arrives later would clear it.
+  const [submit, refusals] = [el("button", { class: "primary" }, "Submit"), alerts(linkTo)];
   let dataset;
 
   const estimate = latest(errors, signal, async (signal) => {
@@ -50,7 +52,10 @@ function steps(offered, start, firstField, signal) {
     try {
       const found = await post(route(["jobs", "estimate"]), spec.value(), signal);
       spec.suggest(found.spec);
-      fill(plan, found.refusal ? refusalOf(found.refusal, linkTo, change) : planFacts(found));
+      fill(
+        plan,
+        found.refusal ? refusalOf(found.refusal, linkTo, change) : planFacts(found, linkTo),
+      );
     } catch (error) {
       if (!signal.aborted) fill(plan);
       throw error;
@@ -58,9 +63,22 @@ function steps(offered, start, firstField, signal) {
   });
 
   function update() {
+    fill(refusals);
     training.hidden = !dataset;
-    if (dataset) spec.update(dataset);
+    if (dataset) {
+      spec.update(dataset);
+      keepEntries();
+    }
     estimate();
+  }
+
+  /** The browser's history holds them, so that Back and a reload find the form as it was left. */
+  function keepEntries() {
+    try {
+      if (!signal.aborted) history.replaceState({ entered: spec.entered() }, "");
+    } catch {
+      // A field is half typed, which the plan reports.
+    }
   }
 
   function change(path, value) {
@@ -72,9 +90,12 @@ function steps(offered, start, firstField, signal) {
 
   async function send() {
     submit.disabled = true;
-    await attempt(errors, async () => {
-      location.hash = addressOf((await post(route(["jobs"]), spec.value(), signal)).id);
+    await attempt(refusals, async () => {
+      await data.settle();
+      await spec.settle();
+      location.hash = addressOf((await submitJob(spec.value(), spec.query(), signal)).id);
     });
+    if (errors.textContent === refusals.textContent) fill(errors);
     submit.disabled = false;
   }
 
@@ -83,16 +104,13 @@ function steps(offered, start, firstField, signal) {
     send,
     { hidden: true, oninput: ({ target }) => target.closest(".picker") || update() },
     spec.cards,
-    card("Memory", spec.memory, plan, errors, submit),
+    card("Memory", spec.memory, plan, errors, refusals, submit),
   );
   training.addEventListener("invalid", ({ target }) => reveal(target), { capture: true });
-  const { schemas, models, datasets, jobs } = offered;
-  const onChoice = (source) => update((dataset = source));
-  const data = filePicker({ title: "Data", schemas, datasets, isLarge: true }, onChoice, signal);
-  data.accept({ kinds: [...new Set(models.flatMap((model) => model.dataset_kinds))], jobs });
+  const data = dataChoice(offered, (source) => update((dataset = source)), signal);
 
-  spec.set(start);
+  spec.set(start, Boolean(query.again));
   data.set(start.dataset);
-  if (firstField) requestAnimationFrame(() => fieldNamed(firstField, spec.fields())?.focus());
-  return [el("section", { class: "card" }, data.node), training];
+  if (query.field) requestAnimationFrame(() => fieldNamed(query.field, spec.fields())?.focus());
+  return [data.node, training];
 }

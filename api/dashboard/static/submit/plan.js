@@ -5,10 +5,11 @@ import { bytes, count, decimal, spelled } from "../format.js";
 import { titleOf } from "../forms/titles.js";
 import { message, prose } from "../messages.js";
 
-export function planFacts(plan) {
+export function planFacts(plan, linkTo) {
   const { dim, epochs, tune } = plan.spec;
   const length = epochs == null ? "" : ` for ${decimal(epochs)} epochs`;
   return [
+    plan.warnings.map((text) => message("warning", text, linkTo)),
     facts(
       [
         [`Needed on ${plan.device}`, bytes(plan.device_bytes + plan.overhead_bytes)],
