@@ -19,6 +19,21 @@ from api.dashboard.kinds import FileStart, guess
         ("a.ttl.gz", "", "triples"),
         ("a.csv", "node,label\n", "labels"),
         ("a.npy", "", "vectors"),
+        (
+            "a.csv",
+            "InvoiceNo,StockCode,InvoiceDate,CustomerID\n1,7A,2024-01-05,31\n",
+            "interactions",
+        ),
+        ("a.csv", "Order,Email,SKU,Rating\n1,ann,mug,5\n", "interactions"),
+        ("a.csv", "user_a,user_b,date\n1,2,2024-01-05\n", "graph"),
+        ("train.txt", "ash\tnear\telm\nelm\tnear\toak\noak\tne", "triples"),
+        ("train.txt", "01\t_hypernym\t02\n03\t_hypernym\t04\n", "triples"),
+        ("a.tsv", "Drug::1\ttreats\tGene::2\nDrug::1\ttreats\tGene::3\n", "triples"),
+        ("a.csv", "ann,bob,friend\nbob,cy,friend\ncy,di,sister\n", "graph"),
+        ("a.csv", "ann,bob,0.5\ncy,bob,0.7\n", "graph"),
+        ("a.csv", "id,height,city\n0,1.5,Lyon\n", "vectors"),
+        ("a.txt", "2 4\nash 0.1 0.2 -1e-3 4\n", "vectors"),
+        ("a.txt", "1 2 3 4 5\n2 3 4 5 6\n", "graph"),
     ],
 )
 def test_a_files_kind_is_told_by_its_name_and_first_lines(name, text, kind):

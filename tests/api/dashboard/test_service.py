@@ -18,6 +18,7 @@ from tests.api.dashboard.support import (
     press,
     shows,
 )
+from tests.releases.release import KEY, releases, serving
 from worker.service import Worker
 
 
@@ -92,6 +93,27 @@ def test_a_hung_service_is_reported_and_a_slow_answer_is_waited_for(service, vis
     shows(page, "The service does not answer", "hung")
     page.unroute_all(behavior="ignoreErrors")
     expect(page.locator(".error")).to_have_count(0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", releases(), ids=lambda release: release.folder.name)
+def test_what_a_release_stored_is_shown_and_can_be_run_again(release, tmp_path, stack, visit):
+    calls = stack.enter_context(serving(release.unpack(tmp_path / "data"), "api"))
+    page = visit(calls, refusals=[401, 404, 422])  # one job's dataset has been deleted
+    page.get_by_label("API key").fill(KEY)
+    page.keyboard.press("Enter")
+    shows(page, "Finished")
+    for dataset in calls.read("/v1/datasets", status="ready")["items"]:
+        page.goto(f"{calls.base_url}#/datasets/{dataset['id']}")
+        shows(page, dataset["id"])
+        shows(page, "Jobs that use it")
+    for job in calls.read("/v1/jobs", status="succeeded")["items"]:
+        page.goto(f"{calls.base_url}#/jobs/{job['id']}")
+        shows(page, job["id"])
+        shows(page, "manifest.json" if job["spec"]["model"] == "topk" else re.compile(r"All \d+ "))
+        expect(page.locator("[role=alert] .error")).to_have_count(0)
+        follow(page, "Run again")
+        shows(page, re.compile("Needed on|The earlier choice is deleted"))
 
 
 def test_the_api_page_lists_the_routes_and_leads_back(service, visit):

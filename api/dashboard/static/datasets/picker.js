@@ -165,9 +165,9 @@ export function filePicker(
     }));
 
   function otherKinds(dataset) {
-    const likely = { graph: ["interactions", TYPED], interactions: ["graph", TYPED] }[dataset.kind];
-    const links = likely?.map((name) => [" ", linkTo(name), "."]);
-    return links && note("Its kind is a guess. You can also read it as one of these.", links);
+    const likely = ["graph", "interactions", "triples", TYPED].filter((it) => it !== dataset.kind);
+    const links = likely.map((name, index) => [index ? " · " : "", linkTo(name)]);
+    return note("Its kind is a guess. You can also read it as ", links);
   }
 
   function wayBack() {

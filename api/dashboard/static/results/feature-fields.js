@@ -1,7 +1,8 @@
 // The features of a new node or item: a field for each column that the job was trained on.
 
-import { el, field, options } from "../dom.js";
+import { el, field, note, options } from "../dom.js";
 import { decimal, shortened } from "../format.js";
+import { settings } from "../forms/fields.js";
 
 const MOST_NUMBER_FIELDS = 100;
 
@@ -9,8 +10,9 @@ const MOST_NUMBER_FIELDS = 100;
 export function featureFields(scaling) {
   const { columns, categories, separators, means } = scaling;
   const numbers = means.length - categories.length;
+  const isByColumn = Boolean(columns) && numbers <= MOST_NUMBER_FIELDS;
   const parts = [
-    ...(columns && numbers <= MOST_NUMBER_FIELDS
+    ...(isByColumn
       ? columns.map((column, index) =>
           numberField(column, scaling.method !== "tfidf" && means[index]),
         )
@@ -27,14 +29,9 @@ export function featureFields(scaling) {
     const given = parts.flatMap((part) => part.entries());
     return given.length ? Object.fromEntries(given) : null;
   }
-  return {
-    node: el(
-      "div",
-      { class: "settings" },
-      parts.map(({ node }) => node),
-    ),
-    get,
-  };
+  const hint =
+    isByColumn && numbers > 0 && note("An empty number counts as the one shown in grey.");
+  return { node: el("div", {}, hint, settings(parts)), get };
 }
 
 function numberField(column, mean) {

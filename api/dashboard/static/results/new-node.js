@@ -1,7 +1,7 @@
 // A node or an item that the job never saw: its vector, what is near it, and its likeliest label.
 
 import { artifactRoute, get } from "../api.js";
-import { details, el, field, fill, form, named, note, options, row } from "../dom.js";
+import { details, el, field, fill, form, named, options, row } from "../dom.js";
 import { percent } from "../format.js";
 import { message } from "../messages.js";
 import { alerts, latest, loaded } from "../tasks.js";
@@ -32,10 +32,7 @@ function panel(job, isItem, scaling, types, signal) {
     const isByType = Object.keys(scaling?.by_type ?? {}).length > 0;
     const own = isByType ? scaling.by_type[type.value] : scaling;
     features = own && featureFields(own);
-    fill(
-      featurePart,
-      own && [note("An empty number counts as the one shown in grey."), features.node],
-    );
+    fill(featurePart, features?.node);
   }
 
   const place = latest(errors, signal, async (signal) => {
