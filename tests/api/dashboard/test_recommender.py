@@ -159,7 +159,6 @@ def test_ratings_become_lists_and_an_alias_that_is_rolled_back(calls, visit):
     assert calls.get("/v1/aliases/shop").status_code == 404
 
 
-@pytest.mark.slow
 def test_ratings_and_features_lead_to_two_tower_which_embeds_a_new_item(service, visit):
     page = visit(service, "/#/new")
     choose_file(picker(page, "Data"), "ml.csv", ratings())
