@@ -3,6 +3,7 @@
 # make demo CUDA=13         on an NVIDIA GPU, with CUDA 13 (or 12) from pip
 # make test                 run the tests; CUDA=13 includes those that need a GPU
 #                           and GRAPHKILN_CUDA_CAPABILITY=75 (or 80) runs older cards' code
+#                           CLUSTER=1 installs PyTorch, for the tests of jobs on several workers
 # make test-quick           the quickest of them, in about a minute
 # make test-all             the same, with the slow runs from end to end
 # make test-lowest          all of them on the oldest dependencies allowed, in a folder of their own
@@ -13,6 +14,7 @@ PYTHON ?= python3
 VENV ?= .venv
 OUT ?= embeddings
 CUDA ?=
+CLUSTER ?=
 CONSTRAINTS := constraints.txt
 
 ifneq ($(filter-out 12 13,$(CUDA)),)
@@ -26,9 +28,9 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 QUICK := tests/gpu_core/data tests/gpu_core/results tests/gpu_core/test_job.py \
 	tests/graphkiln/client tests/graphkiln/in_memory/test_same_answers.py tests/api/test_jobs.py
 COMMA := ,
-GPU_EXTRA := $(if $(CUDA),cuda$(CUDA))
-RUNTIME := $(VENV)/.installed-runtime$(CUDA)
-TOOLS := $(VENV)/.installed-tools$(CUDA)
+EXTRAS := $(if $(CUDA),cuda$(CUDA)) $(if $(CLUSTER),cluster)
+RUNTIME := $(VENV)/.installed-runtime$(if $(CLUSTER),-cluster)$(CUDA)
+TOOLS := $(VENV)/.installed-tools$(if $(CLUSTER),-cluster)$(CUDA)
 
 export EDGES OUT
 
@@ -79,12 +81,12 @@ define install
 	@echo "Installing into $(VENV). The first time takes a few minutes."
 	@$(if $(CUDA),rm -f $(VENV)/.installed-*$(filter-out $(CUDA),12 13))
 	@$(if $(CUDA),$(PIP) uninstall -qq --yes cupy-cuda$(filter-out $(CUDA),12 13)x)
-	$(PIP) install --quiet --constraint $(CONSTRAINTS) --editable '.$(if $(1),[$(1)])'
+	$(PIP) install --quiet --constraint $(CONSTRAINTS) --editable '.$(if $(1),[$(subst $() ,$(COMMA),$(1))])'
 	@touch $(RUNTIME) $@
 endef
 
 $(RUNTIME): pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
-	$(call install,$(GPU_EXTRA))
+	$(call install,$(strip $(EXTRAS)))
 
 $(TOOLS): pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
-	$(call install,dev$(if $(CUDA),$(COMMA)$(GPU_EXTRA)))
+	$(call install,$(strip dev $(EXTRAS)))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import ByteSize, Field, SecretStr
+from pydantic import ByteSize, Field, IPvAnyAddress, SecretStr, field_validator
 
 from gpu_core.job.machine import MachineSettings
 
@@ -22,6 +22,9 @@ class Settings(MachineSettings):
     jobs_per_device: int = Field(4, ge=1)
     parse_slots: int = Field(2, ge=1)
     standby_processes: int = Field(3, ge=0, le=8)
+
+    cluster_address: IPvAnyAddress | None = None
+    cluster_timeout_seconds: float = Field(30, ge=1)
 
     poll_seconds: float = Field(1, gt=0)
     patience_seconds: float = Field(30, ge=0)
@@ -46,6 +49,13 @@ class Settings(MachineSettings):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] = "json"
+
+    @field_validator("cluster_address")
+    @classmethod
+    def _one_address(cls, address: Any) -> Any:
+        if address and (address.is_unspecified or address.is_multicast):
+            raise ValueError("Give this host's own address on a private network, such as 10.0.0.5")
+        return address
 
     @classmethod
     def embedded(cls, data_dir: Path, **overrides: Any) -> Self:

@@ -12,6 +12,7 @@ import psutil
 from sqlalchemy.exc import SQLAlchemyError
 
 from gpu_core.devices.host import pid_namespace
+from jobstore.admission.idle import usable_memory
 from jobstore.admission.ledger import live_workers
 from jobstore.admission.scheduler import Scheduler
 from jobstore.broker import consuming
@@ -45,7 +46,7 @@ class Worker(Daemon):
         hardware = Hardware(settings, self.id)
         stack.callback(_kill, hardware.probes)
         FORK_SERVER.wait_until_ready()
-        self._machine = hardware.machine
+        self._machine, self._free_memory = hardware.machine, hardware.free_memory
         self._scheduler = Scheduler(hardware.machine, hardware.free_memory, settings)
         self._launcher = Launcher(self._store, hardware, self.id)
 
@@ -109,6 +110,8 @@ class Worker(Daemon):
                 started_at=now(session),
             )
             row.expires_at = now(session) + self.settings.lease_seconds
+            if self._machine.cluster_address:
+                row.usable = usable_memory(session, self._free_memory)
             session.add(row)
 
     def _keep_house(self) -> None:

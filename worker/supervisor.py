@@ -9,12 +9,13 @@ from dataclasses import asdict
 from sqlalchemy.orm import Session
 
 from gpu_core.data.readers.options import picks_among
+from gpu_core.engine.team.team import Seat
 from gpu_core.job.machine import Machine
 from gpu_core.spec.errors import OutOfMemoryError, describe
 from gpu_core.spec.fields import readable
 from jobstore.admission.idle import keep_until_exit
 from jobstore.database.connection import OUTAGES
-from jobstore.database.tables import DatasetRow, JobRow, LeaseRow
+from jobstore.database.tables import DatasetRow, JobRow, LeaseRow, leases_of
 from jobstore.storage.layout import scratch_name
 from jobstore.store import Store
 from jobstore.work import events, leases
@@ -33,8 +34,12 @@ def order_for(claim: Claim, store: Store) -> Message:
     """What an attempt's process is told to do. It has no database to look anything up in."""
     work = claim.start.work
     order = {"work_id": work.id, "attempt": work.attempt, "location": asdict(store.location)}
-    order["pulse_seconds"] = store.settings.attempt_stall_seconds / 10
+    order["member"], settings = claim.lease.member, store.settings
+    order["pulse_seconds"] = settings.attempt_stall_seconds / 10
     if isinstance(work, JobRow):
+        if work.plan and (workers := work.plan["workers"]) > 1:
+            address, timeout = str(settings.cluster_address), settings.cluster_timeout_seconds
+            order["seat"] = Seat(claim.lease.member, workers, address, timeout)._asdict()
         return order | {
             "spec": work.spec,
             "plan": work.plan,
@@ -75,6 +80,9 @@ class Reports:
         if lease.work_id.startswith(DatasetRow.id_prefix):
             session.get_one(DatasetRow, lease.work_id).progress = self.unrecorded[-1]["progress"]
             return set()
+        if lease.member:  # the leader speaks for the job
+            lease.allocated |= any(_has_trained(message) for message in self.unrecorded)
+            return set()
         job = session.get_one(JobRow, lease.work_id)
         checkpoints = {checkpoint["folder"] for checkpoint in job.checkpoints}
         for message in self.unrecorded:
@@ -84,6 +92,9 @@ class Reports:
             elif message["type"] == "checkpoint":
                 checkpoints.add(message["folder"])
                 leases.record_checkpoint(session, job, message["folder"], message["fraction"])
+            elif message["type"] == "listening":
+                for each in leases_of(session, job.id):
+                    each.leader = message["endpoint"]
             elif message["type"] == "trial":
                 events.record_trial(session, job, message["trial"])
             elif message["type"] == "progress":
@@ -96,6 +107,10 @@ class Reports:
         return checkpoints - {checkpoint["folder"] for checkpoint in job.checkpoints}
 
 
+def _has_trained(message: Message) -> bool:
+    return message["type"] == "progress" and bool(message["progress"]["samples_per_second"])
+
+
 class Supervisor:
     """The watcher of one attempt. `deadline` is its lease's end, on the monotonic clock."""
 
@@ -106,6 +121,8 @@ class Supervisor:
         self._machine = machine
         self._claim = claim
         self._work = claim.start.work
+        self._lease = self._work.id, self._work.attempt, claim.lease.member
+        self._knows_leader = not claim.lease.member
         self._host_bytes = machine.host_share(claim.start.demand)
         self._process = process
         self._deadline = deadline
@@ -138,7 +155,7 @@ class Supervisor:
             if ending is None or ending.how != "succeeded":
                 self._process.kill()
             # Before the database is written: it may share a full disk with these files.
-            scratch = scratch_name(self._work.id, self._work.attempt)
+            scratch = scratch_name(*self._lease)
             shutil.rmtree(self._store.storage.scratch / scratch, ignore_errors=True)
         self._publish(ending)
 
@@ -209,11 +226,16 @@ class Supervisor:
         obsolete: set[str] = set()
         try:
             with database.write() if must_write else database.read() as session:
-                lease = leases.held(session, self._work.id, self._work.attempt)
+                lease = leases.held(session, *self._lease)
                 if lease is None:
                     return Ending.lost("Its lease ran out.")
                 if lease.cancelled:
                     return Ending("cancelled")
+                if lease.ending:  # which says why
+                    return Ending("isolated")
+                if lease.leader and not self._knows_leader:
+                    self._process.send("leader", endpoint=lease.leader)
+                    self._knows_leader = True
                 if not must_write:
                     return None
                 leases.renew(session, lease, lease_seconds, moment - self._started)
@@ -233,7 +255,7 @@ class Supervisor:
         while time.monotonic() < self._deadline:
             try:
                 with self._store.database.write() as session:
-                    if lease := leases.held(session, self._work.id, self._work.attempt):
+                    if lease := leases.held(session, *self._lease):
                         leases.renew(session, lease, 0, time.monotonic() - self._started)
                         self._reports.record(session, lease)
                         if ending.how == "succeeded":

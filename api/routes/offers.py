@@ -43,6 +43,7 @@ def list_models(pager: ThePager) -> Page[ModelInfo]:
             presets=list(get_args(Preset)),
             unused=[
                 *task_of(name).unused,
+                *([] if task_of(name).trains_on_workers else ["resources.workers"]),
                 *([] if task_of(name).takes_features else ["features"]),
                 *([] if "interactions" in task_of(name).dataset_kinds else ["evaluate.after"]),
             ],
@@ -73,10 +74,13 @@ class DeviceInfo(MemoryInfo):
     """The ids of your own running jobs."""
 
 
-class WorkerInfo(BaseModel):
+class WorkerInfo(BaseModel, use_attribute_docstrings=True):
     id: str
     hostname: str
     started_at: datetime
+    in_cluster: bool
+    """The worker can take part in a job on several."""
+
     host: MemoryInfo
     devices: list[DeviceInfo]
 
@@ -121,6 +125,7 @@ def _describe(
         id=worker.id,
         hostname=worker.hostname,
         started_at=datetime.fromtimestamp(worker.started_at, UTC),
+        in_cluster=bool(machine.cluster_address),
         host=MemoryInfo(**memory(host)),
         devices=devices,
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpu_core.devices.device import Array, Device
 from gpu_core.engine.observer import Observer
+from gpu_core.engine.team.team import ALONE, Team
 from gpu_core.planning.buffers import Buffer, Record, leaves, map_leaves
 from gpu_core.planning.footprint import Footprint
 
@@ -29,6 +30,7 @@ class TaskContext:
     scratch: Path | None = None
     """The folder for results that are too large to keep in memory. None is the system's."""
 
+    team: Team = ALONE
     aside: Callable[[Callable[[Sequence[Device]], Any]], Any] | None = None
     """Calls a function with the devices opened anew, and then frees all that it allocated.
 

@@ -2,24 +2,27 @@
 
 A run is sweeps over the blocks; a sweep is rounds, in which each device has one block; a round is
 steps. A step's samples follow from the seed and its number, so that number is all the position a
-checkpoint needs.
+checkpoint needs. On several workers, each runs this loop and trains the blocks of its own device.
 """
 
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
 import numpy as np
 
+from gpu_core import __version__
 from gpu_core.devices.device import Mark
 from gpu_core.engine.partition.cache import Key
-from gpu_core.engine.partition.reducer import Reducer
 from gpu_core.engine.partition.schedule import Round, schedule
+from gpu_core.engine.reducer import Reducer
 from gpu_core.engine.stepper import LossTotals, Step, TrainingSetup
 from gpu_core.engine.tables import Tables
 from gpu_core.engine.workspace import Workspace
 from gpu_core.ops.seeds import random_key
 from gpu_core.spec.config import Config
+from gpu_core.spec.errors import DeviceUnavailableError
 
 _STEPS_AHEAD = 4  # queued before the host waits, so that a device never runs dry
 
@@ -28,8 +31,9 @@ class Solver:
     def __init__(self, workspace: Workspace, setup: TrainingSetup, spec: Config[Any]) -> None:
         """The workspace's tables must have their starting values."""
         self._workspace, self._setup, self._seed = workspace, setup, spec.seed
-        devices, footprint = workspace.devices, workspace.footprint
-        self._rounds = schedule(setup.nonempty_blocks, len(devices), footprint.shared)
+        devices, footprint, self._team = workspace.devices, workspace.footprint, workspace.team
+        count = len(devices) * self._team.size
+        self._rounds = schedule(setup.nonempty_blocks, count, footprint.shared)
         self._steps = setup.sweeps * len(self._rounds) * setup.steps_per_block
         self._grouped_for: int | None = None
         self._steppers = []
@@ -37,10 +41,25 @@ class Solver:
             with arrays.device.active():
                 self._steppers.append(setup.stepper(arrays))
         self._reducers = [
-            Reducer(devices, replicas, spec.deterministic)
+            Reducer(devices, replicas, spec.deterministic, workspace.courier)
             for replicas in zip(*(own.globals for own in workspace.buffers), strict=True)
-            if len(devices) > 1
+            if count > 1
         ]
+        if self._team.size > 1:
+            self._check_agreement()
+
+    def _check_agreement(self) -> None:
+        """Workers that worked out different schedules would take each other's bytes for others."""
+        rows = cast(np.ndarray, self._workspace.assignment.row_of_node)
+        course = __version__, self._steps, self._rounds, self._groups(0).tolist()
+        if np.ptp(self._team.gather(zlib.crc32(rows.data, zlib.crc32(repr(course).encode())))):
+            raise DeviceUnavailableError(
+                "The job's workers disagree about its schedule. Give them all the same versions "
+                "of graphkiln and of its libraries."
+            )
+
+    def _groups(self, sweep: int) -> np.ndarray:
+        return self._workspace.assignment.groups(np.random.default_rng([self._seed, sweep]))
 
     def run(self, done: float = 0) -> Iterator[float]:
         """Train from the fraction `done` on, and yield the fraction reached after each step.
@@ -64,7 +83,7 @@ class Solver:
         for device, stepper in zip(self._workspace.devices, self._steppers, strict=True):
             with device.active():
                 parts.append(stepper.totals())
-        return LossTotals(*np.sum(parts, axis=0).tolist())
+        return LossTotals(*self._team.gather(*np.sum(parts, axis=0)).sum(axis=0).tolist())
 
     def download(self) -> Tables:
         self._workspace.download()
@@ -77,27 +96,29 @@ class Solver:
         span = (number / self._steps, (number + 1) / self._steps)
 
         if self._setup.regroup and sweep != self._grouped_for:
-            cache.regroup(workspace.assignment.groups(np.random.default_rng([self._seed, sweep])))
+            cache.regroup(self._groups(sweep))
             self._grouped_for = sweep
 
-        steps, held = {}, []
-        for device, block in enumerate(self._rounds[place]):
-            if block is not None:
-                held += (slots := cache.acquire(device, workspace.keys(block)))
-                heads, tails = [slot.columns for slot in slots] or cast(Any, (None, None))
-                key = random_key(self._seed, number, device, 0)
-                strips = (cache.groups[block.head], cache.groups[block.tail])
-                steps[device] = Step(block, heads, tails, strips, sweep, index, span, key)
+        blocks = {device: block for device, block in enumerate(self._rounds[place]) if block}
+        wanted = {device: workspace.keys(block) for device, block in blocks.items()}
+        steps, held = {}, cache.hold(wanted)
+        for device, slots in held.items():
+            block = blocks[device]
+            heads, tails = [slot.columns for slot in slots] or cast(Any, (None, None))
+            key = random_key(self._seed, number, device, 0)
+            strips = (cache.groups[block.head], cache.groups[block.tail])
+            own = device - self._team.rank * len(workspace.devices)
+            steps[own] = Step(block, heads, tails, strips, sweep, index, span, key)
 
         def train(device: int) -> None:
             with workspace.devices[device].active():
                 self._steppers[device].train(steps[device])
 
         list((map if len(steps) == 1 else threads.map)(train, steps))
-        cache.release(held)
+        cache.release([slot for slots in held.values() for slot in slots])
         continues = not self._setup.regroup and sweep + 1 < self._setup.sweeps
         if index == 0 and (place + 1 < len(self._rounds) or continues):
-            busy = [key for step in steps.values() for key in workspace.keys(step.block)]
+            busy = [key for keys in wanted.values() for key in keys]
             self._prefetch(self._rounds[(place + 1) % len(self._rounds)], busy)
 
     def _prefetch(self, following: Round, busy: list[Key]) -> None:

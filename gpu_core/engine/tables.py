@@ -24,6 +24,9 @@ class HostTable:
     columns: Mapping[Column, np.ndarray] = field(default_factory=dict)
     """During training, all that are trained: `values` and the optimizer's state."""
 
+    share: np.ndarray | None = None
+    """The ascending nodes of one worker's share, which is then addressed by places among them."""
+
     @classmethod
     def of(cls, vectors: np.ndarray) -> "HostTable":
         return cls(vectors, len(vectors), vectors.shape[1])

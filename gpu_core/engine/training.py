@@ -15,6 +15,7 @@ from gpu_core.engine.observer import Observer, Progress, Suspended
 from gpu_core.engine.solver import Solver
 from gpu_core.engine.stepper import EarlyStopping, LossTotals, TrainingSetup
 from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.engine.team.team import ALONE, Team
 from gpu_core.engine.workspace import Workspace
 from gpu_core.spec.config import NO_OPTIMIZER, Config, Optimizer
 from gpu_core.spec.errors import DivergedError
@@ -32,9 +33,11 @@ class Monitor:
         totals: Callable[[], LossTotals],
         optimizer: Optimizer,
         done: float,
+        team: Team = ALONE,
     ) -> None:
         self._observer, self._totals, self._optimizer = observer, totals, optimizer
-        self._first_fraction = self._fraction = done
+        self._team = team
+        self._first_fraction = self.fraction = done
         self._started = self._reported = time.perf_counter()
         self._last = self._halfway = LossTotals()
         self._loss: float | None = None
@@ -45,8 +48,9 @@ class Monitor:
         return int(self._last.samples)
 
     def note(self, fraction: float) -> None:
-        self._fraction = fraction
-        if fraction < 1 and time.perf_counter() - self._reported < _REPORT_SECONDS:
+        self.fraction = fraction
+        (is_due,) = self._team.any(time.perf_counter() - self._reported >= _REPORT_SECONDS)
+        if fraction < 1 and not is_due:
             return
         totals, self._reported = self._totals(), time.perf_counter()
         if measured := totals.loss_samples - self._last.loss_samples:
@@ -61,7 +65,7 @@ class Monitor:
 
     def finish(self, diverged_loss: float) -> None:
         """Report the end and check for divergence, also where training stopped early."""
-        if self._fraction < 1:
+        if self.fraction < 1:
             self.note(1)
         if self._loss is not None and self._loss > diverged_loss:
             sign = f"the loss ended at {self._loss:.3g}, far above where it began"
@@ -118,25 +122,31 @@ def train(
 ) -> int:
     """Leaves the result in `workspace.tables`, and returns the samples that it trained.
 
-    `initialize` improves on the tables' random starting values.
+    `initialize` improves on the tables' random starting values. On several workers, only the
+    leader calls it and only the leader returns: the others raise HandedOver.
     """
-    context = workspace.context
+    context, team = workspace.context, workspace.team
     if not spec.epochs:
         workspace.initialize(spec.seed, initialize)
         context.observer.progress(Progress(1, 0, None, 0))
+        workspace.finish()
         return 0
     setup, done = set_up(), None
     stopping = setup.early_stopping
     workspace.place(setup)
     if context.resume_from:
-        done = checkpoint.restore(context.resume_from, _state(workspace.tables, stopping))
+        done = checkpoint.restore(context.resume_from, _state(workspace.tables, stopping), team)
     if done is None:
         workspace.initialize(spec.seed, initialize)
     else:
         workspace.upload()
     done = done or 0
-    monitor = iterate(spec, context, Solver(workspace, setup, spec), done, stopping)
+    solver = Solver(workspace, setup, spec)
+    before = team.traffic
+    monitor = iterate(spec, context, solver, done, stopping)
+    team.record_run(before, sweeps=setup.sweeps * (monitor.fraction - done))
     monitor.finish(setup.diverged_loss)
+    workspace.finish()
     # A warm start knows what it inherited, and the end of a resumed run may be too short to judge.
     is_judged = initialize is None and done <= _LATEST_JUDGED_RESUME
     if is_judged and setup.unlearned_loss and monitor.learned_nothing(setup.unlearned_loss):
@@ -152,8 +162,8 @@ def iterate(
     stopping: EarlyStopping | None = None,
 ) -> Monitor:
     """Run it from the fraction `done` on, with progress and checkpoints, and download the end."""
-    observer, checkpoints = context.observer, context.checkpoints
-    monitor = Monitor(observer, method.totals, spec.optimizer, done)
+    observer, checkpoints, team = context.observer, context.checkpoints, context.team
+    monitor = Monitor(observer, method.totals, spec.optimizer, done, team)
 
     def current_tables() -> Tables:
         tables = method.download()
@@ -169,11 +179,11 @@ def iterate(
             if stopping.validate(current_tables(), fraction):
                 break
             observer.validated(fraction, stopping.latest_score)
-        suspend = observer.should_suspend()
         due = time.monotonic() - saved >= spec.checkpoint_seconds
+        suspend, due = team.any(observer.should_suspend(), due)
         if checkpoints is not None and (suspend or due):
-            folder = checkpoint.save(checkpoints, _state(current_tables(), stopping), fraction)
-            observer.checkpointed(folder, fraction)
+            state = _state(current_tables(), stopping)
+            observer.checkpointed(checkpoint.save(checkpoints, state, fraction, team), fraction)
             saved = time.monotonic()
         if suspend:
             raise Suspended

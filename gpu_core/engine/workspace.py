@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,29 +11,40 @@ from gpu_core.devices.cpu.device import CpuDevice
 from gpu_core.devices.device import Array, Device
 from gpu_core.engine.context import TaskContext, pinned_copy, place_inputs
 from gpu_core.engine.partition.assignment import Assignment
-from gpu_core.engine.partition.cache import Key, PartitionCache, Slot
+from gpu_core.engine.partition.cache import Cache, HostColumns, Key, PartitionCache, Slot
 from gpu_core.engine.partition.schedule import Block
 from gpu_core.engine.stepper import DeviceArrays, TrainingSetup
 from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.engine.team.cache import TeamCache
+from gpu_core.engine.team.courier import Courier
+from gpu_core.engine.team.shares import Shares
+from gpu_core.engine.team.team import HandedOver
 from gpu_core.ops.seeds import random_key
 from gpu_core.planning.buffers import Column, Columns, Placement, TableSpec, leaves, map_leaves
 from gpu_core.planning.footprint import DeviceBuffers
 
-FixedColumns = Mapping[str, Mapping[Column, np.ndarray]]
+FixedColumns = HostColumns
 
 
 class Workspace:
-    """The work buffers are also the task's to use before and after training."""
+    """The work buffers are also the task's to use before and after training.
+
+    On several workers, `tables` are this one's shares until `finish` gives the leader all values.
+    """
 
     def __init__(self, context: TaskContext, degrees: np.ndarray) -> None:
         """Partitions get equal shares of `degrees[nodes]`."""
         self.context, self.footprint, self.devices = context, context.footprint, context.devices
-        self.degrees = degrees
+        self.degrees, self.team = degrees, context.team
         partitions = self.footprint.choices.partitions
         self.assignment = Assignment(degrees, partitions if self.footprint.partitioned else 1)
         self.buffers: list[DeviceBuffers[Array]] = [
             map_leaves(device.allocate, self.footprint.device_buffers()) for device in self.devices
         ]
+        self._shares, self.courier = None, None
+        if mailboxes := self.buffers[0].mailboxes:
+            self._shares = Shares(self.assignment, self.team)
+            self.courier = Courier(self.team, self.devices[0], mailboxes)
         self.arrays: list[DeviceArrays] = []
         self._fixed: FixedColumns = {}
         self._on_host = {table.name: self._host_arrays(table) for table in self.footprint.tables}
@@ -100,7 +111,7 @@ class Workspace:
         }
 
     @cached_property
-    def cache(self) -> PartitionCache:
+    def cache(self) -> Cache:
         partitioned, tables = (
             self.footprint.partitioned,
             self.tables if self._swaps else self._tables,
@@ -113,6 +124,8 @@ class Workspace:
             table.name: {**tables[table.name].columns, **self._fixed.get(table.name, {})}
             for table in partitioned
         }
+        if self._shares and self.courier:
+            return TeamCache(slots[0], host, self.assignment.groups(), self._shares, self.courier)
         return PartitionCache(slots, host, self.assignment)
 
     def _host_arrays(self, table: TableSpec) -> dict[Column, np.ndarray]:
@@ -127,6 +140,8 @@ class Workspace:
     def _host_table(self, table: TableSpec) -> HostTable:
         arrays = self._on_host[table.name]
         columns = {column: arrays[column] for column in table.trained}
+        if self._shares and table.placement is not Placement.GLOBAL:
+            return self._shares.table(arrays[table.columns.values], table.dim, columns)
         row_of_node = None if table.placement is Placement.GLOBAL else self.assignment.row_of_node
         return HostTable(arrays[table.columns.values], table.rows, table.dim, row_of_node, columns)
 
@@ -142,14 +157,47 @@ class Workspace:
                 self._initialize_global(table, random_key(seed, number, 0))
                 continue
             for partition in range(self.assignment.partitions):
-                (slot,) = self.cache.acquire(0, [Key(table.name, partition)], blank=True)
-                _initialize(table, slot.device, slot.arrays, random_key(seed, number, partition))
-                self.cache.release([slot])
+                write = partial(_initialize_slot, table, random_key(seed, number, partition))
+                self.cache.fill(Key(table.name, partition), write)
         self._begin_pinning()
         if improve:
             self.download()
-            improve(self.tables)
+            if whole := self._gather():
+                improve(whole)
+            self._scatter(whole)
             self.upload()
+
+    def measure(self, scores: Callable[[Tables], np.ndarray]) -> np.ndarray:
+        """The `scores` of the host's whole tables, which the leader works out for all workers."""
+        whole = self._gather()
+        found = scores(whole).astype(np.float64).tobytes() if whole else b""
+        return np.frombuffer(self.team.broadcast(found))
+
+    def finish(self) -> None:
+        """Make `tables` the result of the run. Raises HandedOver on all workers but the leader."""
+        self._tables = self._gather()
+        if not self.team.leads:
+            raise HandedOver
+
+    def _gather(self) -> dict[str, HostTable]:
+        """The host's tables with all their values. Only the leader gets any."""
+        tables = dict(self.tables)
+        for table in self.footprint.partitioned:
+            if self._shares and (
+                it := self._shares.gather(tables[table.name], self.context.scratch)
+            ):
+                tables[table.name] = it
+        return tables if self.team.leads else {}
+
+    def _scatter(self, whole: Tables) -> None:
+        if self._shares is None:
+            return
+        for name, table in self.tables.items():
+            if table.share is not None:
+                self._shares.scatter(whole.get(name), table)
+            else:
+                content = self.team.broadcast(table.values.tobytes() if whole else b"")
+                table.values.ravel()[:] = np.frombuffer(content, table.values.dtype)
 
     def _initialize_global(self, table: TableSpec, key: int) -> None:
         values = table.columns.values
@@ -190,6 +238,10 @@ class Workspace:
 
 def _by_column(table: TableSpec, arrays: Columns[Array, Any]) -> dict[Column, Array]:
     return dict(zip(leaves(table.columns), leaves(arrays), strict=True))
+
+
+def _initialize_slot(table: TableSpec, key: int, slot: Slot) -> None:
+    _initialize(table, slot.device, slot.arrays, key)
 
 
 def _initialize(table: TableSpec, device: Device, arrays: Mapping[Column, Array], key: int) -> None:

@@ -11,6 +11,7 @@ from gpu_core.catalog import DEFAULT_MODEL, task_of
 from gpu_core.devices import open_device
 from gpu_core.devices.device import Device
 from gpu_core.engine.context import TaskContext
+from gpu_core.engine.team.team import ALONE, Team
 from gpu_core.job.defaults import declare, with_defaults
 from gpu_core.job.inputs import Inputs
 from gpu_core.job.spec import TrainingSpec
@@ -30,6 +31,9 @@ class Allocation:
     devices: Sequence[str]
     """`cpu` or `cuda:N`, one for each of `resources.devices`. A name may repeat."""
 
+    team: Team = ALONE
+    """The job's workers, which must be as many as the plan's."""
+
     def has_room_for(self, spec: TrainingSpec, counts: Counts) -> bool:
         return self._needed(spec, counts) <= self.plan.device_bytes
 
@@ -39,7 +43,8 @@ class Allocation:
             own = self._with(partitions=partitions)
             if own.has_room_for(spec, counts):
                 break
-        return replace(own._with(device_bytes=own._needed(spec, counts)), devices=self.devices[:1])
+        own = own._with(device_bytes=own._needed(spec, counts), workers=1)
+        return Allocation(own.plan, self.devices[:1])
 
     def _with(self, **plan: int) -> "Allocation":
         return replace(self, plan=self.plan.model_copy(update=plan))
@@ -50,7 +55,8 @@ class Allocation:
     def open(self, stack: ExitStack, spec: TrainingSpec, counts: Counts) -> TaskContext:
         """The context of one run of a resolved spec. Its devices are closed with `stack`."""
         footprint, on_host = self._footprint(spec, counts), bool(self.plan.host_buffers)
-        return TaskContext(footprint, self._open_devices(stack), on_host, aside=self._aside)
+        devices = self._open_devices(stack)
+        return TaskContext(footprint, devices, on_host, team=self.team, aside=self._aside)
 
     def _open_devices(self, stack: ExitStack) -> list[Device]:
         return [

@@ -127,13 +127,15 @@ def declare(
     spec: TrainingSpec, counts: Counts, kind: DeviceKind, partitions: int, limit: int | None
 ) -> Footprint:
     """The footprint of a resolved spec. A plan's `partitions` and `limit_bytes` give its own."""
-    choices = PlanChoices(kind, partitions, spec.resources.devices, limit, spec.resources.compress)
+    resources, workers = spec.resources, spec.resources.workers
+    devices = resources.devices * workers
+    choices = PlanChoices(kind, partitions, devices, limit, resources.compress, workers)
     task, config = task_of(spec.model), spec.config()
     footprint = task.footprint(config, counts, choices)
     if spec.index:
         indexing = host_bytes_to_index(counts.nodes, config.dim)
         footprint = replace(footprint, host_bytes=footprint.host_bytes + indexing)
-    if not (spec.refits and task.refit(config)):
+    if workers > 1 or not (spec.refits and task.refit(config)):  # the leader's are in a file
         return footprint
     # The first run's vectors stay on the host until the second has started from them.
     rows = sum(table.rows for table in footprint.tables) or counts.nodes + counts.users

@@ -1,25 +1,28 @@
 """`fit`: the one way from a spec and its inputs to a model.
 
 It loads, fits a graph's link ranker, trains and evaluates. With `tune` a search comes first, and
-with `holdout` or `after` a second run finishes on all rows.
+with `holdout` or `after` a second run finishes on all rows. On several workers the leader does all
+that, and the others `follow`: they join each run of the solver that it calls them to.
 """
 
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
+from pydantic import BaseModel
 
 from gpu_core import __version__
 from gpu_core.catalog import task_of
 from gpu_core.data.datasets import Dataset, Graph, is_pruned
 from gpu_core.devices.cpu.products import release_blas
 from gpu_core.engine.observer import Observer, Stage
+from gpu_core.engine.team.team import HandedOver
 from gpu_core.engine.training import check_finite
 from gpu_core.job.allocation import Allocation, open_runner, precompile
 from gpu_core.job.inputs import Inputs, task_data
@@ -111,6 +114,27 @@ def fit(
         release_blas()
 
 
+def follow(
+    spec: TrainingSpec, inputs: Inputs, allocation: Allocation, observer: Observer, attempt: Attempt
+) -> None:
+    """Train a share of the job for which the leader of `allocation.team` has called `fit`."""
+    spec = inputs.named_in(spec)
+    counts = inputs.counts(spec.model)
+    _Job(Outcome(resolve(spec, counts), allocation), counts, observer, attempt).follow(inputs)
+
+
+class _Call(BaseModel):
+    """What the leader tells the other workers before each run."""
+
+    spec: dict[str, Any]
+    on_all_rows: bool
+    continues: bool
+    """The run starts from the vectors of the one before it."""
+
+    checkpoints: list[int]
+    """The places in `resume_from` of those that are for this run."""
+
+
 class _Job:
     def __init__(
         self, outcome: Outcome, counts: Counts, observer: Observer, attempt: Attempt
@@ -123,6 +147,7 @@ class _Job:
         """The link ranker's file, for each run after the trials."""
 
         self._manifest: dict[str, Any] = {"unseen": None}
+        self._team = outcome.allocation.team
 
     def run(self, inputs: Inputs) -> FittedModel:
         observer, resume_from, spec = self._observer, self._attempt.resume_from, self._spec
@@ -154,11 +179,29 @@ class _Job:
         last = refit.spec if data.first_run else spec
         with ExitStack() as devices:
             outputs = self._run(devices, last, data, observer, resume_from, self._warn)
+            self._team.broadcast()  # no call follows, so the other workers may go
+            self._team.close()
+            self._metrics |= self._team.metrics
             self._observer.stage("evaluate")
             self._evaluate(outputs, outputs.evaluations, measured)
             if self._attempt.keep is not None:
                 self._attempt.keep.push(devices.pop_all())
         return self._model(spec, outputs.model, data.whole or data.dataset, measured)
+
+    def follow(self, inputs: Inputs) -> None:
+        data, _ = self._load(inputs)
+        self._precompile(self._spec, data)
+        self._observer.stage("train")
+        while content := self._team.broadcast():
+            call = _Call.model_validate_json(content)
+            if call.on_all_rows and data.whole:
+                data = _on_all_rows(data, call.continues, None)
+            spec = type(self._spec).model_validate(call.spec)
+            resume_from = [self._attempt.resume_from[place] for place in call.checkpoints]
+            with ExitStack() as devices, suppress(HandedOver):
+                self._run(devices, spec, data, self._observer, resume_from, self._warn)
+            self._allocation.make_room()
+        self._team.close()
 
     @contextmanager
     def _timed(self, stage: Stage) -> Iterator[None]:
@@ -211,6 +254,14 @@ class _Job:
     ) -> Outputs:
         """One run of a resolved spec. Its outputs can be evaluated until `devices` is closed."""
         with self._timed("load"):
+            if self._team.leads and self._team.size > 1:
+                call = _Call(
+                    spec=spec.model_dump(mode="json"),
+                    on_all_rows=data.whole is None,
+                    continues=data.first_run is not None,
+                    checkpoints=[self._attempt.resume_from.index(each) for each in resume_from],
+                )
+                self._team.broadcast(call.model_dump_json().encode())
             opened = self._allocation.open(devices, spec, self._counts)
             runner = open_runner(spec, data)
         context = replace(
@@ -244,11 +295,8 @@ class _Job:
             refit.measured, first = measured, outputs.model if refit.continues else None
             del outputs
             self._allocation.make_room()
-        whole = cast(Dataset, data.whole)
         with self._timed("train"):
-            first_run = WarmStart(first, whole) if refit.continues else None
-        splits = {name: split for name, split in data.splits.items() if name != "holdout"}
-        return replace(data, dataset=whole, whole=None, splits=splits, first_run=first_run)
+            return _on_all_rows(data, refit.continues, first)
 
     def _evaluate(self, outputs: Outputs, names: Iterable[str], measured: Measured) -> None:
         warn = measured.warnings.append
@@ -292,3 +340,11 @@ class _Job:
             with self._timed("evaluate"):
                 manifest["metrics"].update(add_indexes(model, self._warn))
         return model
+
+
+def _on_all_rows(data: TaskData, continues: bool, first: Model | None) -> TaskData:
+    """A refit's data. One that `continues` starts from `first`, if this worker has that model."""
+    whole = cast(Dataset, data.whole)
+    first_run = WarmStart(first, whole) if continues else None
+    splits = {name: split for name, split in data.splits.items() if name != "holdout"}
+    return replace(data, dataset=whole, whole=None, splits=splits, first_run=first_run)

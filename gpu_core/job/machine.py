@@ -75,6 +75,9 @@ class Machine(BaseModel, frozen=True):
     cuda_problem: str | None = None
     """Why no CUDA device is offered."""
 
+    cluster_address: str | None = None
+    """Where the worker may listen during a job on several workers. Without it, it joins none."""
+
     @property
     def capacities(self) -> Limits:
         return {name: pool.capacity for name, pool in self.pools.items()}

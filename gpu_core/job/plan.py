@@ -9,12 +9,14 @@ from gpu_core.job.tune.space import covering_all_trials, resolve_search
 from gpu_core.planning.plan import Plan, plan_warnings
 from gpu_core.planning.planner import Declare, choose_plan
 from gpu_core.spec.counts import Counts
+from gpu_core.spec.errors import SpecError
 from gpu_core.spec.spec import DeviceKind
 
 _USUAL_LABELS = 100
 _NO_VECTORS = {"features": 0, "entries": None}
 
 LONG_MINUTES = 10
+WORKERS = "resources.workers"
 
 
 def resolve(spec: AnySpec, counts: Counts) -> AnySpec:
@@ -22,7 +24,37 @@ def resolve(spec: AnySpec, counts: Counts) -> AnySpec:
 
     With `tune`, only that section is filled in, since each trial has defaults of its own.
     """
+    _check_workers(spec, counts)
     return resolve_search(spec, spec.tune, counts) if spec.tune else with_defaults(spec, counts)
+
+
+def _check_workers(spec: TrainingSpec, counts: Counts) -> None:
+    """Raises SpecError for a job that cannot be shared among its `resources.workers`."""
+    resources, workers = spec.resources, spec.resources.workers
+    if workers == 1:
+        return
+    if not task_of(spec.model).trains_on_workers:
+        raise SpecError(WORKERS, f"{spec.model} runs on one worker. Leave this out.")
+    if spec.tune:
+        raise SpecError(
+            WORKERS,
+            "`tune` runs on one worker. Tune on a part of the data, and submit that job's "
+            "`best_spec` with this.",
+        )
+    if resources.devices > 1:
+        raise SpecError(
+            "resources.devices",
+            "Each of several workers uses one device. Leave this out, and start a worker for each "
+            "card.",
+        )
+    if 2 * workers > counts.nodes:
+        raise SpecError(WORKERS, f"There are only {counts.nodes} nodes to share. Ask for fewer.")
+    if (resources.partitions or workers) < workers:
+        raise SpecError(
+            "resources.partitions",
+            f"Each worker needs a partition of its own. Ask for at least {workers}, or leave this "
+            "out.",
+        )
 
 
 def plan(spec: TrainingSpec, counts: Counts, kind: DeviceKind, offer: int | None = None) -> Plan:

@@ -139,7 +139,9 @@ def _probe_spec(spec: TrainingSpec, counts: Counts, edges: int, length: float) -
         "epochs": None,
         "optimizer": OptimizerSpec(name=spec.optimizer.name),
         "evaluate": EvaluateSpec(),
-        "resources": spec.resources.model_copy(update={"devices": 1, "partitions": None}),
+        "resources": spec.resources.model_copy(
+            update={"devices": 1, "workers": 1, "partitions": None}
+        ),
     }
     usual = with_defaults(spec.model_copy(update=cold), counts)
     if not (spec.epochs and usual.epochs and usual.optimizer.lr):

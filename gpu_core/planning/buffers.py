@@ -18,6 +18,7 @@ CHUNK_BYTES = 2**24
 
 _ITEM_BYTES = {
     "bool": 1,
+    "uint8": 1,
     "uint16": 2,
     "float16": 2,
     "int32": 4,

@@ -7,6 +7,7 @@ from gpu_core.planning.buffers import Buffer, Columns, Placement, Record, T, Tab
 from gpu_core.spec.spec import DeviceKind
 
 STRIPS_PER_PARTITION = 8
+_LEAST_MAILBOX_BYTES, _MOST_MAILBOX_BYTES = 2**12, 2**26
 
 
 def strips_per_partition(nodes: int, partitions: int) -> int:
@@ -25,8 +26,11 @@ class PlanChoices:
     kind: DeviceKind
     partitions: int = 1
     devices: int = 1
+    """The devices of all workers together."""
+
     limit: int | None = None
     compress: bool = False
+    workers: int = 1
 
 
 class ExchangeBuffers(NamedTuple, Generic[T]):
@@ -39,8 +43,17 @@ class ExchangeBuffers(NamedTuple, Generic[T]):
     """[size]: this device's changes since then."""
 
     inbox: T
+    """[devices, stripe]: each device's changes to this one's stripe."""
+
     total: T
-    """[stripe] each: another device's changes to this one's stripe, and the sum of all."""
+    """[stripe]: their sum."""
+
+
+class Mailboxes(NamedTuple, Generic[T]):
+    """The bytes on their way to and from other workers."""
+
+    outbox: T
+    inbox: T
 
 
 class GlobalBuffers(NamedTuple, Generic[T]):
@@ -55,6 +68,7 @@ class DeviceBuffers(NamedTuple, Generic[T]):
     slots: tuple[Columns[T, Any], ...]
     globals: tuple[GlobalBuffers[T], ...]
     work: Any
+    mailboxes: Mailboxes[T] | None
 
 
 @dataclass(frozen=True)
@@ -99,16 +113,26 @@ class Footprint:
         return (self.choices.kind, self.choices.partitions, self.choices.devices) == ("cpu", 1, 1)
 
     def host_rows(self, table: TableSpec) -> int:
+        """The rows on each worker's host. A share of a table consists of whole strips."""
         if table.placement is Placement.GLOBAL:
             return table.rows
-        return self.slot_rows * self.choices.partitions
+        strips = strips_per_partition(table.rows, self.choices.partitions)
+        own = -(-strips * self.choices.partitions // self.choices.workers)
+        return own * (self.slot_rows // strips)
 
     def device_buffers(self) -> DeviceBuffers[Buffer]:
         slots = tuple(
             self.partitioned[0].buffers(f"slot{slot}", self.slot_rows)
             for slot in range(self.slot_count)
         )
-        return DeviceBuffers(slots, tuple(map(self._global_buffers, self.globals)), self.work)
+        replicas = tuple(map(self._global_buffers, self.globals))
+        mailboxes = self._mailboxes(bytes_of(slots[:1])) if self.choices.workers > 1 else None
+        return DeviceBuffers(slots, replicas, self.work, mailboxes)
+
+    def _mailboxes(self, slot_bytes: int) -> Mailboxes[Buffer]:
+        size = min(slot_bytes, _MOST_MAILBOX_BYTES, (self.choices.limit or 2**62) // 32)
+        shape = (max(size, _LEAST_MAILBOX_BYTES),)
+        return Mailboxes(Buffer("outbox", shape, "uint8"), Buffer("inbox", shape, "uint8"))
 
     def _global_buffers(self, table: TableSpec) -> GlobalBuffers[Buffer]:
         size = table.rows * table.columns.values.shape[0]
@@ -135,6 +159,6 @@ def exchange_buffers(owner: str, size: int, choices: PlanChoices) -> ExchangeBuf
     return ExchangeBuffers(
         Buffer(f"{owner}.agreed", (size,)),
         Buffer(f"{owner}.outbox", (size,), wire),
-        Buffer(f"{owner}.inbox", (stripe,), wire),
+        Buffer(f"{owner}.inbox", (choices.devices, stripe), wire),
         Buffer(f"{owner}.total", (stripe,)),
     )

@@ -12,6 +12,9 @@ from gpu_core.spec.spec import MAX_PARTITIONS, DeviceKind, ResourcesSpec
 MIB = 2**20
 OVERHEAD_BYTES: dict[DeviceKind, int] = {"cuda": 768 * MIB, "cpu": 256 * MIB}
 PROCESS_HOST_BYTES: dict[DeviceKind, int] = {"cuda": 1024 * MIB, "cpu": 256 * MIB}
+TEAM_OVERHEAD_BYTES: dict[DeviceKind, int] = {"cuda": 768 * MIB, "cpu": 0}
+TEAM_HOST_BYTES: dict[DeviceKind, int] = {"cuda": 1024 * MIB, "cpu": 256 * MIB}
+"""What PyTorch and its connections add to each of several workers."""
 
 _FEWEST_ROWS = 512
 _MOST_PARTITIONS = 16
@@ -20,11 +23,14 @@ _ROOM_TO_SEARCH = 2**24
 
 
 class Plan(BaseModel):
-    """What a job needs. Figures for a device hold for each of the job's devices."""
+    """What a job needs. Figures hold for each of the job's devices, and for each of its workers."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     partitions: int
+    workers: int = 1
+    """Fewer than `resources.workers` if the job has lost some, and goes on without them."""
+
     device_bytes: int
     """The sum of `buffers`."""
 
@@ -43,10 +49,15 @@ class Plan(BaseModel):
     """When false, this is the smallest plan there is, which may be far from practical."""
 
 
+def overhead_bytes(kind: DeviceKind, workers: int) -> int:
+    return OVERHEAD_BYTES[kind] + (TEAM_OVERHEAD_BYTES[kind] if workers > 1 else 0)
+
+
 def practical_partitions(resources: ResourcesSpec, counts: Counts) -> int:
     """The most that keep the quality of a resident run, in a bearable time."""
     usual = min(counts.nodes // _FEWEST_ROWS, _MOST_PARTITIONS)
     needed = 1 if resources.devices == 1 else 2 * resources.devices
+    needed = needed if resources.workers == 1 else 4 * resources.workers
     most = max(usual, needed, counts.nodes // _ROWS_OF_A_LARGE_PARTITION)
     return min(most, counts.nodes, MAX_PARTITIONS)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from gpu_core.planning.buffers import CHUNK_BYTES, bytes_of, leaves
 from gpu_core.planning.footprint import Footprint
-from gpu_core.planning.plan import OVERHEAD_BYTES, PROCESS_HOST_BYTES, Plan
+from gpu_core.planning.plan import PROCESS_HOST_BYTES, TEAM_HOST_BYTES, Plan, overhead_bytes
 from gpu_core.spec.counts import Counts, DatasetCounts
 from gpu_core.spec.spec import MAX_PARTITIONS, DeviceKind, ResourcesSpec
 
@@ -13,6 +13,7 @@ Declare = Callable[[int, int | None], Footprint]
 
 _CHUNKS_UNDER_WAY = 16  # while artifacts and checkpoints are written
 _LEARNED_LINK_BYTES = 48  # gathered, sorted and indexed
+_SHARE_BYTES_A_NODE = 16  # a share's nodes and rows, and the nodes of a checkpoint's parts
 PARQUET_COPIES = 4
 """The copies of ids read from a job's artifacts: the file's pages, a growing array, its cast."""
 
@@ -24,7 +25,7 @@ def choose_plan(
 
     `offer` is what each device can give, and bounds `device_bytes + overhead_bytes`.
     """
-    offered = None if offer is None else max(0, offer - OVERHEAD_BYTES[kind])
+    offered = None if offer is None else max(0, offer - overhead_bytes(kind, resources.workers))
     limits = [limit for limit in (resources.memory_limit, offered) if limit is not None]
     tried = []
     for candidate in _candidates(declare, resources, counts, min(limits, default=None)):
@@ -44,15 +45,18 @@ def _candidates(
     """The plans to try, in order of preference."""
     resident = declare(1, limit)
     fewest = most = resources.partitions or min(MAX_PARTITIONS, counts.nodes)
+    step = 1
     if resources.partitions is None:
-        devices = resources.devices
+        devices = resources.devices * resources.workers
         fewest = min(most, 1 if devices == 1 else devices * (2 if resident.shared else 1))
+        if resources.workers > 1:  # with any other count, some would rest in many rounds
+            step, most = fewest, most - most % fewest
     # Reading the graph across the bus is slower than a few more partitions, but not than many.
     graph_is_large = limit is not None and 2 * bytes_of(resident.inputs) > limit
     for host_allowed in [True] if graph_is_large else [False, True]:
         finest = _summarize(declare(most, limit), counts, host_allowed)
         # Where not even the most partitions fit, the counts in between are not worth a try.
-        for partitions in range(fewest, most + 1) if finest.fits else (fewest, most):
+        for partitions in range(fewest, most + 1, step) if finest.fits else (fewest, most):
             footprint = declare(partitions, limit)
             yield _summarize(footprint, counts, inputs_on_host=False)
             if host_allowed:
@@ -67,10 +71,13 @@ def _summarize(footprint: Footprint, counts: Counts, inputs_on_host: bool) -> Pl
     host_bytes = footprint.host_bytes + footprint.host_table_bytes()
     host_bytes += bytes_of(on_host)
     host_bytes += PROCESS_HOST_BYTES[choices.kind] + common_host_bytes(counts)
+    if choices.workers > 1:
+        host_bytes += TEAM_HOST_BYTES[choices.kind] + _SHARE_BYTES_A_NODE * counts.nodes
     return Plan(
         partitions=choices.partitions,
+        workers=choices.workers,
         device_bytes=device_bytes,
-        overhead_bytes=OVERHEAD_BYTES[choices.kind],
+        overhead_bytes=overhead_bytes(choices.kind, choices.workers),
         host_bytes=host_bytes,
         buffers={buffer.label: buffer.nbytes for buffer in leaves(on_device) if buffer.nbytes},
         host_buffers=[buffer.label for buffer in leaves(on_host)],

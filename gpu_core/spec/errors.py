@@ -70,6 +70,12 @@ class OutOfMemoryError(GraphkilnError):
     code = "out_of_memory"
 
 
+class TeamLostError(GraphkilnError):
+    """Another of the job's workers has gone, or cannot be reached. A new attempt may succeed."""
+
+    code = "crashed"
+
+
 class UnsuitableQueryError(GraphkilnError):
     code = "unsuitable_query"
 

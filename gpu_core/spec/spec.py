@@ -25,6 +25,7 @@ SPLITS = ("valid", "test")
 MAX_DIM = 4096
 MAX_EPOCHS = 10**9
 MAX_PARTITIONS = 1024
+MAX_WORKERS = 64
 
 INPUT_PATHS = {
     "features": "features",
@@ -145,6 +146,9 @@ class EvaluateSpec(Section):
 class ResourcesSpec(Section):
     device: Literal["auto", "cuda", "cpu"] = "auto"
     devices: int = Field(1, ge=1, le=64)
+    workers: int = Field(1, ge=1, le=MAX_WORKERS)
+    """How many workers train the job together, each with one device and a share of the tables."""
+
     memory_limit: Size | None = Field(None, gt=0, le=2**60)
     """Bound on the job's buffers on each device: bytes, or text such as `8GiB`."""
 
@@ -152,7 +156,7 @@ class ResourcesSpec(Section):
     """Left out, the fewest that fit."""
 
     compress: bool = False
-    """Exchange changes to global tables between devices as 16-bit numbers."""
+    """Exchange changes to global tables between devices or workers as 16-bit numbers."""
 
 
 class InitFromSpec(Section):

@@ -105,6 +105,9 @@ class Task:
     unused: tuple[str, ...] = ()
     """Fields and sections of a spec that it refuses or ignores, and that forms leave out."""
 
+    trains_on_workers: bool = False
+    """Whether `resources.workers` can share a job. Its tables must be partitioned by the solver."""
+
     partitions_are_exact: bool = False
     """Whether partitions change no result and cost little, so that any number is practical."""
 

@@ -1,10 +1,11 @@
 """What a pass over the queue can decide, also for work that outgrew its host memory."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from gpu_core.job.machine import PARSE, Demand, Limits, Machine, OfferedDevice
 from gpu_core.job.sizing import Fit
+from gpu_core.job.team import Member
 from gpu_core.planning.plan import Plan
 from gpu_core.spec.errors import OutOfMemoryError, describe
 from gpu_core.spec.fields import readable
@@ -23,6 +24,9 @@ class Start:
     plan: Plan | None = None
     standby: IdleRow | None = None
     """The process that the work takes over."""
+
+    team: Mapping[str, Member] = field(default_factory=dict)
+    """For a job on several workers, their parts by their ids. `demand` is then the sum."""
 
     @property
     def purpose(self) -> str:
@@ -92,3 +96,11 @@ def without_room(
         "larger host or a smaller input."
     )
     return Refuse(work, describe(OutOfMemoryError(detail)))
+
+
+def outgrew_all(job: JobRow) -> Json:
+    detail = (
+        f"A worker of the job needs more than {readable(job.outgrown_bytes or 0)} of host memory, "
+        "and its workers' host cannot give each that much. Use workers on separate hosts."
+    )
+    return describe(OutOfMemoryError(detail))

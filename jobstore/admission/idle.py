@@ -34,8 +34,18 @@ def memory_in_use(session: Session) -> dict[str, Demand]:
     }
 
 
+def usable_memory(session: Session, free: Callable[[], Limits]) -> dict[str, int]:
+    """What other programs leave of each physical pool. Unlike what is free, it seldom changes."""
+    holders: list[LeaseRow | IdleRow] = [
+        *session.scalars(select(LeaseRow)),
+        *idle_processes(session),
+    ]
+    ours = reserved_by(holder for holder in holders if holder.allocated)
+    return {pool: size + ours[pool] for pool, size in free().items()}
+
+
 def exit_id(lease: LeaseRow) -> str:
-    return f"{lease.work_id}.{lease.attempt}"
+    return f"{lease.work_id}.{lease.attempt}.{lease.member}"
 
 
 def keep_until_exit(session: Session, lease: LeaseRow, machine: Machine) -> None:
@@ -55,7 +65,7 @@ def reserve_standby(
 
     def has_room(session: Session) -> bool:
         holders = [*session.scalars(select(LeaseRow)), *idle_processes(session)]
-        return not exceeded(demand, room(machine, holders, free()))
+        return not exceeded(demand, room(machine.capacities, holders, free()))
 
     with database.read() as session:  # on a full device, this spares the lock
         if not has_room(session):
@@ -81,7 +91,7 @@ def make_way(
         suitable = (
             row for row in idle if (row.worker_id, row.purpose) == (worker_id, start.purpose)
         )
-        standby = next((row for row in suitable if not row.exiting), None)
+        standby = next((row for row in suitable if not (row.exiting or start.team)), None)
         if standby:
             idle.remove(standby)
             left.update(standby.reserved)

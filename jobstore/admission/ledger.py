@@ -33,7 +33,7 @@ def reserved_by(holders: Iterable[LeaseRow | IdleRow]) -> Demand:
     return sum((Demand(holder.reserved) for holder in holders), Demand())
 
 
-def room(machine: Machine, holders: Sequence[LeaseRow | IdleRow], free: Limits) -> dict[str, int]:
+def room(capacities: Limits, holders: Sequence[LeaseRow | IdleRow], free: Limits) -> dict[str, int]:
     """What is neither reserved nor in use.
 
     `free` is the live free memory of physical pools. It must be read after `holders`, or memory
@@ -43,7 +43,7 @@ def room(machine: Machine, holders: Sequence[LeaseRow | IdleRow], free: Limits) 
     promised = reserved_by(holder for holder in holders if not holder.allocated)
     return {
         pool: min(capacity - reserved[pool], free.get(pool, capacity) - promised[pool])
-        for pool, capacity in machine.capacities.items()
+        for pool, capacity in capacities.items()
     }
 
 
@@ -57,17 +57,17 @@ class Ledger:
     """One worker's view, for one pass over the queue, as if the idle processes had gone."""
 
     def __init__(
-        self, machine: Machine, leases: Sequence[LeaseRow], idle: Sequence[IdleRow], free: Limits
+        self, capacities: Limits, leases: Sequence[LeaseRow], idle: Sequence[IdleRow], free: Limits
     ) -> None:
         reserved, reclaimable = reserved_by(leases), reserved_by(idle)
         free = {pool: size + reclaimable[pool] for pool, size in free.items()}
         self.ceiling = {
             pool: min(capacity, free.get(pool, capacity) + reserved[pool])
-            for pool, capacity in machine.capacities.items()
+            for pool, capacity in capacities.items()
         }
         """The most that each pool could give once our own work has ended."""
 
-        self.available = room(machine, leases, free)
+        self.available = room(capacities, leases, free)
         self._running = [
             Reservation(rank_of(lease.priority, lease.submitted_at), Demand(lease.reserved))
             for lease in leases

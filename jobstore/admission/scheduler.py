@@ -1,4 +1,8 @@
-"""One worker's pass over the queue: what starts now, and what everything else waits for."""
+"""One worker's pass over the queue: what starts now, and what everything else waits for.
+
+A worker with a cluster address also sees the pools of the others that have one. It can then start a
+job on several workers as it would any other, with one demand that is met in full or not at all.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +14,10 @@ from sqlalchemy.orm import Session, aliased
 
 from gpu_core.data.readers.containers import HELD_IN_MEMORY, host_bytes_to_read
 from gpu_core.job.machine import Demand, Limits, Machine, OfferedDevice, exceeded
+from gpu_core.job.plan import WORKERS
 from gpu_core.job.sizing import Fit, Sizing, best_fit
 from gpu_core.job.spec import JobSpec
+from gpu_core.job.team import Member, capacities_of, choose_team, cluster_of
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import DeviceUnavailableError, DoesNotFitError
 from gpu_core.spec.fields import readable
@@ -23,6 +29,7 @@ from jobstore.admission.decisions import (
     Start,
     Wait,
     least_retry,
+    outgrew_all,
     with_host_memory,
     without_room,
 )
@@ -72,16 +79,29 @@ class Scheduler:
             return []
         leases, idle = list(session.scalars(select(LeaseRow))), idle_processes(session)
         free = self._free_memory()
-        ledger = Ledger(self._machine, leases, idle, free)
+        capacities = self._capacities(workers, free)
+        ledger = Ledger(capacities, leases, idle, free)
         mustered = now(session) - workers[0].started_at >= self._settings.muster_seconds
         decisions = [self._weigh_parse(dataset, ledger, now(session)) for dataset in datasets]
         decisions += self._weigh_jobs(session, queue, ledger, mustered)
-        left = room(self._machine, [*leases, *idle], free)
+        left = room(capacities, [*leases, *idle], free)
         return [
             decision
             for decision in make_way(filter(None, decisions), idle, left, worker_id)
             if not isinstance(decision, Wait) or decision.reason != decision.work.waiting_for
         ]
+
+    def _capacities(self, workers: Sequence[WorkerRow], free: Limits) -> Limits:
+        """This worker's pools, and what the other workers of its cluster last found usable."""
+        if not self._machine.cluster_address:
+            return self._machine.capacities
+        cluster = [each for each in self._machines.values() if each.cluster_address]
+        capacities = capacities_of([*cluster, self._machine])
+        for worker in workers:
+            for pool, size in (worker.usable or {}).items():
+                if pool not in free:
+                    capacities[pool] = min(capacities[pool], size)
+        return capacities
 
     def _forget_all_but(self, queue: Queue, workers: Sequence[WorkerRow]) -> None:
         if self._machines.keys() != {worker.id for worker in workers}:
@@ -118,22 +138,28 @@ class Scheduler:
         stranded: list[Decision] = []  # these come last, so that they cannot crowd out the rest
         limits: Limits = {}
         stop_at = math.inf
+        ahead = dict(queue)  # the jobs that this pass has not started
 
         def is_worth_loading(key: JobKey) -> bool:
             if key not in self._fits:
                 return True
             if (fit := self._fits[key]) is None:
                 return False
-            if waiting < EXPLAINED_JOBS:
+            if waiting < EXPLAINED_JOBS or fit.plan.workers > 1:
                 return True
             if self._has_waited(queue[key], time):
-                fit = self._within_reach(self._sizings[key], fit, ledger)
+                fit = self._within_reach(key, fit, ledger)
             return bool(self._choose(fit, limits))
 
         reached = takewhile(lambda _: thread_time() < stop_at, queue)
         for job in _load(session, filter(is_worth_loading, reached)):
             try:
-                decision = self._weigh_job(job, ledger, time, holds=waiting < EXPLAINED_JOBS)
+                fit, holds = self._fit(job, time), waiting < EXPLAINED_JOBS
+                if fit and fit.plan.workers > 1:
+                    self._hold_elsewhere(session, job, ahead, ledger)
+                    decision = self._weigh_team(job, fit, ledger, time, holds)
+                else:
+                    decision = self._weigh_job(job, fit, ledger, time, holds) if fit else None
             except Exception as error:
                 # A job that some worker could once hold waits for that worker to come back.
                 is_stranded = isinstance(error, DeviceUnavailableError | DoesNotFitError)
@@ -141,6 +167,8 @@ class Scheduler:
                     stranded.append(Wait(job, f"a worker that can hold it. {error}"))
                     continue
                 decision = Refuse(job, describe_planning_failure(error, job.id))
+            if isinstance(decision, Start):
+                del ahead[job.id, job.attempt]
             waiting += isinstance(decision, Wait)
             if waiting >= EXPLAINED_JOBS:
                 stop_at = min(stop_at, thread_time() + TAIL_SECONDS)
@@ -149,14 +177,14 @@ class Scheduler:
                 yield decision
         yield from stranded[:EXPLAINED_JOBS]
 
-    def _weigh_job(self, job: JobRow, ledger: Ledger, time: float, holds: bool) -> Decision | None:
+    def _weigh_job(
+        self, job: JobRow, fit: Fit, ledger: Ledger, time: float, holds: bool
+    ) -> Decision | None:
         """The decision for one queued job. None leaves the job to other workers."""
         machine, key = self._machine, (job.id, job.attempt)
-        if (fit := self._fit(job)) is None:
-            return None
         has_waited = self._has_waited(job.queued_at, time)
         if has_waited:
-            fit = self._within_reach(self._sizings[key], fit, ledger)
+            fit = self._within_reach(key, fit, ledger)
         if outgrown := job.outgrown_bytes:
             most = machine.host_limit(ledger.ceiling)
             if least_retry(outgrown) > most:
@@ -174,24 +202,93 @@ class Scheduler:
             return Wait(job, reason, fit.plan)
         return Start(job, job.priority, demand, devices, fit.plan)
 
-    def _fit(self, job: JobRow) -> Fit | None:
+    def _weigh_team(
+        self, job: JobRow, fit: Fit, ledger: Ledger, time: float, holds: bool
+    ) -> Decision | None:
+        """The decision for a job on several workers. All of them would make the same one."""
+        machines, has_waited = list(self._machines.values()), self._has_waited(job.queued_at, time)
+        turn = job.failures % len(machines)  # so that a retry tries others, if there are any
+        machines = machines[turn:] + machines[:turn]
+
+        def team_within(*choices: Limits) -> list[Member]:
+            teams = (choose_team(fit.plan, fit.kind, machines, limits) for limits in choices)
+            return next(filter(None, teams), [])
+
+        if has_waited and not team_within(ledger.ceiling):
+            sizing = self._sizing((job.id, job.attempt), fit)
+            smaller = sizing.on_cluster(machines, fit.kind, _coarse(ledger, machines))
+            fit = smaller if smaller and smaller.plan.fits else fit
+        if outgrown := job.outgrown_bytes:
+            cluster = cluster_of(machines, fit.kind)
+            cluster.sort(key=lambda each: -each.host_limit(each.capacities))
+            weakest = cluster[fit.plan.workers - 1]
+            if least_retry(outgrown) > (most := weakest.host_limit(ledger.ceiling)):
+                return without_room(job, weakest, ledger.ceiling, [weakest], has_waited)
+            fit = with_host_memory(fit, weakest, min(JOB_GROWTH * outgrown, most))
+        team = team_within(ledger.open_to_later_work(), ledger.ceiling, capacities_of(machines))
+        if not team:
+            return Refuse(job, outgrew_all(job))  # they share a host
+        demand = sum((member.demand for member in team), Demand())
+        if reason := self._take(job, job.priority, demand, ledger, holds and has_waited):
+            return Wait(job, f"{len(team)} workers at once, one of which lacks {reason}", fit.plan)
+        ids = {id(machine): worker_id for worker_id, machine in self._machines.items()}
+        members = {ids[id(member.machine)]: member for member in team}
+        return Start(job, job.priority, demand, plan=fit.plan, team=members)
+
+    def _hold_elsewhere(self, session: Session, job: JobRow, ahead: Queue, ledger: Ledger) -> None:
+        """Keep a team from the memory that other workers are holding for jobs ahead of it."""
+        earlier = takewhile(lambda key: key[0] != job.id, ahead)
+        overdue = (key for key in earlier if self._has_waited(ahead[key], now(session)))
+        for other in _load(session, islice(overdue, EXPLAINED_JOBS)):
+            sizing = self._sizings.get((other.id, other.attempt))
+            if not (sizing and sizing.spec.resources.workers == 1):
+                continue
+            rank = rank_of(other.priority, other.created_at)
+            for best in sizing.options(list(self._machines.values()))[:1]:
+                for machine in cluster_of(list(self._machines.values()), best.kind):
+                    if (fit := sizing.on(machine, best.kind, machine.capacities)) and fit.plan.fits:
+                        demand = machine.job_demand(fit.plan, fit.devices)
+                        if not exceeded(demand, ledger.ceiling):
+                            ledger.hold(Reservation(rank, demand))
+
+    def _fit(self, job: JobRow, time: float) -> Fit | None:
         """The job's fit on this machine when it is idle, or None if it is for other workers."""
         machine, key = self._machine, (job.id, job.attempt)
         if key not in self._fits:
-            sizing = self._sizings[key] = self._sizings.get(key) or _sizing_of(job)
-            kind = best_fit(sizing, list(self._machines.values())).kind
-            fit = sizing.on(machine, kind, machine.capacities)
+            self._sizings[key] = self._sizings.get(key) or _sizing_of(job)
+            fit: Fit | None = (best := self._best_fit(job, time))
+            if best.plan.workers == 1:
+                fit = self._sizing(key, best).on(machine, best.kind, machine.capacities)
+            elif not machine.cluster_address:
+                fit = None
             self._fits[key] = fit if fit and fit.plan.fits else None
         return self._fits[key]
 
-    def _within_reach(self, sizing: Sizing, fit: Fit, ledger: Ledger) -> Fit:
+    def _best_fit(self, job: JobRow, time: float) -> Fit:
+        """A job that has lost workers, and has waited for them, goes on with fewer if it fits."""
+        sizing, machines = self._sizings[job.id, job.attempt], list(self._machines.values())
+        try:
+            return best_fit(sizing, machines)
+        except (DeviceUnavailableError, DoesNotFitError):
+            if job.attempt and self._has_waited(job.queued_at, time):
+                for workers in range(min(sizing.spec.resources.workers - 1, len(machines)), 0, -1):
+                    options = sizing.variant({WORKERS: workers}).options(machines)
+                    if options and options[0].plan.fits:
+                        return options[0]
+            raise
+
+    def _sizing(self, key: JobKey, fit: Fit) -> Sizing:
+        """The job's sizing for as many workers as `fit` has."""
+        sizing, workers = self._sizings[key], fit.plan.workers
+        is_as_asked = workers == sizing.spec.resources.workers
+        return sizing if is_as_asked else sizing.variant({WORKERS: workers})
+
+    def _within_reach(self, key: JobKey, fit: Fit, ledger: Ledger) -> Fit:
         """A smaller plan, if other programs keep memory that `fit` counts on and one fits."""
         if self._choose(fit, ledger.ceiling):
             return fit
-        coarse = {pool: _round_down(limit) for pool, limit in ledger.ceiling.items()}
-        for device in self._machine.devices:  # so that the card with the most left is chosen
-            coarse[device.pool] = min(coarse[pool] for pool in (device.pool, *device.within))
-        smaller = sizing.on(self._machine, fit.kind, coarse)
+        machine = self._machine
+        smaller = self._sizing(key, fit).on(machine, fit.kind, _coarse(ledger, [machine]))
         return smaller if smaller and smaller.plan.fits else fit
 
     def _choose(
@@ -232,7 +329,8 @@ class Scheduler:
         return time - queued_at >= self._settings.patience_seconds
 
     def _amount(self, demand: Demand, name: str) -> str:
-        pool = self._machine.pools[name]
+        machines = (self._machine, *self._machines.values())
+        pool = next(each.pools[name] for each in machines if name in each.pools)
         return pool.label if pool.unit == "slots" else f"{readable(demand[name])} of {pool.label}"
 
 
@@ -248,6 +346,15 @@ def _load(session: Session, keys: Iterator[JobKey]) -> Iterator[JobRow]:
     while ids := [job_id for job_id, _ in islice(keys, LOADED_TOGETHER)]:
         batch = select(JobRow).filter_by(status="queued").where(JobRow.id.in_(ids))
         yield from sorted(session.scalars(batch), key=lambda job: ids.index(job.id))
+
+
+def _coarse(ledger: Ledger, machines: Sequence[Machine]) -> Limits:
+    """The ledger's ceiling, as the limits to make a smaller plan for."""
+    coarse = {pool: _round_down(limit) for pool, limit in ledger.ceiling.items()}
+    for device in (device for each in machines for device in each.devices):
+        if device.pool in coarse:  # so that the card with the most left is chosen
+            coarse[device.pool] = min(coarse[pool] for pool in (device.pool, *device.within))
+    return coarse
 
 
 def _round_down(size: int) -> int:

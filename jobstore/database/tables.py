@@ -15,6 +15,7 @@ from sqlalchemy import (
     Select,
     Text,
     select,
+    true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, aliased, mapped_column
 
@@ -230,11 +231,17 @@ class ApiProcessRow(Base):
 
 
 class LeaseRow(Base):
-    """A running attempt and what it has reserved. With `IdleRow`, these are the ledger."""
+    """A running attempt and what it has reserved. With `IdleRow`, these are the ledger.
+
+    A job on several workers has one for each, and its attempt ends with the last of them.
+    """
 
     __tablename__ = "leases"
 
     work_id: Mapped[str] = mapped_column(primary_key=True)
+    member: Mapped[int] = mapped_column(primary_key=True, default=0, server_default="0")
+    """The worker's rank in its team. The leader's is 0."""
+
     attempt: Mapped[int]
     worker_id: Mapped[str]
     devices: Mapped[list[str]]
@@ -245,6 +252,15 @@ class LeaseRow(Base):
     submitted_at: Mapped[float]
     allocated: Mapped[bool] = mapped_column(default=False)
     """The attempt has its buffers, so readings of free memory already leave them out."""
+
+    taken: Mapped[bool] = mapped_column(default=True, server_default=true())
+    """False until its worker has seen it, since one worker writes the leases of a whole team."""
+
+    leader: Mapped[Json | None]
+    """The `address` and `port` at which the team's leader listens."""
+
+    ending: Mapped[Json | None]
+    """How the attempt has ended on other workers. This one is then to stop too."""
 
     cancelled: Mapped[bool] = mapped_column(default=False)
     started_at: Mapped[float]
@@ -279,6 +295,9 @@ class WorkerRow(Base):
     pid: Mapped[int]
     pid_namespace: Mapped[str]
     machine: Mapped[Json]
+    usable: Mapped[Json | None]
+    """What other programs leave of each physical pool, for the workers that it can team up with."""
+
     started_at: Mapped[float]
     expires_at: Mapped[float]
 
@@ -331,6 +350,10 @@ def promotions_of(owner: str, alias: str) -> Select[PromotionRow]:
     """An alias's history, from its current job back."""
     rows = select(PromotionRow).filter_by(owner=owner, alias=alias)
     return rows.where(PromotionRow.promoted_at.is_not(None)).order_by(PromotionRow.id.desc())
+
+
+def leases_of(session: Session, work_id: str) -> list[LeaseRow]:
+    return list(session.scalars(select(LeaseRow).filter_by(work_id=work_id)))
 
 
 def find_work(session: Session, work_id: str) -> DatasetRow | JobRow | None:

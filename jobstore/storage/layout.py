@@ -31,8 +31,8 @@ def checkpoint_folder(work_id: str, attempt: int, number: int) -> str:
     return f"{attempt_prefix(work_id, attempt)}checkpoint-{number}"
 
 
-def scratch_name(work_id: str, attempt: int) -> str:
-    return f"{work_id}.{attempt}"
+def scratch_name(work_id: str, attempt: int, member: int = 0) -> str:
+    return f"{work_id}.{attempt}.{member}"
 
 
 def copy_name(work_id: str, token: str) -> str:

@@ -18,6 +18,7 @@ from jobstore.database.tables import (
     LeaseRow,
     Work,
     find_work,
+    leases_of,
 )
 from jobstore.storage import layout
 from jobstore.store import Store
@@ -56,7 +57,7 @@ def tidy(store: Store, *work_ids: str) -> None:
         found = store.storage.folders(layout.work_folder(work_id))
         with store.database.read() as session:
             # The lease before the row: an attempt that ends in between is seen in one of them.
-            lease = session.get(LeaseRow, work_id)
+            lease = next(iter(leases_of(session, work_id)), None)
             work = find_work(session, work_id)
         if work is None:
             store.storage.delete(layout.work_folder(work_id))
@@ -81,7 +82,7 @@ def tidy_scratch(store: Store) -> None:
     folders = list(store.storage.scratch.glob("*.*/"))
     with store.database.read() as session:
         leases = session.scalars(select(LeaseRow))
-        in_use = {layout.scratch_name(lease.work_id, lease.attempt) for lease in leases}
+        in_use = {layout.scratch_name(it.work_id, it.attempt, it.member) for it in leases}
     for folder in folders:
         if folder.name not in in_use:
             shutil.rmtree(folder, ignore_errors=True)

@@ -15,7 +15,7 @@ from jobstore.database.tables import (
     DatasetRow,
     JobRow,
     Json,
-    LeaseRow,
+    leases_of,
     unfinished_users,
 )
 from jobstore.errors import (
@@ -149,7 +149,7 @@ def _mark_deleted(store: Store, owner: Owner, dataset_id: str) -> list[str]:
                 f"Dataset {later.id} is being appended to this one. Wait for it, or delete it."
             )
         dataset.deleted, dataset.idempotency_key = True, None
-        if lease := session.get(LeaseRow, dataset_id):
+        for lease in leases_of(session, dataset_id):
             lease.cancelled = True
         return cleanup.purge_datasets(session)
 

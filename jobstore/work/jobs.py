@@ -13,8 +13,8 @@ from jobstore.database.tables import (
     InputRow,
     JobRow,
     Json,
-    LeaseRow,
     PromotionRow,
+    leases_of,
     promotions_of,
     unfinished_users,
 )
@@ -99,9 +99,9 @@ def cancel(store: Store, owner: Owner, job_id: str) -> None:
     """A running job stays `running` until its process has gone and its memory is free."""
     with store.database.using_reserve(), store.database.write() as session:
         job = get(session, owner, job_id)
-        if lease := session.get(LeaseRow, job.id):
+        for lease in leases_of(session, job.id):
             lease.cancelled = True
-        elif job.status == "queued":
+        if job.status == "queued":
             finish(session, job, "cancelled")
 
 

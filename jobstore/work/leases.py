@@ -1,15 +1,15 @@
 """What an attempt may write. Every write first proves that the attempt still has its lease."""
 
 import logging
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal, get_args
 
 from sqlalchemy.orm import Session
 
 from gpu_core.spec.errors import SpecError, describe
 from jobstore.access import allowance_for
 from jobstore.database.connection import now
-from jobstore.database.tables import DatasetRow, JobRow, Json, LeaseRow, find_work
+from jobstore.database.tables import DatasetRow, JobRow, Json, LeaseRow, find_work, leases_of
 from jobstore.errors import StorageQuotaError
 from jobstore.settings import Settings
 from jobstore.storage.layout import result_folder
@@ -23,9 +23,18 @@ PARSE_OUTGROWTHS = 3  # each has four times the memory of the last
 log = logging.getLogger(__name__)
 
 
+How = Literal[
+    "succeeded", "failed", "cancelled", "out_of_memory", "handed_back", "lost", "isolated"
+]
+"""Where a job's workers end differently, the first of these counts.
+
+A worker is `isolated` if it lost touch with the others, so any other ending says more about why.
+"""
+
+
 @dataclass(frozen=True)
 class Ending:
-    how: Literal["succeeded", "failed", "cancelled", "handed_back", "out_of_memory", "lost"]
+    how: How
     details: Json = field(default_factory=dict)
     """The result if it succeeded, and otherwise the error."""
 
@@ -40,9 +49,9 @@ class Ending:
         return cls("lost", {"code": "crashed", "detail": cause})
 
 
-def held(session: Session, work_id: str, attempt: int) -> LeaseRow | None:
+def held(session: Session, work_id: str, attempt: int, member: int = 0) -> LeaseRow | None:
     """A lease is held until a sweep takes it: `expires_at` also passes when the clock jumps."""
-    lease = session.get(LeaseRow, work_id)
+    lease = session.get(LeaseRow, (work_id, member))
     return lease if lease and lease.attempt == attempt else None
 
 
@@ -61,10 +70,30 @@ def record_checkpoint(session: Session, job: JobRow, folder: str, fraction: floa
 
 
 def end(session: Session, lease: LeaseRow, ending: Ending, settings: Settings) -> None:
-    """Free the reservation, and finish the work or queue it again."""
+    """Free the reservation. With an attempt's last one, finish the work or queue it again."""
     work = find_work(session, lease.work_id)
     assert work is not None, "work is never removed while it is leased"
+    others = [other for other in leases_of(session, work.id) if other is not lease]
     session.delete(lease)
+    if not others:
+        _end_attempt(session, work, lease, _overall(lease, ending), settings)
+    elif not (lease.member and ending.how == "succeeded"):  # the leader goes on to export
+        for other in others:
+            other.ending = asdict(_overall(lease, ending))
+
+
+def _overall(lease: LeaseRow, own: Ending) -> Ending:
+    """The attempt's ending, from this worker's and from those before it."""
+    endings = [Ending(**lease.ending)] if lease.ending else []
+    if not (endings and lease.member and own.how == "succeeded"):
+        endings.append(own)
+    return min(endings, key=lambda each: get_args(How).index(each.how))
+
+
+def _end_attempt(
+    session: Session, work: DatasetRow | JobRow, lease: LeaseRow, ending: Ending, settings: Settings
+) -> None:
+    ending = replace(ending, how="lost") if ending.how == "isolated" else ending
     ending = Ending("cancelled") if lease.cancelled else ending
     events.count(session, "attempts_ended", ending.how)
     log.info(

@@ -61,14 +61,15 @@ def sweep(store: Store, watch: DeadlineWatch | None = None) -> None:
         session.execute(delete(WorkerRow).where(WorkerRow.id.in_(dead)))
         # The lease of a worker that has gone will not be renewed, so it needs no watching.
         renewers = workers.keys() - dead
+        held = {f"{it.work_id}.{it.member}": it for it in session.scalars(select(LeaseRow))}
         deadlines = {
-            lease.work_id: (lease.expires_at, term if lease.worker_id in renewers else 0)
-            for lease in session.scalars(select(LeaseRow))
+            key: (lease.expires_at, term if lease.worker_id in renewers else 0)
+            for key, lease in held.items()
         }
         expired = watch.missed(session, "leases", deadlines)
-        for work_id in expired:
+        for key in expired:
             ending = Ending.lost("Its worker died, froze or was cut off from the database.")
-            leases.end(session, session.get_one(LeaseRow, work_id), ending, store.settings)
+            leases.end(session, held[key], ending, store.settings)
         session.execute(delete(IdleRow).where(IdleRow.worker_id.not_in(select(WorkerRow.id))))
         if not renewers:
             waiting = update(JobRow).filter_by(status="queued").where(JobRow.counts.is_not(None))

@@ -72,13 +72,15 @@ class Bench:
         claims = claim_work(self.store, self.schedulers[worker], worker)
         return [claim.lease.work_id for claim in claims]
 
-    def end(self, work_id, ending=TRAINED):
+    def end(self, work_id, ending=TRAINED, member=0):
         with self.store.database.write() as session:
-            leases.end(session, session.get(LeaseRow, work_id), ending, self.store.settings)
+            lease = session.get(LeaseRow, (work_id, member))
+            leases.end(session, lease, ending, self.store.settings)
 
     def change(self, work_id, table=None, **values):
         with self.store.database.write() as session:
-            row = session.get(table, work_id) if table else find_work(session, work_id)
+            key = (work_id, 0) if table is LeaseRow else work_id
+            row = session.get(table, key) if table else find_work(session, work_id)
             for name, value in values.items():
                 setattr(row, name, value)
 

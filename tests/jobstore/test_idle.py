@@ -131,7 +131,7 @@ def test_a_finished_job_frees_its_slot_at_once_and_its_memory_when_it_has_exited
     first = bench.submit(6)
     bench.claim()
     with bench.store.database.write() as session:
-        lease = session.get(LeaseRow, first)
+        lease = session.get(LeaseRow, (first, 0))
         idle.keep_until_exit(session, lease, bench.hardware["a"].machine)
         leases.end(session, lease, TRAINED, bench.store.settings)
     small = bench.submit(2)

@@ -48,11 +48,24 @@ def migrate_from_0_2_0(bench):
         for table, columns in {
             "datasets": ("base_uploads", "for_alias"),
             "jobs": ("for_alias", "requirements", "lists", "part_of"),
+            "workers": ("usable",),
         }.items():
             for column in columns:
                 session.execute(text(f"ALTER TABLE {table} DROP COLUMN {column}"))
+        session.execute(text("DROP TABLE leases"))  # SQLite cannot drop a column of its key
+        key = "work_id VARCHAR NOT NULL, CONSTRAINT pk_leases PRIMARY KEY (work_id)"
+        session.execute(text(f"CREATE TABLE leases ({key})"))
+        session.execute(text("INSERT INTO leases VALUES ('job_1')"))
         session.execute(text("UPDATE alembic_version SET version_num = '0005'"))
     bench.store.database.migrate()
+
+
+def test_a_stored_lease_becomes_that_of_a_leader(bench_on_each_database):
+    migrate_from_0_2_0(bench_on_each_database)
+    with bench_on_each_database.store.database.write() as session:
+        session.execute(text("INSERT INTO leases (work_id, member) VALUES ('job_1', 1)"))
+        members = session.scalars(text("SELECT member FROM leases WHERE taken ORDER BY member"))
+        assert members.all() == [0, 1]
 
 
 def test_stored_datasets_learn_the_uploads_of_their_bases(bench_on_each_database):

@@ -48,7 +48,8 @@ def test_every_reader_finds_one_changed_bit(storage, tmp_path, name, position):
 
 
 def test_an_attempt_publishes_nothing_if_an_input_changed_under_it(storage, tmp_path):
-    files = AttemptFiles({"location": {"url": str(tmp_path)}, "work_id": "job_2", "attempt": 1})
+    lease = {"work_id": "job_2", "attempt": 1, "member": 0}
+    files = AttemptFiles({"location": {"url": str(tmp_path)}, **lease})
     with pytest.raises(DamagedError), files.producing_result():
         flip(files.fetch_verified(KEY) / "file", 5)
     assert storage.folders("jobs/job_2") == []

@@ -3,6 +3,7 @@
 import io
 import os
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -31,6 +32,12 @@ def required(in_ci=True):
         yield
     except MissingProgramError as error:
         (pytest.fail if in_ci and os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+def require_pytorch():
+    with required():
+        if not find_spec("torch"):
+            raise MissingProgramError("needs PyTorch: make test CLUSTER=1")
 
 
 @contextmanager

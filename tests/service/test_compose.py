@@ -45,6 +45,21 @@ def test_compose_accepts_the_file_with_and_without_a_gpu(compose_config):
     assert worker["environment"]["GRAPHKILN_DEVICES"] == "cpu"
 
 
+def test_a_worker_of_a_cluster_needs_an_address_and_servers_that_all_hosts_reach(compose_config):
+    files = "docker-compose.yml", "docker/cluster.yml"
+    names = ("CLUSTER_ADDRESS", "DATABASE_URL", "BROKER_URL", "STORAGE_URL")
+    given = {f"GRAPHKILN_{name}": f"own-{name}" for name in names}
+    worker = compose_config(*files, **given)["worker"]
+    assert (worker["network_mode"], worker["build"]["args"]) == (
+        "host",
+        {"EXTRA": "cuda13,cluster"},
+    )
+    assert given.items() <= worker["environment"].items() and "depends_on" not in worker
+    for missing in given:
+        with pytest.raises(subprocess.CalledProcessError):
+            compose_config(*files, **given | {missing: ""})
+
+
 @pytest.mark.parametrize("variant", [(), ("docker/cpu.yml",)])
 def test_every_setting_in_the_env_file_reaches_every_process(compose_config, variant):
     given = {f"GRAPHKILN_{name.upper()}": f"own-{name}" for name in Settings.model_fields}

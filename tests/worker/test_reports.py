@@ -15,7 +15,7 @@ def test_a_trial_that_is_run_again_has_one_event_with_its_last_result(bench):  #
         for number, score in attempt:
             reports.add({"type": "trial", "trial": {"trial": number, "score": score}})
         with bench.store.database.write() as session:
-            reports.record(session, session.get(LeaseRow, job))
+            reports.record(session, session.get(LeaseRow, (job, 0)))
     with bench.store.database.read() as session:
         events = session.scalars(select(EventRow).filter_by(type="trial").order_by(EventRow.id))
         trials = [(it.data["trial"]["trial"], it.data["trial"]["score"]) for it in events]

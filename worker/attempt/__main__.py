@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from gpu_core.devices import start_context
 from gpu_core.engine.observer import Suspended
-from gpu_core.spec.errors import GraphkilnError, OutOfMemoryError, describe
+from gpu_core.spec.errors import GraphkilnError, OutOfMemoryError, TeamLostError, describe
 from worker.attempt.channel import Channel, LogForwarder, Message, as_seen, start_pulse
 
 
@@ -27,6 +27,8 @@ def main(purpose: str) -> None:
         how, details = "succeeded", _work(purpose, channel)
     except Suspended:
         how, details = "handed_back", {}
+    except TeamLostError as error:
+        how, details = "isolated", describe(error)
     except OutOfMemoryError as error:
         how, details = "out_of_memory", describe(error)
     except MemoryError:

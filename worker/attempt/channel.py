@@ -8,6 +8,7 @@ import select
 import signal
 import threading
 import time
+from concurrent.futures import Future
 from typing import Any
 
 from pydantic_core import to_json
@@ -21,6 +22,9 @@ class Channel:
     def __init__(self) -> None:
         self.suspend = threading.Event()
         self.ordered = threading.Event()
+        self.leader: Future[Message] = Future()
+        """Where the leader of a job on several workers listens."""
+
         self._out = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # what libraries print must not be taken for a message
         threading.Thread(target=self._listen, daemon=True).start()
@@ -48,6 +52,8 @@ class Channel:
                         deadline = message["deadline"]
                     case "suspend":
                         self.suspend.set()
+                    case "leader":
+                        self.leader.set_result(message["endpoint"])
                     case "order":
                         self._order: Message = message
                         self.ordered.set()

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gpu_core.engine.checkpoint import part_name
+from gpu_core.engine.team.team import Team
 from jobstore.storage import layout, open_storage
 from jobstore.storage.base import Location, reporting_full_disk
 from jobstore.storage.folder import Version, version_of
@@ -17,7 +19,7 @@ class AttemptFiles:
         self._attempt: tuple[str, int] = order["work_id"], order["attempt"]
         self._checkpoints = 0
         self._verified: dict[str, Version] = {}
-        self.folder = self._storage.scratch / layout.scratch_name(*self._attempt)
+        self.folder = self._storage.scratch / layout.scratch_name(*self._attempt, order["member"])
         self.output = self.folder / "output"
 
     def fetch(self, key: str) -> Path:
@@ -28,18 +30,31 @@ class AttemptFiles:
         self._verified[key] = version_of(self._storage.in_place(key))
         return Published(self._storage, key).fetch(self.folder / "inputs")
 
-    def publish_checkpoint(self, folder: Path) -> str:
+    def publish_checkpoint(self, folder: Path, team: Team) -> str:
+        """Returns once the parts of all the job's workers are stored."""
         self._checkpoints += 1
         key = layout.checkpoint_folder(*self._attempt, self._checkpoints)
-        self._storage.publish(folder, key)
+        if team.size == 1:
+            self._storage.publish(folder, key)
+            return key
+        part = (folder / part_name(team.rank)).rename(self.folder / "part")
+        if team.leads:  # first, since the parts go into its folder
+            self._storage.publish(folder, key)
+        else:
+            folder.rmdir()
+        team.meet()
+        self._storage.publish(part, f"{key}/{part_name(team.rank)}")
+        team.meet()
         return key
 
     @contextmanager
-    def producing_result(self) -> Iterator[None]:
+    def producing_result(self, publishes: bool = True) -> Iterator[None]:
+        """Of several workers, only the leader `publishes`."""
         with reporting_full_disk(self.folder):
             self.output.mkdir(parents=True)
             yield
             for key, version in self._verified.items():
                 if version_of(self._storage.in_place(key)) != version:  # while it was mapped
                     self.fetch_verified(key)
-            self._storage.publish(self.output, layout.result_folder(*self._attempt))
+            if publishes:
+                self._storage.publish(self.output, layout.result_folder(*self._attempt))

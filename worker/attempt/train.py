@@ -10,23 +10,27 @@ import pyarrow as pa
 from gpu_core.catalog import task_of
 from gpu_core.data.datasets import load_dataset
 from gpu_core.engine.observer import Observer, Progress, Stage
+from gpu_core.engine.team.team import Team
 from gpu_core.job.allocation import Allocation, warm_up
-from gpu_core.job.fit import Attempt, fit
+from gpu_core.job.fit import Attempt, fit, follow
 from gpu_core.job.inputs import Inputs, counts_of_model
 from gpu_core.job.load import load
+from gpu_core.job.plan import WORKERS
 from gpu_core.job.probe import warm_up_ranker
 from gpu_core.job.spec import JobSpec
 from gpu_core.planning.plan import Plan
 from worker.attempt.channel import Channel, Message
 from worker.attempt.files import AttemptFiles
+from worker.attempt.team import joined
 
 _UNTIL_EXIT = ExitStack()  # never closed: the result need not wait for memory to be unpinned
 
 
 class Reporter(Observer):
-    def __init__(self, channel: Channel, files: AttemptFiles) -> None:
+    def __init__(self, channel: Channel, files: AttemptFiles, team: Team) -> None:
         self._channel = channel
         self._files = files
+        self._team = team
 
     def stage(self, stage: Stage) -> None:
         self._channel.send("stage", stage=stage)
@@ -35,7 +39,7 @@ class Reporter(Observer):
         self._channel.send("progress", progress=progress)
 
     def checkpointed(self, folder: Path, fraction: float) -> None:
-        key = self._files.publish_checkpoint(folder)
+        key = self._files.publish_checkpoint(folder, self._team)
         self._channel.send("checkpoint", folder=key, fraction=fraction)
 
     def tried(self, trial: dict[str, Any]) -> None:
@@ -55,17 +59,24 @@ def stand_by(device: str, channel: Channel) -> None:
 
 def run(order: Message, channel: Channel) -> Message:
     files = AttemptFiles(order)
-    with files.producing_result():
+    with joined(order, channel) as team, files.producing_result(team.leads):
         inputs = {name: _open(files, **stored) for name, stored in order["inputs"].items()}
         (checkpoints := files.folder / "checkpoints").mkdir()
         resume_from = [files.fetch(key) for key in order["checkpoints"]]
         attempt = Attempt(files.folder, checkpoints, resume_from, _UNTIL_EXIT)
-        spec, reporter = JobSpec.model_validate(order["spec"]), Reporter(channel, files)
-        allocation = Allocation(Plan.model_validate(order["plan"]), order["devices"])
+        spec, reporter = JobSpec.model_validate(order["spec"]), Reporter(channel, files, team)
+        allocation = Allocation(Plan.model_validate(order["plan"]), order["devices"], team)
+        if team.size < (asked := spec.resources.workers):
+            spec = spec.with_values({WORKERS: team.size})
+        if not team.leads:
+            follow(spec, Inputs.of(inputs), allocation, reporter, attempt)
+            return {}
         model = fit(spec, Inputs.of(inputs), allocation, reporter, attempt)
         reporter.stage("export")
         artifacts = model.save(files.output)
     outcome, exported = model.outcome, {}
+    if team.size < asked:
+        outcome.warnings.append(f"The job lost workers, and ended on {team.size} of its {asked}.")
     if task_of(spec.model).makes_vectors:
         exported = counts_of_model(model).model_dump(include={"nodes", "id_bytes", "edges"})
     return {

@@ -1,7 +1,9 @@
 """From the hardware and the settings to the pools and devices that a worker offers."""
 
 import logging
+import socket
 from collections.abc import Callable
+from importlib.util import find_spec
 
 import psutil
 
@@ -30,6 +32,7 @@ class Hardware:
         self.probes: dict[str, AttemptProcess] = {}
         """The process that has tried each card. They are the caller's, to keep or to kill."""
 
+        cluster_address = _cluster_address(settings)
         host_pools = self._add_host()
         cuda_problem = self._add_cards(host_pools)
         self._add_device("cpu", "cpu", f"{cpu_quota() or allowed_cores()} CPU threads", host_pools)
@@ -39,6 +42,7 @@ class Hardware:
             parse_slots=self._add_slots("parse", "a free parsing slot", settings.parse_slots),
             pools=self._pools,
             cuda_problem=cuda_problem,
+            cluster_address=cluster_address,
         )
 
     def free_memory(self) -> Limits:
@@ -135,3 +139,22 @@ class Hardware:
         pool = f"{self._worker_id}/{name}"
         self._pools[pool] = Pool(label=label, capacity=count, unit="slots")
         return pool
+
+
+def _cluster_address(settings: Settings) -> str | None:
+    """Raises DeviceUnavailableError now, if a job on several workers would fail here later."""
+    if not (address := settings.cluster_address):
+        return None
+    if not find_spec("torch"):
+        raise DeviceUnavailableError(
+            "GRAPHKILN_CLUSTER_ADDRESS needs PyTorch. Install graphkiln with the extra `cluster`."
+        )
+    try:
+        with socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
+            probe.bind((str(address), 0))
+    except OSError as error:
+        raise DeviceUnavailableError(
+            f"GRAPHKILN_CLUSTER_ADDRESS is {address}, which is not an address of this host "
+            f"({error.strerror}). In a container, use the host's network."
+        ) from error
+    return str(address)

@@ -4,9 +4,9 @@ Nothing here waits, except `flush`: copies are queued, and marks keep them in or
 in at most one slot of one device.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -36,14 +36,46 @@ class Slot:
     """When each strip of the previous occupant has left."""
 
 
+HostColumns = Mapping[str, Mapping[Column, np.ndarray]]
+"""Columns on the host, by the name of their table."""
+
+Wanted = Mapping[int, Sequence[Key]]
+"""The partitions that each device needs for a round. Devices are numbered across all workers."""
+
+
+class Cache(Protocol):
+    groups: np.ndarray
+    """The strips of each partition."""
+
+    def hold(self, wanted: Wanted) -> dict[int, list[Slot]]:
+        """For this worker's devices, slots with their partitions, ready for work queued now."""
+
+    def release(self, slots: Sequence[Slot]) -> None:
+        """Call once all work on held slots has been queued."""
+
+    def prefetch(self, device: int, keys: Sequence[Key], busy: Collection[Key]) -> None:
+        """Start loading what fits without disturbing `busy`, which is held on some device."""
+
+    def fill(self, key: Key, write: Callable[[Slot], None]) -> None:
+        """Before training, give a partition the trained columns that `write` puts in a slot."""
+
+    def flush(self) -> None:
+        """Bring the host's tables up to date. The partitions stay resident."""
+
+    def regroup(self, groups: np.ndarray) -> None:
+        """From now on, partition p consists of the strips `groups[p]`."""
+
+    def empty(self) -> None:
+        """Every partition will be loaded from the host again."""
+
+
 class PartitionCache:
+    """The `Cache` of a job on one worker."""
+
     def __init__(
-        self,
-        slots: Sequence[Sequence[Slot]],
-        host: Mapping[str, Mapping[Column, np.ndarray]],
-        assignment: Assignment,
+        self, slots: Sequence[Sequence[Slot]], host: HostColumns, assignment: Assignment
     ) -> None:
-        """`slots` are listed by device, and `host` holds the columns of each table."""
+        """`slots` are listed by device."""
         self._slots = slots
         self._host = host
         self._strip_rows = assignment.strip_rows
@@ -52,6 +84,14 @@ class PartitionCache:
         self._written: dict[tuple[str, int], Mark] = {}
         self._clock = 0
         self.loads = 0
+
+    def hold(self, wanted: Wanted) -> dict[int, list[Slot]]:
+        return {device: self.acquire(device, keys) for device, keys in wanted.items()}
+
+    def fill(self, key: Key, write: Callable[[Slot], None]) -> None:
+        (slot,) = self.acquire(0, [key], blank=True)
+        write(slot)
+        self.release([slot])
 
     def acquire(self, device: int, keys: Sequence[Key], blank: bool = False) -> list[Slot]:
         """Slots holding `keys`, ready for work queued from now on.
@@ -64,33 +104,28 @@ class PartitionCache:
         return slots
 
     def release(self, slots: Sequence[Slot], changed: bool = True) -> None:
-        """Call once all work on acquired slots has been queued."""
         for slot in slots:
             slot.used = slot.device.compute.mark()
             slot.dirty |= changed
 
     def prefetch(self, device: int, keys: Sequence[Key], busy: Collection[Key]) -> None:
-        """Start loading what fits without disturbing `busy`, which is acquired on some device."""
         keep = {*busy, *keys}
         for key in keys:
             if key not in busy and any(slot.key not in keep for slot in self._slots[device]):
                 self._bring(device, key, keep)
 
     def flush(self) -> None:
-        """Bring the host's tables up to date. The partitions stay resident."""
         for slot in self._holder.values():
             self._write_back(slot)
         for mark in self._written.values():
             mark.synchronize()
 
     def regroup(self, groups: np.ndarray) -> None:
-        """From now on, partition p consists of the strips `groups[p]`."""
         if not np.array_equal(groups, self.groups):
             self.empty()
             self.groups = groups
 
     def empty(self) -> None:
-        """Every partition will be loaded from the host again."""
         for slot in list(self._holder.values()):
             self._evict(slot)
 

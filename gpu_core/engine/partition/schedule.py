@@ -23,6 +23,11 @@ def schedule(nonempty: np.ndarray, devices: int, shared: bool) -> list[Round]:
     block needs at most one new partition. With a `shared` table a partition is the same as head and
     as tail.
     """
+    partitions = len(nonempty)
+    if devices > 1 and (partitions == 2 * devices if shared else partitions % devices == 0):
+        full = _tournament(devices) if shared else _rotation(partitions, devices)
+        kept = [[block if nonempty[block] else None for block in each] for each in full]
+        return [each for each in kept if any(each)]
     remaining = nonempty.astype(bool)
     previous: Round = [None] * devices
     rounds = []
@@ -38,6 +43,33 @@ def schedule(nonempty: np.ndarray, devices: int, shared: bool) -> list[Round]:
             current.append(block)
         rounds.append(current)
         previous = current
+    return rounds
+
+
+def _rotation(partitions: int, devices: int) -> list[list[Block]]:
+    """Rounds in which no device rests: each keeps its head, and passes its tail on."""
+    return [
+        [Block(head, (head + shift) % partitions) for head in range(first, first + devices)]
+        for first in range(0, partitions, devices)
+        for shift in range(partitions)
+    ]
+
+
+def _tournament(devices: int) -> list[list[Block]]:
+    """Such rounds for a shared table with two partitions a device, as in a round-robin tournament.
+
+    A device keeps one of its partitions for its next pair wherever that is still free.
+    """
+    last = 2 * devices - 1
+    pairs = [Block(0, last), *(Block(seat, last - seat) for seat in range(1, devices))]
+    rounds = [[Block(pair[side], pair[side]) for pair in pairs] for side in (0, 1)]
+    for turn in range(1, last + 1):
+        rounds += [pairs, [Block(tail, head) for head, tail in pairs]]
+        following = [Block((turn + it) % last, (turn - it) % last) for it in range(1, devices)]
+        following, previous, pairs = [Block(turn % last, last), *following], pairs, []
+        for pair in previous:
+            pairs.append(max(following, key=lambda other: bool({*pair} & {*other})))
+            following.remove(pairs[-1])
     return rounds
 
 

@@ -18,6 +18,7 @@ TASK = Task(
     link_artifacts=("relations.parquet",),
     warm_start_artifacts=("embeddings.parquet", "relations.parquet"),
     unused=("evaluate.labels",),
+    trains_on_workers=True,
     tuning=TUNING,
     refit=refit_values,
     inherited_params=("norm", "reciprocal"),

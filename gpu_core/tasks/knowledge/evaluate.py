@@ -20,6 +20,7 @@ from gpu_core.devices.device import Array, Device
 from gpu_core.engine.contrastive.term import Batch
 from gpu_core.engine.stepper import CHECKS
 from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.engine.workspace import Workspace
 from gpu_core.planning.buffers import Column
 from gpu_core.results.links import RELATION, KnownLinks, links_from
 from gpu_core.results.model import Model
@@ -198,6 +199,7 @@ class TripleEvaluator:
         data: TaskData,
         ranker: Callable[[], Ranker],
         model_of: Callable[[Tables], Model],
+        workspace: Workspace,
     ) -> None:
         self._spec, self._data, self._splits = spec, data, data.splits
         self._ranker = cache(ranker)
@@ -206,8 +208,12 @@ class TripleEvaluator:
         # A refit that stopped early could keep vectors that have barely seen the holdout.
         if "valid" in self._splits and not data.first_run:
             questions = self._for_validation(_VALIDATION_TRIPLES)
+
+            def scores(whole: Tables) -> np.ndarray:
+                return 1 / self._ranker().ranks(model_of(whole).scorer, questions)
+
             self.early_stopping = ValidationStopping(
-                lambda tables: 1 / self._ranker().ranks(model_of(tables).scorer, questions),
+                lambda _: workspace.measure(scores),
                 spec.evaluate.patience,
                 rate_falls=spec.optimizer.schedule != "constant",
             )

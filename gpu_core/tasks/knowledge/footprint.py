@@ -212,10 +212,13 @@ def declare(spec: Config[KnowledgeParams], counts: Counts, choices: PlanChoices)
         LOSS,
     )
     inputs = KnowledgeInputs(Buffer("triples", (counts.edges, 3), "int32"))
-    return Footprint(choices, _host_bytes(spec, counts, config), work, inputs, tables)
+    host_bytes = _host_bytes(spec, counts, config, choices.workers)
+    return Footprint(choices, host_bytes, work, inputs, tables)
 
 
-def _host_bytes(spec: Config[KnowledgeParams], counts: Counts, config: KgeConfig) -> int:
+def _host_bytes(
+    spec: Config[KnowledgeParams], counts: Counts, config: KgeConfig, workers: int
+) -> int:
     # The triples as stored, split and bucketed, with the keys and the order that sort them.
     total = 80 * counts.edges + 64 * counts.nodes
     total += 16 * (config.partitions * STRIPS_PER_PARTITION) ** 2  # the buckets' bounds
@@ -231,6 +234,7 @@ def _host_bytes(spec: Config[KnowledgeParams], counts: Counts, config: KgeConfig
         )
         # Renumbered and sampled; then the index of known answers, and a batch's share of it.
         total += 48 * ranked + 112 * (counts.edges + ranked) + 2**27
-    if evaluate.valid:
-        total += 4 * config.width * (counts.nodes + config.relation_rows)  # the best vectors
+    if evaluate.valid:  # the best vectors of this worker's share
+        share = config.slot_rows * -(-config.partitions // workers)
+        total += 4 * config.width * (share + config.relation_rows)
     return total

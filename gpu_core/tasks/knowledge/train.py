@@ -61,7 +61,7 @@ class KnowledgeRunner:
         initialize = partial(start_warm, warm, training, config) if warm else None
         with Workspace(context, degrees_of(training)) as workspace:
             ranker = partial(Ranker, workspace.devices[0], workspace.buffers[0].work, config)
-            evaluator = TripleEvaluator(spec, data, ranker, partial(self._model, config))
+            evaluator = TripleEvaluator(spec, data, ranker, partial(self._model, config), workspace)
             stopping = evaluator.early_stopping
             setup = partial(set_up, spec, whole, training, config, workspace, warm, stopping)
             samples = train(spec, workspace, setup, initialize)

@@ -31,6 +31,7 @@ TASK = Task(
     warm_start_artifacts=("embeddings.parquet", "context.parquet"),
     quicker="use the `model` cleora",
     unused=("evaluate.patience",),
+    trains_on_workers=True,
     tuning=TUNING,
     refit=refit_values,
     inherited_params=("order",),

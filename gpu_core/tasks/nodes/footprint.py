@@ -3,11 +3,12 @@
 from typing import Generic, NamedTuple
 
 from gpu_core.engine.optimizers.state import table_columns
-from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, row_width
+from gpu_core.planning.buffers import Buffer, Column, Placement, T, TableSpec, bytes_of, row_width
 from gpu_core.planning.footprint import Footprint, PlanChoices, rows_per_partition
 from gpu_core.spec.config import Config
 from gpu_core.spec.counts import Counts
 from gpu_core.tasks.graph_evaluation.footprint import evaluation_bytes
+from gpu_core.tasks.graph_evaluation.ranker import PROBE_NODES
 from gpu_core.tasks.nodes.config import NodeParams
 from gpu_core.tasks.nodes.tiles import LR_SCALE_CLASSES, TILE_ROWS, TILE_WORDS
 
@@ -91,7 +92,11 @@ def declare(spec: Config[NodeParams], counts: Counts, choices: PlanChoices) -> F
         unscaled=unscaled if choices.kind == "cuda" else None,
         sync=_sync_buffers(rows, row_width(dim), choices) if spec.deterministic else None,
     )
-    return Footprint(choices, _host_bytes(spec, counts, choices, arcs), work, graph, tables)
+    host_bytes = _host_bytes(spec, counts, choices, arcs)
+    if choices.workers > 1:  # the link ranker's probe has whole tables, which a share may not cover
+        rows = max(min(counts.nodes, PROBE_NODES) - counts.nodes // choices.workers, 0)
+        host_bytes += sum(bytes_of(table.buffers(table.name, rows)) for table in tables)
+    return Footprint(choices, host_bytes, work, graph, tables)
 
 
 def _sync_buffers(rows: int, width: int, choices: PlanChoices) -> SyncBuffers[Buffer]:

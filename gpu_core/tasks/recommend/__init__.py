@@ -58,6 +58,7 @@ MF = Task(
     link_artifacts=("users.parquet",),
     unused=_UNUSED,
     quicker="use the `model` als",
+    trains_on_workers=True,
     tuning=tuning_of(mf_space),
     continued_params=("temperature", "popularity"),
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from gpu_core.devices.device import Device
 from gpu_core.engine import checkpoint
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.observer import Relay
+from gpu_core.engine.team.team import HandedOver
 from gpu_core.engine.training import check_finite
 from gpu_core.spec.config import Config
 from gpu_core.tasks.recommend.factors import EarlierVectors, Trained
@@ -109,7 +111,11 @@ def _probed(
         return TimeFit(half_life=half_life, weights=weights), trained.samples
 
     assert context.aside
-    return context.aside(run)
+    found, samples = given, 0
+    with suppress(HandedOver):  # of several workers, the leader judges the probe for all
+        found, samples = context.aside(run)
+    told = context.team.broadcast(found.model_dump_json().encode())
+    return TimeFit.model_validate_json(told), samples
 
 
 class _Runs(Relay):
@@ -134,5 +140,6 @@ class _Runs(Relay):
         return 1 - (1 - first) * (1 - fraction) if self.fit else first * fraction
 
     def checkpointed(self, folder: Path, fraction: float) -> None:
-        checkpoint.attach(folder, _FILE, _STORED.dump_json(self.fit))
+        if self._context.team.leads:
+            checkpoint.attach(folder, _FILE, _STORED.dump_json(self.fit))
         super().checkpointed(folder, fraction)

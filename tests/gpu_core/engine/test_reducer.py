@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_core.devices import open_device
-from gpu_core.engine.partition.reducer import Reducer
+from gpu_core.engine.reducer import Reducer
 from gpu_core.planning.buffers import Columns, map_leaves
 from gpu_core.planning.footprint import GlobalBuffers, PlanChoices, exchange_buffers
 from tests.gpu_core.engine.partition.lazy import LazyDevice, Machine
