@@ -1,0 +1,239 @@
+"""One job on several workers, through the service: quality, speed, memory, and faults.
+
+python -m benchmarks.cluster quality DATA --workers 2               on CPUs, with one core each
+python -m benchmarks.cluster quality DATA --workers 2 4 --device cuda
+python -m benchmarks.cluster memory --gib 8
+python -m benchmarks.cluster faults --runs 20
+
+`memory` and `faults` put each worker on a host of its own, in namespaces, which takes root.
+"""
+
+import argparse
+import random
+import shutil
+import signal
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from sqlalchemy import select
+
+from benchmarks.command import Command
+from benchmarks.graphs import skewed_endpoints
+from benchmarks.harness.calls import Json, community_graph, edge_list
+from benchmarks.harness.cluster import Cluster, Network
+from benchmarks.harness.programs import eventually
+from benchmarks.public import DBLP
+from benchmarks.report import Row
+from jobstore.database.connection import Database
+from jobstore.database.tables import FINISHED, LeaseRow
+from jobstore.runtime.daemon import repeating
+from jobstore.settings import Settings
+
+MIB, GIB = 2**20, 2**30
+SETS = ("com-dblp", "fb15k-237")
+TIMEOUT_SECONDS = 4
+FAULTS = ("kill worker", "kill process", "freeze worker", "freeze process", "unplug", "isolate")
+
+
+def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """Each team is compared with one worker in as many partitions, and with one in a single one."""
+    on_cpu, most = options.device == "cpu", max(options.workers)
+    settings = {"devices": options.device, "jobs_per_device": 1, "standby_processes": 0}
+    count = max(most, options.cores or 0)
+    with ExitStack() as stack:
+        cluster = Cluster(scratch, stack, count, settings, None, options.sqlite, on_cpu)
+        calls = cluster.calls
+        for name in options.sets:
+            spec = _public_spec(cluster, options.data, name) | {"preset": options.preset}
+            teams = [{"workers": workers} for workers in options.workers]
+            plans = (calls.post("/v1/jobs/estimate", json=spec | {"resources": it}) for it in teams)
+            alone = [{"partitions": plan.json()["partitions"]} for plan in plans] + [{}]
+            # Jobs on CPUs have a core each, and so may run side by side.
+            jobs = (
+                calls.submit(**spec, seed=seed, resources=resources)
+                for seed in range(options.seeds)
+                for resources in teams + alone * (not options.only_teams)
+            )
+            for job_id in list(jobs) if on_cpu else jobs:
+                job = _succeeded(cluster, job_id)
+                plan, metrics, timings = job["plan"], job["metrics"], job["timings"]
+                run = f"{name}-{plan['workers']}x{plan['partitions']}-{job['spec']['seed']}"
+                if options.keep:
+                    result = next(cluster.storage.glob(f"jobs/{job_id}/*-result"))
+                    others = shutil.ignore_patterns("*.npy", "context.*")
+                    shutil.copytree(result, options.keep / run, ignore=others)
+                yield {
+                    "set, workers x partitions, seed": run,
+                    "micro-F1 or MRR": metrics.get("micro_f1") or metrics["mrr"],
+                    "train s": timings["train"],
+                    "all stages s": sum(timings.values()) - timings["queue"],
+                    "MB a sweep": metrics.get("sent_bytes_per_sweep", 0) / 1e6,
+                    "MB": metrics.get("sent_bytes", 0) / 1e6,
+                    "waiting s": metrics.get("waiting_seconds", 0),
+                    "attempts": job["attempt"],
+                }
+
+
+def _public_spec(cluster: Cluster, data: Path, name: str) -> Json:
+    def upload(file: Path, kind: str) -> str:
+        return cluster.calls.upload(file.read_bytes(), kind=kind, name=file.name)
+
+    if name == DBLP.name:
+        labels = {"labels": upload(DBLP.labels(data), "labels"), "train_share": DBLP.train_share}
+        edges = upload(DBLP.edges(data), "graph")
+        return {"model": "deepwalk", "dataset": edges, "evaluate": labels}
+    train, valid, test = (
+        upload(data / name / f"{split}.tsv.gz", "triples") for split in ("train", "valid", "test")
+    )
+    return {"model": "complex", "dataset": train, "evaluate": {"valid": valid, "test": test}}
+
+
+def _succeeded(cluster: Cluster, job_id: str) -> Json:
+    while (job := cluster.calls.finished(job_id))["status"] not in FINISHED:
+        pass
+    assert job["status"] == "succeeded", job["error"]
+    return job
+
+
+def memory(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """Four workers, each on a host that allows it half of what the tables and their state take."""
+    dim, columns = 512, 6  # two tables, each with Adam's two moments
+    nodes = int(options.gib * GIB) // (4 * dim * columns)
+    capacity = 4 * dim * columns * nodes // 2
+    settings = {"devices": "cpu", "host_memory_capacity": capacity, "standby_processes": 0}
+    with ExitStack() as stack:
+        cluster = Cluster(scratch, stack, 4, settings, Network(), options.sqlite)
+        calls, peaks = cluster.calls, Counter[tuple[int, str]]()
+        spec: Json = {"model": "deepwalk", "dim": dim, "epochs": 2, "optimizer": {"name": "adam"}}
+        spec["dataset"] = calls.upload(edge_list(*skewed_endpoints(nodes, 3 * nodes)))
+        spec["evaluate"] = {"holdout": 0.001, "refit": False}
+        yield {"alone": calls.post("/v1/jobs", json=spec).json()["detail"]}
+
+        def sample() -> None:
+            for number, worker in enumerate(cluster.workers):
+                with suppress(psutil.NoSuchProcess):
+                    for used in (process.memory_info() for process in worker.attempts()):
+                        now = {(number, "own"): used.rss - used.shared, (number, "all"): used.rss}
+                        peaks.update(Counter(now) - peaks)
+
+        with repeating(sample, 0.05):
+            job = _succeeded(cluster, calls.submit(**spec, resources={"workers": 4}))
+        plan = job["plan"]
+        reserved = plan["host_bytes"] + plan["device_bytes"] + plan["overhead_bytes"]
+        yield {
+            "tables MiB": 2 * capacity / MIB,
+            "capacity MiB": capacity / MIB,
+            "partitions": plan["partitions"],
+            "attempts": job["attempt"],
+            **job["timings"],
+            **job["metrics"],
+        }
+        for number in range(4):
+            yield {
+                "worker": number,
+                "reserved MiB": reserved / MIB,
+                "peak MiB": peaks[number, "own"] / MIB,
+                "with mapped files": peaks[number, "all"] / MIB,
+            }
+
+
+def faults(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """Jobs on two of three hosts. A fault comes at a random moment, and ends the attempt."""
+    settings: Json = {"devices": "cpu", "standby_processes": 0, "patience_seconds": 1}
+    settings |= dict.fromkeys(("lease_seconds", "cluster_timeout_seconds"), TIMEOUT_SECONDS)
+    choose, network = random.Random(options.seed), Network()
+    with ExitStack() as stack:
+        cluster = Cluster(scratch, stack, 3, settings, network, options.sqlite)
+        database = stack.enter_context(closing(Database(Settings(**cluster.settings))))
+        calls, (edges, labels) = cluster.calls, community_graph(2000)
+        spec: Json = {"dim": 32, "epochs": 3000, "checkpoint_seconds": 0.2}
+        spec |= {"dataset": calls.upload(edges), "resources": {"workers": 2}}
+        spec["evaluate"] = {"labels": calls.upload(labels, kind="labels")}
+
+        def leases() -> list[LeaseRow]:
+            with database.read() as session:
+                return list(session.scalars(select(LeaseRow)))
+
+        def undisturbed() -> float:
+            started = time.monotonic()
+            _succeeded(cluster, calls.submit(**spec))
+            return time.monotonic() - started
+
+        def disturbed(fault: str, delay: float) -> Row | None:
+            """None if the job had ended before its fault."""
+            job_id = calls.submit(**spec, seed=choose.randrange(2**16))
+            time.sleep(delay)
+            if not (busy := [n for n, each in enumerate(cluster.workers) if each.attempts()]):
+                _succeeded(cluster, job_id)
+                return None
+            before, struck = calls.job(job_id), time.monotonic()
+            with _struck(cluster, network, choose.choice(busy), fault):
+                eventually(lambda: all(it.attempt > before["attempt"] for it in leases()))
+                noticed = time.monotonic() - struck
+            job, events = _succeeded(cluster, job_id), calls.events(job_id)
+            assert sum(event["status"] in FINISHED for event in events) == 1
+            assert all(calls.checksums_match(job_id)) and not leases()
+            eventually(lambda: not calls.reserved_bytes())
+            later = (it for it in events if it["type"] == "progress" and it["attempt"] > 1)
+            return {
+                "fault": fault,
+                "stage": before["stage"],
+                "at": before["progress"]["fraction"],
+                "ended on all after s": noticed,
+                "resumed at": next((it["progress"]["fraction"] for it in later), ""),
+                "attempts": job["attempt"],
+                "micro-F1": job["metrics"]["micro_f1"],
+            }
+
+        seconds = min(undisturbed(), undisturbed())  # the first may compile
+        for run in range(options.runs):
+            fault = FAULTS[run % len(FAULTS)]
+            while not (row := disturbed(fault, choose.uniform(0, seconds))):
+                pass
+            yield row
+
+
+@contextmanager
+def _struck(cluster: Cluster, network: Network, number: int, fault: str) -> Iterator[None]:
+    worker = cluster.workers[number]
+    victims = worker.attempts() + [psutil.Process(worker.process.pid)] * fault.endswith("worker")
+
+    def send(number: signal.Signals) -> None:
+        for victim in victims:
+            with suppress(psutil.NoSuchProcess):
+                victim.send_signal(number)
+
+    if fault == "unplug":
+        network.unplug(number)
+    elif fault == "isolate":
+        network.isolate()
+    else:
+        send(signal.SIGKILL if fault.startswith("kill") else signal.SIGSTOP)
+    yield
+    network.mend()
+    send(signal.SIGCONT)
+    if fault == "kill worker":
+        worker.restart()
+
+
+def main() -> None:
+    command = Command(__doc__, [quality, memory, faults])
+    command.add_argument("--sqlite", action="store_true", help="in place of PostgreSQL and Redis")
+    command.add_argument("--workers", type=int, nargs="+", default=[2])
+    command.add_argument("--cores", type=int, help="how many to use for jobs side by side")
+    command.add_argument("--only-teams", action="store_true")
+    command.add_argument("--sets", nargs="+", default=SETS)
+    command.add_argument("--preset", default="fast")
+    command.add_argument("--seeds", type=int, default=1)
+    command.add_argument("--gib", type=float, default=8, help="the size of `memory`'s tables")
+    command.add_argument("--runs", type=int, default=20)
+    command.add_argument("--seed", type=int, default=1)
+    command.run()
+
+
+if __name__ == "__main__":
+    main()
