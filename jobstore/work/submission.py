@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import select
@@ -210,15 +210,19 @@ def _replay(session: Session, job: JobRow, spec: JobSpec) -> JobRow | None:
 def _with_inputs_of(session: Session, spec: JobSpec, earlier: JobRow) -> JobSpec:
     """The spec, taking a file that was uploaded again for the dataset of `earlier`."""
     own = Owner(earlier.owner).rows(DatasetRow)
+    ids = {f"evaluate.{field}": id_ for field, id_ in spec.evaluate.datasets().items()}
+    ids |= {"dataset": spec.dataset, **spec.feature_inputs()}
     for field, source_id in session.execute(
         select(InputRow.field, InputRow.source_id).filter_by(job_id=earlier.id)
     ):
-        with suppress(AttributeError):  # this spec lacks the field's section
-            rows = own.where(DatasetRow.id.in_([source_id, spec.value_at(field)]))
-            match [row.request_hash for row in session.scalars(rows)]:
-                case [str(one), other] if one == other:
-                    spec = spec.with_values({field: source_id})
-    return spec
+        rows = own.where(DatasetRow.id.in_([source_id, ids.get(field)]))
+        match [row.request_hash for row in session.scalars(rows)]:
+            case [str(one), other] if one == other:
+                ids[field] = source_id
+    if isinstance(spec.features, list):
+        features = [ids.pop(field) for field in spec.feature_inputs()]
+        return spec.with_values({**ids, "features": features})
+    return spec.with_values(ids)
 
 
 def _repeats(spec: JobSpec, earlier: JobRow) -> bool:

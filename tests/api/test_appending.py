@@ -114,3 +114,16 @@ def test_a_script_that_uploads_its_files_again_gets_its_first_job(start_api):
     calls = start_api()
     assert script(EDGES).json()["id"] == script(EDGES).json()["id"]
     problem(script(EDGES + b"a,b\n"), 422, "idempotency_key_reused")
+
+
+def test_such_a_script_may_have_a_list_of_features(start_api):
+    def script(key, *files):
+        features = [calls.upload(file, kind="vectors", wait=0) for file in files]
+        spec = {"dataset": calls.upload(EDGES, wait=0), "model": "sgc", "features": features}
+        return calls.post("/v1/jobs", json=spec, headers={"Idempotency-Key": key})
+
+    calls, ages, prices = start_api(), b"id,age\n1,30\n", b"id,price\n2,5\n"
+    assert script("one", ages).json()["id"] == script("one", ages).json()["id"]
+    assert script("two", ages, prices).json()["id"] == script("two", ages, prices).json()["id"]
+    problem(script("two", ages, ages), 422, "idempotency_key_reused")
+    problem(script("one", ages, prices), 422, "idempotency_key_reused")
