@@ -4,8 +4,8 @@ python -m benchmarks.serving FOLDER train --data DATA
 python -m benchmarks.serving FOLDER throughput latency strain
 python -m benchmarks.serving OTHER train latency --data DATA --jobs com-dblp --source CHECKOUT
 
-`train` fills a service's folder with the jobs that the other parts ask. The service runs as
-`graphkiln serve` does by default, and each client is a process with one connection.
+`train` gives a service's folder the jobs that the other parts ask, unless it has them. The service
+runs as `graphkiln serve` does by default, and each client is a process with one connection.
 """
 
 import argparse
@@ -100,11 +100,15 @@ def train(calls: Calls, _: psutil.Process, options: argparse.Namespace) -> None:
         "triples": ("complex", "triples", partial(generated, 10 * n, head=n, relation=100, tail=n)),
     }
 
-    def run(name: str) -> None:
+    earlier = {it["name"]: it["id"] for it in calls.read("/v1/jobs")["items"]}
+
+    def submit(name: str) -> str:
         model, kind, content = inputs[name]
         index = {"index": True} if any(it.job == name and it.exact for it in CASES) else {}
-        dataset = calls.upload(content(), kind=kind)
-        job = calls.finished(calls.submit(dataset, model=model, name=name, **index))
+        return calls.submit(calls.upload(content(), kind=kind), model=model, name=name, **index)
+
+    def run(name: str) -> None:
+        job = calls.finished(earlier.get(name) or submit(name))
         timings = {stage: round(seconds, 2) for stage, seconds in job["timings"].items()}
         print(name, job["status"], f"dim {job['spec']['dim']}", job["metrics"], timings, flush=True)
 
