@@ -27,7 +27,7 @@ def test_files_that_another_process_removes_meanwhile_are_not_used(tmp_path, int
 
     def make(folder):
         for name in ("edges", "weights"):
-            interrupt("make" if name == "weights" else None)
+            interrupt("make")
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).touch()
         return folder
@@ -37,6 +37,6 @@ def test_files_that_another_process_removes_meanwhile_are_not_used(tmp_path, int
         return {it.name for it in folder.glob("*")}
 
     assert mine.load("dataset", make, load) is None
-    interrupted = None
+    interrupted = "nothing"
     assert mine.load("dataset", make, load) == {"edges", "weights"}
     assert other.load("dataset", pytest.fail, load) == {"edges", "weights"}
