@@ -15,10 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.data.columns import chunks, save_array
+from gpu_core.data.columns import chunks, save_array, slices
 from gpu_core.data.events import Events, one_a_pair
 from gpu_core.data.seconds import stored_in_seconds
 from gpu_core.data.shards import MOST_SHARDS, places_by_shard
+from gpu_core.data.threads import map_ahead
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import InputError
 from gpu_core.spec.times import DAY
@@ -73,11 +74,16 @@ class Graph:
         degrees = np.diff(self.offsets)
         linked = degrees > 0
         visits = degrees = degrees[linked].astype(np.float64)
-        if self.weights is not None:
-            # In float32, since another type would copy all the weights.
-            with np.errstate(over="ignore"):
-                sums = np.add.reduceat(self.weights, self.offsets[:-1][linked])
-            visits = np.nan_to_num(sums).astype(np.float64)
+        if (weights := self.weights) is not None and len(degrees):
+            starts = np.append(self.offsets[:-1][linked], len(weights))
+
+            def sums(part: slice) -> np.ndarray:
+                """In float32, since another type would copy all the weights."""
+                with np.errstate(over="ignore"):
+                    return np.add.reduceat(weights[: starts[part.stop]], starts[part])
+
+            strengths = np.concatenate(list(map_ahead(sums, slices(len(degrees)), inline=1)))
+            visits = np.nan_to_num(strengths).astype(np.float64)
         return round(float(np.average(degrees, weights=visits)), 2) if len(degrees) else 0
 
 

@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 32  # beyond this they wait for Python's lock
-_BYTES_AHEAD = 2**25
+_BYTES_AHEAD, _BYTES_AHEAD_A_THREAD = 2**25, 2**22
 
 
 def cores() -> int:
@@ -33,6 +33,7 @@ def map_ahead(
     """
     items, threads = iter(items), threads or cores()
     yield from map(function, islice(items, None if threads == 1 else inline))
+    most_bytes = max(_BYTES_AHEAD, threads * _BYTES_AHEAD_A_THREAD)
     pool, failure = ThreadPoolExecutor(threads), None
     pending: deque[tuple[Future[Result], int]] = deque()
     try:
@@ -45,7 +46,7 @@ def map_ahead(
                 failure = error
                 break
             pending.append((pool.submit(function, item), size(item)))
-            while len(pending) > threads + 1 or sum(each for _, each in pending) > _BYTES_AHEAD:
+            while len(pending) > threads + 1 or sum(each for _, each in pending) > most_bytes:
                 yield pending.popleft()[0].result()
         while pending:
             yield pending.popleft()[0].result()

@@ -17,6 +17,7 @@ from gpu_core.data.threads import map_ahead
 from gpu_core.spec.errors import InputError
 
 SIDES = ("left", "right")
+_SAME_END = 0.95  # of the highest id
 
 
 def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
@@ -31,20 +32,15 @@ def separate_id_spaces(source: Source, numbered: Numbered) -> Numbered:
     headings = [str(columns.get(role, "")) for role in ("source", "target")]
     declared = names.id_spaces(headings)
     ids, nodes = numbered.ids, numbered.nodes
-    in_column = find_in_columns(numbered, source.context.threads)
     if not (asked or declared):
-        is_shared = in_column.all(axis=0)
         is_two_items = len(names.all_named("item", dict(enumerate(headings)))) == 2
         is_two_items = is_two_items and names.are_rivals("item", headings)  # as in `paper,venue`
         if not (is_two_items or names.names_every_role(headings, "interactions")):
-            if is_shared.any() and _numbered_apart(numbered, in_column, headings):
-                raise InputError(
-                    "Each column seems to be numbered by itself, and ids such as "
-                    f"{excerpt(ids[int(is_shared.argmax())].as_py())} are in both. Set "
-                    "`bipartite=true` if they are different things, or `bipartite=false` if they "
-                    "are one node. To recommend items to users, choose the kind `interactions`."
-                )
+            _refuse_numbered_apart(numbered, headings, source.context.threads)
             return numbered
+    in_column = find_in_columns(numbered, source.context.threads)
+    if not (asked or declared):
+        is_shared = in_column.all(axis=0)
         # Names such as `ann` and `mug` are apart already. Numbers may meet in any further row.
         if not (is_shared.any() or pc.all(pc.ascii_is_decimal(ids)).as_py()):
             return numbered
@@ -77,17 +73,34 @@ def find_in_columns(numbered: Numbered, threads: int) -> np.ndarray:
     return found
 
 
-def _numbered_apart(numbered: Numbered, in_column: np.ndarray, headings: list[str]) -> bool:
-    """Whether each column counts from 0 or 1 to its own end, and some rows agree by chance."""
+def _refuse_numbered_apart(numbered: Numbered, headings: list[str], threads: int) -> None:
     ids = numbered.ids
-    loops = sum(np.count_nonzero(left == right) for left, right in _pairs(numbered))
-    if len(ids) < 50 or loops < 2 or lengths(ids).max() > 9 or pc.ascii_is_decimal(ids).false_count:
-        return False
+    if len(ids) < 50 or pc.ascii_is_decimal(ids).false_count or lengths(ids).max() > 9:
+        return
     values = ids.cast(pa.int32()).to_numpy()
+    # Mostly the first rows show already that both columns have the same end.
+    if min(values[it].max() for it in next(_pairs(numbered))) > _SAME_END * values.max():
+        return
+    is_shared = (in_column := find_in_columns(numbered, threads)).all(axis=0)
+    if is_shared.any() and _numbered_apart(numbered, values, in_column, headings):
+        raise InputError(
+            "Each column seems to be numbered by itself, and ids such as "
+            f"{excerpt(ids[int(is_shared.argmax())].as_py())} are in both. Set "
+            "`bipartite=true` if they are different things, or `bipartite=false` if they "
+            "are one node. To recommend items to users, choose the kind `interactions`."
+        )
+
+
+def _numbered_apart(
+    numbered: Numbered, values: np.ndarray, in_column: np.ndarray, headings: list[str]
+) -> bool:
+    """Whether each column counts from 0 or 1 to its own end, and some rows agree by chance."""
     ends = (in_column * values).max(axis=1)
-    if (in_column.sum(axis=1) < 0.9 * ends).any() or ends.min() > 0.95 * ends.max():
+    if (in_column.sum(axis=1) < 0.9 * ends).any() or ends.min() > _SAME_END * ends.max():
         return False
-    counts, signs, is_sorted = np.zeros((2, len(ids))), set[int](), True
+    if (loops := sum(np.count_nonzero(left == right) for left, right in _pairs(numbered))) < 2:
+        return False
+    counts, signs, is_sorted = np.zeros((2, len(values))), set[int](), True
     for left, right in _pairs(numbered):
         np.add.at(counts[0], left, 1)
         np.add.at(counts[1], right, 1)

@@ -28,7 +28,8 @@ def read_body(
         start.header is None and "weight" in columns and not source.picks
     )
     for cells in rows_below(source, start, delimiter, comments.find):
-        _check_widths(cells, start.width, exact)
+        if cells.plain_width != start.width:
+            _check_widths(cells, start.width, exact)
         if cells.spans_lines:
             _refuse_swallowed_rows(cells, delimiter, columns)
         yield cells
@@ -41,16 +42,18 @@ def rows_below(
     find_comments: Callable[[Cells], np.ndarray],
     keep_empty: bool = False,
 ) -> Iterator[Cells]:
-    heading = start.header.cells[0] if start.header else ""
+    heading = start.header.cells[0] if start.header else None
     for cells in read_cells(joined(read_blocks(source)), delimiter, keep_empty, heading):
-        cells = cells.select(cells.lines.numbers >= start.first_line)
+        if len(cells) and cells.lines.numbers[0] < start.first_line:
+            cells = cells.select(cells.lines.numbers >= start.first_line)
         if start.header and start.width > len(start.header.cells):
             cells = cells_with_folders(cells, start.header.cells)
-        if cells.marked.any():
+        if not cells.plain_width and cells.marked.any():
             cells = cells.select(~find_comments(cells))
-        if start.header and not cells.lacks_heading:
+        if not cells.plain_width and start.header:
             cells = cells.select(~_repeated_headers(source, cells, start.header.cells))
-        _refuse_other_headers(source, cells, start.header)
+        if len(cells.lines.parts) > 1:
+            _refuse_other_headers(source, cells, start.header)
         yield cells
 
 

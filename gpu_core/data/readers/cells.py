@@ -44,8 +44,11 @@ class Cells:
     spans_lines: bool = False
     """Some quoted cell has a line break."""
 
-    lacks_heading: bool = False
-    """No row repeats the header, since no cell is its first one."""
+    plain_width: int = 0
+    """The count and the width of every row, if none is marked or could be the header. Else 0.
+
+    The thread that takes the blocks in turn bounds the speed, and this spares it the rows' checks.
+    """
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -87,21 +90,26 @@ class Cells:
 
 
 def read_cells(
-    blocks: Iterable[TextBlock], delimiter: str, keep_empty: bool = False, heading: str = ""
+    blocks: Iterable[TextBlock],
+    delimiter: str,
+    keep_empty: bool = False,
+    heading: str | None = None,
 ) -> Iterator[Cells]:
     """`heading` is the first cell of the header, whose repeats the caller looks for."""
     return map_ahead(
-        lambda block: _with_heading(_cells_of(block, delimiter, keep_empty), heading),
+        lambda block: _with_plain_width(_cells_of(block, delimiter, keep_empty), heading),
         _hide_quoted_separators(blocks, delimiter),
         size=lambda block: len(block.data),
         inline=1,
     )
 
 
-def _with_heading(cells: Cells, heading: str) -> Cells:
-    if heading and not pc.equal(cells.values, heading).true_count:
-        return replace(cells, lacks_heading=True)
-    return cells
+def _with_plain_width(cells: Cells, heading: str | None) -> Cells:
+    if not len(cells) or cells.marked.any() or cells.widths.min() != cells.counts.max():
+        return cells
+    if heading is not None and pc.equal(cells.values, heading).true_count:
+        return cells
+    return replace(cells, plain_width=int(cells.counts[0]))
 
 
 def _cells_of(block: TextBlock, delimiter: str, keep_empty: bool) -> Cells:

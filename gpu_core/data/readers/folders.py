@@ -23,7 +23,8 @@ def cells_with_folders(cells: Cells, header: list[str]) -> Cells:
     values = columns.take(np.arange(width * count).reshape(width, count).T.ravel())
     widths = np.where(cells.widths > 0, np.maximum(cells.widths, own) + len(added), 0)
     starts, counts = width * np.arange(count), np.full(count, width)
-    return replace(cells, values=values, starts=starts, counts=counts, widths=widths)
+    cells = replace(cells, values=values, starts=starts, counts=counts, widths=widths)
+    return replace(cells, plain_width=cells.plain_width and width)
 
 
 def folder_columns(header: list[str], numbers: ArrayLike, parts: Parts) -> dict[str, pa.Array]:

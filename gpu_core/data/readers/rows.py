@@ -12,7 +12,7 @@ from gpu_core.data.columns import SlicedColumn, Spool, chunks, selected
 from gpu_core.data.readers.source import Source, past_limit
 from gpu_core.data.readers.spelling import absent_spellings, is_among
 from gpu_core.data.readers.text import Lines, lengths
-from gpu_core.data.readers.times import Times, WrittenTimes, typed_times
+from gpu_core.data.readers.times import Times, TypedTimes, typed_times
 from gpu_core.data.readers.values import WeightParser
 from gpu_core.data.readers.vocabulary import Vocabulary
 
@@ -48,11 +48,13 @@ class NamedRows:
     lone_nodes: pa.Array | None = None
     """Nodes that are named without an edge."""
 
-    times: pa.Array | WrittenTimes | None = None
+    times: TypedTimes | None = None
     """As `typed_times` gives them."""
 
     incomplete: int = 0
     """How many further rows had no user or no item."""
+
+    are_names_checked: bool = False
 
 
 @dataclass(frozen=True)
@@ -130,21 +132,18 @@ def interleave(first: pa.Array, second: pa.Array) -> pa.Array:
 
 
 def number_rows(source: Source, blocks: Iterable[NamedRows]) -> Numbered:
-    roles = NODE_ROLES[source.kind]
     weights, times = EdgeWeights(source), Times(source)
     lone_nodes, incomplete = [], 0
     with ThreadPoolExecutor(source.context.threads) as executor:
         nodes, tags = (
             Vocabulary(executor, source.context, width, source.upload_bytes)
-            for width in (len(roles), 1)
+            for width in (len(NODE_ROLES[source.kind]), 1)
         )
         for rows in blocks:
             if source.kind == "labels":
                 rows = _without_unlabelled(source, _one_label_a_row(source, rows))
-            _check_names(source, rows.lines, rows.nodes, roles)
-            nodes.add(rows.nodes)
+            nodes.add(_checked(source, rows).nodes)
             if rows.tags is not None:
-                _check_names(source, rows.lines, rows.tags, (TAG_ROLES[source.kind],))
                 tags.add(rows.tags)
             if rows.lone_nodes is not None:
                 lone_nodes.append(rows.lone_nodes)
@@ -166,6 +165,15 @@ def check_name_lengths(source: Source, lines: Lines, sizes: np.ndarray) -> None:
     """`sizes` has the length of each line's longest name."""
     limit = source.limits.id_bytes
     lines.refuse(sizes > limit, past_limit("it has a very long name", "id_bytes", limit))
+
+
+def _checked(source: Source, rows: NamedRows) -> NamedRows:
+    if rows.are_names_checked:
+        return rows
+    _check_names(source, rows.lines, rows.nodes, NODE_ROLES[source.kind])
+    if rows.tags is not None:
+        _check_names(source, rows.lines, rows.tags, (TAG_ROLES[source.kind],))
+    return replace(rows, are_names_checked=True)
 
 
 def _check_names(source: Source, lines: Lines, names: pa.Array, roles: tuple[str, ...]) -> None:
@@ -201,7 +209,7 @@ class RowParser:
     """Turns a table's chosen columns into rows, whether the table was text or had types."""
 
     def __init__(self, source: Source) -> None:
-        self._tag = TAG_ROLES.get(source.kind, "")
+        self._source, self._tag = source, TAG_ROLES.get(source.kind, "")
         self._options, self._absent = source.options, ["", *absent_spellings(source.options)]
         self.weights = WeightParser(source, source.read_as.get("delimiter"))
 
@@ -211,12 +219,15 @@ class RowParser:
         if self._tag == "item" and (lacking := self._lacking(nodes, others)).any():
             lines, nodes, incomplete = lines.select(~lacking), nodes.filter(~lacking), lacking.sum()
             others = {role: column.filter(~lacking) for role, column in others.items()}
-        is_named = lengths(nodes).all()  # a row without its nodes is reported as that
-        if "weight" in others and is_named and len(lines):
+        # A row without its nodes is reported as that.
+        if "weight" in others and lengths(nodes).all() and len(lines):
             weights = self.weights.parse(others["weight"], lines)
         tags = others.get(self._tag)
         times = typed_times(others["time"], self._options) if "time" in others else None
-        return NamedRows(lines, nodes, tags, weights, times=times, incomplete=int(incomplete))
+        rows = NamedRows(lines, nodes, tags, weights, times=times, incomplete=int(incomplete))
+        return (
+            rows if self._tag == "label" else _checked(self._source, rows)
+        )  # labels are split first
 
     def _lacking(self, users: pa.Array, others: Mapping[str, pa.Array]) -> np.ndarray:
         """The rows with an empty user or item. An outer join's `NULL,NULL` is as good as empty."""

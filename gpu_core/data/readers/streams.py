@@ -22,7 +22,7 @@ from gpu_core.spec.errors import InputError
 CheckSize = Callable[[int], None]
 """A check that is given the number of bytes read so far, and raises past a limit."""
 
-_STEP = 2**20
+_STEP, _LONGEST_READ = 2**20, 2**22
 _LZMA_STEP = 2**12  # which expands to 30 MiB at most
 _LZMA_DICTIONARY = 2**28  # the most that the presets of xz and 7-Zip use
 _PAST_DICTIONARY = "Memory usage limit"  # how `lzma` words it
@@ -187,7 +187,11 @@ def _decompressed(
 
 class _Counted(io.RawIOBase):
     def __init__(
-        self, file: Any, count: Callable[[int], None], packing: str | None, step: int = _STEP
+        self,
+        file: Any,
+        count: Callable[[int], None],
+        packing: str | None,
+        step: int = _LONGEST_READ,
     ) -> None:
         self._file, self._count, self._packing, self._step = file, count, packing, step
 

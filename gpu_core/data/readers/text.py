@@ -155,7 +155,7 @@ def read_blocks(
     source: Source, characters: int | None = None, allow_nul: bool = False
 ) -> Generator[TextBlock]:
     """All parts of the file, in blocks of about `characters`. No block spans two parts."""
-    line, size, limit = 1, characters or BLOCK_CHARACTERS, source.limits.line_bytes
+    line, size, limit = 1, characters or _block_characters(source), source.limits.line_bytes
     parts: list[tuple[int, str]] = []
     for name, stream in source.parts():
         parts.append((line, name))
@@ -169,6 +169,13 @@ def read_blocks(
                 source.report_progress()
             yield block
             line += int(np.count_nonzero(_line_feeds(block)))
+
+
+def _block_characters(source: Source) -> int:
+    """Many threads mostly wait for Python's lock, unless blocks are longer. Those take memory."""
+    context = source.context
+    most = min(context.threads // 4, (context.memory or 0) >> 30, source.upload_bytes >> 25, 4)
+    return BLOCK_CHARACTERS * max(most, 1)
 
 
 def _chunks(stream: io.BufferedReader, size: int) -> Iterator[bytes]:

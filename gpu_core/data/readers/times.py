@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -116,11 +117,19 @@ class WrittenTimes:
         return midnights + self.into_day[rows] + self.fractions[rows]
 
 
-def typed_times(column: pa.Array, options: ReadOptions) -> pa.Array | WrittenTimes:
-    """Timestamps or numbers, if the cells are plainly so.
+TypedTimes: TypeAlias = np.ndarray | pa.Array | WrittenTimes
+"""Seconds since 1970, or else timestamps with gaps, numbers of some unit, or text."""
 
-    It needs to know nothing of the rows before, so any thread can do it.
-    """
+
+def typed_times(column: pa.Array, options: ReadOptions) -> TypedTimes:
+    """It needs to know nothing of the rows before, so any thread can do it."""
+    typed = _typed(column, options)
+    is_dated = isinstance(typed, pa.TimestampArray) and not typed.null_count
+    return _seconds(typed) if is_dated else typed
+
+
+def _typed(column: pa.Array, options: ReadOptions) -> pa.Array | WrittenTimes:
+    """Timestamps or numbers, if the cells are plainly so."""
     if pa.types.is_date(type_ := column.type):
         return column.cast(pa.timestamp("s"))
     if pa.types.is_timestamp(type_) or pa.types.is_integer(type_) or pa.types.is_floating(type_):
@@ -169,14 +178,15 @@ class Times:
         self._too_late: dict[int, Lines] = {}
         """By unit, the rows whose numbers it would put after the year 2100."""
 
-    def add(self, lines: Lines, column: pa.Array | WrittenTimes) -> None:
+    def add(self, lines: Lines, column: TypedTimes) -> None:
         if not len(column):
             return
         if isinstance(column, WrittenTimes):
             self._add_text(lines, column)
+        elif isinstance(column, np.ndarray):
+            self._keep(dict.fromkeys(self._orders, column))
         elif pa.types.is_timestamp(column.type):
             lines.refuse(column.is_null().to_numpy(False), f"the time is missing. {_REMEDY}")
-            self._keep(dict.fromkeys(self._orders, _seconds(column)))
         else:
             self._keep(dict.fromkeys(self._orders, self._of_numbers(lines, _floats(column))))
 

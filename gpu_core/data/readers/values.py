@@ -79,7 +79,10 @@ class NumberParser:
             decides = not self._mark and numeric and _has_marks(cells.columns(numeric))
             return cells, None if decides else convert(cells)
 
-        for cells, rows in map_ahead(ahead, blocks, size=lambda it: it.values.nbytes, inline=1):
+        def size(cells: Cells) -> int:
+            return cells.values.get_total_buffer_size()
+
+        for cells, rows in map_ahead(ahead, blocks, size=size, inline=1):
             yield convert(cells) if rows is None else rows
 
     def _find_mark(self, text: pa.Array, lines: Lines) -> str | None:

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.background import Background
-from gpu_core.data.columns import SpooledColumns
+from gpu_core.data.columns import SpooledColumns, chunks
 from gpu_core.data.context import BuildContext
 from gpu_core.data.shards import MOST_SHARDS, Dealt, alike, as_text, deal
+from gpu_core.data.threads import map_ahead
 from gpu_core.spec.counts import MAX_NODES
 from gpu_core.spec.errors import InputError
 
@@ -89,7 +90,8 @@ class Vocabulary:
         order = _inverse(np.concatenate([shard.numbers for shard in self._shards]))
         self._shards = []
         pa.default_memory_pool().release_unused()
-        return as_text(names.take(order))
+        parts = map_ahead(lambda it: as_text(names.take(it)), chunks(order), self._context.threads)
+        return pa.concat_arrays([as_text(names[:0]), *parts])
 
     def _deal(self) -> None:
         if self._waiting:

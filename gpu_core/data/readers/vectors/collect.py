@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpu_core.data.datasets import Vectors
+from gpu_core.data.datasets import Vectors, places_among
 from gpu_core.data.readers.rows import check_name_lengths, row_numbers
 from gpu_core.data.readers.source import Source, excerpt, past_limit
 from gpu_core.data.readers.text import Lines, lengths
@@ -119,8 +118,7 @@ def not_finite(value: float, column: int, width: int) -> str:
 
 
 def _refuse_repeats(ids: Lines) -> None:
-    # Up to the first repeat, each id's code is its own row.
-    firsts = pc.dictionary_encode(ids.text).indices.to_numpy()
+    firsts = places_among(ids.text, ids.text)
     if (repeats := firsts != np.arange(len(ids))).any():
         row = int(repeats.argmax())
         raise ids.error(

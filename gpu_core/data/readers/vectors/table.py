@@ -55,6 +55,10 @@ def _without_empty_rows(body: Iterator[Cells], columns: Selection) -> Iterator[C
     """Between unnamed vectors, a row of empty cells is one of NaN: later ids count on it."""
     gap, has_begun = None, False
     for cells in body:
+        if cells.plain_width and len(cells) and not gap:
+            has_begun = True
+            yield cells
+            continue
         filled = cells.widths > 0
         if columns.id is None and len(cells):
             hollow = ~filled & (cells.counts > 1) & (has_begun | (np.cumsum(filled) > 0))
