@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.datasets import Labels, places_among
+from gpu_core.data.sorting import unpack
 
 
 def labelled_among(labels: Labels, ids: pa.Array) -> np.ndarray:
@@ -27,8 +28,8 @@ def only(labels: Labels, rows: np.ndarray) -> Labels:
     nodes, tags = labels.pairs[number[labels.pairs[:, 0]] >= 0].T
     names = labels.label_ids.take(np.unique(tags))
     names = names.take(pc.sort_indices(names))
-    pairs = np.stack([number[nodes], places_among(labels.label_ids, names)[tags]], axis=1)
-    return Labels(labels.ids.take(rows), names, np.unique(pairs, axis=0))
+    keys = number[nodes].astype(np.int64) << 31 | places_among(labels.label_ids, names)[tags]
+    return Labels(labels.ids.take(rows), names, np.stack(unpack(np.sort(keys), [31, 31]), axis=1))
 
 
 def with_label_ids(labels: Labels, names: pa.Array) -> Labels:

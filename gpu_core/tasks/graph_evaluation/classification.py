@@ -14,6 +14,7 @@ from gpu_core.data.datasets import Labels, places_among
 from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import THREADS, in_parallel
 from gpu_core.engine.tables import HostTable
+from gpu_core.ops.seeds import random_key
 from gpu_core.results.classifier import Classifier
 from gpu_core.spec.errors import EvaluationError, Warn
 from gpu_core.tasks.graph_evaluation.footprint import MAX_LABELLED_NODES, MOST_CROSS_VALIDATED
@@ -23,10 +24,11 @@ _SPLITS = 2
 _FOLDS, _GROUPS = 4, 32
 _RIDGE, _MOST_RIDGE_LABELS = 0.4, 128
 _STRENGTH = 10
-_MOST_FITTED_EXACTLY, _FEWEST_SAMPLED = 8192, 2048
+_MOST_FITTED_EXACTLY, _FEWEST_SAMPLED, _MOST_SAMPLED = 8192, 2048, 8192
 _STRAY_LABELS = 0.01  # for each node, up to which a node still counts as having one label
 _SCORES_AT_ONCE = 2**22
-_MOST_THREADS, _SCORES_OF_A_THREAD = 8, 2**18
+_MOST_THREADS, _SCORES_OF_A_THREAD = 16, 2**18
+_NUMBERS_AT_ONCE = 2**19
 
 _TOLERANCE = 0.01  # on the gradient's length, which bounds the distance to the best weights
 _MOST_STEPS = 100
@@ -83,7 +85,7 @@ def cross_validate(vertex: HostTable, ids: pa.Array, labels: Labels, metric: str
     orders = [np.random.default_rng(n).permutation(count) for n in range(2 if count < 4000 else 1)]
     tests = [order[fold::_FOLDS] for order in orders for fold in range(min(_FOLDS, count))]
     # Small fits hold the interpreter, unless each has all the labels.
-    side_by_side = (count + truth.shape[1]) * vertex.dim < _SCORES_AT_ONCE // _MOST_THREADS
+    side_by_side = (count + truth.shape[1]) * vertex.dim < _NUMBERS_AT_ONCE
 
     def count_folds(first: int, end: int) -> Any:
         threads, everyone = 1 if side_by_side else _MOST_THREADS, np.arange(count)
@@ -139,8 +141,15 @@ def _usable(ids: pa.Array, labels: Labels, train_share: float, warn: Warn) -> np
 def _examples(
     vertex: HostTable, ids: pa.Array, labels: Labels, rows: np.ndarray
 ) -> tuple[np.ndarray, Any]:
-    """Unit vectors [rows, dim], and a sparse bool[rows, labels]."""
-    return _unit(vertex.vectors(places_among(labels.ids.take(rows), ids))), _truth(labels)[rows]
+    """Unit vectors with a 1 for the intercept, [rows, dim + 1], and a sparse bool[rows, labels]."""
+    nodes = places_among(labels.ids.take(rows), ids)
+    features = np.empty((len(nodes), vertex.dim + 1), np.float32)
+
+    def fill(first: int, end: int) -> None:
+        features[first:end, :-1], features[first:end, -1] = _unit(vertex[nodes[first:end]]), 1
+
+    in_parallel(fill, len(nodes), features.size // _NUMBERS_AT_ONCE)
+    return features, _truth(labels)[rows]
 
 
 def _truth(labels: Labels) -> Any:
@@ -168,7 +177,8 @@ def _outcomes(
     counts = np.zeros((groups, 3, truth.shape[1]))
     for part in np.array_split(test, -(-len(test) * truth.shape[1] // _SCORES_AT_ONCE)):
         real = truth[part].toarray()
-        given = _top(features[part] @ model[:-1] + model[-1], real.sum(axis=1, keepdims=True))
+        scores = features[part, :-1] @ model[:-1] + model[-1]
+        given = _top(scores, real.sum(axis=1, keepdims=True))
         members = (part % groups == np.arange(groups)[:, None]).astype(np.float32)
         counts += np.stack([members @ each for each in (given & real, given, real)], axis=1)
     return counts
@@ -185,7 +195,6 @@ def _f1(counts: Any) -> dict[str, float]:
 def _fit(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
     """A column of weights for each label, with the intercept last."""
     confine_blas()
-    features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)
     weights = np.zeros((truth.shape[1], features.shape[1]), np.float32)
     weights[:, -1] = -np.inf  # for the labels that no node has, which are never given
     present = np.flatnonzero(np.diff(truth.indptr))
@@ -201,28 +210,31 @@ def _fit(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
 
 
 def _fit_to_samples(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
-    """As `_fit`, but each label sees all nodes that have it and a weighted sample of the others.
+    """As `_fit`, but each label sees a weighted sample of the nodes with it and of the others.
 
-    A first fit to a uniform sample finds the others that resemble them, which the second sample
-    favours (Fithian and Hastie 2014). The loss ends within about 1% of its least.
+    A first fit to uniform samples finds the nodes that are hard to tell, which the second samples
+    favour (Fithian and Hastie 2014). The loss ends within about 1% of its least.
     """
     confine_blas()
-    features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)
-    draws = np.random.default_rng(0).random(len(features), np.float32)
+    # Generated labels may themselves be the draws of a plain seed.
+    draws = np.random.default_rng(random_key(0, 1)).random(len(features), np.float32)
 
     def fit_label(label: int) -> np.ndarray:
         has = np.zeros(len(features), bool)
         has[truth.indices[truth.indptr[label] : truth.indptr[label + 1]]] = True
-        wanted = max(_FEWEST_SAMPLED, 2 * int(has.sum()))
+        wanted = np.clip(2 * has.sum(), _FEWEST_SAMPLED, _MOST_SAMPLED)
 
-        def fit_sample(rates: np.ndarray | float, start: np.ndarray | None) -> np.ndarray:
-            rates = np.where(has, 1, np.minimum(rates, 1, dtype=np.float32))
+        def fit_sample(errors: np.ndarray, start: np.ndarray | None) -> np.ndarray:
+            rates = np.empty(len(features), np.float32)
+            for side in (has, ~has):
+                own = errors[side] + 1e-9
+                shares = own / own.sum() + 0.25 / max(len(own), 1)
+                rates[side] = np.minimum(wanted * shares, 1) if len(own) > wanted else 1
             rows = np.flatnonzero(draws < rates)
             return fit_logistic(features[rows], has[None, rows], _STRENGTH / rates[rows], start, 1)
 
-        rough = fit_sample(wanted / len(features), None)
-        chances = (1 + np.tanh(features @ rough[0] / 2)) * ~has + 1e-9
-        return fit_sample(wanted * (chances / chances.sum() + 0.25 / len(features)), rough)[0]
+        rough = fit_sample(np.zeros(len(features), np.float32), None)
+        return fit_sample(np.abs((1 + np.tanh(features @ rough[0] / 2)) / 2 - has), rough)[0]
 
     pieces = min(THREADS, threads)
     fitted = in_parallel(lambda *span: list(map(fit_label, range(*span))), truth.shape[1], pieces)

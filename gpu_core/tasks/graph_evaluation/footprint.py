@@ -30,8 +30,8 @@ def evaluation_bytes(spec: Config[Any], counts: Counts) -> int:
         total += counts.arcs + int(48 * spec.evaluate.holdout * counts.edges)
     for field in ("evaluate.labels", "evaluate.test_labels"):
         if labels := counts.others.get(field):
-            # The vectors twice, and the shares of them that up to eight threads fit to.
-            copies = 2 + min(4 * labels.edges / labels.nodes, 8)
+            # The vectors twice, and the shares of them that up to 16 threads fit to.
+            copies = 2 + min(4 * labels.edges / labels.nodes, 16)
             dim, labelled = spec.dim, min(counts.nodes, labels.nodes, MAX_LABELLED_NODES)
             total += int(4 * labelled * dim * copies) + 2**27 + 16 * counts.nodes
             # The classifier that is kept, and one that is scored.

@@ -94,7 +94,11 @@ def test_outputs_can_leave_them_out(tmp_path):
     assert twins(job, "x")[0].label is None
 
 
-def test_a_fit_to_samples_of_many_nodes_has_nearly_the_probabilities_of_the_exact_one(monkeypatch):
+@pytest.mark.parametrize("most", [2048, 8192])
+def test_a_fit_to_samples_of_many_nodes_has_nearly_the_probabilities_of_the_exact_one(
+    monkeypatch, most
+):
+    monkeypatch.setattr(classification, "_MOST_SAMPLED", most)
     random = np.random.default_rng(0)
     classes = random.choice(3, 9000, p=[0.9, 0.09, 0.01])
     vectors = (np.eye(3, 6)[classes] + random.normal(0, 0.4, (9000, 6))).astype(np.float32)
