@@ -89,8 +89,12 @@ def check_finite(tables: Iterable[HostTable], optimizer: Optimizer) -> None:
 
 
 def _extremes(values: np.ndarray, first: int, end: int) -> tuple[float, float]:
-    """The least and the greatest value, which show any NaN or infinity and need no copy."""
-    return values[first:end].min(), values[first:end].max()
+    """Two extreme values, which show any NaN or infinity and need no copy."""
+    own = values[first:end]
+    if own.dtype == np.float16:  # NumPy compares its bits a hundred times as fast
+        bits = own.view(np.int16).max(), own.view(np.uint16).max()
+        return bits[0].view(np.float16), bits[1].view(np.float16)
+    return own.min(), own.max()
 
 
 def _diverged(sign: str, optimizer: Optimizer) -> DivergedError:

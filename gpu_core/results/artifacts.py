@@ -1,7 +1,7 @@
 """Writing a job's results, in chunks and side by side."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +15,10 @@ import pyarrow.parquet as pq
 
 from gpu_core.data.checksums import FileChecksums, write_checksums
 from gpu_core.data.datasets import Dataset, Interactions, Triples, halved_by_bytes
+from gpu_core.data.threads import map_ahead
 from gpu_core.engine.sink import Sink
 from gpu_core.engine.tables import HostTable, Tables
+from gpu_core.planning.buffers import CHUNK_BYTES
 
 FORMAT_VERSION = 1
 _IDS_AT_ONCE = 2**14
@@ -119,16 +121,21 @@ def _parquet(export: Export, file: BinaryIO) -> None:
 
     parts = halved_by_bytes(export.ids, export.columns["vector"].chunks(), _ID_BYTES_AT_ONCE)
     with pq.ParquetWriter(file, schema, **_PARQUET_OPTIONS) as writer:
-        for rows in parts:
-            writer.write_table(group(rows), rows.stop - rows.start)
+        for table in _ahead(group, parts):
+            writer.write_table(table, len(table))
+
+
+def _ahead(read: Callable[[slice], Any], parts: Iterable[slice]) -> Iterator[Any]:
+    """Widening float16, or gathering partitions' rows, takes as long as writing the result."""
+    return map_ahead(read, parts, 2, lambda _: CHUNK_BYTES, inline=1)
 
 
 def _npy(table: HostTable, file: BinaryIO) -> None:
     shape = (table.count, table.dim)
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
-    for rows in table.chunks():
-        file.write(table.vectors(rows).data)
+    for vectors in _ahead(table.vectors, table.chunks()):
+        file.write(vectors.data)
 
 
 def _json_list(ids: pa.Array, file: BinaryIO) -> None:
