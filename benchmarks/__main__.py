@@ -15,10 +15,8 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import yaml
-
+from benchmarks.command import changed
 from benchmarks.harness.bucket import SlowBucket
 from benchmarks.harness.installation import Graphkiln
 from benchmarks.report import Row, report
@@ -43,9 +41,9 @@ def measure(options: argparse.Namespace, inputs: Path, scratch: Path) -> Iterato
             return stack.enter_context(Client(stack.enter_context(server).url))
 
         def prepared(name: str, scale: float) -> Run:
-            case, folder = cases(scale)[name], inputs / f"scale-{scale:g}"
+            case, folder = cases(scale)[name].without(options.without), inputs / f"scale-{scale:g}"
             paths = {role: file.written_to(folder) for role, file in case.files.items()}
-            spec = _changed(case.spec, [f"resources.device={options.device}", *options.set])
+            spec = changed(case.spec, [f"resources.device={options.device}", *options.set])
             shutil.rmtree(out := scratch / "out", ignore_errors=True)
             is_profiled = options.profile and scale != _WARM_UP_SCALE
             return Run(case, spec, paths, out, floors, bucket, service, is_profiled)
@@ -72,15 +70,6 @@ def measure(options: argparse.Namespace, inputs: Path, scratch: Path) -> Iterato
                     }
 
 
-def _changed(spec: Any, assignments: list[str]) -> dict[str, Any]:
-    changed = dict(spec)
-    for path, _, value in (each.partition("=") for each in assignments):
-        section, _, name = path.rpartition(".")
-        own = {name: yaml.safe_load(value)}
-        changed |= {section: changed.get(section, {}) | own} if section else own
-    return changed
-
-
 def main() -> None:
     names = list(cases(1))
     parser = argparse.ArgumentParser(
@@ -96,6 +85,8 @@ def main() -> None:
         default=list(INTERFACES),
         help="with none, the inputs are only written",
     )
+    steps = ("queries", "download", "topk", "embeddings.txt", "append")
+    parser.add_argument("--without", choices=steps, nargs="+", default=[])
     parser.add_argument("--set", action="append", default=[], metavar="FIELD=VALUE")
     parser.add_argument("--inputs", type=Path, help="a folder that keeps the generated files")
     parser.add_argument("--pause", type=float, default=3, help="seconds that a service first rests")

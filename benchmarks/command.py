@@ -2,8 +2,11 @@
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from benchmarks.report import Row, report
 
@@ -29,3 +32,13 @@ class Command(argparse.ArgumentParser):
         options = self.parse_args()
         with tempfile.TemporaryDirectory() as scratch:
             return options, report(self._parts[options.part](options, Path(scratch)), options.json)
+
+
+def changed(spec: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:
+    """The spec after each `FIELD=VALUE` or `SECTION.FIELD=VALUE`, whose value is YAML."""
+    result = dict(spec)
+    for path, _, value in (each.partition("=") for each in assignments):
+        section, _, name = path.rpartition(".")
+        own = {name: yaml.safe_load(value)}
+        result |= {section: result.get(section, {}) | own} if section else own
+    return result

@@ -1,8 +1,8 @@
 """The cases: a job, its generated files, and what a user does with its results."""
 
 import shutil
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -64,9 +64,14 @@ class Case:
     """The arguments of one query, by the name of its command."""
 
     extras: tuple[str, ...] = ()
-    """Which of `topk`, `embeddings.txt` and `append` follow the job."""
+    """Which of `download`, `topk`, `embeddings.txt` and `append` follow the job."""
 
     is_in_bucket: bool = False
+
+    def without(self, steps: Collection[str]) -> "Case":
+        """`steps` are among the `extras`, or `queries`."""
+        extras = tuple(it for it in self.extras if it not in steps)
+        return replace(self, extras=extras, queries={} if "queries" in steps else self.queries)
 
 
 def cases(scale: float) -> dict[str, Case]:
@@ -98,6 +103,11 @@ def cases(scale: float) -> dict[str, Case]:
         "score": {"head": "n7", "tail": "n8"},
     }
     only_vectors = {"outputs": ["embeddings.parquet"]}
+    quick: dict[str, Any] = {
+        "model": "deepwalk",
+        "preset": "fast",
+        "params": {"precision": "float16"},
+    }
 
     def job(model: str, holdout: float) -> dict[str, Any]:
         return {"model": model, "evaluate": {"holdout": holdout}}
@@ -113,14 +123,18 @@ def cases(scale: float) -> dict[str, Case]:
         "mf": Case(job("mf", 0.1), {"dataset": shop}, few_items, few_users, of_users),
         "two_tower": Case(job("two_tower", 0.1), {"dataset": shop}, few_items, few_users, of_users),
         "features": Case(
-            {"model": "sgc"}, with_features, nodes, queries={"embed": {"neighbor": "n7"}}
+            {"model": "sgc"},
+            with_features,
+            nodes,
+            queries={"embed": {"neighbor": "n7"}},
+            extras=("embeddings.txt",),
         ),
         "graph": Case(
             job("deepwalk", 0.01),
             {"dataset": edges},
             nodes,
             queries=of_nodes,
-            extras=("embeddings.txt", "append"),
+            extras=("download", "append"),
         ),
         "hub": Case(
             job("cleora", 0.01),
@@ -144,5 +158,5 @@ def cases(scale: float) -> dict[str, Case]:
             nodes,
             is_in_bucket=True,
         ),
-        "large": Case({"model": "deepwalk", **only_vectors}, {"dataset": large}, many_nodes),
+        "large": Case(quick | only_vectors, {"dataset": large}, many_nodes, extras=("download",)),
     }

@@ -198,11 +198,13 @@ def http(run: Run) -> Iterator[Stage]:
     yield from run.of_job(job)
     size = sum(artifact.size for artifact in client.artifacts(job.id))
     worked = sum(job.timings[stage] for stage in ("load", "train", "evaluate"))
-    yield Stage("queue and export", seconds - worked, floors.writing(size))
+    yield Stage("export", seconds - worked - job.timings["queue"], floors.writing(size))
     yield Stage("job", seconds)
     yield Stage("file to vectors", whole + seconds)
-    _, seconds = timed(lambda: client.download(job.id, run.out, ["embeddings.parquet"]))
-    yield Stage("download", seconds, run.to_save())
+    run.out.mkdir(exist_ok=True)
+    if "download" in run.case.extras:
+        _, seconds = timed(lambda: client.download(job.id, run.out, ["embeddings.parquet"]))
+        yield Stage("download", seconds, run.to_save())
     yield from run.of_queries(client, dim := job.spec["dim"], job.id)
     if _TEXT in run.case.extras:
         _, seconds = timed(lambda: client.download(job.id, run.out, [_TEXT]))
