@@ -63,7 +63,7 @@ class Case(NamedTuple):
 
 
 def with_index(*fields: Any) -> list[Case]:
-    return [Case(*fields)._replace(exact=it) for it in (True, False)]
+    return [Case(*fields)._replace(exact=it) for it in (False, True)]
 
 
 CASES = [

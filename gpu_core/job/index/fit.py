@@ -4,7 +4,7 @@ The effort is fitted on one sample of queries, and the recall is measured on ano
 """
 
 from collections.abc import Iterable
-from itertools import repeat
+from functools import partial
 from tempfile import TemporaryFile
 from typing import cast
 
@@ -19,7 +19,7 @@ from gpu_core.job.index.lists import InvertedLists, Space, in_threads
 from gpu_core.ops.comparison import Comparison
 from gpu_core.planning.index import SAMPLED_QUERIES
 from gpu_core.results.choice import Choice
-from gpu_core.results.chunks import chunks, places_in
+from gpu_core.results.chunks import chunks, look_up
 from gpu_core.results.files import MemoryFiles, mapped, writer_of
 from gpu_core.results.index import DEPTHS, INDEXES, Effort, Index, faiss_threads
 from gpu_core.results.links import HEAD, RELATION, TAIL, links_from
@@ -105,12 +105,15 @@ def _fit(
     plans = {it: _probes(lists, lists.order(queries, it), exact) for it in _OPTIMISMS}
     optimism = min(plans, key=lambda it: plans[it][1])
     content = _serialized(model, space.around(lists.index(optimism)))
+
+    def hits(index: Index, place: int) -> np.ndarray:
+        found, best = index.search(queries[place], known[place], DEPTHS[0]), exact[place, :K]
+        return np.isin(best[best >= 0], found[: K * index.effort.rescored])
+
     for rescored in _RESCORED:
         effort = Effort(file=file, probes=plans[optimism][0], rescored=rescored)
         index = Index(content, effort, len(scorer.targets))
-        found = (it[: K * rescored] for it in map(index.search, queries, known, repeat(DEPTHS[0])))
-        wanted = (best[best >= 0] for best in exact[:, :K])
-        if _share(map(np.isin, wanted, found)) >= _LEAST_RECALL:
+        if _share(in_threads(partial(hits, index), range(len(queries)))) >= _LEAST_RECALL:
             cast(MemoryFiles, model.files).add({file: writer_of(content)})
             return index
     return None
@@ -131,11 +134,19 @@ def _exact_lists(
 ) -> np.ndarray:
     """[queries, the greatest depth]: the best of the `rows`, best first, and then -1."""
     best = faiss.ResultHeap(len(queries), DEPTHS[-1], keep_max=True)
+    unwanted = np.concatenate(excluded)
+    askers = np.repeat(np.arange(len(queries)), list(map(len, excluded)))
+    askers, unwanted = askers[order := np.argsort(unwanted)], unwanted[order]
+
+    def score(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores = scorer.against(queries, part)
+        near = slice(*unwanted.searchsorted([part[0], part[-1] + 1]))
+        is_here, places = look_up(unwanted[near], part)
+        scores[askers[near][is_here], places] = -np.inf
+        return part, scores
+
     parts = (rows[it] for it in chunks(len(rows), 4 * len(queries) + 2 * scorer.targets.dim))
-    for part, scores in in_threads(lambda part: (part, scorer.against(queries, part)), parts):
-        for own, unwanted in zip(scores, excluded, strict=True):
-            if len(unwanted):
-                own[places_in(unwanted, part)] = -np.inf
+    for part, scores in in_threads(score, parts):
         best.add_result_subset(np.arange(len(queries)), scores, part)
     best.finalize()
     return best.I
@@ -170,7 +181,7 @@ def _recall(model: Model, scorer: Scorer, asked: np.ndarray) -> float:
 
     # The first batch makes what the scorer keeps, before threads share it.
     first, *others = np.split(np.arange(len(asked)), range(1, len(asked), _MEASURED_AT_ONCE))
-    return _share([compare(first), *in_threads(compare, iter(others))])
+    return _share([compare(first), *in_threads(compare, others)])
 
 
 def _share(hits: Iterable[np.ndarray]) -> float:

@@ -6,7 +6,7 @@ ranks a list by the product with its mean plus a multiple of its radius, since a
 a high score far from its mean. That term is one more coordinate of the centroid.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import faiss
@@ -20,6 +20,7 @@ from gpu_core.planning.index import ROWS_A_CENTROID, THREADS, code_width, list_c
 from gpu_core.results.chunks import chunks
 from gpu_core.results.scorer import Scorer
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _ITERATIONS = 6
@@ -138,9 +139,7 @@ class InvertedLists:
         return in_threads(function, (self._rows[part] for part in parts))
 
 
-def in_threads(
-    function: Callable[[np.ndarray], Result], parts: Iterator[np.ndarray]
-) -> Iterator[Result]:
+def in_threads(function: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
     return map_ahead(function, parts, min(cores(), THREADS))
 
 
