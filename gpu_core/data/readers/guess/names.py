@@ -57,6 +57,7 @@ _SUFFIXES = (
     ("", "node", "vertex", "entity"),
     ("", "id", "uid", "uuid", "name", "index", "idx", "label"),
 )
+_LETTER = re.compile(r"[^\W\d_]")
 _ID_SPACE = re.compile(r"[^:]*:(START|END)_ID\((.{1,100})\)")  # as Neo4j's importer takes it
 
 
@@ -147,7 +148,7 @@ def is_generic(name: str) -> bool:
 
 def names_every_role(cells: list[str], kind: str) -> bool:
     short = ((at, cell) for at, cell in enumerate(cells[:2000]) if 1 < len(cell) < 40)
-    plain = {at: cell for at, cell in short if not re.search(MARK, cell)}
+    plain = {at: cell for at, cell in short if _LETTER.search(cell) and not re.search(MARK, cell)}
     return len({named(role, plain) for role in ROLES[kind]} - {None}) == len(ROLES[kind])
 
 
