@@ -28,7 +28,7 @@ class CleoraParams(Section):
 
 def usual_params(is_warm: bool) -> CleoraParams:
     rounds = _WARM_ROUNDS if is_warm else _ROUNDS
-    return CleoraParams(rounds=rounds, max_passes=4, self_weight=0.35)
+    return CleoraParams(rounds=rounds, max_passes=3, self_weight=0.35)
 
 
 def choose_defaults(spec: Spec, _: Counts) -> dict[str, Any]:

@@ -21,8 +21,8 @@ from gpu_core.tasks.propagation.propagator import NodeTables, Propagator
 Shifts = tuple[float, ...]
 
 # Where neighbours stay very alike, all that the table holds has an eigenvalue near 1. The Chebyshev
-# polynomial that damps the eigenvalues from -1 to 0.7 tells those apart in under half the products.
-_SMOOTH, _DAMPED = 0.85, 0.7
+# polynomial that damps the eigenvalues from -1 to 0.8 tells those apart in under half the products.
+_SMOOTH, _DAMPED = 0.85, 0.8
 _CHEBYSHEV: Shifts = tuple(
     float((1 - _DAMPED) / 2 - (1 + _DAMPED) / 2 * np.cos(np.pi * (root + 0.5) / 4))
     for root in range(4)
@@ -48,7 +48,7 @@ def cleora(
     `is_coarse` adds a pass at the end, which favours the large communities.
     """
     confine_blas()
-    eigenvalue = 0.0
+    eigenvalue = length = 0.0
     with closing(_open_rows(propagator, dim)) as rows:
         if earlier is None:
             rows.randomize(key)
@@ -62,7 +62,8 @@ def cleora(
                 propagator.filter(rows.table, shifts)
                 rows.normalize()
                 if number == 0:
-                    eigenvalue = _typical_eigenvalue(shifts, rows.mean_length())
+                    length = rows.mean_length()
+            eigenvalue = _typical_eigenvalue(shifts, length)
             propagator.advance(dim if remaining else 0)
         messages = propagator.filter_with_messages(rows.table, _LAST)
         rows.normalize()

@@ -60,7 +60,7 @@ def test_cleora_equals_the_reference(tmp_path, device_name, dim, directed):
 def test_a_graph_whose_neighbours_stay_alike_gets_longer_rounds(tmp_path, device_name):
     params = {"rounds": 4, "max_passes": 3}
     vectors = embed(tmp_path, device_name, RING, model="cleora", dim=9, params=params)[2]
-    plain, steep = [[0.35] * 4], [np.polynomial.chebyshev.chebpts1(4) * 0.85 + 0.15] * 3
+    plain, steep = [[0.35] * 4], [np.polynomial.chebyshev.chebpts1(4) * 0.9 + 0.1] * 3
     expected = reference(RING, 9, [plain, plain, steep, [*steep[1:], [0.6, 0.6, 0.6, 0]]])
     np.testing.assert_allclose(vectors, expected, atol=2e-4)
 
