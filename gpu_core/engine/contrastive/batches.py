@@ -66,14 +66,19 @@ class Pacing(NamedTuple):
 
     @classmethod
     def of(
-        cls, passes: float, batches_per_pass: float, choices: PlanChoices, seed: int
+        cls,
+        passes: float,
+        batches_per_pass: float,
+        choices: PlanChoices,
+        seed: int,
+        fewest_steps: int = _FEWEST_STEPS,
     ) -> "Pacing":
         sweeps, blocks = math.ceil(passes), choices.partitions**2
         batches = batches_per_pass * passes / sweeps / blocks
         per_step = (
             _BATCHES_BETWEEN_EXCHANGES if choices.devices > 1 else _BATCHES_PER_STEP[choices.kind]
         )
-        steps = math.ceil(max(batches / per_step, min(batches, _FEWEST_STEPS / sweeps / blocks)))
+        steps = math.ceil(max(batches / per_step, min(batches, fewest_steps / sweeps / blocks)))
         return cls(sweeps, passes / sweeps, steps, seed)
 
     def batches_of(self, step: Step[Any], block_size: int, shape: ScoreShape) -> tuple[Batch, int]:

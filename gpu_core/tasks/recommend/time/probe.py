@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpu_core.data.datasets import Interactions
+from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import in_parallel, kernel
 from gpu_core.devices.device import Device
 from gpu_core.ops.comparison import Comparison, Metric
@@ -129,7 +130,8 @@ class Probe:
         others = np.setdiff1d(self._items, popular, assume_unique=True)
         items = np.zeros((len(queries), len(popular) + PROBE_LIST_LENGTH), np.int32)
         scores = np.empty(items.shape, np.float32)
-        items[:, : len(popular)], scores[:, : len(popular)] = popular, queries @ vectors[popular].T
+        items[:, : len(popular)] = popular
+        multiply(scores[None, :, : len(popular)], queries[None], vectors[popular].T[None])
         seen, step = (
             KnownLinks(self.earlier, links_from(self._users, 0, 0)),
             len(trained.search.products),

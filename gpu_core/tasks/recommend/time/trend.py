@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpu_core.devices.cpu.products import confine_blas
 from gpu_core.devices.cpu.threads import in_parallel
 from gpu_core.engine.tables import HostTable
 from gpu_core.tasks.recommend.factors import Trained
 from gpu_core.tasks.recommend.recency import Popularity
 from gpu_core.tasks.recommend.time_fit import TimeFit
 
-_SAMPLED_USERS, _SAMPLED_ITEMS = 256, 4096
+_SAMPLED_USERS, _SAMPLED_ITEMS = 128, 2048
 _MOST_OF_LENGTH, _MOST_ITEMS = 0.15, 0.95
 """The last number of so many items is at most this share of their vector's length."""
 
@@ -28,6 +29,7 @@ def some_of(rows: np.ndarray, most: int) -> np.ndarray:
 
 def spread_of(trained: Trained, users: np.ndarray, items: np.ndarray) -> float:
     """The usual standard deviation of the scores of a user of length 1, among these rows."""
+    confine_blas()
     queries = trained.users[some_of(users, _SAMPLED_USERS)][:, :-1]
     scores = queries @ trained.items[some_of(items, _SAMPLED_ITEMS)][:, :-1].T
     lengths = np.linalg.norm(queries, axis=1)

@@ -45,6 +45,7 @@ _ENTRIES_OF_AN_EVENT = 32
 """So many entries of the features take about as long to multiply as an event takes to train."""
 
 _FEWEST_CONTENT_UPDATES = 200
+_FEWEST_STEPS = 12  # on a GPU, recording a step takes as long as training ten batches
 
 
 class TowerRun:
@@ -90,9 +91,8 @@ class TowerRun:
             lr_scales[ITEMS][: len(own)] = own
 
         batches = len(self._histories.items) / loss.shape.all_queries
-        pacing = Pacing.of(
-            spec.epochs, batches, replace(footprint.choices, partitions=1), spec.seed
-        )
+        choices = replace(footprint.choices, partitions=1)
+        pacing = Pacing.of(spec.epochs, batches, choices, spec.seed, _FEWEST_STEPS)
         period = 1
         if features := self._trained_features:
             _, content, rows = tables
