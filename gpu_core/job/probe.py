@@ -41,7 +41,7 @@ from gpu_core.tasks.task import LINK_RANKER
 
 _HIDDEN_SHARE, _FEWEST_HIDDEN = 0.1, 50
 _LENGTH, _RATE = 0.08, 2  # of the job's samples, and of the default learning rate
-_MOST_PROBES, _EDGES_WORTH_PROBING, _SAMPLES_WORTH_A_PROBE = 4, 20_000, 10**7
+_MOST_PROBES, _EDGES_WORTH_PROBING, _SAMPLES_WORTH_A_PROBE = 2, 20_000, 10**7
 _SIMILAR_SIZE = 1.25
 
 
@@ -102,6 +102,7 @@ def warm_up_ranker() -> None:
     vectors = Export("embeddings", graph.ids, {"vector": HostTable.of(np.eye(4, dtype=np.float32))})
     model = Model({"spec": {"model": "vectors"}}, MemoryFiles([vectors]), GraphScorer, graph)
     signals, random = Signals(model.scorer, graph, False), np.random.default_rng(0)
+    hide_edges(graph, _HIDDEN_SHARE, random)
     fit_layers(examples_of(signals, links_from([0], 0, 3), random), [], random)
     release_blas()
 
@@ -126,9 +127,7 @@ def _probe(
     with ExitStack() as devices:
         context = allocation.open(devices, spec, counts)
         own = TaskData(graph, features=features, label_columns=data.label_columns)
-        model = open_runner(spec, own).run(context).model
-    allocation.make_room()
-    return model
+        return open_runner(spec, own).run(context).model
 
 
 def _probe_spec(spec: TrainingSpec, counts: Counts, edges: int, length: float) -> TrainingSpec:

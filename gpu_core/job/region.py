@@ -7,8 +7,11 @@ import numpy as np
 from gpu_core.data.columns import CHUNK_ROWS, EntryRows, slices
 from gpu_core.data.datasets import Graph, SparseVectors, Vectors, places_among
 from gpu_core.data.typed_vectors import Features, TypedVectors
+from gpu_core.devices.cpu.random import start, uniform
+from gpu_core.devices.cpu.threads import kernel
 from gpu_core.results.links import HEAD, TAIL, has_links, links_from
 from gpu_core.tasks.graph_evaluation.ranker import PROBE_ARCS, PROBE_NODES
+from gpu_core.tasks.graph_evaluation.ranker.pairs import read_only
 from gpu_core.tasks.graph_evaluation.ranker.paths import arcs_of, degrees_of
 
 _FEWEST_GROWING = 8
@@ -21,11 +24,11 @@ def region_of(graph: Graph, random: np.random.Generator) -> np.ndarray:
     is_free = has_links(graph)["embeddings"]
     if np.count_nonzero(is_free) <= PROBE_NODES and len(graph.neighbors) <= PROBE_ARCS:
         return np.flatnonzero(is_free)
-    starts = _sources_of(graph, random.integers(len(graph.neighbors), size=PROBE_NODES))
-    taken, front, nodes, arcs = [], starts[:0], PROBE_NODES, PROBE_ARCS
-    for step, fresh in enumerate(starts.reshape(-1, _FEWEST_GROWING)):
-        front = np.unique(front if len(front) >= len(fresh) else np.append(front, fresh))
-        front = random.permutation(front[is_free[front]])
+    taken, front, nodes, arcs = [], np.empty(0, np.int64), PROBE_NODES, PROBE_ARCS
+    for step in range(PROBE_NODES // _FEWEST_GROWING):
+        fresh = _sources_of(graph, random.integers(len(graph.neighbors), size=_FEWEST_GROWING))
+        front = np.sort(front if len(front) >= len(fresh) else np.append(front, fresh))
+        front = random.permutation(front[is_free[front] & (np.diff(front, prepend=-1) > 0)])
         degrees = degrees_of(graph, front).clip(max=_MOST_FOLLOWED)
         count = min(int(np.searchsorted(degrees.cumsum(), arcs, "right")), nodes)
         taken.append(front[:count])
@@ -79,20 +82,43 @@ def hide_edges(graph: Graph, share: float, random: np.random.Generator) -> tuple
     `hold_out` takes an even share of each node's edges, from which a ranker would learn too much
     about degrees. Here each edge is drawn by itself.
     """
-    sources, targets, nodes = EntryRows(graph.offsets)[:], graph.neighbors, len(graph.ids)
-    is_edge = sources != targets if graph.directed else sources < targets
-    is_drawn = random.random(len(targets), np.float32) < share
-    is_linked, stays = np.zeros(nodes, bool), is_edge & ~is_drawn
-    is_linked[sources[stays]] = is_linked[targets[stays]] = True
-    is_hidden = is_edge & is_drawn & is_linked[sources] & is_linked[targets]
-    hidden = links_from(sources[is_hidden], 0, targets[is_hidden])
-    if not graph.directed:
-        back = np.sort(hidden[:, TAIL].astype(np.int64) * nodes + hidden[:, HEAD])
-        is_hidden[np.searchsorted(sources.astype(np.int64) * nodes + targets, back)] = True
-    weights = None if graph.weights is None else graph.weights[~is_hidden]
-    offsets = graph.offsets - np.searchsorted(np.flatnonzero(is_hidden), graph.offsets)
+    arrays = read_only(graph.offsets), read_only(graph.neighbors)
+    stays, is_linked = np.ones(len(graph.neighbors), bool), np.zeros(len(graph.ids), bool)
+    _draw_edges(*arrays, graph.directed, share, random.integers(2**63), stays, is_linked)
+    arcs = np.flatnonzero(~stays)
+    drawn = links_from(_sources_of(graph, arcs), 0, graph.neighbors[arcs])
+    is_hidden = is_linked[drawn[:, HEAD]] & is_linked[drawn[:, TAIL]]
+    stays[arcs] = ~is_hidden
+    hidden = drawn[is_hidden & (graph.directed | (drawn[:, HEAD] < drawn[:, TAIL]))]
+    weights = None if graph.weights is None else graph.weights[stays]
+    offsets = graph.offsets - np.searchsorted(arcs[is_hidden], graph.offsets)
     edges = graph.num_edges - len(hidden)
-    return Graph(graph.ids, offsets, targets[~is_hidden], weights, graph.directed, edges), hidden
+    return Graph(graph.ids, offsets, graph.neighbors[stays], weights, graph.directed, edges), hidden
+
+
+@kernel
+def _draw_edges(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    directed: bool,
+    share: float,
+    key: int,
+    stays: np.ndarray,
+    is_linked: np.ndarray,
+) -> None:
+    """Unmark the drawn arcs, and mark the ends of the others. Opposite arcs have one draw."""
+    stream = np.empty(1, np.uint64)
+    for source in range(len(is_linked)):
+        for arc in range(offsets[source], offsets[source + 1]):
+            target = int(targets[arc])
+            if target == source:
+                continue
+            first = source if directed else min(source, target)
+            start(stream, key, first * len(is_linked) + (source + target - first))
+            if uniform(stream) < share:
+                stays[arc] = False
+            else:
+                is_linked[source] = is_linked[target] = True
 
 
 def features_of(graph: Graph, features: Features) -> Features | None:

@@ -32,7 +32,7 @@ from gpu_core.tasks.runner import Evaluation, Outputs, Split, TaskData, scores_o
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
 
 _FEWEST_RANDOM_PAIRS = 10_000
-_MOST_RANKER_EDGES = 10_000  # in an AUC, since the ranker counts paths from each of their ends
+_RANKER_SAMPLE = 4000  # an AUC's most edges and its pairs, as paths are counted from each end
 
 
 def graph_outputs(spec: Config[Any], data: TaskData, model: Model, samples: int = 0) -> Outputs:
@@ -99,7 +99,7 @@ class LinkEvaluator:
 
     def _evaluate(self, name: str, warn: Warn) -> dict[str, float]:
         split = self._splits[name]
-        links = _thinned(split.links, _MOST_RANKER_EDGES if self._ranker else MAX_SCORED_EDGES)
+        links = _thinned(split.links, _RANKER_SAMPLE if self._ranker else MAX_SCORED_EDGES)
         if len(split.links) > MAX_SCORED_EDGES:
             warn(f"The AUC used a sample of {len(links):,} edges of `{name}`.")
         exclusions = self._exclusions(links)
@@ -146,7 +146,8 @@ class LinkEvaluator:
 
     def _aucs(self, links: np.ndarray, exclusions: ranking.Exclusions) -> np.ndarray:
         """The share of random unlinked pairs that each edge outscores."""
-        others = _random_pairs(exclusions.sides, max(len(links), _FEWEST_RANDOM_PAIRS))
+        count = _RANKER_SAMPLE if self._ranker else max(len(links), _FEWEST_RANDOM_PAIRS)
+        others = _random_pairs(exclusions.sides, count)
         known = _linked(exclusions.dataset, others) | _linked(exclusions.splits, others)
         others = others[~known & (others[:, 0] != others[:, 1])]
         if not len(others):

@@ -5,7 +5,7 @@ its caller says where arrays as long as the graph are kept.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -37,11 +37,13 @@ class GraphScorer(Scorer):
     def biases(self) -> np.ndarray:
         if not self.degree_power:
             return self._model.zeros(len(self.targets), np.float32)
-        return degree_biases(self._graph, self.degree_power, self._model.zeros)
+        make = partial(degree_biases, self._graph, self.degree_power, self._model.zeros)
+        return self._model.files.derived("biases", make)
 
     @cached_property
     def sides(self) -> np.ndarray:
-        return find_sides(self._graph, None, self._model.zeros)
+        make = partial(find_sides, self._graph, None, self._model.zeros)
+        return self._model.files.derived("sides", make)
 
     @cached_property
     def ranker(self) -> LinkRanker | None:

@@ -212,6 +212,7 @@ def gradient_of(
     one, logistic_weight = np.float32(1), np.float32(_LOGISTIC_WEIGHT)
     for contest, pairs in enumerate(places):
         for i, pair in enumerate(pairs):
+            simd.prefetch(signals, places[min(contest + 1, len(places) - 1), i], 0, False)
             scores[i] = forward(weights, output, signals[pair], units, i)
             lead = min(scores[i] - scores[0], np.float32(60))
             odds[i] = softmax_weights[contest, i] * np.exp(lead)

@@ -1,7 +1,9 @@
 """The link ranker: its paths and gradients against plain references, and jobs that have one."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from functools import cache
 
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 from gpu_core.data.datasets import SparseVectors, Vectors
 from gpu_core.data.readers.build import undirected
 from gpu_core.engine.tables import HostTable
-from gpu_core.job import region
+from gpu_core.job import probe, region
 from gpu_core.job.fit import fit
 from gpu_core.job.inputs import Inputs
 from gpu_core.job.load import load
@@ -291,3 +293,23 @@ def test_a_model_with_features_is_probed_on_a_region(monkeypatch, device_name, s
     model = fit(TrainingSpec(model="sgc"), Inputs(graph, features, test=test), device_name)
     assert model.metrics["mrr"] > model.metrics["baseline_mrr"]
     assert len(lists_of(model, [f"n{NODES + 1}"])[0]) == 10
+
+
+@pytest.mark.parametrize("model", ["deepwalk", "cleora"])
+def test_the_probe_frees_its_tables_without_the_cycle_collector(monkeypatch, device_name, model):
+    tables, examples_of = [], probe.examples_of
+
+    def noting(signals, *others):
+        tables.append(weakref.ref(signals.scorer.targets.values))
+        return examples_of(signals, *others)
+
+    monkeypatch.setattr(probe, "examples_of", noting)
+    spec, inputs = TrainingSpec(model=model, dim=16), Inputs(teams("plain")[0])
+    fit(spec, inputs, device_name)  # compiling leaves cycles of its own
+    tables.clear()
+    gc.disable()
+    try:
+        fit(spec, inputs, device_name)
+        assert tables and all(table() is None for table in tables)
+    finally:
+        gc.enable()
