@@ -82,7 +82,7 @@ class TowerRun:
         spec, params, tables = self._spec, self._spec.params, footprint.tables
         loss, piece = loss_term(spec)
         present = self._features.present if self._features else np.zeros(len(self._counts), bool)
-        stream = stream_of(spec, self._dataset, self._items, present)
+        stream = stream_of(spec, self._dataset, self._items, self._counts, present)
         inputs = TowerInputs(stream, None, None)
         is_frozen = bool(self._warm and self._warm.freeze)
         lr_scales = {table.name: np.ones(table.rows, np.float32) for table in tables[::2]}
