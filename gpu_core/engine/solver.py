@@ -15,7 +15,7 @@ import numpy as np
 from gpu_core import __version__
 from gpu_core.devices.device import Mark
 from gpu_core.engine.partition.cache import Key
-from gpu_core.engine.partition.schedule import Round, schedule
+from gpu_core.engine.partition.schedule import Round, first_schedule, schedule
 from gpu_core.engine.reducer import Reducer
 from gpu_core.engine.stepper import LossTotals, Step, TrainingSetup
 from gpu_core.engine.tables import Tables
@@ -33,8 +33,13 @@ class Solver:
         self._workspace, self._setup, self._seed = workspace, setup, spec.seed
         devices, footprint, self._team = workspace.devices, workspace.footprint, workspace.team
         count = len(devices) * self._team.size
-        self._rounds = schedule(setup.nonempty_blocks, count, footprint.shared)
-        self._steps = setup.sweeps * len(self._rounds) * setup.steps_per_block
+        blocks = setup.nonempty_blocks, count, footprint.shared
+        self._rounds = schedule(*blocks)
+        self._first_rounds = self._rounds
+        if count > 1 and not setup.one_order:
+            self._first_rounds = first_schedule(*blocks)
+        self._turns = len(self._first_rounds) + (setup.sweeps - 1) * len(self._rounds)
+        self._steps = self._turns * setup.steps_per_block
         self._grouped_for: int | None = None
         self._steppers = []
         for arrays in workspace.arrays:
@@ -92,14 +97,14 @@ class Solver:
     def _step(self, number: int, threads: ThreadPoolExecutor) -> None:
         workspace, cache = self._workspace, self._workspace.cache
         turn, index = divmod(number, self._setup.steps_per_block)
-        sweep, place = divmod(turn, len(self._rounds))
+        sweep, current = self._round(turn)
         span = (number / self._steps, (number + 1) / self._steps)
 
         if self._setup.regroup and sweep != self._grouped_for:
             cache.regroup(self._groups(sweep))
             self._grouped_for = sweep
 
-        blocks = {device: block for device, block in enumerate(self._rounds[place]) if block}
+        blocks = {device: block for device, block in enumerate(current) if block}
         wanted = {device: workspace.keys(block) for device, block in blocks.items()}
         steps, held = {}, cache.hold(wanted)
         for device, slots in held.items():
@@ -116,10 +121,17 @@ class Solver:
 
         list((map if len(steps) == 1 else threads.map)(train, steps))
         cache.release([slot for slots in held.values() for slot in slots])
-        continues = not self._setup.regroup and sweep + 1 < self._setup.sweeps
-        if index == 0 and (place + 1 < len(self._rounds) or continues):
-            busy = [key for keys in wanted.values() for key in keys]
-            self._prefetch(self._rounds[(place + 1) % len(self._rounds)], busy)
+        if index == 0 and turn + 1 < self._turns:
+            next_sweep, following = self._round(turn + 1)
+            if next_sweep == sweep or not self._setup.regroup:
+                self._prefetch(following, [key for keys in wanted.values() for key in keys])
+
+    def _round(self, turn: int) -> tuple[int, Round]:
+        """The sweep and the blocks of the run's round with that number."""
+        if turn < len(self._first_rounds):
+            return 0, self._first_rounds[turn]
+        sweep, place = divmod(turn - len(self._first_rounds), len(self._rounds))
+        return sweep + 1, self._rounds[place]
 
     def _prefetch(self, following: Round, busy: list[Key]) -> None:
         for device, block in enumerate(following):

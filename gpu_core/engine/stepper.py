@@ -105,4 +105,7 @@ class TrainingSetup:
     regroup: bool = False
     """Reassign nodes to partitions for each sweep. No block may then be taken for empty."""
 
+    one_order: bool = False
+    """Every sweep takes the blocks in the same order, even the first on several devices."""
+
     early_stopping: EarlyStopping | None = None

@@ -28,22 +28,48 @@ def schedule(nonempty: np.ndarray, devices: int, shared: bool) -> list[Round]:
         full = _tournament(devices) if shared else _rotation(partitions, devices)
         kept = [[block if nonempty[block] else None for block in each] for each in full]
         return [each for each in kept if any(each)]
-    remaining = nonempty.astype(bool)
-    previous: Round = [None] * devices
+    return _greedy(nonempty.astype(bool), [None] * devices, shared)
+
+
+def first_schedule(nonempty: np.ndarray, devices: int, shared: bool) -> list[Round]:
+    """A `schedule` for random tables, in which each block has a partition that has been trained.
+
+    Blocks that start side by side would each settle on axes of their own, and later sweeps do not
+    fully reconcile them (Lerer et al. 2019). So one device starts, and each round doubles them.
+    """
+    remaining, rounds = nonempty.astype(bool), list[Round]()
+    heads = np.zeros(len(remaining), bool)
+    tails, current = heads if shared else heads.copy(), list[Block | None]([None] * devices)
+    while (unreached := remaining & ~heads[:, None] & ~tails).any():
+        if (frontier := remaining & (heads[:, None] ^ tails)).any():
+            current = _round(frontier, current, shared)
+        else:
+            current = _round(unreached, [None], shared) + [None] * (devices - 1)
+        for block in filter(None, current):
+            remaining[block], heads[block.head], tails[block.tail] = False, True, True
+        rounds.append(current)
+    return rounds + _greedy(remaining, current, shared)
+
+
+def _greedy(remaining: np.ndarray, previous: Round, shared: bool) -> list[Round]:
     rounds = []
     while remaining.any():
-        free_heads = np.ones(len(remaining), bool)
-        free_tails = free_heads if shared else free_heads.copy()
-        current: Round = []
-        for last in previous:
-            block = _nearby(remaining, free_heads, free_tails, last, shared) if last else None
-            block = block or _anywhere(remaining, free_heads, free_tails)
-            if block:
-                remaining[block] = free_heads[block.head] = free_tails[block.tail] = False
-            current.append(block)
-        rounds.append(current)
-        previous = current
+        rounds.append(previous := _round(remaining, previous, shared))
     return rounds
+
+
+def _round(remaining: np.ndarray, previous: Round, shared: bool) -> Round:
+    """The round after `previous`. Its blocks are taken out of `remaining`."""
+    free_heads = np.ones(len(remaining), bool)
+    free_tails = free_heads if shared else free_heads.copy()
+    current: Round = []
+    for last in previous:
+        block = _nearby(remaining, free_heads, free_tails, last, shared) if last else None
+        block = block or _anywhere(remaining, free_heads, free_tails)
+        if block:
+            remaining[block] = free_heads[block.head] = free_tails[block.tail] = False
+        current.append(block)
+    return current
 
 
 def _rotation(partitions: int, devices: int) -> list[list[Block]]:

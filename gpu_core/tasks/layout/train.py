@@ -158,6 +158,7 @@ class LayoutRunner:
             steps_per_block=1,
             stepper=partial(LayoutStepper, spec, points, edges, partitions),
             diverged_loss=_DIVERGED_ATTRACTION + spec.params.repulsion,
+            one_order=True,  # a point's forces are summed from one move to the next
         )
 
     def _outputs(self, table: HostTable, measured: dict[str, float], samples: int) -> Outputs:

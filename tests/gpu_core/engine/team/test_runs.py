@@ -109,7 +109,7 @@ def test_a_tail_goes_straight_to_the_next_worker():
     ("inputs", "fields", "steps"),
     [
         (VALIDATED, {"model": "complex", "evaluate": {"patience": 20}}, 11),
-        (GRAPH, WALKS | {"evaluate": {"holdout": 0.1}}, 32),
+        (GRAPH, WALKS | {"evaluate": {"holdout": 0.1}}, 42),
         (TIMED, {"model": "mf", "epochs": 4}, 60),
     ],
     ids=["stopping", "refit", "timed"],
