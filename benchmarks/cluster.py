@@ -2,7 +2,7 @@
 
 python -m benchmarks.cluster quality DATA --workers 2               on CPUs, with one core each
 python -m benchmarks.cluster quality DATA --workers 2 4 --device cuda
-python -m benchmarks.cluster memory --gib 8
+python -m benchmarks.cluster memory
 python -m benchmarks.cluster faults --runs 20
 
 `memory` and `faults` put each worker on a host of its own, in namespaces, which takes root.
@@ -16,6 +16,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 import psutil
@@ -23,7 +24,7 @@ from sqlalchemy import select
 
 from benchmarks.command import Command
 from benchmarks.graphs import skewed_endpoints
-from benchmarks.harness.calls import Json, community_graph, edge_list
+from benchmarks.harness.calls import Calls, Json, community_graph, edge_list
 from benchmarks.harness.cluster import Cluster, Network
 from benchmarks.harness.programs import eventually
 from benchmarks.public import DBLP
@@ -35,61 +36,59 @@ from jobstore.settings import Settings
 
 MIB, GIB = 2**20, 2**30
 SETS = ("com-dblp", "fb15k-237")
+_SPLITS = ("train", "valid", "test")
 TIMEOUT_SECONDS = 4
 FAULTS = ("kill worker", "kill process", "freeze worker", "freeze process", "unplug", "isolate")
 
 
 def quality(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Each team is compared with one worker in as many partitions, and with one in a single one."""
-    on_cpu, most = options.device == "cpu", max(options.workers)
+    on_cpu, count = options.device == "cpu", max(*options.workers, options.cores)
     settings = {"devices": options.device, "jobs_per_device": 1, "standby_processes": 0}
-    count = max(most, options.cores or 0)
+    settings["patience_seconds"] = 86_400  # so that no core rests while a team waits for another
     with ExitStack() as stack:
         cluster = Cluster(scratch, stack, count, settings, None, options.sqlite, on_cpu)
-        calls = cluster.calls
-        for name in options.sets:
-            spec = _public_spec(cluster, options.data, name) | {"preset": options.preset}
-            teams = [{"workers": workers} for workers in options.workers]
-            plans = (calls.post("/v1/jobs/estimate", json=spec | {"resources": it}) for it in teams)
-            alone = [{"partitions": plan.json()["partitions"]} for plan in plans] + [{}]
-            # Jobs on CPUs have a core each, and so may run side by side.
-            jobs = (
-                calls.submit(**spec, seed=seed, resources=resources)
-                for seed in range(options.seeds)
-                for resources in teams + alone * (not options.only_teams)
-            )
-            for job_id in list(jobs) if on_cpu else jobs:
-                job = _succeeded(cluster, job_id)
-                plan, metrics, timings = job["plan"], job["metrics"], job["timings"]
-                run = f"{name}-{plan['workers']}x{plan['partitions']}-{job['spec']['seed']}"
-                if options.keep:
-                    result = next(cluster.storage.glob(f"jobs/{job_id}/*-result"))
-                    others = shutil.ignore_patterns("*.npy", "context.*")
-                    shutil.copytree(result, options.keep / run, ignore=others)
-                yield {
-                    "set, workers x partitions, seed": run,
-                    "micro-F1 or MRR": metrics.get("micro_f1") or metrics["mrr"],
-                    "train s": timings["train"],
-                    "all stages s": sum(timings.values()) - timings["queue"],
-                    "MB a sweep": metrics.get("sent_bytes_per_sweep", 0) / 1e6,
-                    "MB": metrics.get("sent_bytes", 0) / 1e6,
-                    "waiting s": metrics.get("waiting_seconds", 0),
-                    "attempts": job["attempt"],
-                }
+        jobs = (cluster.calls.submit(**spec) for spec in _public_specs(cluster.calls, options))
+        for job_id in list(jobs) if on_cpu else jobs:  # with a core each, they may run side by side
+            job = _succeeded(cluster, job_id)
+            plan, metrics, timings = job["plan"], job["metrics"], job["timings"]
+            run = f"{job['name']}-{plan['workers']}x{plan['partitions']}-{job['spec']['seed']}"
+            if options.keep:
+                result = next(cluster.storage.glob(f"jobs/{job_id}/*-result"))
+                others = shutil.ignore_patterns("*.npy", "context.*")
+                shutil.copytree(result, options.keep / run, ignore=others)
+            yield {
+                "set, workers x partitions, seed": run,
+                "micro-F1 or MRR": metrics.get("micro_f1") or metrics["mrr"],
+                "train s": timings["train"],
+                "all stages s": sum(timings.values()) - timings["queue"],
+                "MB a sweep": metrics.get("sent_bytes_per_sweep", 0) / 1e6,
+                "MB": metrics.get("sent_bytes", 0) / 1e6,
+                "waiting s": metrics.get("waiting_seconds", 0),
+                "attempts": job["attempt"],
+            }
 
 
-def _public_spec(cluster: Cluster, data: Path, name: str) -> Json:
+def _public_specs(calls: Calls, options: argparse.Namespace) -> Iterator[Json]:
     def upload(file: Path, kind: str) -> str:
-        return cluster.calls.upload(file.read_bytes(), kind=kind, name=file.name)
+        return calls.upload(file.read_bytes(), kind=kind, name=file.name)
 
-    if name == DBLP.name:
-        labels = {"labels": upload(DBLP.labels(data), "labels"), "train_share": DBLP.train_share}
-        edges = upload(DBLP.edges(data), "graph")
-        return {"model": "deepwalk", "dataset": edges, "evaluate": labels}
-    train, valid, test = (
-        upload(data / name / f"{split}.tsv.gz", "triples") for split in ("train", "valid", "test")
-    )
-    return {"model": "complex", "dataset": train, "evaluate": {"valid": valid, "test": test}}
+    data, teams = options.data, [{"workers": workers} for workers in options.workers]
+    for name in options.sets:
+        spec: Json = {"name": name, "preset": "fast"}
+        if name == DBLP.name:
+            labels = upload(DBLP.labels(data), "labels")
+            spec |= {"model": "deepwalk", "dataset": upload(DBLP.edges(data), "graph")}
+            spec["evaluate"] = {"labels": labels, "train_share": DBLP.train_share}
+            spec |= {"epochs": options.epochs, "outputs": ["embeddings.parquet"]}
+        else:
+            splits = {it: upload(data / name / f"{it}.tsv.gz", "triples") for it in _SPLITS}
+            spec |= {"model": "complex", "dataset": splits.pop("train"), "evaluate": splits}
+        plans = (calls.post("/v1/jobs/estimate", json=spec | {"resources": it}) for it in teams)
+        alone = [{"partitions": plan.json()["partitions"]} for plan in plans] + [{}]
+        variants = teams if options.only_teams else teams + alone
+        for seed, resources in product(range(options.seeds), variants):
+            yield spec | {"seed": seed, "resources": resources}
 
 
 def _succeeded(cluster: Cluster, job_id: str) -> Json:
@@ -101,17 +100,18 @@ def _succeeded(cluster: Cluster, job_id: str) -> Json:
 
 def memory(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Four workers, each on a host that allows it half of what the tables and their state take."""
-    dim, columns = 512, 6  # two tables, each with Adam's two moments
+    dim, columns = 1024, 6  # two tables, each with Adam's two moments
     nodes = int(options.gib * GIB) // (4 * dim * columns)
-    capacity = 4 * dim * columns * nodes // 2
+    tables = 4 * dim * columns * nodes
+    capacity = int(tables / options.times)
     settings = {"devices": "cpu", "host_memory_capacity": capacity, "standby_processes": 0}
     with ExitStack() as stack:
         cluster = Cluster(scratch, stack, 4, settings, Network(), options.sqlite)
         calls, peaks = cluster.calls, Counter[tuple[int, str]]()
         spec: Json = {"model": "deepwalk", "dim": dim, "epochs": 2, "optimizer": {"name": "adam"}}
         spec["dataset"] = calls.upload(edge_list(*skewed_endpoints(nodes, 3 * nodes)))
-        spec["evaluate"] = {"holdout": 0.001, "refit": False}
-        yield {"alone": calls.post("/v1/jobs", json=spec).json()["detail"]}
+        spec["evaluate"] = {"holdout": 0.0002, "refit": False}
+        print("On one worker:", calls.post("/v1/jobs/estimate", json=spec).json()["refusal"])
 
         def sample() -> None:
             for number, worker in enumerate(cluster.workers):
@@ -125,7 +125,7 @@ def memory(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         plan = job["plan"]
         reserved = plan["host_bytes"] + plan["device_bytes"] + plan["overhead_bytes"]
         yield {
-            "tables MiB": 2 * capacity / MIB,
+            "tables MiB": tables / MIB,
             "capacity MiB": capacity / MIB,
             "partitions": plan["partitions"],
             "attempts": job["attempt"],
@@ -224,12 +224,15 @@ def main() -> None:
     command = Command(__doc__, [quality, memory, faults])
     command.add_argument("--sqlite", action="store_true", help="in place of PostgreSQL and Redis")
     command.add_argument("--workers", type=int, nargs="+", default=[2])
-    command.add_argument("--cores", type=int, help="how many to use for jobs side by side")
+    command.add_argument(
+        "--cores", type=int, default=1, help="how many to use for jobs side by side"
+    )
     command.add_argument("--only-teams", action="store_true")
     command.add_argument("--sets", nargs="+", default=SETS)
-    command.add_argument("--preset", default="fast")
+    command.add_argument("--epochs", type=float, help="for com-DBLP, in place of the preset's")
     command.add_argument("--seeds", type=int, default=1)
-    command.add_argument("--gib", type=float, default=8, help="the size of `memory`'s tables")
+    command.add_argument("--gib", type=float, default=9, help="the size of `memory`'s tables")
+    command.add_argument("--times", type=float, default=2, help="that size over a host's capacity")
     command.add_argument("--runs", type=int, default=20)
     command.add_argument("--seed", type=int, default=1)
     command.run()
