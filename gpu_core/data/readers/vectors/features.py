@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +24,7 @@ from gpu_core.data.readers.vectors.collect import (
     collect,
 )
 from gpu_core.data.readers.vectors.selection import Selection, no_features
+from gpu_core.data.threads import map_ahead
 from gpu_core.spec.counts import MAX_FEATURES
 
 _AS_TAGS = (
@@ -36,10 +36,18 @@ _PLAIN = r"-?[0-9]+(?:\.[0-9]+)?"
 def collect_table(source: Source, chosen: Selection, blocks: Iterable[VectorRows]) -> Vectors:
     texts: list[list[pa.Array]] = [[] for _ in chosen.categories]
 
+    def compacted(block: VectorRows) -> VectorRows:
+        block = _without_absent(source, chosen, block)
+        coded = [text.cast(pa.large_string()).dictionary_encode() for text in block.categories]
+        with np.errstate(over="ignore", invalid="ignore"):
+            floats = block.values.astype(np.float32, copy=False)
+        values = block.values if np.isinf(floats).any() else floats  # an error quotes the original
+        return block._replace(values=values, categories=coded)
+
     def numbers() -> Iterator[VectorRows]:
-        for block in map(partial(_without_absent, source, chosen), blocks):
-            for pieces, text in zip(texts, block.categories, strict=True):
-                pieces.append(text.cast(pa.large_string()).dictionary_encode())
+        for block in map_ahead(compacted, blocks, size=lambda it: it.values.nbytes, inline=1):
+            for pieces, coded in zip(texts, block.categories, strict=True):
+                pieces.append(coded)
             yield block
 
     vectors = collect(source, numbers(), chosen.allows_empty_cells, whole_numbers)
@@ -121,7 +129,7 @@ def _fill_empty_cells(
     """Put its column's mean in each empty cell. Also returns the columns that have any number."""
     values, step = vectors.values, max(NUMBERS_AT_ONCE // max(len(chosen.values), 1), 1)
     parts = [values[start : start + step] for start in range(0, len(values), step)]
-    gaps = np.sum([np.isnan(part).sum(axis=0) for part in parts], axis=0)
+    gaps = np.sum([*map_ahead(lambda part: np.isnan(part).sum(axis=0), parts, inline=1)], axis=0)
     if not gaps.any():
         return vectors, chosen.values
     sums = np.sum([np.nansum(part, axis=0, dtype=np.float64) for part in parts], axis=0)
