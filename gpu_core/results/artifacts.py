@@ -32,7 +32,7 @@ _PARQUET_OPTIONS: dict[str, Any] = {
     "data_page_version": "1.0",  # fastparquet cannot read lists in pages of version 2
     "write_statistics": ["id"],
     "write_batch_size": 2**16,
-    "data_page_size": 2**20,
+    "data_page_size": 2**19,
 }
 
 

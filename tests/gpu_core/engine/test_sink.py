@@ -11,6 +11,7 @@ from gpu_core.engine import sink
 
 def test_pieces_reach_the_file_and_the_checksum_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(sink, "CHUNK_BYTES", 50_000)
+    monkeypatch.setattr(sink, "_BATCH_BYTES", 20_000)
     monkeypatch.setattr("gpu_core.data.background._STEP_BYTES", 30_000)
     numbers = np.random.default_rng(0).random((10_000, 7), np.float32)
     with sink.Sink(tmp_path / "file") as file:
