@@ -68,11 +68,11 @@ def test_a_file_is_read_as_shown_and_once_whatever_is_lost(service, visit):
     expect(setting(page, "Model")).to_have_value("fastrp")
     data.get_by_text("How to read it").press("Enter")
     expect(setting(data, "Target")).to_have_value("hub")
-    setting(data, "Target").select_option("target")
+    setting(data, "Source").select_option("target")
     press(page, "Submit")
     shows(page, "Data: the file has not been read as shown.")
     choose_file(data, "trips again.csv", b"source,target,hub\na,b,c\n")
-    expect(data).to_contain_text("source: source, target: target")
+    expect(data).to_contain_text("source: target, target: hub")
 
 
 def test_choices_come_back_after_an_earlier_job_was_tried(service, graph, job, visit):

@@ -24,6 +24,7 @@ const TITLES = {
   "evaluate.refit": "Finish on all rows",
   "evaluate.train_share": "Share of labels to learn from",
   "resources.devices": "Number of devices",
+  "resources.workers": "Number of workers",
   tune: "Tune",
   "tune.seconds": "Seconds to search",
   "tune.metric": "Metric to maximise",

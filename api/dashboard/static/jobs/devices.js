@@ -1,8 +1,27 @@
-// How much of each device is reserved.
+// How much of each device is reserved, and which devices a job has.
 
 import { el, note } from "../dom.js";
 import { bytes } from "../format.js";
 import { message } from "../messages.js";
+
+const placeOf = (worker, device) => `${device} on ${worker.hostname}`;
+
+/** The devices on which a job is running now. */
+export const placesOf = (job, workers) =>
+  workers.flatMap((worker) =>
+    worker.devices
+      .filter(({ jobs }) => jobs.includes(job.id))
+      .map((it) => placeOf(worker, it.name)),
+  );
+
+/** A job that has lost workers may go on with fewer than it asked for. */
+export function deviceTitle({ device, plan, spec }) {
+  const asked = spec.resources.workers ?? 1;
+  if (!device || asked === 1) return device;
+  const kinds = new Set(device.split(",").map((name) => name.split(":")[0]));
+  const share = plan.workers < asked ? `${plan.workers} of ` : "";
+  return `${share}${asked} workers (${[...kinds].join(", ")})`;
+}
 
 export function deviceList(workers) {
   if (!workers.length) {
@@ -13,8 +32,8 @@ export function deviceList(workers) {
       el(
         "div",
         {},
-        el("strong", {}, `${name} on ${worker.hostname}`),
-        note(description),
+        el("strong", {}, placeOf(worker, name)),
+        note(description, worker.in_cluster && ". It can share a job with other workers."),
         el("progress", {
           value: reserved_bytes,
           max: capacity_bytes,

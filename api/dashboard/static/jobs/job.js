@@ -1,7 +1,7 @@
 // One job: live while it runs, and with its results once it has succeeded.
 
 import { linkOrDeleted, runAgainAddress } from "../addresses.js";
-import { events, find, findAll, isFinished, post, remove, route } from "../api.js";
+import { all, events, find, findAll, isFinished, post, remove, route } from "../api.js";
 import {
   action,
   badge,
@@ -23,7 +23,9 @@ import { message, messagesOf } from "../messages.js";
 import { results } from "../results/results.js";
 import { inputsOf } from "../submit/inputs.js";
 import { alerts, attempt, loaded, poll } from "../tasks.js";
+import { deviceTitle, placesOf } from "./devices.js";
 import { lossChart } from "./loss.js";
+import { trafficOf } from "./metrics.js";
 import { trialList } from "./trials.js";
 
 export function jobView(id, signal) {
@@ -54,13 +56,16 @@ export function jobView(id, signal) {
       return "done";
     }
     const { dim } = job.best_spec ?? job.spec;
-    const about = [job.spec.model, dim && `${dim} dimensions`, job.device, job.id];
+    const about = [job.spec.model, dim && `${dim} dimensions`, deviceTitle(job), job.id];
     refresh(
       heading,
       el("h1", {}, named(job.name || job.id), badge(job.status)),
       note(about.filter(Boolean).join(" · ")),
     );
-    refresh(state, messagesOf(job, adviceLinks(job)), verdicts(job), !isFinished(job) && live(job));
+    const isShared = job.status === "running" && job.plan.workers > 1;
+    const places = isShared ? placesOf(job, await all(["workers"], {}, signal)) : [];
+    const progress = !isFinished(job) && live(job, places);
+    refresh(state, messagesOf(job, adviceLinks(job)), verdicts(job), progress);
     refresh(figures, runFacts(job));
     refresh(spec, JSON.stringify(job.spec, null, 2));
     await trials.show(job);
@@ -131,7 +136,7 @@ const verdicts = ({ status, requirements }) =>
     return message(held ? "succeeded" : "error", `${lead} ${detail ?? ""}`);
   });
 
-function live({ status, waiting_for, stage, progress }) {
+function live({ status, waiting_for, stage, progress }, places) {
   if (status === "queued")
     return card("Queued", el("p", {}, `Waiting for ${waiting_for ?? "a worker"}.`));
   const stages = { train: "Training", evaluate: "Evaluating", export: "Exporting" };
@@ -146,10 +151,11 @@ function live({ status, waiting_for, stage, progress }) {
     stages[stage] ?? "Loading",
     el("progress", { class: "wide", value: progress.fraction, "aria-label": "Done" }),
     facts(figures, "figures"),
+    places.length > 0 && note(`Its workers use ${places.join(", ")}.`),
   );
 }
 
-const runFacts = ({ timings, plan, peak_device_bytes, attempt }) => [
+const runFacts = ({ timings, plan, peak_device_bytes, attempt, metrics }) => [
   facts(Object.entries(timings).map(([stage, seconds]) => [inWords(stage), duration(seconds)])),
   facts([
     ["Memory planned", bytes(plan?.device_bytes)],
@@ -157,4 +163,5 @@ const runFacts = ({ timings, plan, peak_device_bytes, attempt }) => [
     ["Partitions", plan?.partitions],
     ["Attempts", attempt],
   ]),
+  plan?.workers > 1 && [note("Memory is that of each worker."), facts(trafficOf(metrics))],
 ];

@@ -21,7 +21,7 @@ import { duration, inWords, moment, percent } from "../format.js";
 import { selectableList } from "../selection.js";
 import { alerts, debounce, poll } from "../tasks.js";
 import { demoOffer } from "./demo.js";
-import { deviceList } from "./devices.js";
+import { deviceList, deviceTitle } from "./devices.js";
 import { headline } from "./metrics.js";
 
 export const JOB_HEADINGS = ["Job", "Status", "Result", "Model", "Submitted"];
@@ -128,7 +128,13 @@ function queueTable(jobs) {
           progress.eta_seconds != null && `, ${duration(progress.eta_seconds)} left`,
         ];
   const { running = [], queued = [] } = Object.groupBy(jobs.toReversed(), (job) => job.status);
-  const cells = (job) => [linkOf(job), badge(job.status), state(job), job.spec.model, job.device];
+  const cells = (job) => [
+    linkOf(job),
+    badge(job.status),
+    state(job),
+    job.spec.model,
+    deviceTitle(job),
+  ];
   const headings = ["Job", "Status", "Progress", "Model", "Device"];
   return [
     note(`${running.length} running, ${queued.length} queued`),

@@ -1,7 +1,7 @@
 // What the metrics are called, and how to read them.
 
 import { el, facts } from "../dom.js";
-import { inWords, spelled } from "../format.js";
+import { bytes, duration, inWords, spelled } from "../format.js";
 
 /** The first that a job has is its main one. `N` stands for a number in the name. */
 const METRICS = {
@@ -48,6 +48,16 @@ const METRICS = {
 const ORDER = Object.keys(METRICS);
 const LAST_SCORE = ORDER.indexOf("tune_default_score");
 
+/** What a job on several workers measures of its run. They say nothing of its quality. */
+const TRAFFIC = {
+  sent_bytes: ["Sent between workers", bytes],
+  sent_bytes_per_sweep: ["Sent in each sweep", bytes],
+  waiting_seconds: ["A worker's wait for the others", duration],
+};
+
+export const trafficOf = (metrics) =>
+  Object.entries(TRAFFIC).map(([name, [title, format]]) => [title, format(metrics[name])]);
+
 export function knownMetric(name) {
   const [, valid, baseline, stem, number = ""] = name.match(/^(valid_)?(baseline_)?(.*?)(\d+)?$/s);
   const key = [stem + number, `${stem}N`].find((each) => ORDER.includes(each));
@@ -78,8 +88,12 @@ export const metricTitle = (name) => metricOf(name).title;
 export const metricValue = (name, value) =>
   knownMetric(name)?.isScore && value <= 1 ? value?.toFixed(4) : spelled(value);
 
-/** The main one first. */
-export const inOrder = (names) => names.map(metricOf).sort((one, other) => one.rank - other.rank);
+/** The metrics of quality, with the main one first. */
+export const inOrder = (names) =>
+  names
+    .filter((name) => !TRAFFIC[name])
+    .map(metricOf)
+    .sort((one, other) => one.rank - other.rank);
 
 const measured = (metrics) => inOrder(Object.keys(metrics).filter((name) => metrics[name] != null));
 

@@ -20,6 +20,7 @@ export function planFacts(plan, linkTo) {
       ],
       "figures",
     ),
+    plan.workers > 1 && note(`These figures are for each of the ${plan.workers} workers.`),
     tune
       ? note(`It will try up to ${count(tune.trials)} settings, and train with the best.`)
       : dim && note(`It will train vectors of ${dim} numbers${length}.`),

@@ -18,6 +18,9 @@ const PLACES = {
   memory: ["resources.device", "resources.memory_limit"],
 };
 
+/** For a service that can share a job among workers. */
+const CLUSTER_PLACES = { ...PLACES, memory: [...PLACES.memory, "resources.workers"] };
+
 /** Fields that mean nothing without one of some others. */
 const NEEDS = {
   "init_from.freeze": ["init_from.job"],
@@ -149,8 +152,9 @@ export function specFields({ schemas, models, datasets, jobs, workers }, onChang
   }
 
   const within = (section) => fields.filter(({ path }) => isWithin(path, section));
-  const placed = (place) => [...new Set(PLACES[place].flatMap(within))];
-  const others = fields.filter((each) => !Object.keys(PLACES).flatMap(placed).includes(each));
+  const places = workers.filter((each) => each.in_cluster).length > 1 ? CLUSTER_PLACES : PLACES;
+  const placed = (place) => [...new Set(places[place].flatMap(within))];
+  const others = fields.filter((each) => !Object.keys(places).flatMap(placed).includes(each));
   const more = details("More settings", el("h3", {}, "The run"), settings(others));
   const modelCard = card("Model", settings([choice, ...placed("model")]), more);
   const scores = card("Scoring", settings(placed("scores")));
