@@ -69,7 +69,7 @@ export function selectableList(settings, signal) {
     const rows = items.map((it) => [box(`Select ${it.name || it.id}`, it.id), ...cellsOf(it)]);
     refresh(
       list,
-      rows.length ? table([box("Select all"), ...headings], rows, "selectable") : empty,
+      rows.length ? table([box("Select all"), ...headings], rows, `selectable of-${noun}s`) : empty,
     );
     [bar.hidden, older.hidden] = [!rows.length, !page.hasMore];
     select((id) => JSON.stringify(query) === shownQuery && wasSelected(id));

@@ -141,7 +141,7 @@ def test_an_appended_file_is_corrected_on_its_base_and_rows_are_removed(service,
     expect(page.get_by_role("row", name=re.compile("^Select day, mended day"))).to_contain_text(
         "appended to jan"
     )
-    shows(page, "people.csv", "datasets-with-bases")
+    shows(page, "2 users, 1 item, 2 pairs", "datasets-with-bases")
 
     # A format with types shows its headings only to the reader.
     plays = pd.DataFrame({"user_id": [1, 1, 2], "song": ["a", "b", "a"]}).to_parquet()
@@ -175,6 +175,7 @@ def test_typed_tables_and_their_features_become_one_job(service, visit):
     expect(data.locator(".tables tbody tr")).to_have_text(tables)
     expect(setting(page, "Model")).to_have_value("deepwalk")
     expect(setting(picker(page, "Test links"), "The file holds")).to_have_value("typed")
+    expect(setting(picker(page, "Test links"), "Source type")).to_have_count(0)
 
     ids = []
     for title, type_, count in (("Features", "author", 12), ("Features 2", "paper", 40)):

@@ -83,6 +83,7 @@ export function filePicker(
     clear.hidden = how.again.hidden = !(file || chosen);
     how.node.hidden = chosen?.spec || !(isLarge || file || chosen);
     how.offerFor(kind.value || "graph", accepted.types);
+    if (kind.value === TYPED && how.node.hidden) how.leading.hidden = true; // until there is a file
     stale.hidden = !isStale();
   }
 

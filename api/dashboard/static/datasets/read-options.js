@@ -38,10 +38,10 @@ export function readOptions({ upload: schemas }, onRead, onEdit) {
     for (const each of fields) offer(each, isOffered(each.path));
     at("id_type").offerChoices(types?.map((type) => [type, type]));
     const names = kind === TYPED ? TYPED_OPTIONS : types ? ["id_type"] : [];
+    leading.hidden = !names.length;
     if (String(names) === leadingNames) return; // moving a field would take the focus from it
     leadingNames = String(names);
     for (const { path, node } of fields) (names.includes(path) ? leading : others).append(node);
-    leading.hidden = !names.length;
   }
 
   /** Options that pick a column become lists of the file's columns, once those are known. */

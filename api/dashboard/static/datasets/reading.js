@@ -13,9 +13,11 @@ const countsOf = (dataset) =>
     .filter(([field]) => dataset[field] != null)
     .map(([field, noun]) => [noun, count(dataset[field])]);
 
+const singular = (noun) => noun.replace(/ies$/, "y").replace(/s\b/, "");
+
 export const contents = (dataset) =>
   countsOf(dataset)
-    .map(([noun, number]) => `${number} ${noun}`)
+    .map(([noun, number]) => `${number} ${number === "1" ? singular(noun) : noun}`)
     .join(", ");
 
 /** What a dataset's file did to its base. */

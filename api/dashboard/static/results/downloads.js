@@ -66,7 +66,7 @@ export function downloads(job, artifacts) {
       bytes(size) ?? "made on request",
     ];
   }
-  const list = (files) => table(["File", "Size"], files.map(cells));
+  const list = (files) => table(["File", "Size"], files.map(cells), "files");
   const results = Object.keys(RESULTS).flatMap((name) =>
     artifacts.filter((it) => it.name === name),
   );
