@@ -11,11 +11,15 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.harness.calls import community_graph
+from benchmarks.harness.installation import Graphkiln
 from benchmarks.harness.programs import eventually
 from graphkiln.cli import main
-from tests.releases.release import KEY, serving
+from tests.releases.release import KEY, SETTINGS, serving, urls_of
 
 NODES = 40
+RANKED_NODES = 240
+"""Enough for the thousand edges that a link ranker needs."""
+
 SMALL = {"dim": 8, "deterministic": True}
 SUSPEND_AT = 0.7
 
@@ -29,10 +33,20 @@ def write(data):
             for name, (content, options) in _files().items()
         }
         ids["appended"] = calls.upload(b"1,new\nnew,2\n", name="appended", base=ids["plain"])
+        ids["removed"] = calls.upload(
+            b"user\nu0\n", name="removed", base=ids["interactions"], remove=True
+        )
+        venues = _lines((paper, paper % 3) for paper in range(20))
+        types = {"source_type": "paper", "target_type": "venue"}
+        ids["typed"] = calls.upload(
+            venues, name="typed", base=ids["authorship"], relation_name="in", **types
+        )
         idempotent = _finish_jobs(calls, ids)
+        _promote(calls, ids)
         calls.post("/v1/datasets", params={"name": "unreadable", "wait": 60}, content=b"alone")
         calls.delete(f"/v1/datasets/{ids['deleted']}").raise_for_status()
-    for priority, (name, spec) in enumerate(_unfinished_specs(ids).items()):
+    ids["unfinished team"] = _suspend_a_team(data, ids)
+    for priority, (name, spec) in enumerate(_unfinished_specs(ids).items(), start=1):
         # Submitted first and at a higher priority, so that the earlier ones stay as they are.
         with serving(data, "api") as calls:
             ids[name] = calls.submit(name=name, priority=priority, **spec)
@@ -82,6 +96,8 @@ def _files():
     people = [
         (node, round(x, 1), ("Oslo", "Lima")[node % 2]) for node, (x, *_) in enumerate(points)
     ]
+    table = _lines([("id", "age", "city"), *people])
+    facts = [("head", "relation", "tail", "weight"), *((*it, len(it[0])) for it in triples)]
     counts = io.BytesIO()
     sparse.save_npz(counts, sparse.csr_matrix(random.poisson(0.3, (NODES, 12))))
     return {
@@ -94,13 +110,22 @@ def _files():
         "triples": (_lines(triples[:170], "\t"), {"kind": "triples"}),
         "valid": (_lines(triples[170:], "\t"), {"kind": "triples"}),
         "vectors": (_lines(points), {"kind": "vectors"}),
-        "table": (_lines([("id", "age", "city"), *people]), {"kind": "vectors"}),
+        "table": (table, {"kind": "vectors"}),
         "sparse": (counts.getvalue(), {"kind": "vectors"}),
         "bipartite": (_lines(play[:2] for play in plays), {"bipartite": True}),
         "interactions": (
             _lines([("user", "item", "weight", "time"), *plays]),
             {"kind": "interactions"},
         ),
+        "ranked": (_lines(_edges(RANKED_NODES)), {}),
+        "weighted triples": (_lines(facts), {"kind": "triples"}),
+        "authorship": (
+            _lines((random.integers(20), author % NODES) for author in range(2 * NODES)),
+            {"kind": "triples", "source_type": "paper", "target_type": "author"}
+            | {"relation_name": "by"},
+        ),
+        "authors": (table, {"kind": "vectors", "id_type": "author"}),
+        "fields": (labels, {"kind": "labels", "id_type": "author"}),
     }
 
 
@@ -117,6 +142,8 @@ def _finish_jobs(calls, ids):
         "mf": ("interactions", short),
         "sgc": ("plain", {"dim": 4, "features": ids["table"], "evaluate": labels}),
         "fastrp": ("plain", {"dim": 8, "features": ids["sparse"]}),
+        "cleora": ("ranked", {"dim": 8, "evaluate": labels}),
+        "simple": ("weighted triples", short),
     }
     # One request for each class of `params`, because each is a part of the request's hash.
     specs |= {"node2vec": ("text", short), "quate": ("triples", short)}
@@ -131,8 +158,25 @@ def _finish_jobs(calls, ids):
         "tuned": {**walks, **SMALL, "dataset": ids["plain"], "tune": {"trials": 2}},
         "one output": {**walks, **SMALL, "dataset": ids["bipartite"], **lean},
         "topk": {"model": "topk", "dataset": ids["als"], "params": {"k": 3}},
+        "indexed": {**walks, **short, "dataset": ids["ranked"], "index": True},
+        "typed sgc": {
+            "model": "sgc",
+            "dataset": ids["typed"],
+            "dim": 8,
+            "features": [ids["authors"]],
+            "evaluate": {"labels": ids["fields"]},
+        },
+        "two_tower": {
+            **short,
+            "model": "two_tower",
+            "dataset": ids["interactions"],
+            "features": ids["table"],
+            "evaluate": {"after": "1995-01-01"},
+        },
     }
     idempotent += [_submit(calls, ids, {"name": name, **body}) for name, body in others.items()]
+    written = {it["name"] for it in calls.read(f"/v1/jobs/{ids['indexed']}/artifacts")["items"]}
+    assert written >= {"link_ranker.json", "index.faiss", "neighbor_index.faiss"}
     endless = {**SMALL, "epochs": 1e8}
     ids["failed"] = calls.submit(ids["plain"], name="failed", max_seconds=0.1, **endless)
     assert calls.finished(ids["failed"])["status"] == "failed"
@@ -140,6 +184,29 @@ def _finish_jobs(calls, ids):
     calls.post(f"/v1/jobs/{ids['cancelled']}/cancel")
     assert calls.finished(ids["cancelled"])["status"] == "cancelled"
     return idempotent
+
+
+def _promote(calls, ids):
+    """Two aliases with a history. The current job of `shop` has requirements and lists."""
+
+    def promote(alias, job):
+        calls.put(f"/v1/aliases/{alias}", json={"job": ids[job]}).raise_for_status()
+
+    def run(name, query, **spec):
+        job = calls.post("/v1/jobs", params={"wait": 240, **query}, json={"name": name, **spec})
+        assert job.json().get("status") == "succeeded", job.text
+        ids[name] = job.json()["id"]
+
+    promote("shop", "als")
+    test = calls.upload(b"user,item\nu1,1\nu2,2\nu3,3\nu4,4\n", name="test", kind="interactions")
+    warm = {"model": "als", "dataset": ids["removed"], "init_from": {"job": "@shop"}}
+    require = ["recall_at_20>=0.1*@shop"]
+    run("nightly", {"for_alias": "shop"}, **warm, evaluate={"test": test}, require=require)
+    run("lists", {"attach": True}, model="topk", dataset=ids["nightly"], params={"k": 3})
+    eventually(lambda: calls.job(ids["nightly"])["requirements"][0]["held"])
+    promote("shop", "nightly")
+    promote("graph", "deepwalk")
+    promote("graph", "cleora")
 
 
 def _submit(calls, ids, body):
@@ -186,6 +253,14 @@ def _unfinished_specs(ids):
         "unfinished als": {**users, "model": "als", "epochs": 2000},
         # Short steps, so that another processor's rounding does not grow.
         "unfinished mf": {**users, "model": "mf", "epochs": 3000, "optimizer": {"lr": 1e-4}},
+        # It is stopped in its second run, so its checkpoint has the first run's metrics.
+        "unfinished holdout": {
+            **users,
+            "model": "two_tower",
+            "epochs": 500,
+            "params": {"ordered": False},  # whose lists begin with the user's own items
+            "evaluate": {"holdout": 0.2},
+        },
         # No trial can beat the defaults, so the result does not depend on which are proposed.
         "unfinished tuning": {
             **fixed,
@@ -197,6 +272,21 @@ def _unfinished_specs(ids):
             "tune": {"trials": 8, "space": {"optimizer.lr": [1e-8, 1e-7]}},
         },
     }
+
+
+def _suspend_a_team(data, ids):
+    """A job on two workers, which leaves a checkpoint in parts. Only this needs PyTorch."""
+    slow = {"cluster_timeout_seconds": 600}  # since one of them runs in slices
+    other = SETTINGS | urls_of(data) | slow | {"cluster_address": "127.0.0.3"}
+    with (
+        serving(data, cluster_address="127.0.0.2", **slow) as calls,
+        Graphkiln("worker", data.with_suffix(".worker.log"), other),
+    ):
+        spec = {"dim": 8, "epochs": 10_000, "checkpoint_seconds": 3600}
+        job = calls.submit(ids["plain"], name="unfinished team", resources={"workers": 2}, **spec)
+        _suspend(calls, job)
+    assert list(data.rglob("part-1/nodes.i32")), "the checkpoint is not in parts"
+    return job
 
 
 def _suspend(calls, job_id):

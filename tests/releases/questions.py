@@ -2,8 +2,8 @@
 
 
 def queries(ids):
-    nodes = ("deepwalk", "line", "node2vec", "sgc", "fastrp", "tuned")
-    knowledge, recommenders = ("complex", "rotate", "quate"), ("als", "mf")
+    nodes = ("deepwalk", "line", "node2vec", "sgc", "fastrp", "cleora", "tuned", "indexed")
+    knowledge, recommenders = ("complex", "rotate", "quate", "simple"), ("als", "mf", "two_tower")
     for job in (*nodes, *knowledge, *recommenders, "largevis"):
         first, second = "ab" if job == "node2vec" else ("e1", "e2") if job in knowledge else "12"
         url, link = f"/v1/jobs/{ids[job]}", {"head": first, "tail": second}
@@ -29,6 +29,16 @@ def queries(ids):
     yield _post(f"/v1/jobs/{ids['one output']}/neighbors", ids=["left:u1", "right:1"], k=3)
     for job in ("deepwalk", "line", "warm"):
         yield _get(f"/v1/jobs/{ids[job]}/neighbors?id=1&k=3&exclude_linked=true")
+    url = f"/v1/jobs/{ids['two_tower']}"
+    yield _post(f"{url}/embed", nodes=[{"id": "x", "features": {"age": 3, "city": "Oslo"}}], k=3)
+    yield _get(f"{url}/history?user=u1&repeats=true")
+    url = f"/v1/jobs/{ids['typed sgc']}"
+    yield _post(f"{url}/predict", queries=[{"head": "paper:1", "relation": "by"}], k=3)
+    yield _post(f"{url}/embed", nodes=[{"id": "author:x", "features": {"age": 3, "city": "Oslo"}}])
+    yield _get(f"{url}/artifacts/predictions.parquet/rows?limit=3")
+    yield _get("/v1/aliases/shop")
+    yield _post("/v1/jobs/@shop/recommend", queries=[{"user": "u1"}, {"user": "u0"}], k=3)
+    yield _get("/v1/jobs/@shop/artifacts/topk.csv")
 
 
 def refusals(ids):
@@ -41,6 +51,7 @@ def refusals(ids):
     yield _get(f"{url}/artifacts/ids.json") | {"headers": {"Range": "bytes=999999-"}}
     yield _get(f"/v1/jobs/{ids['failed']}/artifacts")
     yield _post(f"{url}/predict", queries=[{"head": "1", "relation": "r1"}])
+    yield {"method": "DELETE", "url": f"/v1/jobs/{ids['als']}"}  # which an alias holds
     yield _post("/v1/jobs", **spec, dim=0)
     yield _post("/v1/jobs", **spec) | {"headers": {"Idempotency-Key": "deepwalk"}}
     yield _post("/v1/jobs", **spec, resources={"device": "cuda"})
@@ -60,13 +71,19 @@ def new_jobs(ids):
         frozen("complex", "triples", test=ids["valid"]),
         frozen("als", "interactions"),
         frozen("mf", "interactions"),
+        frozen("two_tower", "interactions") | {"features": ids["table"]},
+        frozen("simple", "weighted triples"),
         {"model": "line", "dataset": ids["text"], "dim": 8},
+        {"model": "mf", "dataset": ids["removed"], "dim": 8},
         {"model": "largevis", "dataset": ids["deepwalk"], "evaluate": labels},
     ]
     without_epochs = [
         frozen("sgc", "appended") | {"features": ids["table"]},
         frozen("fastrp", "plain") | {"features": ids["sparse"]},
+        frozen("cleora", "ranked"),
+        frozen("typed sgc", "typed") | {"model": "sgc", "features": [ids["authors"]]},
         {"model": "topk", "dataset": ids["mf"]},
+        {"model": "topk", "dataset": ids["cleora"], "params": {"rank": "links"}},
     ]
     return [*({**spec, "epochs": 2} for spec in specs), *without_epochs]
 

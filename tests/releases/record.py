@@ -13,7 +13,7 @@ from pathlib import Path
 from graphkiln import __version__
 from tests.releases import history, questions
 from tests.releases.observations import ask, first_vectors, result_names, samples_trained
-from tests.releases.release import RECORDS, Release, serving
+from tests.releases.release import ALONE, RECORDS, Release, serving
 
 
 def record(destination):
@@ -27,7 +27,7 @@ def record(destination):
         shutil.make_archive(str(release.folder / "data"), "zip", scratch / "data")
         with serving(release.unpack(scratch / "copy"), "api") as calls:
             answers = _at_rest(calls, ids, idempotent)
-        with serving(scratch / "copy") as calls:
+        with serving(scratch / "copy", **ALONE) as calls:
             answers |= _at_work(calls, ids, answers)
         (release.folder / "answers.json").write_text(_a_line_each(answers))
         shutil.move(release.folder, destination)
@@ -78,7 +78,8 @@ def _resumed(calls, job, before):
     model, epochs = job["spec"]["model"], job["spec"]["epochs"]
     fraction, *later = [each["fraction"] for each in calls.events(job["id"]) if "fraction" in each]
     assert not later or job["spec"].get("tune"), "only a search saves more than one checkpoint"
-    best_epoch = calls.job(job["id"])["metrics"].get("best_epoch")
+    metrics = calls.job(job["id"])["metrics"]
+    best_epoch = metrics.get("best_epoch")
     # Otherwise the tests could not tell a lost validation state from a restored one.
     assert best_epoch is None or best_epoch < fraction * epochs, "validation must peak early"
     return {
@@ -86,6 +87,7 @@ def _resumed(calls, job, before):
         "model": model,
         "samples": samples_trained(calls)[model] - before["samples_trained"].get(model, 0),
         "best_epoch": best_epoch,
+        "valid_mrr": metrics.get("valid_mrr"),
         "names": names,
         "vectors": first_vectors(calls, job["id"]),
     }

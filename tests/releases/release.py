@@ -13,6 +13,8 @@ from benchmarks.harness.installation import Graphkiln
 RECORDS = Path(__file__).parent
 KEY = "gk_test-key-that-guards-nothing"
 SETTINGS = {"devices": "cpu", "standby_processes": 0}
+ALONE = {"patience_seconds": 0}
+"""With these settings, one worker at once resumes a job that had several."""
 
 
 @dataclass

@@ -11,21 +11,28 @@ from tests.releases.compatibility import changed, missing
 from tests.releases.observations import ask, first_vectors, quality, result_names, tables_of
 from tests.releases.release import KEY
 
-COMPUTED_ANEW = {"relation_metrics.parquet", "messages.parquet"}
+COMPUTED_ANEW = {
+    "relation_metrics.parquet",
+    "messages.parquet",
+    "classifier.parquet",
+    "predictions.parquet",
+}
 """Also by a job that is frozen."""
 
 LEAST_QUALITY = {
     "largevis": 0.9,
     "distmult": 0.8,
+    "deepwalk": 0.9,
     "node2vec": 0.9,
     "line": 0.9,
     "als": 0.75,
     "mf": 0.6,
+    "two_tower": 0.6,
 }
 """A little below what the releases reached. Random vectors give 0.5, or in a layout less."""
 
 BEST_VALID_MRR = 0.321
-"""What the best vectors in the checkpoint of the unfinished knowledge graph score."""
+"""The score of the best vectors in the knowledge graph's checkpoint, where a record omits it."""
 
 
 def run(capsys, *arguments):
@@ -58,10 +65,11 @@ def test_artifacts_download_with_their_checksums(release, upgraded):
     assert {match for job in jobs for match in upgraded.checksums_match(job)} == {True}
 
 
-def expected_today(calls, request, answer):
+def expected_today(release, calls, request, answer):
     """A recorded answer, with what has been changed on purpose since."""
     answer, (job, _, route) = deepcopy(answer), request["url"].rpartition("/")
-    if answer["status"] != 200 or route not in ("predict", "score"):
+    is_old = release.folder.name in ("0.1.0", "0.2.0")
+    if not is_old or answer["status"] != 200 or route not in ("predict", "score"):
         return answer
     model = calls.read(job)["spec"]["model"]
     for item in answer["body"]["items"]:
@@ -78,7 +86,7 @@ def expected_today(calls, request, answer):
 @pytest.mark.parametrize("kind", ["queries", "refusals"])
 def test_answers_are_the_same(release, upgraded, kind):
     changes = [
-        changed(expected_today(upgraded, **each), ask(upgraded, request), request["url"])
+        changed(expected_today(release, upgraded, **each), ask(upgraded, request), request["url"])
         for each in release.answers[kind]
         for request in [each["request"]]
     ]
@@ -106,6 +114,15 @@ def test_old_recommenders_have_times_and_serve_unknown_users(release, upgraded):
         (answer,) = upgraded.post(f"{url.rpartition('/')[0]}/recommend", json=body).json()["items"]
         assert answer["fallback"] == "popular"
         assert {each["id"] for each in answer["items"]} == {"1", "6"}
+
+
+def test_an_alias_rolls_back_to_its_earlier_job(release, upgraded):
+    jobs = {job["name"]: job["id"] for job in release.answers["jobs"]}
+    if "nightly" not in jobs:
+        pytest.skip("this release had no aliases")
+    assert upgraded.job("@graph")["id"] == jobs["cleora"]
+    upgraded.post("/v1/aliases/graph/rollback").raise_for_status()
+    assert upgraded.job("@graph")["id"] == jobs["deepwalk"]
 
 
 def test_a_repeated_submission_is_the_same_job(release, upgraded):
@@ -147,7 +164,7 @@ def test_the_best_validation_before_the_checkpoint_is_not_lost(release, upgraded
     if metrics["best_epoch"] == pytest.approx(job["best_epoch"]):
         assert first_vectors(upgraded, job["id"]) == job["vectors"]
     else:
-        assert metrics["valid_mrr"] > BEST_VALID_MRR
+        assert metrics["valid_mrr"] > job.get("valid_mrr", BEST_VALID_MRR)
 
 
 def test_resumed_jobs_end_at_a_good_quality(release, upgraded):
@@ -160,7 +177,7 @@ def test_new_jobs_use_old_datasets_and_old_jobs(release, upgraded):
     jobs = [upgraded.submit(**each["spec"]) for each in recorded]
     for each, job in zip(recorded, jobs, strict=True):
         spec, names = each["spec"], each["names"]
-        if spec["model"] == "mf" and spec["evaluate"].get("holdout"):
+        if spec["model"] == "mf" and spec.get("evaluate", {}).get("holdout"):
             # The earlier job has trained on every pair, so none is left to measure on.
             error = upgraded.finished(job)["error"]
             assert (error["code"], error["field"]) == ("invalid_spec", "evaluate.holdout")
@@ -175,7 +192,7 @@ def test_new_jobs_use_old_datasets_and_old_jobs(release, upgraded):
 
 def test_stored_interactions_are_cut_in_time_within_their_plan(release, upgraded):
     for dataset in release.answers["datasets"]:
-        if dataset["kind"] == "interactions":
+        if dataset["name"] == "interactions":
             assert upgraded.read(f"/v1/datasets/{dataset['id']}")["num_events"] == 240
             spec = {"model": "als", "epochs": 1, "evaluate": {"after": "1982-01-01"}}
             job = upgraded.finished(upgraded.submit(dataset["id"], **spec))
