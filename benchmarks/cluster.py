@@ -111,6 +111,7 @@ def memory(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         spec: Json = {"model": "deepwalk", "dim": dim, "epochs": 2, "optimizer": {"name": "adam"}}
         spec["dataset"] = calls.upload(edge_list(*skewed_endpoints(nodes, 3 * nodes)))
         spec["evaluate"] = {"holdout": 0.0002, "refit": False}
+        spec["outputs"] = ["embeddings.parquet", "embeddings.npy", "context.parquet"]
         print("On one worker:", calls.post("/v1/jobs/estimate", json=spec).json()["refusal"])
 
         def sample() -> None:
