@@ -39,6 +39,7 @@ class Worker(Daemon):
         self._wake = threading.Event()
         self._running: dict[Supervisor, threading.Thread] = {}
         self._deadlines = DeadlineWatch()
+        self._is_stopping = False
         FORK_SERVER.start()  # first, so that it is ready by the time that the cards have been tried
         self._store = Store(settings)
         stack.callback(self._store.close)
@@ -111,7 +112,8 @@ class Worker(Daemon):
             )
             row.expires_at = now(session) + self.settings.lease_seconds
             if self._machine.cluster_address:
-                row.usable = usable_memory(session, self._free_memory)
+                closed = {device.slots: 0 for device in self._machine.devices if self._is_stopping}
+                row.usable = usable_memory(session, self._free_memory) | closed
             session.add(row)
 
     def _keep_house(self) -> None:
@@ -120,6 +122,10 @@ class Worker(Daemon):
         self._store.broker.forget_delivered()
 
     def _hand_back(self) -> None:
+        self._is_stopping = True
+        if self._machine.cluster_address:  # or the others would go on counting it into their jobs
+            with suppress(SQLAlchemyError):
+                self._heartbeat()
         self._launcher.dismiss_standbys()
         running = self._running.copy()
         for supervisor in running:

@@ -296,7 +296,9 @@ class WorkerRow(Base):
     pid_namespace: Mapped[str]
     machine: Mapped[Json]
     usable: Mapped[Json | None]
-    """What other programs leave of each physical pool, for the workers that it can team up with."""
+    """For the workers that it can team up with: what other programs leave of each physical pool,
+    and no slots once it is stopping.
+    """
 
     started_at: Mapped[float]
     expires_at: Mapped[float]

@@ -79,6 +79,13 @@ def test_memory_that_other_programs_use_on_another_host_is_not_reserved(bench, a
     assert sorted(holders(bench, job)) == ["a", "c"]
 
 
+def test_a_worker_that_is_stopping_is_not_counted_in(bench, add_hosts):
+    add_hosts(bench, "ab")
+    change_worker(bench, "b", usable={"b/cpu": 0})
+    job = bench.submit(3, resources=TWO)
+    assert bench.claim("a") == [] and holders(bench, job) == []
+
+
 def test_two_jobs_that_want_the_same_workers_take_turns(bench_on_each_database, add_hosts):
     add_hosts(bench := bench_on_each_database, "abc")
     waiting = [bench.submit(3, resources=TWO) for _ in range(3)]

@@ -12,6 +12,7 @@ from api.server import Server
 from benchmarks.harness.calls import Calls, community_graph
 from benchmarks.harness.installation import ROOT
 from benchmarks.harness.programs import eventually
+from gpu_core.spec.errors import DeviceUnavailableError
 from tests.service.support import ENDLESS, require_pytorch, until_training
 from tests.worker.hooks import before_order, kill_at_checkpoint
 from worker.service import Worker
@@ -40,11 +41,11 @@ def processes(monkeypatch):
 
 @pytest.fixture
 def start(stack, tmp_path, compiled_kernels):
-    def start(settings):
+    def start(settings, addresses=ADDRESSES):
         calls = stack.enter_context(Calls(stack.enter_context(Server(settings, port=0)).url))
         workers = []
-        for address in ADDRESSES:
-            own = {"cluster_address": ip_address(address), "scratch_dir": str(tmp_path / address)}
+        for number, address in enumerate(addresses):
+            own = {"cluster_address": ip_address(address), "scratch_dir": f"{tmp_path}/{number}"}
             workers.append(stack.enter_context(Worker(settings.model_copy(update=own))))
         edges, labels = community_graph(1000)
         spec = {"dataset": calls.upload(edges), "dim": 16, "epochs": 600}
@@ -104,6 +105,30 @@ def test_only_a_job_on_several_workers_loads_pytorch_and_listens(start, settings
         assert not listening([psutil.Process()]) & ADDRESSES
         assert calls.reserved_bytes() == 0
         processes.clear()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_two_workers_resume_to_the_bytes_of_two_devices(start, settings, monkeypatch, device):
+    changes = {"devices": device, "logical_devices": 2}
+    try:  # NCCL can only be given an interface's first address
+        calls, *_ = start(settings.model_copy(update=changes), ["127.0.0.1"] * 2)
+    except DeviceUnavailableError:
+        pytest.skip("needs an NVIDIA GPU and the extra cuda12 or cuda13")
+    rows = (f"{node},r{step},{(node + step) % 300}\n" for node in range(300) for step in (1, 2, 7))
+    spec = {"dataset": calls.upload("".join(rows).encode(), kind="triples"), "model": "complex"}
+    spec |= {"dim": 16, "epochs": 2, "deterministic": True, "evaluate": {"holdout": 0.1}}
+
+    def checksums(resources, **more):
+        resources |= {"device": device, "compress": True}
+        job = calls.finished(calls.submit(**spec, **more, resources=resources))
+        assert job["status"] == "succeeded", job["error"]
+        items = calls.read(f"/v1/jobs/{job['id']}/artifacts")["items"]
+        return job["attempt"], [it["sha256"] for it in items if it["name"].endswith(".parquet")]
+
+    _, expected = checksums({"devices": 2})
+    kill_at_checkpoint(monkeypatch, 5)
+    assert checksums(dict(TEAM), checkpoint_seconds=0.001) == (2, expected)
 
 
 @pytest.mark.slow
