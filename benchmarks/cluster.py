@@ -165,7 +165,7 @@ def faults(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             return time.monotonic() - started
 
         def disturbed(fault: str, delay: float) -> Row | None:
-            """None if the job had ended before its fault."""
+            """None if the fault came too late to end an attempt."""
             job_id = calls.submit(**spec, seed=choose.randrange(2**16))
             time.sleep(delay)
             if not (busy := [n for n, each in enumerate(cluster.workers) if each.attempts()]):
@@ -179,6 +179,8 @@ def faults(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             assert sum(event["status"] in FINISHED for event in events) == 1
             assert all(calls.checksums_match(job_id)) and not leases()
             eventually(lambda: not calls.reserved_bytes())
+            if job["attempt"] == 1:
+                return None
             later = (it for it in events if it["type"] == "progress" and it["attempt"] > 1)
             return {
                 "fault": fault,
