@@ -9,12 +9,21 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
 intrinsic: Any = extending.intrinsic  # its stubs miss that callers omit the typing context
 
 _FLAGS = ("reassoc", "contract")
 _INT = ir.IntType(32)
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_HAS_VNNI = "+avx512vnni" in _FEATURES
+BYTE_PRODUCTS = _HAS_VNNI or "+avx2" in _FEATURES
+"""Whether this processor has the instructions of `add_byte_products`."""
+
+BYTE_LANES = 64 if _HAS_VNNI else 16
+"""Four sums of so many lanes fill half of its registers."""
 
 
 class Vector(types.Type):
@@ -82,6 +91,68 @@ def multiply_add(_: Any, factor: Any, vector: Vector, total: Vector) -> Any:
         return builder.fadd(builder.fmul(left, values[1], flags=_FLAGS), values[2], flags=_FLAGS)
 
     return vector(factor, vector, total), generate
+
+
+@intrinsic
+def add_byte_products(_: Any, words: Vector, word: Any, totals: Vector) -> Any:
+    """Add to each lane the dot product of its four bytes, from 0 to 127, with `word`'s signed ones.
+
+    The lanes of both vectors hold the bits of int32, until `to_floats`.
+    """
+    lanes = 16 if _HAS_VNNI else 8
+    register = ir.VectorType(_INT, lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def call(name: str, result: Any, *arguments: Any) -> Any:
+            kind = ir.FunctionType(result, [argument.type for argument in arguments])
+            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
+            return builder.call(function, arguments)
+
+        def pick(a: Any, b: Any, first: int, count: int) -> Any:
+            picks = ir.Constant(ir.VectorType(_INT, count), list(range(first, first + count)))
+            return builder.shuffle_vector(a, b, picks)
+
+        def add(unsigned: Any, total: Any) -> Any:
+            if _HAS_VNNI:
+                return call("avx512.vpdpbusd.512", register, total, unsigned, signed)
+            shorts, octets = ir.VectorType(ir.IntType(16), 16), ir.VectorType(ir.IntType(8), 32)
+            factors = (builder.bitcast(factor, octets) for factor in (unsigned, signed))
+            pairs = call("avx2.pmadd.ub.sw", shorts, *factors)
+            return builder.add(total, call("avx2.pmadd.wd", register, pairs, shorts([1] * 16)))
+
+        signed, whole = _splat(builder, values[1], register), ir.VectorType(_INT, totals.lanes)
+        both = [builder.bitcast(values[place], whole) for place in (0, 2)]
+        starts = range(0, totals.lanes, lanes)
+        parts = [add(*(pick(it, it, first, lanes) for it in both)) for first in starts]
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [pick(a, b, 0, 2 * a.type.count) for a, b in pairs]
+        return builder.bitcast(parts[0], totals.llvm)
+
+    return totals(words, types.int32, totals), generate
+
+
+@intrinsic
+def to_floats(_: Any, totals: Vector, addend: Any) -> Any:
+    """Lanes that hold the bits of int32, plus a whole number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = ir.VectorType(_INT, totals.lanes)
+        sums = builder.add(builder.bitcast(values[0], whole), _splat(builder, values[1], whole))
+        return builder.sitofp(sums, totals.llvm)
+
+    return totals(totals, types.int32), generate
+
+
+@intrinsic
+def places_above(_: Any, vector: Vector, bar: Any) -> Any:
+    """A bit for each lane that is above `bar`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        above = builder.fcmp_ordered(">", values[0], _splat(builder, values[1], vector.llvm))
+        return builder.zext(builder.bitcast(above, ir.IntType(vector.lanes)), ir.IntType(64))
+
+    return types.uint64(vector, types.float32), generate
 
 
 @intrinsic

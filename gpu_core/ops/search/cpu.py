@@ -1,46 +1,61 @@
-"""The search for nearest neighbours on the CPU. `nearest.cu` works the same way."""
+"""The search for nearest neighbours on the CPU: products screen, and float32 decides."""
 
 import numpy as np
 
 from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
-from gpu_core.devices.device import Array
+from gpu_core.devices.device import Array, shaped
 from gpu_core.ops.comparison import Comparison, Metric
+from gpu_core.ops.search import quantized
 from gpu_core.ops.search.buffers import SearchBuffers
+from gpu_core.ops.search.entries import Entries, insert, is_excluded, minus_dot
 from gpu_core.ops.search.kernels import SearchChunk, summing_error
 
 _RUN = 64  # candidates that one vectorised test can rule out together
-
-Operands = tuple[np.ndarray, np.ndarray]
-"""The places and the squares of the queries, or of the candidates."""
+_MOST_WASTED = 1 / 16  # of the pairs. Measuring more takes longer than a float32 product.
 
 
 class CpuSearchKernels:
     def __init__(self, buffers: SearchBuffers[Array], metric: Metric) -> None:
         self._buffers, self._metric = buffers, metric
+        self._by_bytes = metric.comparison == Comparison.DOT and quantized.pays_off(buffers)
 
-    def compare(self, chunk: SearchChunk, excluded: np.ndarray) -> None:
+    def exclude(self, pairs: np.ndarray) -> None:
+        keys = np.sort(pairs[pairs[:, 1] >= 0].astype(np.int64) @ [2**32, 1])
+        firsts = np.arange(len(self._buffers.products) + 1) << 32
+        self._excluded = np.searchsorted(keys, firsts), keys.astype(np.int32)
+
+    def compare(self, chunk: SearchChunk, first_place: int) -> None:
         own, first = self._buffers, len(self._buffers.products)
-        queries, candidates = slice(chunk.queries), slice(first, first + chunk.candidates)
+        places = own.places[: chunk.queries], own.places[first_place:][: chunk.candidates]
+        entries = Entries(*places, own.found, own.distances, *self._excluded)
+        if self._by_bytes:
+            wasted = quantized.compare(own, entries, chunk) / chunk.queries
+            # Vectors that all point one way differ by less than bytes can tell.
+            if wasted > _MOST_WASTED * chunk.candidates + _RUN + 2 * chunk.k:
+                self._by_bytes = False
+                self._center(places[0], 0)
+            return
         if not chunk.seen:
-            self._center(queries)
-        self._center(candidates)
-        products = own.products.ravel()[: chunk.queries * chunk.candidates]
-        products = products.reshape(chunk.queries, -1)
+            self._center(places[0], 0)
+        self._center(places[1], first)
+        queries, candidates = slice(chunk.queries), slice(first, first + chunk.candidates)
+        products = shaped(own.products, (chunk.queries, chunk.candidates))
         multiply(products[None], own.operands[None, queries], own.operands[candidates].T[None])
-        products[tuple(excluded.T)] = -np.inf
-        sides = [(own.places[side], own.squares[side]) for side in (queries, candidates)]
-        lists = (own.found, own.distances)
-        common = (own.vectors, *sides, products, lists, chunk, summing_error(own.operands))
-        in_parallel(lambda *span: _select(*common, self._metric, *span), chunk.queries)
+        squares, error = (
+            (own.squares[queries], own.squares[candidates]),
+            summing_error(own.operands),
+        )
+        common = (own.vectors, *squares, products, entries, chunk, error, self._metric)
+        in_parallel(lambda *span: _select(*common, *span), chunk.queries)
 
-    def _center(self, side: slice) -> None:
+    def _center(self, places: np.ndarray, first: int) -> None:
         own = self._buffers
-        arrays = [array[side] for array in (own.places, own.operands, own.squares)]
-        common = (own.vectors, own.center, *arrays)
-        in_parallel(lambda *span: _center(*common, *span), len(arrays[0]))
+        operands, squares = own.operands[first:], own.squares[first:][: len(places)]
+        common = (own.vectors, own.center, places, operands, squares)
+        in_parallel(lambda *span: _center(*common, *span), len(places))
         if self._metric.comparison == Comparison.DOT:
-            own.squares[side] = -np.sqrt(own.squares[side])
+            squares[:] = -np.sqrt(squares)
 
 
 @kernel
@@ -83,12 +98,10 @@ def _passing(
 
 
 @inlined
-def _distance(one: np.ndarray, other: np.ndarray, metric: Metric) -> np.float32:
-    total = np.float32(0)
+def _distance(vectors: np.ndarray, place: int, other_place: int, metric: Metric) -> np.float32:
     if metric.comparison == Comparison.DOT:
-        for i in range(len(one)):
-            total -= one[i] * other[i]
-        return total
+        return minus_dot(vectors, place, other_place)
+    one, other, total = vectors[place], vectors[other_place], np.float32(0)
     if metric.comparison == Comparison.MODULI:  # at least the Euclidean one, so the bar holds
         last = (metric.parts - 1) * metric.part_size
         for i in range(metric.part_size):
@@ -100,44 +113,33 @@ def _distance(one: np.ndarray, other: np.ndarray, metric: Metric) -> np.float32:
     return total
 
 
-@inlined
-def _insert(found: np.ndarray, distances: np.ndarray, candidate: int, distance: float) -> None:
-    place = len(found) - 1
-    while place and distances[place - 1] > distance:
-        found[place], distances[place] = found[place - 1], distances[place - 1]
-        place -= 1
-    found[place], distances[place] = candidate, distance
-
-
 @kernel
 def _select(
     vectors: np.ndarray,
-    queries: Operands,
-    candidates: Operands,
+    query_squares: np.ndarray,
+    squares: np.ndarray,
     products: np.ndarray,
-    lists: tuple[np.ndarray, np.ndarray],
+    entries: Entries,
     chunk: SearchChunk,
     error: float,
     metric: Metric,
     a: int,
     b: int,
 ) -> None:
-    (places, squares), by_dot = candidates, metric.comparison == Comparison.DOT
+    by_dot = metric.comparison == Comparison.DOT
+    if not chunk.seen:
+        entries.distances[a * chunk.k : b * chunk.k] = np.inf
     for query in range(a, b):
-        span = slice(query * chunk.k, (query + 1) * chunk.k)
-        found, distances, own = lists[0][span], lists[1][span], products[query]
-        if not chunk.seen:
-            distances[:] = np.inf
-        vector, square = vectors[queries[0][query]], queries[1][query]
-        itself = query - chunk.seen if chunk.skips_own else -1
+        own, place, square = products[query], entries.queries[query], query_squares[query]
+        farthest = entries.distances[(query + 1) * chunk.k - 1]
         slope = np.float32(-2 * error * square if by_dot else 1)
-        bar = _bar(distances[-1], square, error, by_dot)
+        bar = _bar(farthest, square, error, by_dot)
         for start in range(0, chunk.candidates, _RUN):
             if not _passing(squares[start : start + _RUN], own[start : start + _RUN], slope, bar):
                 continue
             for column in range(start, min(start + _RUN, chunk.candidates)):
-                if slope * squares[column] - np.float32(2) * own[column] < bar and column != itself:
-                    distance = _distance(vector, vectors[places[column]], metric)
-                    if distance < distances[-1]:
-                        _insert(found, distances, chunk.seen + column, distance)
-                        bar = _bar(distances[-1], square, error, by_dot)
+                if slope * squares[column] - np.float32(2) * own[column] < bar:
+                    distance = _distance(vectors, place, entries.candidates[column], metric)
+                    if distance < farthest and not is_excluded(entries, chunk, query, column):
+                        farthest = insert(entries, chunk, query, column, distance)
+                        bar = _bar(farthest, square, error, by_dot)

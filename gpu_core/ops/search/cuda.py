@@ -3,46 +3,49 @@
 import numpy as np
 
 from gpu_core.devices.cuda.launch import Kernel, structure
-from gpu_core.devices.cuda.products import multiply
 from gpu_core.devices.device import Array, Queue
 from gpu_core.ops.comparison import Metric
-from gpu_core.ops.search.buffers import SearchBuffers
+from gpu_core.ops.search.buffers import SPAN, TILE, SearchBuffers, round_up
 from gpu_core.ops.search.kernels import WARPS, SearchChunk, nearest_module, summing_error
-
-_STEPS = (256, 2048)  # of a product's sides: cuBLAS ponders each new shape for a millisecond
 
 
 class CudaSearchKernels:
     def __init__(self, queue: Queue, buffers: SearchBuffers[Array], metric: Metric) -> None:
         self._queue, self._buffers = queue, buffers
-        first, side = len(buffers.products), (buffers.places, buffers.operands, buffers.squares)
-        self._queries = structure(*side)
-        self._candidates = structure(*(array[first:] for array in side))
-        self._operands = buffers.operands, buffers.operands[first:]
+        first, steps = len(buffers.products), buffers.operands.shape[1] // 16
+        self._queries = structure(buffers.places, buffers.operands, buffers.squares, steps)
+        self._candidates = buffers.operands[first:], buffers.squares[first:], steps
         self._vectors = structure(buffers.vectors, buffers.vectors.shape[1])
-        self._center, self._exclude, self._select = (
-            Kernel(nearest_module(metric), name, 32 * WARPS)
-            for name in ("center_rows", "exclude", "select_nearest")
+        module = nearest_module(metric)
+        self._center, self._screen, self._exclude, self._select = (
+            Kernel(module, name, 32 * WARPS)
+            for name in ("center_rows", "screen", "exclude", "select_nearest")
         )
+        self._staged: Array = buffers.exclusions
+        self._excluded: list[np.ndarray] = []
 
-    def compare(self, chunk: SearchChunk, excluded: np.ndarray) -> None:
-        own = self._buffers
-        sizes = zip((chunk.queries, chunk.candidates), _STEPS, own.products.shape, strict=True)
-        rows, padded = (min(-(-size // step) * step, most) for size, step, most in sizes)
+    def exclude(self, pairs: np.ndarray) -> None:
+        size = len(self._staged) if len(pairs) else 1
+        self._excluded = [pairs[start : start + size] for start in range(0, len(pairs), size)]
+
+    def compare(self, chunk: SearchChunk, first_place: int) -> None:
+        own, sizes = self._buffers, structure(*chunk)
+        padded, spans = round_up(chunk.candidates, TILE), -(-chunk.candidates // SPAN)
+        sides = self._queries, structure(own.places[first_place:], *self._candidates)
+        bounds = structure(own.products, own.flags, padded, spans)
+        error = summing_error(own.operands)
         source = (self._vectors, own.center)
         if not chunk.seen:
             count = chunk.queries
-            self._center.for_each(32 * count, *source, self._queries, count, count)
-        self._center.for_each(32 * padded, *source, self._candidates, chunk.candidates, padded)
-        shape = (1, rows, own.vectors.shape[1], padded)
-        multiply(own.products, *self._operands, shape, (False, True))
-        while len(excluded):
-            assert own.exclusions is not None
-            pairs, excluded = np.split(excluded, [len(staged := own.exclusions)])
-            self._queue.copy(staged[: len(pairs)], pairs)
-            self._exclude.for_each(len(pairs), own.products, padded, staged, len(pairs))
+            self._center.for_each(32 * count, *source, sides[0], True, count, count)
+        self._center.for_each(32 * padded, *source, sides[1], False, chunk.candidates, padded)
+        blocks = -(-chunk.queries // TILE), -(-spans // WARPS)
+        self._screen(blocks, *sides, bounds, own.distances, sizes, error)
+        for pairs in self._excluded:
+            if not chunk.seen or len(self._excluded) > 1:  # otherwise they are still there
+                self._queue.copy(self._staged[: len(pairs)], pairs)
+            self._exclude.for_each(len(pairs), bounds, sizes, self._staged, len(pairs))
+        lists = own.found, own.distances
         self._select.for_each(
-            32 * chunk.queries,
-            *(self._vectors, self._queries, self._candidates, own.products, padded),
-            *(own.found, own.distances, structure(*chunk), summing_error(own.operands)),
+            32 * chunk.queries, self._vectors, *sides, bounds, *lists, sizes, error
         )

@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.devices.cuda.source import Module, constants_in
 from gpu_core.devices.device import Array
 from gpu_core.ops.comparison import Comparison, Metric
-from gpu_core.ops.search.buffers import MAX_K
+from gpu_core.ops.search.buffers import MAX_K, SPAN, TILE
 
 WARPS = 4
 
@@ -28,8 +28,11 @@ class SearchChunk(NamedTuple):
 
 
 class SearchKernels(Protocol):
-    def compare(self, chunk: SearchChunk, excluded: np.ndarray) -> None:
-        """Merge the candidates into each query's list, but for `excluded[n, (query, candidate)]`.
+    def exclude(self, pairs: np.ndarray) -> None:
+        """Pass over int32[n, (query, candidate)] from now on. Candidates count over all chunks."""
+
+    def compare(self, chunk: SearchChunk, first_place: int) -> None:
+        """Merge the candidates, which begin at `first_place` of `places`, into each query's list.
 
         A list ascends by squared distance or by minus the dot product. Empty places are infinite.
         Products of operands around `center` only rule candidates out, with a margin for their
@@ -45,4 +48,5 @@ def summing_error(operands: Array) -> float:
 def nearest_module(metric: Metric) -> Module:
     own = {name.upper(): value for name, value in metric._asdict().items()}
     constants = constants_in({**Comparison.__members__, **own})
-    return Module.of("ops/search/nearest.cu", WARPS=WARPS, MAX_K=MAX_K, **constants)
+    sizes = {"WARPS": WARPS, "MAX_K": MAX_K, "TILE": TILE, "SPAN": SPAN}
+    return Module.of("ops/search/nearest.cu", **sizes, **constants)

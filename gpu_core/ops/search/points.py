@@ -1,5 +1,7 @@
 """A dataset's vectors, scaled so that their squared distances fit float32."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gpu_core.devices.cpu import random
@@ -16,12 +18,17 @@ class Points:
     def __init__(self, values: np.ndarray, cosine: bool, scale: float | None = None) -> None:
         self._values = values
         self.width = row_width(values.shape[1])
-        sample = np.linspace(0, len(values) - 1, min(len(values), _SAMPLE_ROWS)).astype(np.int32)
         self.scale = _TO_UNIT_LENGTH
         if not cosine:
-            self.scale = scale or _scale_for(values[sample].astype(np.float64))
-        self.center = np.quantile(self.take(sample), 0.5, axis=0, method="lower")
+            self.scale = scale or _scale_for(values[self._sample()].astype(np.float64))
+
+    @cached_property
+    def center(self) -> np.ndarray:
         """A median, which an outlier does not move."""
+        return np.quantile(self.take(self._sample()), 0.5, axis=0, method="lower")
+
+    def _sample(self) -> np.ndarray:
+        return np.linspace(0, len(self) - 1, min(len(self), _SAMPLE_ROWS)).astype(np.int32)
 
     def __len__(self) -> int:
         return len(self._values)

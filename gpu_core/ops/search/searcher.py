@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
 from gpu_core.devices.device import Array, Device
 from gpu_core.ops.comparison import Comparison, Metric
 from gpu_core.ops.search.buffers import MAX_K, SearchBuffers
@@ -14,6 +15,7 @@ from gpu_core.planning.buffers import CHUNK_BYTES, Buffer
 
 _EUCLIDEAN = Metric()
 _NO_PAIRS = np.empty((0, 2), np.int32)
+_FIRST_CHUNK, _GROWTH = 2048, 3
 
 NO_TARGET = -1
 
@@ -115,20 +117,22 @@ class Searcher:
         are_rows, own = candidates.ndim == 1, self._buffers
         first_staged = len(self.points) if self._resident else len(queries)
         step = self._most_candidates
-        if not (are_rows and self._resident):
+        if not (are_in_place := are_rows and self._resident):
             step = min(step, len(own.vectors) - first_staged)
         self._device.compute.copy(own.center, center)
         self._place(queries, 0, len(self.points) if self._resident else 0)
-        excluded = excluded[np.argsort(excluded[:, 1])]
-        for seen in range(0, len(candidates), step):
-            chunk = candidates[seen : seen + step]
-            self._place(chunk, self._most_queries, first_staged)
-            here = excluded[slice(*np.searchsorted(excluded[:, 1], [seen, seen + step]))] - (
-                0,
-                seen,
-            )
+        self._kernels.exclude(np.ascontiguousarray(excluded, np.int32))
+        if are_in_place:
+            self._place(candidates, self._most_queries, first_staged)
+        seen = 0
+        while seen < len(candidates):
+            # A chunk is screened with the lists before it, so the first ones are short.
+            chunk = candidates[seen:][: min(step, max(_FIRST_CHUNK, _GROWTH * seen))]
+            if not are_in_place:
+                self._place(chunk, self._most_queries, first_staged)
             shape = SearchChunk(len(queries), len(chunk), seen, k, are_rows and queries.ndim == 1)
-            self._kernels.compare(shape, here.astype(np.int32))
+            self._kernels.compare(shape, self._most_queries + seen * are_in_place)
+            seen += len(chunk)
         lists = (array[: len(queries) * k] for array in (own.found, own.distances))
         return Nearest(*(self._device.read(array).reshape(-1, k) for array in lists))
 
@@ -151,13 +155,24 @@ class Searcher:
 
 
 class Lists(NamedTuple):
-    """[queries, k] each, the best first. Of equal scores, the earlier row is in front."""
+    """int32 and float32 [queries, k], the best first. Of equals, the earlier row is in front."""
 
     rows: np.ndarray
     """A list with too few candidates ends in `NO_TARGET`."""
 
     scores: np.ndarray
     """Dot products, cosines, or minus the distances."""
+
+
+class Request(NamedTuple):
+    """A chunk of queries, as `Searcher.search` takes it."""
+
+    vectors: np.ndarray
+    unit: float
+    """What scaling the vectors has multiplied their distances by."""
+
+    candidates: np.ndarray
+    excluded: np.ndarray
 
 
 class TopK:
@@ -178,33 +193,68 @@ class TopK:
         )
         self._center = self._targets.center * np.float32(not self._by_dot)
         self._searcher = Searcher(self._targets, device, buffers, metric)
+        self._latest_places: tuple[np.ndarray, np.ndarray] = _NO_PAIRS, _NO_PAIRS
 
     def lists(
         self, queries: np.ndarray, candidates: np.ndarray, k: int, excluded: np.ndarray
     ) -> Lists:
         """`candidates` are ascending int32 rows, and `excluded` is [n, (query, row)]."""
-        result = Lists(np.full((len(queries), k), NO_TARGET), np.full((len(queries), k), -np.inf))
-        if not len(candidates):
-            return result
+        return self.answer(self.request(queries, candidates, excluded.astype(np.int32)), k)
+
+    def request(self, queries: np.ndarray, candidates: np.ndarray, excluded: np.ndarray) -> Request:
+        """The first half of `lists`, which suits any thread. It takes over the int32 `excluded`."""
         scale = _scale_within_one(queries) if self._by_dot else self._targets.scale
         vectors = Points(queries, self._cosine, scale).take(np.arange(len(queries), dtype=np.int32))
-        unit = 1 if self._cosine else scale * self._targets.scale
-        places = np.searchsorted(candidates, excluded[:, 1]).clip(max=len(candidates) - 1)
-        pairs = np.column_stack([excluded[:, 0], places])[candidates[places] == excluded[:, 1]]
-        # A longer list than a search can hold is found in parts, each without the earlier ones.
+        if len(candidates) < len(self._targets):
+            excluded[:, 1] = self._places_among(candidates)[excluded[:, 1]]
+        unit = 1.0 if self._cosine else scale * self._targets.scale
+        return Request(vectors, unit, candidates, excluded)
+
+    def _places_among(self, candidates: np.ndarray) -> np.ndarray:
+        """Each target's place, or `NO_TARGET`. Most requests have the candidates of the last."""
+        latest, places = self._latest_places
+        if candidates is not latest:
+            places = np.full(len(self._targets), NO_TARGET, np.int32)
+            places[candidates] = np.arange(len(candidates), dtype=np.int32)
+            self._latest_places = candidates, places
+        return places
+
+    def answer(self, request: Request, k: int) -> Lists:
+        """A longer list than a search can hold is found in parts, each without the earlier ones."""
+        vectors, unit, candidates, pairs = request
+        parts: list[Nearest] = []
         for first in range(0, min(k, len(candidates)), MAX_K):
-            count = min(k - first, MAX_K)
-            found, distances = self._searcher.search(
-                vectors, candidates, count, self._center, pairs
-            )
-            query, rank = np.isfinite(distances).nonzero()
-            found, distances = found[query, rank], distances[query, rank].astype(np.float64) / unit
-            result.rows[query, first + rank] = candidates[found]
-            result.scores[query, first + rank] = 0 - (distances if self._by_dot else distances**0.5)
-            pairs = np.concatenate([pairs, np.column_stack([query, found])])
-        return result
+            if parts:
+                is_listed = np.isfinite(parts[-1].distances)
+                listed = np.column_stack([is_listed.nonzero()[0], parts[-1].rows[is_listed]])
+                pairs = np.concatenate([pairs, listed])
+            length = min(k - first, MAX_K)
+            parts.append(self._searcher.search(vectors, candidates, length, self._center, pairs))
+        if missing := k - sum(part.rows.shape[1] for part in parts):
+            parts.append(Nearest.empty(len(vectors), missing))
+            parts[-1].distances.fill(np.inf)
+        lists = Lists(*(parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))))
+        _to_lists(*(array.ravel() for array in lists), candidates, unit, self._by_dot)
+        np.add(lists.scores, 0, out=lists.scores)  # so that no score is -0
+        return lists
+
+
+@kernel
+def _to_lists(
+    rows: np.ndarray, scores: np.ndarray, candidates: np.ndarray, unit: float, by_dot: bool
+) -> None:
+    """Turn the places and distances of a `Nearest` into rows and scores."""
+    for i in range(len(rows)):
+        rows[i] = candidates[rows[i]] if scores[i] < np.inf else NO_TARGET
+        distance = scores[i] / unit if by_dot else np.sqrt(scores[i] / unit)
+        scores[i] = -distance
 
 
 def _scale_within_one(vectors: np.ndarray) -> float:
     """A power of two, which rounds nothing. No 16-bit operand can then overflow."""
-    return 2.0 ** -int(np.frexp(max(-vectors.min(), vectors.max()))[1])
+
+    def largest(first: int, end: int) -> float:
+        return max(-vectors[first:end].min(), vectors[first:end].max())
+
+    pieces = min(vectors.nbytes // CHUNK_BYTES, THREADS)
+    return 2.0 ** -int(np.frexp(max(in_parallel(largest, len(vectors), pieces)))[1])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple
 
-from gpu_core.ops.search.buffers import SearchBuffers, search_buffers
+from gpu_core.ops.search.buffers import SearchBuffers, search_buffers, waiting_bytes
 from gpu_core.planning.buffers import T
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.spec.config import Config
@@ -50,6 +50,7 @@ def with_evaluation(
         # The probe's copy of the dataset, each item's popularity, and the users who are asked.
         host_bytes += 25 * counts.events + 20 * counts.edges + 128 * items
         host_bytes += min(counts.users, PROBE_USERS) * (2**14 + 24 * spec.dim)
+    host_bytes += waiting_bytes(search, items) if search else 0
     host_bytes += 4 * spec.dim * items  # the items, in one piece
     if spec.init_from or spec.refits:
         host_bytes += 24 * counts.edges  # the pairs of new users and items

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from gpu_core.ops.search.buffers import MAX_K, search_buffers
+from gpu_core.ops.search.buffers import MAX_K, search_buffers, waiting_bytes
 from gpu_core.planning.footprint import Footprint, PlanChoices
 from gpu_core.planning.planner import PARQUET_COPIES
 from gpu_core.spec.config import Config
@@ -115,5 +115,6 @@ def declare(spec: Config[TopkParams], counts: Counts, choices: PlanChoices) -> F
     host_bytes += 2 * PARQUET_COPIES * counts.bytes_of_ids + 128 * askers
     host_bytes += 96 * (links.edges + links.unliked)
     host_bytes += ranker_bytes(links) * may_rerank
-    host_bytes += work.products.shape[0] * (192 * k + 16 * width)  # lists on their way to the file
+    host_bytes += work.products.shape[0] * 192 * k  # lists on their way to the file
+    host_bytes += waiting_bytes(work, counts.nodes)
     return Footprint(choices, host_bytes, work)

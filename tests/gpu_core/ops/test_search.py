@@ -40,7 +40,8 @@ def assert_nearest(rows, true):
         (601, 3, 7, None),
         (150, 133, 37, None),
         (301, 13, 5, 200_000),  # resident, in chunks
-        (101, 77, 11, 80_000),  # streamed
+        (151, 77, 11, 80_000),  # streamed
+        (2203, 5, 3, None),  # screened by earlier chunks
     ],
 )
 def test_exact_search(device, points, features, wanted, limit):

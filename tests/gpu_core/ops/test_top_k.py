@@ -38,8 +38,10 @@ def brute_force(scores, allowed, k):
     [
         (1, 1, 1, 3, None),
         (19, 7, 3, 10, None),  # fewer candidates than k
-        (21, 301, 13, 5, 100_000),  # resident, in chunks
-        (11, 101, 133, 7, 120_000),  # streamed
+        (71, 301, 13, 5, 100_000),  # resident, in chunks
+        (11, 151, 133, 7, 120_000),  # streamed
+        (67, 2701, 45, 33, None),  # screened by earlier chunks, and on a CPU as bytes
+        (3, 33_001, 9, 5, None),  # more spans in a chunk than a warp has lanes
         (2, 400, 5, MAX_K + 9, None),
     ],
 )
@@ -54,6 +56,43 @@ def test_lists_equal_brute_force_with_ties_and_exclusions(device, count, targets
     expected_rows, expected_scores = brute_force(queries @ vectors.T, allowed, k)
     np.testing.assert_array_equal(rows, expected_rows)
     np.testing.assert_array_equal(scores, expected_scores)
+
+
+def test_a_few_exclusions_hold_in_every_chunk(device):
+    rng = np.random.default_rng(2)
+    queries, targets = (np.float32(rng.normal(size=(n, 35))) for n in (65, 2300))
+    targets *= np.float32(rng.lognormal(size=(2300, 1)))
+    scores = np.float64(queries) @ np.float64(targets).T
+    allowed = scores < np.sort(scores)[:, [-3]]
+    rows, found = find(device, queries, targets, 5, allowed)
+    expected = brute_force(scores, allowed, 5)
+    np.testing.assert_array_equal(rows, expected[0])
+    np.testing.assert_allclose(found, expected[1], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("query", "best"),
+    [
+        ([1 + 0.99 / 256] * 32, [1 + 0.99 / 256] * 32),
+        ([0] + [1] * 31, [63] + [0.499] * 31),
+        ([127] + [0.499] * 31, [0] + [1] * 31),
+    ],
+    ids=["bfloat16", "the candidate's bytes", "the query's bytes"],
+)
+def test_a_candidate_is_found_when_all_rounding_is_against_it(device, query, best):
+    targets = np.zeros((2100, 32), np.float32)
+    targets[0], targets[-1] = 0.9999 * np.array(best), best
+    rows, _ = find(device, np.float32([query] * 64), targets, 1, np.ones((64, 2100), bool))
+    assert (rows == 2099).all()
+
+
+def test_targets_that_all_point_one_way(device):
+    """A CPU finds in the first chunk that bytes rule out nothing, and goes on in float32."""
+    rng = np.random.default_rng(3)
+    queries, targets = rng.integers(-3, 4, (64, 32)), 5000 + rng.integers(-9, 9, (2200, 32))
+    allowed = np.ones((64, 2200), bool)
+    rows, _ = find(device, np.float32(queries), np.float32(targets), 3, allowed)
+    np.testing.assert_array_equal(rows, brute_force(queries @ targets.T, allowed, 3)[0])
 
 
 def moduli(gaps, parts):
