@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from gpu_core.data.datasets import Interactions
-from gpu_core.data.threads import map_ahead
+from gpu_core.devices.cpu.threads import kernel
 from gpu_core.devices.device import Array, Device
+from gpu_core.ops.adjacency import find_edge
 from gpu_core.ops.search.buffers import SearchBuffers
 from gpu_core.ops.search.searcher import NO_TARGET
 from gpu_core.ops.sparse.product import column_sizes
 from gpu_core.results.choice import Choice
-from gpu_core.results.chunks import chunks
 from gpu_core.results.links import HEAD, TAIL, KnownLinks, links_from
 from gpu_core.results.model import Model
 from gpu_core.spec.errors import Warn
-from gpu_core.tasks.lists import device_lists
+from gpu_core.tasks.lists import device_lists, known_pairs
 from gpu_core.tasks.recommend.footprint import LIST_LENGTH
 from gpu_core.tasks.runner import Split
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
@@ -26,7 +26,6 @@ GAINS = 1 / np.log2(np.arange(2, LIST_LENGTH + 2))
 
 _METRICS = ("recall_at_10", "recall_at_20", "ndcg_at_10", "ndcg_at_20")
 _STANDARD_ERRORS = 2
-_SEEN_WIDTH = 1024  # numbers for each user's seen pairs
 
 
 def is_gain(differences: np.ndarray) -> bool:
@@ -52,22 +51,51 @@ class Wanted:
         self._sizes = sizes[self.users]
         if len(self.users) < len(shuffled):
             links = links[np.isin(links[:, HEAD], self.users, kind="table")]
-        pairs = links[:, HEAD].astype(np.int64) << 32 | links[:, TAIL]
-        self._pairs = np.sort(np.append(pairs, np.iinfo(np.int64).max))
+        pairs = np.sort(links[:, HEAD].astype(np.int64) << 32 | links[:, TAIL])
+        self._offsets, self._items = np.append(0, self._sizes.cumsum()), pairs.astype(np.int32)
 
     def scores(self, lists: np.ndarray, *metrics: str) -> np.ndarray:
-        """[metrics, users]: each `recall_at_K` or `ndcg_at_K` of lists[users, LIST_LENGTH]."""
-        listed = self.users[:, None] << 32 | lists  # `NO_TARGET` stays negative
-        # `np.isin` would first find the distinct ones of both, which takes several times as long.
-        hits = self._pairs[np.searchsorted(self._pairs, listed)] == listed
-        return np.array([self._score(hits, metric) for metric in metrics])
+        """[metrics, users]: each `recall_at_K` or `ndcg_at_K` of int32[users, LIST_LENGTH]."""
+        gains, best = np.zeros((len(metrics), LIST_LENGTH)), []
+        for own, metric in zip(gains, metrics, strict=True):
+            name, _, length = metric.rpartition("_at_")
+            own[: int(length)] = 1 if name == "recall" else GAINS[: int(length)]
+            ideal = own.cumsum().take(self._sizes - 1, mode="clip")
+            best.append(self._sizes if name == "recall" else ideal)
+        return _gained(self._offsets, self._items, lists, gains) / best
 
-    def _score(self, hits: np.ndarray, metric: str) -> np.ndarray:
-        name, _, length = metric.rpartition("_at_")
-        hits, gains = hits[:, : int(length)], GAINS[: int(length)]
-        if name == "recall":
-            return hits.sum(axis=1) / self._sizes
-        return hits @ gains / gains.cumsum()[np.minimum(self._sizes, len(gains)) - 1]
+
+@kernel
+def _gained(
+    offsets: np.ndarray, wanted: np.ndarray, lists: np.ndarray, gains: np.ndarray
+) -> np.ndarray:
+    """[metrics, users]: the sum of each metric's `gains` over the places of wanted items."""
+    totals = np.zeros((len(gains), len(lists)))
+    for user in range(len(lists)):
+        for place in range(lists.shape[1]):
+            if find_edge(offsets, wanted, user, lists[user, place]) >= 0:
+                for metric in range(len(gains)):
+                    totals[metric, user] += gains[metric, place]
+    return totals
+
+
+@kernel
+def _list_unseen(lists: np.ndarray, order: np.ndarray, seen: np.ndarray, marks: np.ndarray) -> None:
+    """Give each user in `seen[n, (user, item)]` the first items of `order` that they have not seen.
+
+    A user's pairs stand together. `marks` has for each item the last user who saw it.
+    """
+    for pair in range(len(seen)):
+        user = marks[seen[pair, 1]] = seen[pair, 0]
+        if pair + 1 < len(seen) and seen[pair + 1, 0] == user:
+            continue
+        lists[user], length = NO_TARGET, 0
+        for item in order:
+            if marks[item] != user:
+                lists[user, length] = item
+                length += 1
+                if length == lists.shape[1]:
+                    break
 
 
 class _Among(Choice):
@@ -100,8 +128,8 @@ class ListEvaluator:
         baselines = popular.mean(axis=2).max(axis=0)
         metrics = dict(zip(_METRICS, own.mean(axis=1), strict=True))
         metrics |= {f"baseline_{it}": value for it, value in zip(_METRICS, baselines, strict=True)}
-        listed = np.count_nonzero(np.bincount(lists[lists != NO_TARGET]))
-        metrics["coverage"] = listed / len(self._model.vectors)
+        items = len(self._model.vectors)  # and one more count is for `NO_TARGET`
+        metrics["coverage"] = np.count_nonzero(column_sizes(lists.ravel(), items + 1)[:-1]) / items
 
         # `recommend` gives a user without a vector what is popular now.
         place, has_vector = _METRICS.index("recall_at_20"), self._has_vector(users)
@@ -157,7 +185,7 @@ class ListEvaluator:
     def _lists(self, users: np.ndarray, split: Split, choice: Choice | None = None) -> np.ndarray:
         """[users, LIST_LENGTH]: the model's. A user without a vector has an empty one."""
         choice = choice or Choice(self._model, self._model.scorer)
-        lists = np.full((len(users), LIST_LENGTH), NO_TARGET)
+        lists = np.full((len(users), LIST_LENGTH), NO_TARGET, np.int32)
         places = np.flatnonzero(self._has_vector(users))
         if len(places) and choice.allows(slice(0, len(self._model.vectors))).any():
             asked, seen = links_from(users[places], 0, 0), self._seen(users[places], split)
@@ -170,32 +198,17 @@ class ListEvaluator:
     def _baselines(self, wanted: Wanted, split: Split) -> np.ndarray:
         """[counts, metrics, users]: the scores of listing popular items, by each of `_counts`."""
         seen = self._seen(wanted.users[wanted.users < len(self._training.user_ids)], split)
-
-        def scores(counts: np.ndarray) -> np.ndarray:
-            return wanted.scores(self._popular_lists(len(wanted.users), seen, counts), *_METRICS)
-
-        return np.array(list(map_ahead(scores, self._counts)))
-
-    def _popular_lists(self, users: int, seen: KnownLinks, counts: np.ndarray) -> np.ndarray:
-        """[users, LIST_LENGTH]: the unseen items with the highest `counts`.
-
-        `seen` is of the first users, and the others have seen nothing.
-        """
-        order = highest(counts, LIST_LENGTH + int(seen.sizes.max(initial=0)))
-        place_of = np.full(len(counts), len(counts), np.int32)
-        place_of[order] = np.arange(len(order))
-        skipped = np.zeros((users, LIST_LENGTH), np.int64)
-        for part in chunks(len(seen.sizes), _SEEN_WIDTH):
-            user, item = seen.pairs(part).T
-            # An item further down than this cannot be in the way of the user's list.
-            is_near = (place := place_of[item]) < LIST_LENGTH + seen.sizes[part][user]
-            user, place = np.divmod(np.sort(user[is_near] << 32 | place[is_near]), 2**32)
-            unseen_before = place - (np.arange(len(user)) - np.searchsorted(user, user))
-            early = unseen_before < LIST_LENGTH
-            np.add.at(skipped[part], (user[early], unseen_before[early]), 1)
-        places = np.arange(LIST_LENGTH) + skipped.cumsum(axis=1)
-        is_listed = places < np.count_nonzero(self._counts[0])
-        return np.where(is_listed, order.take(places, mode="clip"), NO_TARGET)
+        most_seen, linked = seen.sizes.max(initial=0), np.count_nonzero(self._counts[0])
+        reach = int(min(LIST_LENGTH + most_seen, linked))
+        scores = []
+        for counts in self._counts:
+            order, marks = highest(counts, reach), np.full(len(counts), -1, np.int32)
+            lists = np.full((len(wanted.users), LIST_LENGTH), NO_TARGET, np.int32)
+            lists[:, :reach] = order[:LIST_LENGTH]
+            for pairs in known_pairs(seen, np.arange(len(seen.sizes))):
+                _list_unseen(lists, order, pairs, marks)
+            scores.append(wanted.scores(lists, *_METRICS))
+        return np.array(scores)
 
     @cached_property
     def _counts(self) -> list[np.ndarray]:
