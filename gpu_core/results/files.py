@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpu_core.data.threads import map_ahead
 from gpu_core.engine.tables import HostTable
 from gpu_core.results.artifacts import Export, Writer, writers_of
 from gpu_core.results.chunks import gathered, spilled
 from gpu_core.spec.errors import NoArtifactsError, not_written
 
 _IDS_DECODED_AT_ONCE = 2**8  # each may be 16 KiB long
+_NUMBERS_DECODED_AT_ONCE = 2**17
 
 Share = Callable[[str, Callable[[], Iterable[bytes | memoryview]]], pa.Buffer | None]
 """Maps the scratch file of a name, made of some pieces unless another process has made it."""
@@ -31,8 +33,11 @@ class Files(Protocol):
 
     def ids(self, stem: str) -> pa.Array | pa.ChunkedArray: ...
 
-    def table(self, stem: str, column: str = "vector") -> HostTable:
-        """All vectors of a column, for reading in any order."""
+    def table(self, stem: str, column: str = "vector", in_memory: bool = False) -> HostTable:
+        """All vectors of a column, for reading in any order.
+
+        A caller that has room for them `in_memory` has them decoded on all cores.
+        """
 
     def chunks(self, stem: str, column: str = "vector") -> Iterator[np.ndarray]:
         """A table's vectors from first to last, as float32[some rows, dim]."""
@@ -72,7 +77,7 @@ class MemoryFiles:
     def ids(self, stem: str) -> pa.Array:
         return self._exports[stem].ids
 
-    def table(self, stem: str, column: str = "vector") -> HostTable:
+    def table(self, stem: str, column: str = "vector", in_memory: bool = False) -> HostTable:
         return self._exports[stem].columns[column]
 
     @property
@@ -135,14 +140,16 @@ class StoredFiles:
 
         return pa.ipc.open_stream(pa.py_buffer(spilled(stream, self._scratch))).read_all()["id"]
 
-    def table(self, stem: str, column: str = "vector") -> HostTable:
+    def table(self, stem: str, column: str = "vector", in_memory: bool = False) -> HostTable:
         if (stem, column) not in self._tables:
-            self._tables[stem, column] = HostTable.of(self._matrix(stem, column))
+            self._tables[stem, column] = HostTable.of(self._matrix(stem, column, in_memory))
         return self._tables[stem, column]
 
-    def _matrix(self, stem: str, column: str) -> np.ndarray:
+    def _matrix(self, stem: str, column: str, in_memory: bool) -> np.ndarray:
         if stem == "embeddings" and "embeddings.npy" in self:
             return self.array("embeddings.npy")
+        if in_memory:
+            return self._decoded(stem, column)
 
         def pieces() -> Iterator[bytes | memoryview]:
             file = self._parquet(stem)
@@ -160,6 +167,22 @@ class StoredFiles:
 
         shared = self._share and self._share(name, pieces)
         return _npy_array(shared) if shared else make()
+
+    def _decoded(self, stem: str, column: str) -> np.ndarray:
+        file = self._parquet(stem)
+        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        dim = file.schema_arrow.field(column).type.list_size
+        matrix, firsts = np.empty((sum(sizes), dim), np.float32), np.cumsum([0, *sizes])
+        rows = -(-_NUMBERS_DECODED_AT_ONCE // dim)
+
+        def decode(group: int) -> None:
+            own, rest = self._parquet(stem), matrix[firsts[group] :].ravel()
+            for batch in own.iter_batches(rows, [group], [column], use_threads=False):
+                numbers = np.from_dlpack(batch[0].flatten())
+                rest[: len(numbers)], rest = numbers, rest[len(numbers) :]
+
+        list(map_ahead(decode, range(len(sizes))))
+        return matrix
 
     def chunks(self, stem: str, column: str = "vector") -> Iterator[np.ndarray]:
         file = self._parquet(stem)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from tempfile import TemporaryFile
 from typing import BinaryIO, Self, cast
 
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from gpu_core.data.background import Background
 from gpu_core.data.datasets import Triples, Vectors, one_array
+from gpu_core.data.threads import map_ahead
 from gpu_core.devices.device import Array, Device
 from gpu_core.engine.context import TaskContext
 from gpu_core.engine.stepper import LossTotals
@@ -65,17 +67,20 @@ class ListWriter:
             store_schema=False,
             data_page_version="1.0",
         )
-        self._background = Background()
+        self._naming, self._encoding = Background(), Background()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._writer:
-            self._background.wait()
+            try:
+                self._naming.wait()
+            finally:
+                self._encoding.wait()
 
     def add(self, askers: np.ndarray, lists: Lists, relation: int = 0) -> None:
-        self._background.start(self._write, askers, lists, relation)
+        self._naming.start(self._write, askers, lists, relation)
 
     def _write(self, askers: np.ndarray, lists: Lists, relation: int) -> None:
         places = np.flatnonzero(lists.rows != NO_TARGET)
@@ -86,10 +91,11 @@ class ListWriter:
             names = self._askers.take(askers[query[0] : query[-1] + 1])
             ids = pa.DictionaryArray.from_arrays(query - query[0], names)
             targets = self._targets.take(lists.rows.take(own))
-            columns = [ids, rank + 1, targets, lists.scores.take(own).astype(np.float32)]
+            columns = [ids, rank + 1, targets, lists.scores.take(own)]
             if self._relations is not None:
                 columns.insert(1, pa.repeat(self._relations[relation], len(query)))
-            self._writer.write_table(pa.table(columns, self._schema.names).cast(self._schema))
+            table = pa.table(columns, self._schema.names).cast(self._schema)
+            self._encoding.start(self._writer.write_table, table)
 
 
 class TopkRunner:
@@ -99,6 +105,7 @@ class TopkRunner:
         scorer = model.scorer if params.rank == "links" else model.similarity
         if params.rank == "links" and not scorer.predicts_links:
             raise SpecError("params.rank", f"A {model.name} job has only `neighbors` to rank.")
+        list(map_ahead(partial(_load, model), {scorer.head_stem, scorer.target_stem}))
         only = None if params.candidates is None else listed_candidates(model, params.candidates)
         self._choice = Choice(model, scorer, params.prefix, only)
         askers = model.users if scorer.head_stem == "users" else model.ids
@@ -162,6 +169,12 @@ class TopkRunner:
             files = MemoryFiles(others={LISTS: writer_of(mapped(file))})
         counts = {"lists": float(self._count), "listed_targets": float(writer.rows)}
         return Outputs(self._data.model(self._spec, Scorer, files, {}), {"lists": lambda _: counts})
+
+
+def _load(model: Model, stem: str) -> None:
+    """Decode a table into memory, which the footprint allows for, and look through its rows."""
+    model.files.table(stem, in_memory=True)
+    model.untrained(stem)
 
 
 def _relations(model: Model, params: TopkParams) -> list[int]:

@@ -1,10 +1,12 @@
 """A `topk` job lists what its source's queries answer."""
 
 import numpy as np
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 from gpu_core.data.datasets import Vectors
+from gpu_core.job.fit import fit
 from gpu_core.job.inputs import Inputs
 from gpu_core.job.load import load
 from gpu_core.job.plan import plan, resolve
@@ -76,6 +78,26 @@ def test_lists_equal_the_answers_to_queries(tmp_path, device_name, dataset, fiel
     assert [each.name for each in outcome.artifacts] == ["topk.parquet", "manifest.json"]
     trained = sum(answer.error is None for answer, _ in answers)
     assert outcome.metrics == {"lists": trained, "listed_targets": len(expected)}
+
+
+def test_many_users_get_the_best_that_they_have_not_seen(tmp_path, device_name, monkeypatch):
+    """Their vectors fill several row groups, and their pairs come in several pieces."""
+    monkeypatch.setattr("gpu_core.engine.tables.CHUNK_BYTES", 2**14)
+    monkeypatch.setattr("gpu_core.results.files._NUMBERS_DECODED_AT_ONCE", 1000)
+    monkeypatch.setattr("gpu_core.tasks.lists._PAIRS_AT_ONCE", 700)
+    dataset = interactions_of(*np.random.default_rng(0).integers([2100, 1100], size=(30_000, 2)).T)
+    source, _, items = embed(tmp_path, "cpu", dataset, model="als", dim=33, epochs=1)
+    users = np.stack(pq.read_table(source.output / "users.parquet")["vector"].to_numpy())
+    scores = np.float64(users) @ items.T
+    scores[dataset.users, dataset.items] = -np.inf
+
+    spec, inputs = TrainingSpec(model="topk", params={"k": 3}), Inputs(load(source.output))
+    fit(spec, inputs, device_name).save(tmp_path / "lists")
+    lists = pq.read_table(tmp_path / "lists/topk.parquet")
+    assert lists["id"].to_pylist() == np.repeat(dataset.user_ids, 3).tolist()
+    rows = pc.index_in(lists["target"], dataset.ids).to_numpy().reshape(-1, 3)
+    for found in (np.take_along_axis(scores, rows, 1), np.reshape(lists["score"], (-1, 3))):
+        np.testing.assert_allclose(found, -np.sort(-scores)[:, :3], atol=1e-5)
 
 
 @pytest.mark.parametrize(
