@@ -27,7 +27,7 @@ from benchmarks.graphs import skewed_endpoints
 from benchmarks.harness.calls import Calls, Json, community_graph, edge_list
 from benchmarks.harness.cluster import Cluster, Network
 from benchmarks.harness.programs import eventually
-from benchmarks.public import DBLP
+from benchmarks.public import PublicSet
 from benchmarks.report import Row
 from jobstore.database.connection import Database
 from jobstore.database.tables import FINISHED, LeaseRow
@@ -76,10 +76,10 @@ def _public_specs(calls: Calls, options: argparse.Namespace) -> Iterator[Json]:
     data, teams = options.data, [{"workers": workers} for workers in options.workers]
     for name in options.sets:
         spec: Json = {"name": name, "preset": "fast"}
-        if name == DBLP.name:
-            labels = upload(DBLP.labels(data), "labels")
-            spec |= {"model": "deepwalk", "dataset": upload(DBLP.edges(data), "graph")}
-            spec["evaluate"] = {"labels": labels, "train_share": DBLP.train_share}
+        if (public := PublicSet(data / name)).kind == "graph":
+            labels = upload(public.evaluation["labels"], "labels")
+            spec |= {"model": "deepwalk", "dataset": upload(public.source, "graph")}
+            spec["evaluate"] = public.evaluation | {"labels": labels}
             spec |= {"epochs": options.epochs, "outputs": ["embeddings.parquet"]}
         else:
             splits = {it: upload(data / name / f"{it}.tsv.gz", "triples") for it in _SPLITS}

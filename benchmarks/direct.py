@@ -3,14 +3,11 @@
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.public import Labelled
-from gpu_core.data.datasets import Dataset, SparseVectors, load_dataset, save_dataset
+from gpu_core.data.datasets import load_dataset, save_dataset
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
 from gpu_core.data.readers.read import read_dataset
 from gpu_core.engine.observer import Observer, Progress
@@ -33,25 +30,6 @@ def parse(file: Path, kind: str, parent: Path) -> Path:
     folder = Path(tempfile.mkdtemp(dir=parent))
     save_dataset(read_dataset(file, kind, file.name, ReadOptions(), ReadLimits()).dataset, folder)
     return folder
-
-
-def parse_labelled(graph: Labelled, data: Path, parent: Path) -> tuple[Path, dict[str, Path]]:
-    """The graph, and its labels as `run` takes them."""
-    labels = parse(graph.labels(data), "labels", parent)
-    return parse(graph.edges(data), "graph", parent), {"labels": labels}
-
-
-@cache
-def parse_split(folder: Path, split: str, parent: Path) -> Path:
-    return parse(folder / f"{split}.tsv.gz", "triples", parent)
-
-
-def parse_splits(
-    folder: Path, parent: Path, splits: Sequence[str] = ("valid", "test")
-) -> tuple[Path, dict[str, Path]]:
-    """The training triples, and the `splits` as `run` takes them."""
-    named = {split: parse_split(folder, split, parent) for split in splits}
-    return parse_split(folder, "train", parent), named
 
 
 def _inputs(
@@ -83,15 +61,14 @@ def run(
     kind: DeviceKind,
     fields: dict[str, Any],
     evaluation: dict[str, Path] | None = None,
-    keep: Path | None = None,
     init_from: Path | None = None,
     features: Path | None = None,
 ) -> tuple[Plan, Outcome]:
-    """Several devices are all the first one. The artifacts go to `keep`, or nowhere."""
+    """Several devices are all the first one. The artifacts are written and then deleted."""
     inputs = _inputs(dataset, evaluation, init_from, features)
     model = fit(TrainingSpec(**fields), inputs, DEVICE_NAMES[kind])
     with tempfile.TemporaryDirectory() as scratch:
-        model.save(keep or Path(scratch))
+        model.save(Path(scratch))
     return model.outcome.allocation.plan, model.outcome
 
 
@@ -116,16 +93,11 @@ class Narrator(Observer):
 
 
 def train_only(
-    dataset: Dataset,
-    fields: dict[str, Any],
-    kind: DeviceKind = "cuda",
-    repeats: int = 1,
-    features: SparseVectors | None = None,
+    inputs: Inputs, fields: dict[str, Any], kind: DeviceKind = "cuda", repeats: int = 1
 ) -> dict[str, float]:
     """With evaluation but no export. Each figure is a median."""
 
     def once() -> dict[str, float]:
-        inputs = Inputs(dataset, features=features)
         model = fit(TrainingSpec(**fields), inputs, DEVICE_NAMES[kind], told := Narrator())
         outcome, planned = model.outcome, model.outcome.allocation.plan
         return {

@@ -1,4 +1,4 @@
-"""Generated graphs with the skewed degrees of real ones."""
+"""Generated datasets in memory. The graphs have the skewed degrees of real ones."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.harness.calls import edge_list
-from gpu_core.data.datasets import Graph, Interactions, SparseVectors, Triples
+from gpu_core.data.datasets import Graph, Interactions, SparseVectors, Triples, Vectors
 from gpu_core.data.readers.build import build_graph, build_interactions, build_triples
 from gpu_core.spec.times import DAY
 
@@ -65,12 +64,6 @@ def awkward_graphs(nodes: int = 2000) -> dict[str, Graph]:
     }
 
 
-def synthetic_file() -> bytes:
-    """The graph of YouTube's size as an edge list, each edge once."""
-    pairs = np.sort(skewed_endpoints(YOUTUBE_NODES, YOUTUBE_EDGES), axis=0).astype(np.int64)
-    return edge_list(*np.divmod(np.unique(pairs[0] * YOUTUBE_NODES + pairs[1]), YOUTUBE_NODES))
-
-
 def skewed_triples(entities: int, relations: int, count: int) -> Triples:
     heads, tails = skewed_endpoints(entities, count)
     links = (relations * np.random.default_rng(0).random(count) ** 4).astype(np.int32)
@@ -93,3 +86,11 @@ def tags_of(items: int, each: int = 8, choices: int = 1000) -> SparseVectors:
     return SparseVectors(
         numbered_ids(items), offsets, tags.astype(np.int32).ravel(), ones, each * choices
     )
+
+
+def clusters(points: int, features: int, count: int) -> Vectors:
+    """Round Gaussians, whose centres vary as much as their points. Point v is in `v % count`."""
+    random = np.random.default_rng(0)
+    values = random.standard_normal((points, features), np.float32)
+    values += random.standard_normal((count, features), np.float32)[np.arange(points) % count]
+    return Vectors(numbered_ids(points), values)

@@ -18,14 +18,13 @@ import cupy as cp
 import numpy as np
 
 from benchmarks import direct
-from benchmarks.graphs import skewed_graph, skewed_triples
-from benchmarks.limits import limits
+from benchmarks.graphs import clusters, skewed_graph, skewed_triples
 from benchmarks.report import Row, report
-from benchmarks.vectors import clusters, numbered
 from gpu_core.data.datasets import Dataset
 from gpu_core.devices.cuda.launch import Kernel, Repeater, SideStream
 from gpu_core.devices.cuda.products import multiply
 from gpu_core.engine.contrastive import cuda as knowledge
+from gpu_core.job.inputs import Inputs
 from gpu_core.ops.search import cuda as search
 from gpu_core.tasks.nodes.tiles import MASKS, NEGATIVE_COUNT, NEGATIVES, SIDE, TAILS
 
@@ -33,7 +32,46 @@ NODES, EDGES = 10_000_000, 43_000_000
 ENTITIES, RELATIONS, TRIPLES, DIM, BATCH = 14_505, 237, 272_115, 2000, 1000  # as FB15k-237
 POINTS, NEGATIVES_OF_A_POINT = 250_000, 512
 REPEATS = 5
+_BLOCKS, _THREADS, _SIDE = 2**19, 256, 8192
 _LAUNCH = Kernel.__call__
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The median of five, after one to warm up."""
+    marks = [cp.cuda.Event() for _ in range(6)]
+    for mark in marks:
+        work()
+        mark.record()
+    marks[-1].synchronize()
+    return median(map(cp.cuda.get_elapsed_time, marks[:-1], marks[1:])) / 1000
+
+
+def limits(table_rows: int, graph_words: int) -> dict[str, float]:
+    """What the GPU can do at best, a second, of each kind of work that bounds a kernel.
+
+    Random access is measured on arrays of the given sizes.
+    """
+    module = cp.RawModule(code=Path(__file__).with_suffix(".cu").read_text())
+    table = cp.zeros((table_rows, 128), np.float32)
+
+    def per_thread(name: str, count: int) -> float:
+        launch = ((_BLOCKS,), (_THREADS,), (table, np.int64(count)))
+        return 4 * _BLOCKS * _THREADS / _seconds(lambda: module.get_function(name)(*launch))
+
+    words, rows = per_thread("read_words", graph_words), per_thread("move_rows", table_rows) / 32
+    one, other = table[: 2**21], table[2**21 : 2**22]
+    floats = cp.asarray(np.random.default_rng(0).standard_normal((_SIDE, _SIDE), np.float32))
+    halves, result = (floats.view(np.uint32) >> 16).astype(np.uint16), cp.empty_like(floats)
+    product = (result, halves, halves, (1, _SIDE, _SIDE, _SIDE), (False, True))
+    return {
+        "random rows": rows,
+        "random words": words,
+        "bytes": 2 * one.nbytes / _seconds(lambda: one.data.copy_from(other.data, one.nbytes)),
+        "bfloat16 operations": 2 * _SIDE**3 / _seconds(lambda: multiply(*product)),
+        "float32 operations": 2
+        * _SIDE**3
+        / _seconds(lambda: cp.matmul(floats, floats, out=result)),
+    }
 
 
 class Demand(NamedTuple):
@@ -104,7 +142,7 @@ def timed_run(
         # The tiny job that loads the kernels would count as launches of full size.
         patch("gpu_core.job.fit.precompile"),
     ):
-        direct.train_only(dataset, fields)
+        direct.train_only(Inputs(dataset), fields)
     return {
         name: (
             sum(cp.cuda.get_elapsed_time(one.start, one.end) for one in own) / 1000,
@@ -142,7 +180,7 @@ def measure(models: list[str]) -> Iterator[Row]:
         yield from shares(best, triples, fields, KNOWLEDGE_DEMANDS)
     if "largevis" in models:
         fields = {"model": "largevis", "params": {"negatives": NEGATIVES_OF_A_POINT}}
-        yield from shares(best, numbered(clusters(POINTS, 128, 100)), fields, LAYOUT_DEMANDS)
+        yield from shares(best, clusters(POINTS, 128, 100), fields, LAYOUT_DEMANDS)
 
 
 def main() -> None:

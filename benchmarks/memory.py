@@ -16,9 +16,8 @@ import pynvml
 
 from benchmarks import direct
 from benchmarks.direct import peak_host_bytes
-from benchmarks.graphs import skewed_graph, skewed_triples
+from benchmarks.graphs import clusters, skewed_graph, skewed_triples
 from benchmarks.report import Row, report
-from benchmarks.vectors import clusters, numbered
 from gpu_core.catalog import task_of
 from gpu_core.data.datasets import save_dataset
 from gpu_core.engine.optimizers.state import NAMES
@@ -99,7 +98,7 @@ def main() -> None:
             graph = skewed_graph(nodes, 10 * nodes, weighted=index == 1)
             save_dataset(graph, Path(folder, "graph", str(nodes)))
             save_dataset(skewed_triples(nodes, 50, 10 * nodes), Path(folder, "triples", str(nodes)))
-            save_dataset(numbered(clusters(nodes, 100, 30)), Path(folder, "vectors", str(nodes)))
+            save_dataset(clusters(nodes, 100, 30), Path(folder, "vectors", str(nodes)))
         futures = []
         for index in range(options.jobs):
             fields: dict[str, Any] = {

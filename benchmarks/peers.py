@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.harness.timing import timed
-from benchmarks.public_sets import PublicSet
+from benchmarks.public import PublicSet
 from benchmarks.recommend_peers import implicit_als
 from gpu_core.data.columns import EntryRows
 from gpu_core.data.datasets import places_among

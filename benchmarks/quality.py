@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 import graphkiln
 from benchmarks.command import Command, changed
 from benchmarks.peers import PEERS
-from benchmarks.public_sets import PublicSet
+from benchmarks.public import PublicSet
 from benchmarks.report import Row
 from gpu_core.catalog import task_of
 
@@ -30,9 +30,9 @@ _SHOWN_METRICS = (
 )
 
 
-def one_job(data: PublicSet, spec: dict[str, Any]) -> dict[str, float]:
+def one_job(data: PublicSet, spec: dict[str, Any], keep: Path | None) -> dict[str, float]:
     """`job s` has all stages from the loaded data to the metrics."""
-    vectors = graphkiln.embed(data.source, kind=data.kind, progress=False, **spec)
+    vectors = graphkiln.embed(data.source, kind=data.kind, out=keep, progress=False, **spec)
     timings, metrics = vectors.job.timings, vectors.metrics
     figures = {"train s": timings["train"], "job s": sum(timings.values())}
     figures |= {name: value for name in _SHOWN_METRICS if (value := metrics.get(name)) is not None}
@@ -67,7 +67,8 @@ def quality(options: Namespace, _: Path) -> Iterator[Row]:
             results = [PEERS[name](data, options.device, seed) for seed in seeds]
         else:
             spec = spec_of(data, name, options)
-            results = [one_job(data, spec | {"seed": seed}) for seed in seeds]
+            keep = options.keep and options.keep / f"{folder}-{name}"
+            results = [one_job(data, spec | {"seed": it}, keep and keep / str(it)) for it in seeds]
         yield {"run": run} | {
             key: (median if key.endswith(" s") else mean)(float(it[key]) for it in results)
             for key in results[0]

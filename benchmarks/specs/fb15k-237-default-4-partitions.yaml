@@ -1,2 +1,0 @@
-model: complex
-resources: {partitions: 4}

@@ -1,2 +1,0 @@
-model: complex
-preset: fast
