@@ -46,6 +46,7 @@ from jobstore.store import Store
 from jobstore.work import recovery
 from jobstore.work.recovery import DeadlineWatch
 
+_TCP_USER_TIMEOUT = 18  # Linux's number, which some of conda's Pythons have no name for
 _FURTHER_CONNECTIONS = 3
 """A further process's connections to PostgreSQL, which by default allows 100 in all."""
 
@@ -147,7 +148,7 @@ class Server(Daemon):
         if sys.platform == "linux":
             # A client that stops reading would keep its answer's memory for ever.
             stall_ms = min(int(self.settings.upload_stall_seconds * 1000), 2**31 - 1)
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, stall_ms)
+            listener.setsockopt(socket.IPPROTO_TCP, _TCP_USER_TIMEOUT, stall_ms)
         host = f"[{self._host}]" if is_ipv6 else self._host
         self.url = f"http://{host}:{listener.getsockname()[1]}"
         return listener

@@ -19,6 +19,7 @@ from gpu_core.planning.buffers import Buffer
 from gpu_core.spec.errors import DeviceUnavailableError, OutOfMemoryError
 from gpu_core.spec.spec import DeviceKind
 
+_MADV_HUGEPAGE = 14  # Linux's number, which some of conda's Pythons have no name for
 _OLDEST_CAPABILITY = (7, 5)
 _PORTABLE_AND_MAPPED = 3  # cudaHostRegister's flags
 _NO_MEMORY = 2  # cudaErrorMemoryAllocation
@@ -150,7 +151,7 @@ class CudaDevice:
     def host_zeros(self, buffer: Buffer) -> np.ndarray:
         memory = mmap.mmap(-1, max(buffer.nbytes, 1), mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         with suppress(OSError):  # a kernel without huge pages
-            memory.madvise(mmap.MADV_HUGEPAGE)
+            memory.madvise(_MADV_HUGEPAGE)
         return np.frombuffer(memory, buffer.dtype, math.prod(buffer.shape)).reshape(buffer.shape)
 
     def pin(self, zeros: np.ndarray) -> None:
