@@ -12,7 +12,7 @@ const places = {};
 
 /**
  * `noun` is "job" or "dataset". `cellsOf` gives an item's cells after its tick box.
- * `prepare` may first fetch what the items' cells need. `reload` should call `show` soon.
+ * `prepare` may first fetch what a page's cells need. `reload` should call `show` soon.
  * `onSelect` is given the ticked ids.
  */
 export function selectableList(settings, signal) {
@@ -62,7 +62,7 @@ export function selectableList(settings, signal) {
   async function show(query, empty, signal) {
     const isFirst = !items;
     const page = await first(place.rows, [`${noun}s`], query, signal);
-    await prepare?.(page.items, signal);
+    await prepare?.(page, signal);
     items = page.items;
     const box = (label, id) =>
       el("input", { type: "checkbox", "aria-label": label, "data-id": id });

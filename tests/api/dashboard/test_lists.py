@@ -71,7 +71,7 @@ def test_many_jobs_are_searched_filtered_and_deleted(start_api, visit):
     expect(finished).to_contain_text("None matches.")
 
 
-def test_datasets_are_told_apart_and_their_jobs_compared(service, visit):
+def test_datasets_are_told_apart_and_their_jobs_compared(service, visit, stack):
     first, second = (service.upload(edges, name="twin.csv") for edges in (EDGES, b"a,b\nb,c\n"))
     jobs = [
         service.submit(first, name=f"twin {dim}", dim=dim, epochs=5, evaluate={"holdout": 0.1})
@@ -118,6 +118,8 @@ def test_datasets_are_told_apart_and_their_jobs_compared(service, visit):
     shows(page, "No job uses it.")
     choose_file(picker(page, "Append"), "more.csv", b"c,d\n")
     follow(picker(page, "Append").locator(".."), "more.csv")
+    # Other tests' lists would look for its deleted base.
+    stack.callback(service.delete, f"/v1/datasets/{page.url.rpartition('/')[2]}")
     expect(card(page, "Contents")).to_contain_text("Nodes4Edges3")
     follow(card(page, "Contents"), "twin.csv")
     expect(card(page, "Contents")).to_contain_text("Nodes3Edges2")

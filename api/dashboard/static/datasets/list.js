@@ -16,10 +16,10 @@ export function datasetsView(signal) {
   const unlisted = new Map();
   let listed;
 
-  /** A base that is not among the listed datasets is looked up once. */
-  async function findBases(datasets, signal) {
+  /** A base that may be among the older datasets is looked up once. */
+  async function findBases({ items: datasets, hasMore }, signal) {
     const byId = new Map(datasets.map((each) => [each.id, each]));
-    const isMissing = (id) => id && !byId.has(id) && !unlisted.has(id);
+    const isMissing = (id) => hasMore && id && !byId.has(id) && !unlisted.has(id);
     const missing = datasets.map(({ base }) => base).filter(isMissing);
     for (const pair of await findAll(missing, signal)) unlisted.set(...pair);
     listed = byId;
