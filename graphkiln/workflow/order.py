@@ -211,7 +211,10 @@ def is_for_recommending(data: Any, kind: str | None, options: ReadOptions) -> bo
         files = sorted(path.rglob("[!._]*")) if path.is_dir() else map(Path, iglob(str(first)))  # noqa: PTH207
         found = next((it for it in chain([path], files) if it.is_file()), None)
         return found is not None and holds_interactions(found, options)
-    headings = getattr(data, "column_names", None) or getattr(data, "columns", ())
+    if hasattr(type(data), "collect_schema"):  # polars warns of a lazy frame's `columns`
+        headings = data.collect_schema()
+    else:
+        headings = getattr(data, "column_names", None) or getattr(data, "columns", ())
     return name_interactions([name for name in headings if isinstance(name, str)])
 
 

@@ -7,6 +7,7 @@ import graphkiln
 RING = [(node, (node + 1) % 50) for node in range(50)]
 
 
+@pytest.mark.filterwarnings("error::polars.exceptions.PerformanceWarning")
 @pytest.mark.parametrize("as_given", [pl.DataFrame.lazy, pl.DataFrame.clone])
 def test_polars_frames_are_inputs(as_given):
     edges = pl.DataFrame(RING, ["source", "target"], orient="row").cast({"target": pl.String})
