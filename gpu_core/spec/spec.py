@@ -93,7 +93,7 @@ class EvaluateSpec(Section):
     """With these, the classifier learns from all of `labels`, and is scored on these."""
 
     valid: str | None = None
-    """Edges or triples, like the dataset's, that give `valid_mrr` and so on.
+    """Rows of the same kind as the dataset's, whose metrics begin with `valid_`.
 
     Triples are also ranked 20 times during training, and the best vectors are kept.
     """
@@ -102,10 +102,10 @@ class EvaluateSpec(Section):
     """Training stops once this many validations in a row bring no gain."""
 
     test: str | None = None
-    """Edges or triples, like the dataset's, that are ranked after training."""
+    """Rows of the same kind as the dataset's, which are ranked after training."""
 
     holdout: float | None = Field(None, gt=0, le=0.5)
-    """Share of the edges or triples kept out of training, to measure link prediction on."""
+    """Share of the dataset's rows that is kept out of training, and ranked afterwards."""
 
     after: str | None = Field(None, max_length=50)
     """Keep the events from this date on out of training, or the last span, such as `30d`.
