@@ -125,12 +125,12 @@ class Floors:
 
     @cached_property
     def _a_multiplication(self) -> float:
+        square = self._numbers.reshape(4096, 4096)
         if self._device == "cpu":
-            rows = self._numbers[:4096]
-            return _best(lambda: rows @ rows[::-1].copy().T) / (len(rows) * rows.size)
+            return _best(lambda: square[:1024] @ square) / (1024 * square.size)
         import cupy
 
-        square = cupy.asarray(self._numbers.astype(np.float16).reshape(4096, 4096))
+        square = cupy.asarray(square.astype(np.float16))
         return _best(lambda: (square @ square).device.synchronize()) / len(square) ** 3
 
     @cached_property
