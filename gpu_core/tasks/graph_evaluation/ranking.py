@@ -11,6 +11,7 @@ from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.ops.adjacency import Adjacency, find_edge
 from gpu_core.ops.search.searcher import NO_TARGET, Lists
 from gpu_core.results.links import NO_LINKS, links_from
+from gpu_core.results.ranking import best_first
 from gpu_core.results.scorer import Scorer
 from gpu_core.tasks.graph_evaluation import (
     MAX_RANKED_PRODUCTS,
@@ -22,6 +23,7 @@ _COMPARISON_COST = 16  # in multiply-adds
 _FEWEST_QUERIES = 256
 _SOURCES_AT_ONCE = 2**9
 _SOURCES_WORTH_A_THREAD = 16
+_FEW_SOURCES, _MANY_NODES = 2**10, 2**18
 _ALLOCATION_SCALE = 1e4  # so that small shares are not taken for ties
 _TIE = 1e-5  # scores this close differ only by the order in which their products were summed
 
@@ -147,26 +149,41 @@ def _rank(
 ) -> tuple[np.ndarray, Lists]:
     """`queries` are in the order of the `sources`, and score `right`. Ties take their mean rank."""
     margin, nodes = np.float32(_TIE) * (1 + np.abs(right)), len(exclusions.sides)
-    counting = right - margin, right + margin, (halves := np.zeros(len(queries), np.int64))
+    lows, highs = right - margin, right + margin
     bounds = np.append(np.searchsorted(queries[:, 0], sources), len(queries))
-    shape = len(sources), depth
+    groups, ranges = _division(len(sources), nodes)
+    halves, shape = np.zeros((ranges, len(queries)), np.int64), (ranges, len(sources), depth)
     lists = Lists(np.full(shape, NO_TARGET, np.int32), np.full(shape, -np.inf, np.float32))
 
-    def count(start: int, stop: int) -> None:
+    def count(thread: int, _: int) -> None:
+        group, part = divmod(thread, ranges)
+        start, stop = len(sources) * group // groups, len(sources) * (group + 1) // groups
+        candidates = range(nodes * part // ranges, nodes * (part + 1) // ranges)
         # Fewer sources get more candidates, since threads would wait for each other's short calls.
         width = min(RANKING_BLOCK // min(blocks.height, stop - start or 1) or 1, blocks.most_width)
         for row in range(start, stop, blocks.height):
             rows = slice(row, min(row + blocks.height, stop))
             some, spans = sources[rows], bounds[row : rows.stop + 1]
-            own = Lists(lists.rows[rows], lists.scores[rows])
+            own = Lists(lists.rows[part, rows], lists.scores[part, rows])
             scores = blocks.scores(some)
-            for first in range(0, nodes, width):
-                block = scores(slice(first, min(first + width, nodes)))
-                _count(block, first, some, spans, exclusions, own, *counting)
+            for first in candidates[::width]:
+                block = scores(slice(first, min(first + width, candidates.stop)))
+                _count(block, first, some, spans, exclusions, own, lows, highs, halves[part])
 
-    threads = min(THREADS, RANKING_THREADS, len(sources) // _SOURCES_WORTH_A_THREAD)
-    in_parallel(count, len(sources), threads)
-    return 1 + halves / 2, lists
+    in_parallel(count, groups * ranges, groups * ranges)
+    rows, scores = (np.concatenate(list(each), axis=1) for each in lists)
+    return 1 + halves.sum(axis=0) / 2, Lists(*best_first(rows, scores, depth))
+
+
+def _division(sources: int, nodes: int) -> tuple[int, int]:
+    """Into how many groups the threads divide the sources, and into how many ranges the nodes.
+
+    Each group reads all vectors, so the few sources that a large graph can afford stay together.
+    """
+    threads = min(THREADS, RANKING_THREADS)
+    if sources <= _FEW_SOURCES and nodes >= _MANY_NODES:
+        return 1, threads
+    return max(min(threads, sources // _SOURCES_WORTH_A_THREAD), 1), 1
 
 
 @kernel

@@ -33,17 +33,25 @@ def noise_between_sides(left, right, edges):
     return np.unique(ends, axis=0)
 
 
-def evaluate(graph, named, vertex, context):
-    """The metrics and warnings of a node model that has these vectors."""
-    spec, warnings = resolve(TrainingSpec(model="deepwalk"), graph.counts), []
-    spec = spec.with_values({"params.negative_power": 0.75})
-    splits = Splits(spec, graph, Inputs(graph, **named), warnings.append)
+def spec_of(graph, negative_power):
+    spec = resolve(TrainingSpec(model="deepwalk"), graph.counts)
+    return spec.with_values({"params.negative_power": negative_power})
+
+
+def model_of(data, spec, vertex, context):
     exports = [
-        Export(stem, graph.ids, {"vector": HostTable.of(vectors)})
+        Export(stem, data.dataset.ids, {"vector": HostTable.of(vectors)})
         for stem, vectors in (("embeddings", vertex), ("context", context))
     ]
+    return data.model(spec.config(), EdgeScorer, MemoryFiles(exports))
+
+
+def evaluate(graph, named, vertex, context):
+    """The metrics and warnings of a node model that has these vectors."""
+    spec, warnings = spec_of(graph, 0.75), []
+    splits = Splits(spec, graph, Inputs(graph, **named), warnings.append)
     data, metrics = TaskData(graph, splits=splits.by_name), dict(splits.metrics)
-    evaluator = LinkEvaluator(data.model(spec.config(), EdgeScorer, MemoryFiles(exports)), data)
+    evaluator = LinkEvaluator(model_of(data, spec, vertex, context), data)
     for name, evaluation in evaluator.evaluations().items():
         prefix = "valid_" * (name == "valid")
         metrics |= {prefix + metric: it for metric, it in evaluation(warnings.append).items()}
@@ -74,10 +82,33 @@ def test_the_baseline_is_resource_allocation_where_that_beats_degree(monkeypatch
     assert metrics["baseline_mrr"] == pytest.approx(np.mean(1 / ranks))
 
 
+@pytest.fixture(params=["by sources", "by nodes"])
+def division(request, monkeypatch):
+    """Three threads share the ranking, in small blocks."""
+    monkeypatch.setattr(ranking, "RANKING_BLOCK", 7 * 4)
+    monkeypatch.setattr(ranking, "THREADS", 3)
+    if request.param == "by nodes":
+        monkeypatch.setattr(ranking, "_MANY_NODES", NODES)
+
+
+@pytest.mark.usefixtures("division")
+@pytest.mark.parametrize("depth", [5, NODES])
+def test_the_best_targets_equal_brute_force(depth):
+    graph, random = random_graph(NODES, 900), np.random.default_rng(2)
+    vertex, context = random.integers(-2, 3, (2, NODES, 4)).astype(np.float32)  # for ties
+    scorer = model_of(TaskData(graph), spec_of(graph, 0), vertex, context).scorer
+    links, everyone = adjacency_of(graph), np.arange(NODES)
+    found = ranking.best_by_scorer(everyone, links, np.zeros(NODES, np.int8), scorer, depth)
+    scores = np.where(dense(links) + np.eye(NODES) > 0, -np.inf, vertex @ context.T)
+    rows = np.argsort(-scores, kind="stable")[:, :depth]
+    np.testing.assert_array_equal(found.scores, best := np.take_along_axis(scores, rows, 1))
+    np.testing.assert_array_equal(found.rows, np.where(best > -np.inf, rows, -1))
+
+
+@pytest.mark.usefixtures("division")
 @pytest.mark.parametrize("two_sided", [False, True])
 @pytest.mark.parametrize("directed", [False, True])
-def test_ranks_equal_brute_force(monkeypatch, directed, two_sided):
-    monkeypatch.setattr(ranking, "RANKING_BLOCK", 7 * 4)
+def test_ranks_equal_brute_force(directed, two_sided):
     random = np.random.default_rng(1)
     edges = edges_of(random_graph(NODES, 900, directed=True))
     edges = random.permutation(noise_between_sides(LEFT, NODES - LEFT, 900) if two_sided else edges)
