@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpu_core.data.columns import slices
 from gpu_core.data.datasets import Interactions, as_csr_array
+from gpu_core.data.threads import map_ahead
 from gpu_core.devices.device import Array
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.search.buffers import SearchBuffers
@@ -26,9 +28,7 @@ def matrix_of(
     """float32[users, items], whose entries have a mean of 1. The weights' unit has no effect."""
     weights, values = dataset.weights, None
     if weights is not None and confidence != "none":
-        exact = weights / np.float64(np.median(weights[:: len(weights) // 2**20 + 1]))
-        exact = np.log1p(exact, out=exact) if confidence == "log" else exact
-        values = np.divide(exact, exact.mean(), out=exact).astype(np.float32)
+        values = _confidences(weights, confidence == "log")
     if half_life:
         faded = pair_weights(dataset, half_life)
         values = faded if values is None else np.multiply(values, faded, out=faded)
@@ -36,6 +36,20 @@ def matrix_of(
     if values is None:
         values = np.ones(len(dataset.items), np.float32)
     return as_csr_array(values, dataset.items, dataset.offsets, len(dataset.ids))
+
+
+def _confidences(weights: np.ndarray, takes_log: bool) -> np.ndarray:
+    """In float64 until they have a mean of 1, since weights may be of any size."""
+    unit = np.float64(np.median(weights[:: len(weights) // 2**20 + 1]))
+    parts = list(slices(len(weights)))
+
+    def exact(part: slice) -> np.ndarray:
+        return np.log1p(weights[part] / unit) if takes_log else weights[part] / unit
+
+    mean = sum(map_ahead(lambda part: exact(part).sum(), parts, inline=1)) / len(weights)
+    values = np.empty(len(weights), np.float32)
+    list(map_ahead(lambda part: np.divide(exact(part), mean, out=values[part]), parts, inline=1))
+    return values
 
 
 class Trained(NamedTuple):

@@ -48,7 +48,7 @@ def with_evaluation(
         ranked = counts.users if search else min(counts.users, PROBE_USERS)
         search = search_buffers(items, spec.dim, PROBE_LIST_LENGTH, choices, ranked)
         # The probe's copy of the dataset, each item's popularity, and the users who are asked.
-        host_bytes += 25 * counts.events + 20 * counts.edges + 128 * items
+        host_bytes += 30 * counts.events + 20 * counts.edges + 128 * items
         host_bytes += min(counts.users, PROBE_USERS) * (2**14 + 24 * spec.dim)
     host_bytes += waiting_bytes(search, items) if search else 0
     host_bytes += 4 * spec.dim * items  # the items, in one piece

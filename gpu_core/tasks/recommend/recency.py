@@ -18,10 +18,8 @@ _STRAY_SHARE = 0.001
 
 _LATEST_SHARE, _LATEST_DAYS, _ENOUGH_EVENTS = 0.1, 30, 5000
 _SLOWER = 8
-_ITEM_GROUPS, _ITEMS_IN_A_ROW = 64, 16
-"""Items are dealt into groups for the threads, so many at a time that none share a cache line."""
-
-_MOST_ITEM_TABLES = 8
+_MOST_ITEM_TABLES, _EVENTS_WORTH_AN_ITEM = 8, 4
+"""Threads that keep a number for each item are few, so that their tables stay small."""
 
 
 def on_one_clock(dataset: Interactions) -> Interactions:
@@ -79,13 +77,12 @@ class Popularity(NamedTuple):
     @classmethod
     def of(cls, dataset: Interactions, now: float, half_life: float) -> "Popularity":
         assert dataset.events
-        counts, last_users = (
-            np.zeros((len(dataset.ids), 2)),
-            np.full(len(dataset.ids), -1, np.int32),
-        )
-        common = (*dataset.events[:3], now, _SLOWER * half_life, counts, last_users)
-        in_parallel(lambda *groups: _add_faded(*common, *groups), _ITEM_GROUPS)
-        return cls(*counts.T.astype(np.float32, order="C"))
+        common = (*dataset.events[:3], len(dataset.ids), now, _SLOWER * half_life)
+        # Not one for each core, since the sums would then round differently from host to host.
+        pieces = len(dataset.events.items) // (_EVENTS_WORTH_AN_ITEM * len(dataset.ids) or 1)
+        users, pieces = len(dataset.user_ids), min(pieces, _MOST_ITEM_TABLES)
+        counts = sum(in_parallel(lambda *span: _faded_users(*common, *span), users, pieces))
+        return cls(*np.transpose(counts).astype(np.float32, order="C"))
 
     @classmethod
     def now(cls, dataset: Interactions) -> "Popularity":
@@ -100,26 +97,27 @@ class Popularity(NamedTuple):
 
 
 @kernel
-def _add_faded(
+def _faded_users(
     offsets: np.ndarray,
     items: np.ndarray,
     times: np.ndarray,
+    width: int,
     now: float,
     half_life: float,
-    counts: np.ndarray,
-    last_users: np.ndarray,
     a: int,
     b: int,
-) -> None:
-    """Reads all events, and counts those of the items in the groups from `a` to `b`."""
-    for user in range(len(offsets) - 1):
+) -> np.ndarray:
+    """[items, (recent, lasting)] of the users from `a` to `b`."""
+    counts, last_users = np.zeros((width, 2)), np.full(width, -1, np.int32)
+    for user in range(a, b):
         for event in range(offsets[user + 1] - 1, offsets[user] - 1, -1):
             item = items[event]
-            if a <= item // _ITEMS_IN_A_ROW % _ITEM_GROUPS < b and last_users[item] != user:
+            if last_users[item] != user:
                 last_users[item] = user
                 left = np.exp2(min(times[event] - now, 0) / half_life)
                 counts[item, 0] += left**_SLOWER
                 counts[item, 1] += left
+    return counts
 
 
 def event_weights(events: Events, half_life: float) -> np.ndarray:

@@ -14,6 +14,7 @@ from gpu_core.engine.stepper import TrainingSetup
 from gpu_core.engine.tables import HostTable, Tables
 from gpu_core.engine.training import train
 from gpu_core.engine.workspace import Workspace
+from gpu_core.ops.sparse.product import column_sizes
 from gpu_core.planning.footprint import Footprint
 from gpu_core.results.artifacts import Export, Writer
 from gpu_core.results.files import writer_of
@@ -59,7 +60,7 @@ class TowerRun:
         self._spec, self._dataset, self._features, self._warm = spec, dataset, features, warm
         self._histories = Histories.of(dataset, spec.params.ordered)
         self._sides = 1 + spec.params.ordered
-        self._counts = np.bincount(self._histories.items, minlength=len(dataset.ids))
+        self._counts = column_sizes(self._histories.items, len(dataset.ids))
         self._items = np.argsort(-self._counts, kind="stable")[: np.count_nonzero(self._counts)]
         """The items that have events, from the busiest on. That is the order of the tables."""
 

@@ -112,6 +112,17 @@ def test_a_pair_counts_by_its_latest_event_before_its_users_last():
     assert values.mean() == pytest.approx(1)
 
 
+def test_popularity_counts_each_users_latest_event_with_an_item():
+    who, what, days = rows_of_fashions()
+    latest = np.full((USERS, len((dataset := timed(who, what, days)).ids)), -np.inf)
+    events = dataset.events
+    owners = np.repeat(np.arange(USERS), np.diff(events.offsets))
+    np.maximum.at(latest, (owners, events.items), events.times)
+    now = np.quantile(events.times, 0.9)
+    expected = [np.exp2((latest - now).clip(max=0) / (it * DAY)).sum(axis=0) for it in (3, 24)]
+    np.testing.assert_allclose(Popularity.of(dataset, now, 3 * DAY), expected, rtol=1e-6)
+
+
 def most_popular(dataset):
     return Popularity.now(dataset).recent.argmax()
 
