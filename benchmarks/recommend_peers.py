@@ -1,4 +1,4 @@
-"""What one would use in place of `als` and `topk`. Each imports its own library."""
+"""The library `implicit`, with settings that match the defaults of `als`."""
 
 import time
 from typing import Any
@@ -41,14 +41,3 @@ def implicit_als(
         model.fit(matrix, show_progress=False)
         model = model.to_cpu() if device == "cuda" else model
     return time.perf_counter() - started, model.user_factors, model.item_factors
-
-
-def torch_top_k_seconds(vectors: np.ndarray, k: int, device: str) -> float:
-    """Cosines in float32, a GiB or so of them at a time, with the lists left on the host."""
-    import torch
-
-    started = time.perf_counter()
-    unit = torch.nn.functional.normalize(torch.from_numpy(vectors).to(device))
-    rows = max((2**30 if device == "cuda" else 2**24) // len(unit), 1)
-    torch.cat([(part @ unit.T).topk(k + 1).indices for part in unit.split(rows)]).cpu()
-    return time.perf_counter() - started

@@ -80,7 +80,8 @@ class Run:
     def to_evaluate(self, dim: int) -> float:
         """One pass over the vectors, and the products that rank the held-out rows."""
         case, dataset = self.case, self.case.files["dataset"]
-        held = self.spec.get("evaluate", {}).get("holdout", 0) * reading(self.paths["dataset"]).rows
+        share = self.spec.get("evaluate", {}).get("holdout") or 0
+        held = share * reading(self.paths["dataset"]).rows
         ranked = {
             "interactions": min(held, case.users, _MOST_RANKED),
             "triples": 2 * min(held, _MOST_RANKED),
