@@ -110,7 +110,8 @@ def test_what_a_release_stored_is_shown_and_can_be_run_again(release, tmp_path, 
     for job in calls.read("/v1/jobs", status="succeeded")["items"]:
         page.goto(f"{calls.base_url}#/jobs/{job['id']}")
         shows(page, job["id"])
-        shows(page, "manifest.json" if job["spec"]["model"] == "topk" else re.compile(r"All \d+ "))
+        has_vectors = job["spec"]["model"] != "topk" and job["spec"].get("outputs") != []
+        shows(page, re.compile(r"All \d+ ") if has_vectors else "manifest.json")
         expect(page.locator("[role=alert] .error")).to_have_count(0)
         follow(page, "Run again")
         shows(page, re.compile("Needed on|The earlier choice is deleted"))
