@@ -25,12 +25,11 @@ from gpu_core.devices.cuda.launch import Kernel, Repeater, SideStream
 from gpu_core.devices.cuda.products import multiply
 from gpu_core.engine.contrastive import cuda as knowledge
 from gpu_core.job.inputs import Inputs
-from gpu_core.ops.search import cuda as search
 from gpu_core.tasks.nodes.tiles import MASKS, NEGATIVE_COUNT, NEGATIVES, SIDE, TAILS
 
 NODES, EDGES = 10_000_000, 43_000_000
 ENTITIES, RELATIONS, TRIPLES, DIM, BATCH = 14_505, 237, 272_115, 2000, 1000  # as FB15k-237
-POINTS, NEGATIVES_OF_A_POINT = 250_000, 512
+POINTS, FEATURES, NEGATIVES_OF_A_POINT = 250_000, 128, 512
 REPEATS = 5
 _BLOCKS, _THREADS, _SIDE = 2**19, 256, 8192
 _LAUNCH = Kernel.__call__
@@ -88,13 +87,18 @@ def distinct_rows(tiles: np.ndarray) -> float:
     return sum(len(set(rows)) for part in parts for rows in part) / len(tiles)
 
 
-PRODUCTS = {"products": Demand("bfloat16 operations", lambda a: 2 * math.prod(a[3]))}
+def compared_pairs(chunk: np.ndarray) -> int:
+    """Of a `SearchChunk`, as a launch packs it."""
+    return math.prod(chunk.view(np.int32)[:2].tolist())
+
+
 NODE_DEMANDS = {
     "train_tiles": Demand("random rows", lambda a: a[2] * distinct_rows(a[1][:64].get())),
     # A step reads a node's offsets, and then one of its neighbours.
     "sample_walks": Demand("random words", lambda a: a[2] * (2 * SIDE - 1 + NEGATIVE_COUNT)),
 }
-KNOWLEDGE_DEMANDS = PRODUCTS | {
+KNOWLEDGE_DEMANDS = {
+    "products": Demand("bfloat16 operations", lambda a: 2 * math.prod(a[3])),
     # A gradient is read, values and state are read and written, and an operand is written.
     "update": Demand("bytes", lambda a: (a[2] - BATCH) * DIM * (4 + 8 + 8 + 2)),
     "loss_and_grad": Demand("bytes", lambda a: BATCH * (ENTITIES + 2 * RELATIONS) / 2 * (4 + 2)),
@@ -102,8 +106,8 @@ KNOWLEDGE_DEMANDS = PRODUCTS | {
     "backward_samples": Demand("bytes", lambda a: BATCH * DIM * (5 + 2 + 2) * 4),
     "merge": Demand("bytes", lambda a: BATCH * DIM * 3 * 4),
 }
-LAYOUT_DEMANDS = PRODUCTS | {
-    "select_nearest": Demand("bytes", lambda a: a[0] * 4 * a[5] * 4),  # four queries a block
+LAYOUT_DEMANDS = {
+    "screen": Demand("bfloat16 operations", lambda a: 2 * FEATURES * compared_pairs(a[5])),
     "add_gradient": Demand("float32 operations", lambda a: POINTS * NEGATIVES_OF_A_POINT * 19),
 }
 
@@ -131,14 +135,12 @@ def timed_run(
     def launch(kernel: Kernel, *arguments: Any) -> None:
         timed(kernel.name, partial(_LAUNCH, kernel), *arguments)
 
-    product = partial(timed, "products", multiply)
     with (
         patch.object(Kernel, "__call__", launch),
-        patch.object(knowledge, "multiply", product),
+        patch.object(knowledge, "multiply", partial(timed, "products", multiply)),
         # Launches are timed one by one, so they are neither replayed nor run side by side.
         patch.object(Repeater, "repeat", lambda _, work, count: [work() for _ in range(count)]),
         patch.object(SideStream, "beside", lambda *_: nullcontext()),
-        patch.object(search, "multiply", product),
         # The tiny job that loads the kernels would count as launches of full size.
         patch("gpu_core.job.fit.precompile"),
     ):
@@ -180,7 +182,7 @@ def measure(models: list[str]) -> Iterator[Row]:
         yield from shares(best, triples, fields, KNOWLEDGE_DEMANDS)
     if "largevis" in models:
         fields = {"model": "largevis", "params": {"negatives": NEGATIVES_OF_A_POINT}}
-        yield from shares(best, clusters(POINTS, 128, 100), fields, LAYOUT_DEMANDS)
+        yield from shares(best, clusters(POINTS, FEATURES, 100), fields, LAYOUT_DEMANDS)
 
 
 def main() -> None:
