@@ -41,15 +41,13 @@ def matrix_of(
 def _confidences(weights: np.ndarray, takes_log: bool) -> np.ndarray:
     """In float64 until they have a mean of 1, since weights may be of any size."""
     unit = np.float64(np.median(weights[:: len(weights) // 2**20 + 1]))
-    parts = list(slices(len(weights)))
 
     def exact(part: slice) -> np.ndarray:
         return np.log1p(weights[part] / unit) if takes_log else weights[part] / unit
 
-    mean = sum(map_ahead(lambda part: exact(part).sum(), parts, inline=1)) / len(weights)
-    values = np.empty(len(weights), np.float32)
-    list(map_ahead(lambda part: np.divide(exact(part), mean, out=values[part]), parts, inline=1))
-    return values
+    parts = list(map_ahead(exact, slices(len(weights)), inline=1))
+    mean = sum(part.sum() for part in parts) / len(weights)
+    return np.concatenate([np.divide(it, mean, out=it) for it in parts], dtype=np.float32)
 
 
 class Trained(NamedTuple):
