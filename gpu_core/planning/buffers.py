@@ -49,9 +49,13 @@ def map_leaves(function: Callable[[Any], Any], record: Any) -> Any:
     return tuple(members) if type(record) is tuple else type(record)(*members)
 
 
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
 def row_width(dim: int) -> int:
     """Rows are padded with zeros to whole 32-byte sectors of a GPU and whole vectors of a CPU."""
-    return -(-dim // 8) * 8
+    return round_up(dim, 8)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Buffer:
     @property
     def nbytes(self) -> int:
         exact = math.prod(self.shape) * _ITEM_BYTES[self.dtype]
-        return -(-exact // ALIGNMENT) * ALIGNMENT
+        return round_up(exact, ALIGNMENT)
 
 
 def bytes_of(buffers: Record) -> int:

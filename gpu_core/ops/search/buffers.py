@@ -3,7 +3,7 @@
 import math
 from typing import Generic, NamedTuple
 
-from gpu_core.planning.buffers import Buffer, T, bytes_of, row_width
+from gpu_core.planning.buffers import Buffer, T, bytes_of, round_up, row_width
 from gpu_core.planning.footprint import PlanChoices
 from gpu_core.spec.spec import DeviceKind
 
@@ -112,7 +112,3 @@ def waiting_bytes(buffers: SearchBuffers[Buffer], points: int) -> int:
     """The host's memory for the chunks of queries that are being prepared, or wait their turn."""
     queries, width = buffers.products.shape[0], buffers.vectors.shape[1]
     return 4 * (3 * (CHUNKS_AHEAD + 1) * queries * width + CHUNKS_AHEAD * points)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

@@ -5,8 +5,9 @@ import numpy as np
 from gpu_core.devices.cuda.launch import Kernel, structure
 from gpu_core.devices.device import Array, Queue
 from gpu_core.ops.comparison import Metric
-from gpu_core.ops.search.buffers import SPAN, TILE, SearchBuffers, round_up
+from gpu_core.ops.search.buffers import SPAN, TILE, SearchBuffers
 from gpu_core.ops.search.kernels import WARPS, SearchChunk, nearest_module, summing_error
+from gpu_core.planning.buffers import round_up
 
 
 class CudaSearchKernels:

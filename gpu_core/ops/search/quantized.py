@@ -12,9 +12,10 @@ import numpy as np
 from gpu_core.devices.cpu import simd
 from gpu_core.devices.cpu.threads import in_parallel, inlined, kernel
 from gpu_core.devices.device import Array
-from gpu_core.ops.search.buffers import SearchBuffers, round_up
+from gpu_core.ops.search.buffers import SearchBuffers
 from gpu_core.ops.search.entries import Entries, insert, is_excluded, minus_dot
 from gpu_core.ops.search.kernels import SearchChunk, summing_error
+from gpu_core.planning.buffers import round_up
 
 _PANEL = simd.BYTE_LANES  # candidates that are multiplied at once
 _BLOCK = 4  # and queries
