@@ -27,7 +27,7 @@ from gpu_core.data.typed_vectors import Features, TypedVectors
 from gpu_core.job.defaults import AnySpec, inherit
 from gpu_core.job.matches import NameLists, check_matches
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.results.link_types import RELATION_TYPES, relation_types
+from gpu_core.results.link_types import relation_types
 from gpu_core.results.links import Linked, tails_of
 from gpu_core.results.model import Model
 from gpu_core.results.warm_start import WarmStart
@@ -89,9 +89,7 @@ class Inputs:
         if not isinstance(source := self.dataset, Model):
             return task_of(model).counts_as_trained(source.counts).with_others(others)
         if task_of(model).queries_its_source and isinstance(source.dataset, Linked):
-            others[TRAINED_ON] = links = source.dataset.counts
-            if not links.relations and source.manifest.get(RELATION_TYPES):
-                others[TRAINED_ON] = links.model_copy(update={"relations": len(source.relations)})
+            others[TRAINED_ON] = source.link_counts
         return _counts_of(source).model_copy(update={"edges": 0}).with_others(others)
 
 

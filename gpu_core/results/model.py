@@ -34,6 +34,7 @@ from gpu_core.results.links import (
 from gpu_core.results.names import Names
 from gpu_core.results.ranking import NO_ROWS
 from gpu_core.results.scorer import Scorer
+from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import UnsuitableQueryError
 
 MANIFEST = "manifest.json"
@@ -87,6 +88,16 @@ class Model:
         if isinstance(dataset, Graph | Interactions) and len(dataset.ids) < len(self.vectors):
             return dataset.with_ids(self.files.ids("embeddings"))  # those that only features have
         return dataset
+
+    @property
+    def link_counts(self) -> Counts:
+        """Those of `dataset`. A graph of triples counts them as a service's record of it does."""
+        counts = self.require_links().counts
+        if not counts.relations and self.manifest.get(RELATION_TYPES):
+            counts = counts.model_copy(update={"relations": len(self.relations)})
+        if isinstance(self._dataset, Triples):
+            counts = counts.model_copy(update={"edges": len(self._dataset.triples)})
+        return counts
 
     @property
     def lacks_links(self) -> bool:

@@ -14,6 +14,7 @@ from gpu_core.ops.search.buffers import CHUNKS_AHEAD, SearchBuffers
 from gpu_core.ops.search.searcher import Lists, Request, TopK
 from gpu_core.results.choice import Choice
 from gpu_core.results.links import KnownLinks
+from gpu_core.tasks.graph_evaluation.ranker.buffers import RankerBuffers
 from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
 from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker
 from gpu_core.tasks.graph_evaluation.ranker.shortlists import Rules, Targets
@@ -31,10 +32,11 @@ def device_lists(
     k: int,
     asked: np.ndarray,
     known: KnownLinks | None,
+    for_ranker: RankerBuffers[Array] | None = None,
 ) -> Iterator[tuple[slice, Lists]]:
     """The lists of one chunk of `asked` after another, without their `known` answers.
 
-    Use it with the device active.
+    Use it with the device active. Without buffers `for_ranker`, a link ranker runs on the host.
     """
     scorer = choice.scorer
     scales, biases, sides = scorer.scales, scorer.biases, scorer.sides
@@ -73,6 +75,11 @@ def device_lists(
     found = starmap(search, map_ahead(prepare, starts, threads=CHUNKS_AHEAD))
     if not isinstance(ranker := scorer.ranker, LinkRanker):
         return found
+    if for_ranker:
+        from gpu_core.tasks.graph_evaluation.ranker.cuda import CudaListRanker
+
+        card = CudaListRanker(device, for_ranker, buffers.products, ranker, of_side[0], bool(known))
+        return ((part, card.lists(asked[part, 0], lists, k)) for part, lists in found)
     second_stage = ListRanker(ranker)
 
     def rerank(chunk: tuple[slice, Lists]) -> tuple[slice, Lists]:

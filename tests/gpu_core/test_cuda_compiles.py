@@ -20,6 +20,7 @@ from gpu_core.ops.search.kernels import nearest_module
 from gpu_core.ops.sparse.kernels import PRODUCT
 from gpu_core.planning.footprint import PlanChoices
 from gpu_core.spec.counts import Counts
+from gpu_core.tasks.graph_evaluation.ranker.kernels import RERANK
 from gpu_core.tasks.knowledge.footprint import make_config
 from gpu_core.tasks.knowledge.kernels import modules_of
 from gpu_core.tasks.knowledge.model import Loss
@@ -53,7 +54,7 @@ def knowledge_configs():
 
 
 def all_modules():
-    yield from (RANDOMIZE, PRODUCT, NORMALIZE, forces_module(NAMES.index("momentum")))
+    yield from (RANDOMIZE, PRODUCT, NORMALIZE, RERANK, forces_module(NAMES.index("momentum")))
     yield from (nearest_module(Metric(comparison, 2, 5)) for comparison in Comparison)
     yield from (sampling_module(both, both) for both in (False, True))
     for dim, optimizer, groups, halves in (

@@ -5,7 +5,8 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 
 __device__ inline unsigned lane() { return threadIdx.x % 32; }
 
-__device__ inline float warp_sum(float value) {
+template <class Number>
+__device__ inline Number warp_sum(Number value) {
   for (int distance = 16; distance; distance /= 2)
     value += __shfl_xor_sync(WHOLE_WARP, value, distance);
   return value;

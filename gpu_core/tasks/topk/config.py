@@ -17,6 +17,7 @@ from gpu_core.spec.fields import Section
 from gpu_core.spec.spec import EvaluateSpec, Spec
 from gpu_core.tasks.graph_evaluation.footprint import ranker_bytes
 from gpu_core.tasks.graph_evaluation.ranker import shortlist_depth
+from gpu_core.tasks.graph_evaluation.ranker.buffers import ranker_buffers
 
 ALL_RELATIONS = "*"
 
@@ -117,4 +118,6 @@ def declare(spec: Config[TopkParams], counts: Counts, choices: PlanChoices) -> F
     host_bytes += ranker_bytes(links) * may_rerank
     host_bytes += work.products.shape[0] * 192 * k  # lists on their way to the file
     host_bytes += waiting_bytes(work, counts.nodes)
-    return Footprint(choices, host_bytes, work)
+    sizes = counts.nodes, counts.features, links, spec.params.k, work.products
+    for_ranker = ranker_buffers(*sizes, choices) if may_rerank else None
+    return Footprint(choices, host_bytes, (work, for_ranker))

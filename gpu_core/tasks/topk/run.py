@@ -35,6 +35,7 @@ from gpu_core.results.ranking import NO_ROWS
 from gpu_core.results.scorer import Scorer
 from gpu_core.spec.config import Config
 from gpu_core.spec.errors import SpecError
+from gpu_core.tasks.graph_evaluation.ranker.buffers import RankerBuffers
 from gpu_core.tasks.lists import device_lists
 from gpu_core.tasks.runner import Outputs, TaskData
 from gpu_core.tasks.topk.config import ALL_RELATIONS, TopkParams
@@ -131,7 +132,7 @@ class TopkRunner:
         )
 
     def _lists(
-        self, device: Device, buffers: SearchBuffers[Array]
+        self, device: Device, search: SearchBuffers[Array], for_ranker: RankerBuffers[Array] | None
     ) -> Iterator[tuple[np.ndarray, Lists]]:
         """Chunks of queries with their lists, one relation after another."""
         params = self._spec.params
@@ -147,7 +148,8 @@ class TopkRunner:
                 scored = choice.scorer.as_scored(asked := everyone[places])
                 any_link = params.rank != "links"
                 known = KnownLinks(links, scored, any_link=any_link) if links else None
-                for part, lists in device_lists(device, buffers, choice, params.k, scored, known):
+                found = device_lists(device, search, choice, params.k, scored, known, for_ranker)
+                for part, lists in found:
                     yield asked[part], lists
 
     def tiny_job(self) -> None:
@@ -163,7 +165,7 @@ class TopkRunner:
         with TemporaryFile(dir=context.scratch) as file:
             with device.active(), ListWriter(file, self._askers, *names) as writer:
                 # What it has written cannot be continued, so another attempt starts anew.
-                listing = _Listing(self._lists(device, buffers), writer, self._count)
+                listing = _Listing(self._lists(device, *buffers), writer, self._count)
                 iterate(self._spec, replace(context, checkpoints=None), listing, 0)
             file.flush()
             files = MemoryFiles(others={LISTS: writer_of(mapped(file))})

@@ -2,7 +2,7 @@
 
 The paths are common neighbours, resource allocation (Zhou et al. 2009) and paths of three edges
 (Kovács et al. 2019). A list is the best of a shortlist, to which both the vectors and the paths
-contribute. Queries use NumPy (`score.py`), and jobs use kernels (`lists.py`).
+contribute. Queries use NumPy (`score.py`), and jobs use kernels (`lists.py`, `cuda.py`).
 """
 
 MOST_ARCS = 2**15

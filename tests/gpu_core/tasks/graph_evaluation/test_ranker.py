@@ -30,7 +30,6 @@ from gpu_core.tasks.graph_evaluation.ranker import MOST_ARCS
 from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
 from gpu_core.tasks.graph_evaluation.ranker.network import UNITS, Network
 from gpu_core.tasks.graph_evaluation.ranker.paths import Reach
-from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker, Signals
 from gpu_core.tasks.graph_evaluation.ranker.train import gradient_of
 from gpu_core.tasks.graph_evaluation.score import GraphScorer
 from gpu_core.tasks.nodes.score import EdgeScorer
@@ -90,8 +89,8 @@ def counts_by_matrices(weights, source):
     return np.stack([direct, common, allocation, step(allocation, 0.5)[1]], axis=1)
 
 
-def scores_by_both(graph, links, scorer=GraphScorer, dtype=np.float32, rows=None):
-    """Those of NumPy and of the kernels, with a network to which every signal matters."""
+def random_model(graph, scorer=GraphScorer, dtype=np.float32, rows=None):
+    """With a network to which every signal matters."""
     random, count, both_ways = np.random.default_rng(0), len(graph.ids), scorer is EdgeScorer
     exports = [
         Export(stem, graph.ids, {"vector": HostTable(values.astype(dtype), count, 19, rows)})
@@ -100,12 +99,16 @@ def scores_by_both(graph, links, scorer=GraphScorer, dtype=np.float32, rows=None
         )
     ]
     manifest = {"spec": {"model": "deepwalk", "params": {"negative_power": 0.75}}}
-    scorer = Model(manifest, MemoryFiles(exports), scorer, graph).scorer
     hidden = random.normal(size=(UNITS, 7 + 3 * graph.directed + both_ways)).tolist()
     network = Network(
         edges=1, directed=graph.directed, both_ways=both_ways, hidden=hidden, output=[0.25] * UNITS
     )
-    ranker = LinkRanker(Signals(scorer, graph, both_ways), network)
+    return Model(manifest, MemoryFiles(exports, {LINK_RANKER: network.write}), scorer, graph)
+
+
+def scores_by_both(graph, links, *others):
+    """Those of NumPy and of the kernels."""
+    ranker = random_model(graph, *others).scorer.ranker
     return ranker.of_links(links), ListRanker(ranker).of_links(links)
 
 
@@ -132,9 +135,43 @@ def test_paths_equal_products_of_matrices(nodes, edges, weighted, directed):
     assert by_kernel == pytest.approx(by_numpy, rel=1e-5, abs=1e-5)
 
 
-def test_the_work_at_a_hub_is_bounded():
+def fan():
+    """A hub that is linked to all nodes of a long path."""
     leaves = np.arange(1, 9 * MOST_ARCS + 2)
-    graph = graph_of(np.r_[np.c_[0 * leaves, leaves], np.c_[leaves[1:], leaves[:-1]]])
+    return graph_of(np.r_[np.c_[0 * leaves, leaves], np.c_[leaves[1:], leaves[:-1]]])
+
+
+LISTED_GRAPHS = {
+    "sparse": lambda: random_graph(61, 90),
+    "capped": lambda: random_graph(331, 60_000),
+    "weighted": lambda: random_graph(331, 40_000, weighted=True),
+    "directed": lambda: random_graph(203, 900, weighted=True, directed=True),
+    "two-sided": lambda: teams("two-sided")[0],
+    "hub": fan,
+}
+
+
+@pytest.mark.parametrize("name", LISTED_GRAPHS)
+@pytest.mark.parametrize(
+    ("scorer", "k", "is_new"), [(EdgeScorer, 7, True), (GraphScorer, 67, False)]
+)
+def test_a_devices_lists_are_those_of_numpy(tmp_path, device_name, name, scorer, k, is_new):
+    model = random_model(LISTED_GRAPHS[name](), scorer)
+    linked = np.flatnonzero(np.diff(model.dataset.offsets))
+    heads = [f"n{node}" for node in linked[:: len(linked) // 5]]
+    params = {"rank": "links", "ids": heads, "k": k, "filter_known": is_new}
+    job = fit(TrainingSpec(model="topk", params=params), Inputs(model), device_name)
+    assert ("ranker.rows" in job.outcome.allocation.plan.buffers) == (device_name != "cpu")
+    job.save(tmp_path)
+    table = pq.read_table(tmp_path / "topk.parquet").to_pylist()
+    for head, found in zip(heads, lists_of(model, heads, k=k, filter_known=is_new), strict=True):
+        listed = [(row["target"], row["score"]) for row in table if row["id"] == head]
+        assert dict(listed) == pytest.approx(dict(found), abs=1e-4)
+        assert listed == sorted(listed, key=lambda row: -row[1])
+
+
+def test_the_work_at_a_hub_is_bounded():
+    graph = fan()
     assert len(Reach.of(graph, 0).nodes) <= 3 * MOST_ARCS
     assert Reach.of(graph, 9).nodes.tolist() == [0, 6, 7, 8, 9, 10, 11, 12]
     by_numpy, by_kernel = scores_by_both(graph, links_from([0, 9] * 20, 0, np.arange(40) // 2))
