@@ -8,10 +8,9 @@ from gpu_core.data.columns import CHUNK_ROWS, EntryRows, slices
 from gpu_core.data.datasets import Graph, SparseVectors, Vectors, places_among
 from gpu_core.data.typed_vectors import Features, TypedVectors
 from gpu_core.devices.cpu.random import start, uniform
-from gpu_core.devices.cpu.threads import kernel
+from gpu_core.devices.cpu.threads import kernel, read_only
 from gpu_core.results.links import HEAD, TAIL, has_links, links_from
 from gpu_core.tasks.graph_evaluation.ranker import PROBE_ARCS, PROBE_NODES
-from gpu_core.tasks.graph_evaluation.ranker.pairs import read_only
 from gpu_core.tasks.graph_evaluation.ranker.paths import arcs_of, degrees_of
 
 _FEWEST_GROWING = 8

@@ -4,8 +4,8 @@ A cell is quoted only if quotes enclose all of it, so `12" Record` and `"Night" 
 text, and so is a quote that never closes. No CSV library reads them so. `pyarrow.csv` and `csv`
 both turn the second into `Night Songs`, and neither tells `" a "` from a padded ` a `. Arrow's
 also takes no rows of varying width, no `::` and no runs of blanks. So the separators inside quoted
-cells are hidden, and Arrow's string kernels split the lines. For a million quoted rows that takes
-1.7 CPU seconds, where `csv` takes 2.1 and `pyarrow.csv` 0.1. Blocks without quotes skip that step.
+cells are hidden before the lines are split. For a million quoted rows that takes 1.7 CPU seconds,
+where `csv` takes 2.1 and `pyarrow.csv` 0.1. Blocks without quotes skip that step.
 """
 
 import re
@@ -16,7 +16,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.data.readers.text import Lines, TextBlock, lengths, matches, split_lines
+from gpu_core.data.readers.scanning import distinct_bytes, split_at
+from gpu_core.data.readers.text import (
+    Lines,
+    TextBlock,
+    lengths,
+    matches,
+    split_lines,
+)
 from gpu_core.data.threads import map_ahead
 
 BLANKS = " "
@@ -113,21 +120,20 @@ def _with_plain_width(cells: Cells, heading: str | None) -> Cells:
 
 
 def _cells_of(block: TextBlock, delimiter: str, keep_empty: bool) -> Cells:
-    data = block.data
-    lines = split_lines(block)
-    if spans_lines := b"\0" in data and _HIDDEN_BREAK.encode() in data:
+    present, lines = distinct_bytes(block.data), split_lines(block)
+    if spans_lines := b"\0" in present and _HIDDEN_BREAK.encode() in block.data:
         breaks = pc.count_substring(lines.text, _HIDDEN_BREAK).to_numpy()
         lines = replace(lines, numbers=lines.numbers + np.cumsum(breaks) - breaks)
     blanks = b" " if delimiter == "\t" else b" \t"
     cells = split_cells(
         lines,
         delimiter,
-        padded=not data.isascii() or any(blank in data for blank in blanks),
-        markers=b"#" in data or b"%" in data,
+        padded=not present.isascii() or any(blank in present for blank in blanks),
+        markers=b"#" in present or b"%" in present,
     )
-    if b'"' in data:
+    if b'"' in present:
         cells = _measured(replace(cells, values=_unquote(cells.values)))
-    if b"\0" in data:
+    if b"\0" in present:
         shown = replace(cells.lines, text=_reveal(cells.lines.text, delimiter))
         values = _reveal(cells.values, delimiter)
         cells = replace(cells, lines=shown, values=values, spans_lines=spans_lines)
@@ -140,7 +146,8 @@ def split_cells(lines: Lines, delimiter: str, padded: bool = True, markers: bool
         rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines.text))
         values = rows.values
     else:
-        rows = pc.split_pattern(lines.text, delimiter)
+        split = split_at if len(delimiter.encode()) == 1 else pc.split_pattern
+        rows = split(lines.text, delimiter)
         values = pc.utf8_trim_whitespace(rows.values) if padded else rows.values
     offsets = rows.offsets.to_numpy()
     counts = np.diff(offsets)

@@ -55,7 +55,7 @@ def _read_words(source: Source) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     source.check_expansion()
     line_lengths = []
     with ThreadPoolExecutor(source.context.threads) as executor:
-        vocabulary = Vocabulary(executor, source.context, 1, source.upload_bytes)
+        vocabulary = Vocabulary(executor, source.context, 1)
         for lines in map(split_lines, read_blocks(source)):
             # Trimmed, because Arrow 18 can take a line's last space for a word.
             split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines.text))

@@ -136,7 +136,7 @@ def number_rows(source: Source, blocks: Iterable[NamedRows]) -> Numbered:
     lone_nodes, incomplete = [], 0
     with ThreadPoolExecutor(source.context.threads) as executor:
         nodes, tags = (
-            Vocabulary(executor, source.context, width, source.upload_bytes)
+            Vocabulary(executor, source.context, width)
             for width in (len(NODE_ROLES[source.kind]), 1)
         )
         for rows in blocks:

@@ -68,18 +68,19 @@ class _Xz:
     def _new_stream() -> lzma.LZMADecompressor:
         return lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=_LZMA_DICTIONARY + _STEP)
 
-    def read(self, size: int) -> bytes:
+    def readinto(self, buffer: Any) -> int:
         while True:
             packed = b""
             if self._stream.eof:
                 rest = chain([self._stream.unused_data], iter(partial(self._file.read, 2**13), b""))
                 if not (packed := next(filter(None, (it.lstrip(b"\0") for it in rest)), b"")):
-                    return b""
+                    return 0
                 self._stream = self._new_stream()
             elif self._stream.needs_input and not (packed := self._file.read(2**13)):
                 raise EOFError("it ends within a stream")
-            if data := self._stream.decompress(packed, size):
-                return data
+            if data := self._stream.decompress(packed, len(buffer)):
+                buffer[: len(data)] = data
+                return len(data)
 
 
 def read_parts(
@@ -200,13 +201,12 @@ class _Counted(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            data = self._file.read(min(len(buffer), self._step))
+            size = self._file.readinto(memoryview(buffer)[: self._step])
         except _DAMAGE:
             with _reporting_damage(self._packing):  # too slow to enter for every read
                 raise
-        self._count(len(data))
-        buffer[: len(data)] = data
-        return len(data)
+        self._count(size)
+        return size
 
 
 @contextmanager

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import webencodings
 
 from gpu_core.data.readers.gathering import gathered
+from gpu_core.data.readers.scanning import count_byte, split_at
 from gpu_core.data.readers.source import Source, excerpt, past_limit, unreadable
 from gpu_core.spec.errors import InputError
 
@@ -104,17 +105,11 @@ class TextBlock(NamedTuple):
         return self.parts[-1][1] if self.parts else ""
 
 
-def _line_feeds(block: TextBlock) -> np.ndarray:
-    return np.frombuffer(block.data, np.uint8) == ord("\n")
-
-
 def split_lines(block: TextBlock) -> Lines:
-    ends = np.flatnonzero(_line_feeds(block))
-    offsets = np.zeros(len(ends) + 1, np.int32)
-    offsets[1:] = ends + 1
-    text = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block.data))
-    numbers = block.first_line + np.arange(len(ends))
-    return Lines(pc.ascii_rtrim(text, "\n"), numbers, parts=block.parts)
+    bounds = pa.py_buffer(np.array([0, len(block.data) - 1]))
+    whole = pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(block.data))
+    text = split_at(whole, "\n").values
+    return Lines(text, np.arange(block.first_line, block.first_line + len(text)), parts=block.parts)
 
 
 def decode(source: Source, chunks: Iterable[bytes], is_whole: bool = True) -> Iterator[str]:
@@ -168,7 +163,7 @@ def read_blocks(
             if characters is None:
                 source.report_progress()
             yield block
-            line += int(np.count_nonzero(_line_feeds(block)))
+            line += count_byte(block.data, b"\n")
 
 
 def _block_characters(source: Source) -> int:
@@ -179,10 +174,13 @@ def _block_characters(source: Source) -> int:
 
 
 def _chunks(stream: io.BufferedReader, size: int) -> Iterator[bytes]:
-    """A read sets aside all that it asks for, which is far too much for a short part."""
+    """Most chunks end with a line, so that their text becomes a block without being copied.
+
+    A read sets aside all that it asks for, which is far too much for a short part.
+    """
     step = min(size, io.DEFAULT_BUFFER_SIZE)
     while chunk := stream.read(step):
-        yield chunk
+        yield b"".join([chunk, stream.readline(min(size, io.DEFAULT_BUFFER_SIZE))])
         step = size if len(chunk) == step else 1
 
 
@@ -193,12 +191,12 @@ def joined(blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
 
 
 def _whole_lines(pieces: Iterable[str], size: int, longest_line: int) -> Iterator[str]:
-    """The text, cut at the first line feed after every `size` characters."""
+    """The text, cut after the last line feed of a piece that takes it to half of `size`."""
     held: list[str] = []
     count = 0
     for piece in pieces:
-        while end := piece.find("\n", max(size - count, 0)) + 1:
-            yield "".join([*held, piece[:end]])
+        if 2 * (count + len(piece)) >= size and (end := piece.rfind("\n") + 1):
+            yield "".join(filter(None, [*held, piece[:end]]))
             held, count, piece = [], 0, piece[end:]
         held.append(piece)
         count += len(piece)

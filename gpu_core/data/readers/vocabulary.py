@@ -1,169 +1,207 @@
-"""Numbers for names, in order of first appearance. Each core encodes a shard of them at a time."""
+"""Numbers for names, in order of first appearance.
 
-from concurrent.futures import Executor, Future
+All cores look blocks of names up in one hash table. Only those that were not found then go to the
+single thread that adds names, in the order of the file.
+"""
+
+from collections import deque
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpu_core.data.background import Background
-from gpu_core.data.columns import SpooledColumns, chunks
+from gpu_core.data.columns import SpooledColumns
 from gpu_core.data.context import BuildContext
-from gpu_core.data.shards import MOST_SHARDS, Dealt, alike, as_text, deal
-from gpu_core.data.threads import map_ahead
+from gpu_core.data.readers.scanning import Strings, word_from
+from gpu_core.devices.cpu import simd
+from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.spec.counts import MAX_NODES
 from gpu_core.spec.errors import InputError
 
-BATCH_BYTES = 2**28
-DEALT_BYTES = 2**22
-FEWEST_SHARDS = 1
-
-_MOST_BATCH_BYTES = 2**33  # so that positions fit int32
-_FILE_BYTES_A_SHARD = 2**18
-_BYTES_A_NAME = 12  # beside its text: its position, its row in the shard, and its number
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_SLOT = np.dtype([("hash", np.uint64), ("length", np.int32), ("number_and_one", np.int32)])
+_FULLEST = 0.7
+_AHEAD = 16  # names between asking for a cache line and reading it
+_MISSING = -1
 
 
-class _Shard:
-    def __init__(self) -> None:
-        self.names = pa.array([], pa.uint64())
-        self.numbers = np.empty(0, np.int32)
+class _Table(NamedTuple):
+    """Later names may be written into its arrays while it is read. It has only the first `size`."""
 
-    def encode(self, parts: list[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of the parts' names in `names`, and where each new one first appears."""
-        known = len(self.names)
-        # Arrow cannot add to a dictionary, but leading with the known names has that effect.
-        encoded = pc.dictionary_encode(pa.concat_arrays([self.names, *parts]))
-        self.names = encoded.dictionary
-        rows = encoded.indices.to_numpy()[known:]
-        new_rows = np.arange(known, len(self.names), dtype=np.int32)
-        return rows, np.searchsorted(np.maximum.accumulate(rows), new_rows)
+    slots: np.ndarray
+    """A power of two of them. An empty one is all zeros."""
+
+    names: Strings
+    size: int
+
+
+class _Block(NamedTuple):
+    names: Strings
+    hashes: np.ndarray
+    numbers: np.ndarray
 
 
 class Vocabulary:
-    """Gives names their numbers in batches, so that all rows' text is never held at once.
+    """Each row has `width` names."""
 
-    Each row has `width` names. `file_bytes` hints at how many there will be.
-    """
-
-    def __init__(
-        self, executor: Executor, context: BuildContext, width: int, file_bytes: int
-    ) -> None:
-        self._executor = executor
-        self._context = context
-        # Users and items, with one name a row each, share what a graph's two ends have.
-        self._room = min(context.working_bytes * width // 2, _MOST_BATCH_BYTES)
-        count = min(file_bytes // _FILE_BYTES_A_SHARD + 1, MOST_SHARDS)
-        self._shards = [_Shard() for _ in range(max(count, FEWEST_SHARDS))]
-        # Long batches pay only among many distinct names, which a short file cannot hold.
-        self._usual_bytes = min(BATCH_BYTES, len(self._shards) * DEALT_BYTES)
+    def __init__(self, executor: Executor, context: BuildContext, width: int) -> None:
+        self._executor, self._adder, self._context = executor, ThreadPoolExecutor(1), context
         self._columns = SpooledColumns(context, width)
-        self._waiting: list[pa.Array] = []
-        self._batch: list[Future[Dealt]] = []
-        self._waiting_bytes = self._batch_bytes = self._batch_names = 0
-        self._encoder, self._encoding_bytes, self._known_bytes = Background(), 0, 0
+        none = Strings(np.zeros(1, np.int64), np.empty(0, np.uint8))
+        self._table = _Table(np.zeros(1, _SLOT), none, 0)
+        self._pending: deque[Future[None]] = deque()
 
     def add(self, names: pa.Array) -> None:
-        if not len(names):
-            return
-        self._waiting.append(names)
-        self._waiting_bytes += names.nbytes + _BYTES_A_NAME * len(names)
-        if self._waiting_bytes < DEALT_BYTES:
-            return
-        self._deal()
-        if self._batch_bytes + self._encoding_bytes > self._room:
-            self._encoder.wait()
-        # Each batch encodes the known names again, so it should outgrow them for linear time.
-        if self._batch_bytes > min(max(self._usual_bytes, 8 * self._known_bytes), self._room):
-            self._end_batch()
+        if len(names):
+            found = self._executor.submit(self._look_up, names)
+            self._pending.append(self._adder.submit(self._complete, found))
+            self._wait(self._context.threads)
 
     def take_numbers(self) -> SpooledColumns:
         """The numbers of the rows so far. Rows that are added afterwards have one name each."""
-        self._deal()
-        self._end_batch()
-        self._encoder.wait()
+        self._wait(0)
         columns, self._columns = self._columns, SpooledColumns(self._context, 1)
         return columns
 
     def take_names(self) -> pa.LargeStringArray:
         """The distinct names, in the order of their numbers. This ends the vocabulary."""
-        names = pa.concat_arrays([shard.names for shard in self._shards])
-        order = _inverse(np.concatenate([shard.numbers for shard in self._shards]))
-        self._shards = []
-        pa.default_memory_pool().release_unused()
-        parts = map_ahead(lambda it: as_text(names.take(it)), chunks(order), self._context.threads)
-        return pa.concat_arrays([as_text(names[:0]), *parts])
+        _, (offsets, text), size = self._table
+        del self._table
+        self._adder.shutdown()
+        buffers = map(pa.py_buffer, (offsets[: size + 1], text[: offsets[size]]))
+        return pa.LargeStringArray.from_buffers(size, *buffers)
 
-    def _deal(self) -> None:
-        if self._waiting:
-            work = deal, self._waiting, self._batch_names, len(self._shards)
-            self._batch.append(self._executor.submit(*work))
-            self._batch_names += sum(map(len, self._waiting))
-            self._batch_bytes += self._waiting_bytes
-            self._waiting, self._waiting_bytes = [], 0
+    def _wait(self, most_pending: int) -> None:
+        while len(self._pending) > most_pending:
+            self._pending.popleft().result()
 
-    def _end_batch(self) -> None:
-        """Start to encode the batch. The next one is read meanwhile, as far as both have room."""
-        self._encoder.wait()
-        if self._batch:
-            self._encoding_bytes = self._batch_bytes
-            self._encoder.start(self._encode, self._batch)
-            self._batch, self._batch_bytes, self._batch_names = [], 0, 0
+    def _look_up(self, names: pa.Array) -> tuple[_Block, np.ndarray]:
+        room = np.empty(len(names), np.uint64), np.empty(len(names), np.int32)
+        block = _Block(Strings.of(names), *room)
+        return block, _look_up(self._table, block)
 
-    def _encode(self, batch: list[Future[Dealt]]) -> None:
-        """A name's place is where dealing has put it, and its position where it was before."""
-        names, positions, counts = map(list, zip(*(it.result() for it in batch), strict=True))
-        batch.clear()
-        names = alike([*(shard.names for shard in self._shards), *names], self._context.threads)
-        for shard in self._shards:
-            shard.names = names.pop(0)
-        position_at, lengths = np.concatenate(positions), np.stack(counts)  # [stretches, shards]
-        starts = (np.cumsum(lengths) - lengths.ravel()).reshape(lengths.shape)
-        known = sum(len(shard.numbers) for shard in self._shards)
-        del positions
-
-        def encode(shard: _Shard, its_starts: np.ndarray, its_lengths: np.ndarray) -> tuple:
-            within = (its_starts - starts[:, 0]).tolist()
-            parts = list(map(pa.Array.slice, names, within, its_lengths.tolist()))
-            rows, firsts = shard.encode(parts)
-            return rows, position_at[_ranges(its_starts, its_lengths)[firsts]]
-
-        found = list(self._executor.map(encode, self._shards, starts.T, lengths.T))
-        names.clear()
-        appearances = np.concatenate([firsts for _, firsts in found], dtype=np.int64)
-        order = np.sort(appearances << 32 | np.arange(len(appearances))).astype(np.int32)
-        if known + len(order) > MAX_NODES:
+    def _complete(self, found: Future[tuple[_Block, np.ndarray]]) -> None:
+        block, missing = found.result()
+        if len(missing):
+            first, last = block.names.offsets[[0, -1]]
+            table = _with_room(self._table, len(missing), last - first)
+            self._table = table._replace(size=_add(table, block, missing))
+        if self._table.size > MAX_NODES:
             raise InputError(f"The file has over {MAX_NODES:,} distinct ids. Upload a part of it.")
-        fresh = np.split(known + _inverse(order), np.cumsum([len(firsts) for _, firsts in found]))
-        numbers = np.empty(len(position_at), np.int32)
-
-        def number(index: int) -> None:
-            shard, (rows, _) = self._shards[index], found[index]
-            shard.numbers = np.concatenate([shard.numbers, fresh[index]])
-            numbers[_ranges(starts[:, index], lengths[:, index])] = shard.numbers.take(rows)
-
-        def as_columns(start: int, length: int) -> np.ndarray:
-            """A stretch's numbers, back in the order of its rows."""
-            own, by_row = numbers[start : start + length], np.empty(length, np.int32)
-            by_row[position_at[start : start + length] - start] = own
-            columns = own.reshape(len(self._columns), -1)
-            columns[:] = by_row.reshape(-1, len(columns)).T
-            return columns
-
-        list(self._executor.map(number, range(len(self._shards))))
-        found.clear()
-        for columns in self._executor.map(as_columns, starts[:, 0], lengths.sum(axis=1)):
-            for spool, column in zip(self._columns, columns, strict=True):
-                spool.append(column)
-        self._known_bytes = sum(shard.names.nbytes for shard in self._shards)
-        self._encoding_bytes = 0
+        self._columns.add(block.numbers)
 
 
-def _inverse(permutation: np.ndarray) -> np.ndarray:
-    inverse = np.empty(len(permutation), np.int32)
-    inverse[permutation] = np.arange(len(permutation), dtype=np.int32)
-    return inverse
+def _with_room(table: _Table, count: int, text_bytes: int) -> _Table:
+    """The table, or a larger copy, with room for so many more names."""
+    slots, (offsets, text), size = table
+    if size + count > _FULLEST * len(slots):
+        slots = np.zeros(2 ** int((size + count) / _FULLEST).bit_length(), _SLOT)
+        _spread(table.slots, slots)
+    names = Strings(_grown(offsets, size + 1, count), _grown(text, offsets[size], text_bytes))
+    return _Table(slots, names, size)
 
 
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The numbers of each range in turn."""
-    return np.repeat(starts + lengths - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+def _grown(array: np.ndarray, used: int, more: int) -> np.ndarray:
+    if used + more <= len(array):
+        return array
+    longer = np.empty(2 * used + more, array.dtype)
+    longer[:used] = array[:used]
+    return longer
+
+
+@inlined
+def _word(text: np.ndarray, start: int, stop: int) -> np.uint64:
+    """The first eight bytes from `start` to `stop`, or as many as there are."""
+    unused = np.uint64(8 * max(start + 8 - stop, 0))
+    return word_from(text, start) << unused >> unused
+
+
+@inlined
+def _hash(text: np.ndarray, first: int, stop: int) -> np.uint64:
+    """Fibonacci hashing. No two names of one length up to eight bytes have the same hash."""
+    mixed = np.uint64(stop - first)
+    for start in range(first, stop, 8):
+        mixed = (mixed ^ _word(text, start, stop)) * _GOLDEN_RATIO
+        mixed ^= mixed >> np.uint64(32)
+    return mixed * _GOLDEN_RATIO
+
+
+@inlined
+def _first_slot(slots: np.ndarray, hashed: np.uint64) -> np.int64:
+    return np.int64((hashed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32))
+
+
+@inlined
+def _next_likely(slots: np.ndarray, at: int, block: _Block, row: int) -> tuple[int, int]:
+    """The next slot that is empty or has the name's hash and length, and its number."""
+    length = block.names.offsets[row + 1] - block.names.offsets[row]
+    while True:
+        slot = slots[np.uint64(at)]
+        number = slot.number_and_one - 1
+        if (slot.hash == block.hashes[row] and slot.length == length) or number == _MISSING:
+            return at, number
+        at = (at + 1) & (len(slots) - 1)
+
+
+@inlined
+def _is_named(known: Strings, number: int, names: Strings, row: int) -> bool:
+    """Whether two names of one hash and length are the same."""
+    first, stop, is_equal = names.offsets[row], names.offsets[row + 1], True
+    if stop - first > 8:
+        shift = known.offsets[number] - first
+        for start in range(first, stop, 8):
+            word = _word(known.text, start + shift, stop + shift)
+            is_equal &= word == _word(names.text, start, stop)
+    return is_equal
+
+
+@kernel
+def _look_up(table: _Table, block: _Block) -> np.ndarray:
+    """Fill in the hashes and the numbers. Returns the rows of the names that were not found."""
+    (slots, known, size), (names, hashes, numbers) = table, block
+    missing, count, last = np.empty(len(numbers), np.int32), 0, len(numbers) - 1
+    for row in range(len(numbers)):
+        hashes[row] = _hash(names.text, names.offsets[row], names.offsets[row + 1])
+    for row in range(len(numbers)):
+        simd.prefetch_item(slots, _first_slot(slots, hashes[min(row + _AHEAD, last)]))
+        number = _next_likely(slots, _first_slot(slots, hashes[row]), block, row)[1]
+        numbers[row] = number if number < size else _MISSING
+    for row in range(len(numbers)):
+        if names.offsets[row + 1] - names.offsets[row] > 8:
+            simd.prefetch_item(known.offsets, numbers[min(row + 2 * _AHEAD, last)])
+            simd.prefetch_item(known.text, known.offsets[max(numbers[min(row + _AHEAD, last)], 0)])
+        if numbers[row] == _MISSING or not _is_named(known, numbers[row], names, row):
+            missing[count], count = row, count + 1
+    return missing[:count]
+
+
+@kernel
+def _add(table: _Table, block: _Block, rows: np.ndarray) -> int:
+    """Fill in the numbers of these names, which may be new. Returns the table's new size."""
+    (slots, known, size), (names, hashes, numbers) = table, block
+    for index, row in enumerate(rows):
+        coming = rows[min(index + _AHEAD, len(rows) - 1)]
+        simd.prefetch_item(slots, _first_slot(slots, hashes[coming]))
+        at, number = _next_likely(slots, _first_slot(slots, hashes[row]), block, row)
+        while number != _MISSING and not _is_named(known, number, names, row):
+            at, number = _next_likely(slots, (at + 1) & (len(slots) - 1), block, row)
+        if number == _MISSING:
+            start, length = names.offsets[row], names.offsets[row + 1] - names.offsets[row]
+            for i in range(length):
+                known.text[known.offsets[size] + i] = names.text[start + i]
+            known.offsets[size + 1] = known.offsets[size] + length
+            number, size, slot = size, size + 1, slots[at]
+            slot.hash, slot.length, slot.number_and_one = hashes[row], length, size
+        numbers[row] = number
+    return size
+
+
+@kernel
+def _spread(slots: np.ndarray, larger: np.ndarray) -> None:
+    for slot in slots:
+        if slot.number_and_one:
+            at = _first_slot(larger, slot.hash)
+            while larger[at].number_and_one:
+                at = (at + 1) & (len(larger) - 1)
+            larger[at] = slot

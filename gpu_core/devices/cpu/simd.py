@@ -43,10 +43,10 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    """The address of `matrix[row, column]`, given as the first three arguments."""
-    matrix = context.make_array(kinds[0])(context, builder, values[0])
-    indices = [context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2)]
-    return cgutils.get_item_pointer(context, builder, kinds[0], matrix, indices)
+    """The address of an element. The first arguments are its array and its indices."""
+    array, places = context.make_array(kinds[0])(context, builder, values[0]), range(kinds[0].ndim)
+    indices = [context.cast(builder, values[1 + i], kinds[1 + i], types.intp) for i in places]
+    return cgutils.get_item_pointer(context, builder, kinds[0], array, indices)
 
 
 def _splat(builder: Any, number: Any, vector: ir.VectorType) -> Any:
@@ -175,19 +175,50 @@ def store_sums(_: Any, matrix: Any, row: Any, column: Any, vectors: Any) -> Any:
     return types.void(matrix, row, column, vectors), generate
 
 
-@intrinsic(prefer_literal=True)
-def prefetch(_: Any, matrix: Any, row: Any, column: Any, for_writing: Any) -> Any:
-    """Ask for the cache line of an element. For writing, other cores must give it up."""
-
+def _prefetching(for_writing: bool) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature.args, values)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        writes, keep_in_l2, data = _INT(int(for_writing.literal_value)), _INT(2), _INT(1)
+        writes, keep_in_l2, data = _INT(int(for_writing)), _INT(2), _INT(1)
         pointer = builder.bitcast(address, cgutils.voidptr_t)
         builder.call(function, [pointer, writes, keep_in_l2, data])
 
-    return types.void(matrix, row, column, for_writing), generate
+    return generate
+
+
+@intrinsic(prefer_literal=True)
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, for_writing: Any) -> Any:
+    """Ask for the cache line of an element. For writing, other cores must give it up."""
+    return types.void(matrix, row, column, for_writing), _prefetching(for_writing.literal_value)
+
+
+@intrinsic
+def prefetch_item(_: Any, array: Any, index: Any) -> Any:
+    """`prefetch` for reading an array of one dimension. The index may lie outside it."""
+    return types.void(array, index), _prefetching(False)
+
+
+def _word_address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    return builder.bitcast(_address(context, builder, kinds, values), ir.IntType(64).as_pointer())
+
+
+@intrinsic
+def load_word(_: Any, text: Any, start: Any) -> Any:
+    """The uint64 in eight bytes of a uint8 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_word_address(context, builder, signature.args, values), align=1)
+
+    return types.uint64(text, start), generate
+
+
+@intrinsic
+def store_word(_: Any, text: Any, start: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _word_address(context, builder, signature.args, values), align=1)
+
+    return types.void(text, start, types.uint64), generate
 
 
 @intrinsic

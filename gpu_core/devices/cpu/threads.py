@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from gpu_core.devices.host import allowed_cores, cpu_quota
 
@@ -69,6 +70,13 @@ def inlined(function: Callable[..., Any]) -> Any:
     """A part of a kernel. It cannot allocate, so it need not count references to its arrays."""
     options: dict[str, Any] = {"forceinline": True, "_nrt": False}
     return numba.njit(**options, **_OPTIONS)(function)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """As a mapped file's array is, so that one compiled kernel serves both."""
+    view = array.view(np.ndarray)
+    view.flags.writeable = False
+    return view
 
 
 @cache

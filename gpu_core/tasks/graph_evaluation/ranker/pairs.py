@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.devices.cpu import simd
-from gpu_core.devices.cpu.threads import inlined, kernel
+from gpu_core.devices.cpu.threads import inlined, kernel, read_only
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.search.searcher import NO_TARGET
 from gpu_core.results.scorer import Scorer
@@ -17,13 +17,6 @@ from gpu_core.tasks.graph_evaluation.ranker.paths import ALLOCATION, COMMON, DIR
 from gpu_core.tasks.graph_evaluation.ranker.score import FLOOR, VECTORS_SIGNAL, Signals
 
 _PAIRS_AHEAD, _LINE_BYTES = 4, 64
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """As a mapped file's array is, so that one compiled kernel serves both."""
-    view = array.view(np.ndarray)
-    view.flags.writeable = False
-    return view
 
 
 class _Table(NamedTuple):

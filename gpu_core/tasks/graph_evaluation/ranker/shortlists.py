@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.data.datasets import Graph
-from gpu_core.devices.cpu.threads import inlined, kernel
+from gpu_core.devices.cpu.threads import inlined, kernel, read_only
 from gpu_core.ops.adjacency import Adjacency, adjacency_of
 from gpu_core.ops.search.searcher import NO_TARGET
 from gpu_core.tasks.graph_evaluation.ranker import MOST_ARCS
-from gpu_core.tasks.graph_evaluation.ranker.pairs import read_only
 from gpu_core.tasks.graph_evaluation.ranker.paths import (
     ALLOCATION,
     COMMON,

@@ -75,9 +75,6 @@ def refusal(read):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    """Many blocks and batches, even in a short file."""
+    """Many blocks, even in a short file."""
     monkeypatch.setattr("gpu_core.data.readers.text.BLOCK_CHARACTERS", 150)
     monkeypatch.setattr("gpu_core.data.readers.formats.json_lines.SHORT_BYTES", 0)
-    monkeypatch.setattr("gpu_core.data.readers.vocabulary.BATCH_BYTES", 100)
-    monkeypatch.setattr("gpu_core.data.readers.vocabulary.DEALT_BYTES", 50)
-    monkeypatch.setattr("gpu_core.data.readers.vocabulary.FEWEST_SHARDS", 5)
