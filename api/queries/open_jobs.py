@@ -19,6 +19,7 @@ from gpu_core.catalog import task_of
 from gpu_core.data.datasets import Dataset, load_dataset
 from gpu_core.job.load import open_model
 from gpu_core.results.candidates import CandidateTable, Shortlist
+from gpu_core.results.chunks import gathered
 from gpu_core.results.files import mapped
 from gpu_core.results.model import Model
 from gpu_core.results.queries import rehearse
@@ -123,15 +124,16 @@ class OpenJob:
 
     def reading(self, model: Model, pieces: Iterator[bytes]) -> Iterator[bytes]:
         """Pieces that are made from `model` after its context has ended."""
+        runs = gathered(pieces, len)  # since guarding the files takes as long as a piece does
         while True:
             with self.model() as current:
                 if current is not model:
                     detail = f"The files of {self._job.id} changed while they were read. Ask again."
                     raise DamagedError(detail, self._job.id)
-                piece = next(pieces, None)
-            if piece is None:
-                return
-            yield piece
+                if not (run := next(runs, None)):
+                    return
+            while run:
+                yield run.pop(0)
 
     def derived(self, make: Callable[[Source], Derived], source: Source) -> Derived:
         """`source` is the job's model or its artifacts."""

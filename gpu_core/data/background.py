@@ -5,8 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
-_BATCH_BYTES = 2**20
-
+_BATCH_BYTES = 2**21
 _STEP_BYTES = 2**23
 
 
@@ -32,17 +31,20 @@ class BatchedWriter:
     Handing over each of a socket's small chunks would take longer than writing it.
     """
 
-    def __init__(self, write: Callable[[bytearray], object]) -> None:
-        self._write, self._waiting, self._background = write, bytearray(), Background()
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._write, self._background = lambda chunks: write(b"".join(chunks)), Background()
+        self._waiting: list[bytes] = []
+        self._size = 0
 
     def add(self, chunk: bytes) -> bool:
         """Says whether it is time to `hand_over`, which may block."""
-        self._waiting += chunk
-        return len(self._waiting) >= _BATCH_BYTES
+        self._waiting.append(chunk)
+        self._size += len(chunk)
+        return self._size >= _BATCH_BYTES
 
     def hand_over(self) -> None:
         self._background.start(self._write, self._waiting)
-        self._waiting = bytearray()
+        self._waiting, self._size = [], 0
 
     def finish(self) -> None:
         self._background.wait()

@@ -218,9 +218,9 @@ class Interactions:
             return {"events": len(self.items), "baskets": len(self.items)}
         if not (events := self.events) or not len(events.times):
             return {}
-        first, last = float(events.times.min()), float(events.times.max())
+        first, last, baskets = events.summary()
         span = {"first_time": first, "last_time": last, "days": last / DAY - first / DAY}
-        return {"events": len(events.times), "baskets": events.baskets(), **span}
+        return {"events": len(events.times), "baskets": baskets, **span}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from gpu_core.data.columns import CHUNK_ROWS, EntryRows, Mapped, SlicedColumn, S
 from gpu_core.data.context import BuildContext
 from gpu_core.data.sorting import KEY_BITS, Segment, SortedRuns, bits, sorted_rows
 from gpu_core.data.sparse_rows import SparseRows, Weights, as_weights, is_first, row_lengths
+from gpu_core.data.threads import map_ahead
 
 _TIME_BITS = 40  # they cut a year into steps of 30 microseconds
 
@@ -29,13 +30,18 @@ class Events(NamedTuple):
     weights: np.ndarray | None
     """Positive float32. None if all are 1."""
 
-    def baskets(self) -> int:
-        """The number of distinct pairs of a user and a time."""
+    def summary(self) -> tuple[float, float, int]:
+        """The first and the last time, and the number of distinct pairs of a user and a time."""
         times, starts = self.times, self.offsets[:-1][np.diff(self.offsets) > 0]
-        parts = (times[part.start : part.stop + 1] for part in slices(len(times)))
-        changes = sum(np.count_nonzero(part[1:] != part[:-1]) for part in parts)
-        unchanged_starts = np.count_nonzero(times[starts[1:]] == times[starts[1:] - 1])
-        return int(min(len(times), 1) + changes + unchanged_starts)
+
+        def of_part(part: slice) -> tuple[float, float, int]:
+            own = times[max(part.start - 1, 0) : part.stop]
+            opens = is_first(own)[part.start - part.stop :]
+            opens[starts[slice(*starts.searchsorted([part.start, part.stop]))] - part.start] = True
+            return own.min(), own.max(), int(np.count_nonzero(opens))
+
+        firsts, lasts, counts = zip(*map_ahead(of_part, slices(len(times)), inline=1), strict=True)
+        return float(min(firsts)), float(max(lasts)), sum(counts)
 
 
 def one_a_pair(

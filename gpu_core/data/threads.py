@@ -55,3 +55,10 @@ def map_ahead(
         pool.shutdown(wait=False, cancel_futures=True)
     if failure:
         raise failure
+
+
+def for_each(
+    work: Callable[[Item], object], items: Iterable[Item], size: Callable[[Item], int] = lambda _: 0
+) -> None:
+    """`map_ahead` for work that gives no results. A single item needs no thread."""
+    deque(map_ahead(work, items, size=size, inline=1), 0)

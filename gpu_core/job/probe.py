@@ -26,7 +26,6 @@ from gpu_core.job.spec import TrainingSpec
 from gpu_core.ops.seeds import random_key
 from gpu_core.results.artifacts import Export, Writer
 from gpu_core.results.files import MemoryFiles
-from gpu_core.results.links import links_from
 from gpu_core.results.model import Model
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import GraphkilnError, Warn
@@ -43,6 +42,7 @@ _HIDDEN_SHARE, _FEWEST_HIDDEN = 0.1, 50
 _LENGTH, _RATE = 0.08, 2  # of the job's samples, and of the default learning rate
 _MOST_PROBES, _EDGES_WORTH_PROBING, _SAMPLES_WORTH_A_PROBE = 2, 20_000, 10**7
 _SIMILAR_SIZE = 1.25
+_WARM_UP_NODES, _WARM_UP_EDGES = 2**12, 2**16
 
 
 def fit_ranker(
@@ -96,14 +96,15 @@ def _probe_count(spec: TrainingSpec, graph: Graph) -> int:
 
 
 def warm_up_ranker() -> None:
-    """Load the kernels that fitting a ranker needs on the host, compiling them if need be."""
-    sources, targets = np.array([[0, 1, 2], [1, 2, 3]], np.int32)
-    graph = build_graph(pa.array(list("abcd")), sources, targets, None, directed=False)
-    vectors = Export("embeddings", graph.ids, {"vector": HostTable.of(np.eye(4, dtype=np.float32))})
+    """Load the kernels that fitting a ranker needs on the host, and start their threads."""
+    random, ids = np.random.default_rng(0), pa.nulls(_WARM_UP_NODES, pa.large_string())
+    sources, targets = random.integers(len(ids), size=(2, _WARM_UP_EDGES), dtype=np.int32)
+    graph = build_graph(ids, sources, targets, None, directed=False)
+    graph, hidden = hide_edges(graph, _HIDDEN_SHARE, random)
+    table = HostTable.of(random.random((len(ids), 128), np.float32))
+    vectors = Export("embeddings", ids, {"vector": table})
     model = Model({"spec": {"model": "vectors"}}, MemoryFiles([vectors]), GraphScorer, graph)
-    signals, random = Signals(model.scorer, graph, False), np.random.default_rng(0)
-    hide_edges(graph, _HIDDEN_SHARE, random)
-    fit_layers(examples_of(signals, links_from([0], 0, 3), random), [], random)
+    fit_layers(examples_of(Signals(model.scorer, graph, False), hidden[:256], random), [], random)
     release_blas()
 
 

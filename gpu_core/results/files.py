@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpu_core.data.threads import map_ahead
+from gpu_core.data.threads import for_each, map_ahead
 from gpu_core.engine.tables import HostTable
 from gpu_core.results.artifacts import Export, Writer, writers_of
 from gpu_core.results.chunks import gathered, spilled
@@ -152,9 +152,8 @@ class StoredFiles:
             return self._decoded(stem, column)
 
         def pieces() -> Iterator[bytes | memoryview]:
-            file = self._parquet(stem)
-            dim = file.schema_arrow.field(column).type.list_size
-            yield _npy_header((file.metadata.num_rows, dim), np.dtype(np.float32))
+            sizes, dim = self._groups(stem, column)
+            yield _npy_header((sum(sizes), dim), np.dtype(np.float32))
             yield from (part.data for part in self.chunks(stem, column))
 
         shared = self._share and self._share(f"{stem}-{column}", pieces)
@@ -169,27 +168,32 @@ class StoredFiles:
         return _npy_array(shared) if shared else make()
 
     def _decoded(self, stem: str, column: str) -> np.ndarray:
-        file = self._parquet(stem)
-        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        dim = file.schema_arrow.field(column).type.list_size
-        matrix, firsts = np.empty((sum(sizes), dim), np.float32), np.cumsum([0, *sizes])
-        rows = -(-_NUMBERS_DECODED_AT_ONCE // dim)
-
-        def decode(group: int) -> None:
-            own, rest = self._parquet(stem), matrix[firsts[group] :].ravel()
-            for batch in own.iter_batches(rows, [group], [column], use_threads=False):
-                numbers = np.from_dlpack(batch[0].flatten())
-                rest[: len(numbers)], rest = numbers, rest[len(numbers) :]
-
-        list(map_ahead(decode, range(len(sizes))))
+        sizes, dim = self._groups(stem, column)
+        matrix = np.empty((sum(sizes), dim), np.float32)
+        parts = np.split(matrix, np.cumsum(sizes))[:-1]
+        for_each(lambda it: self._decode(stem, column, *it), enumerate(parts))
         return matrix
 
     def chunks(self, stem: str, column: str = "vector") -> Iterator[np.ndarray]:
+        sizes, dim = self._groups(stem, column)
+        room = (pa.allocate_buffer(4 * size * dim) for size in sizes)  # Arrow reuses its pages
+        parts = enumerate(np.frombuffer(it, np.float32).reshape(-1, dim) for it in room)
+        return map_ahead(
+            lambda it: self._decode(stem, column, *it), parts, 3, lambda it: it[1].nbytes, inline=1
+        )
+
+    def _groups(self, stem: str, column: str) -> tuple[list[int], int]:
+        """The rows of each row group, and the vectors' length."""
         file = self._parquet(stem)
-        for group in range(file.num_row_groups):
-            for lists in file.read_row_group(group, [column], use_threads=False)[0].chunks:
-                numbers = np.from_dlpack(lists.flatten())  # `to_numpy` would import pandas
-                yield numbers.reshape(len(lists), lists.type.list_size)
+        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        return sizes, file.schema_arrow.field(column).type.list_size
+
+    def _decode(self, stem: str, column: str, group: int, vectors: np.ndarray) -> np.ndarray:
+        rows, rest = -(-_NUMBERS_DECODED_AT_ONCE // vectors.shape[1]), vectors.ravel()
+        for batch in self._parquet(stem).iter_batches(rows, [group], [column], use_threads=False):
+            numbers = np.from_dlpack(batch[0].flatten())  # `to_numpy` would import pandas
+            rest[: len(numbers)], rest = numbers, rest[len(numbers) :]
+        return vectors
 
     def array(self, name: str) -> np.ndarray:
         return _npy_array(self.read(name))

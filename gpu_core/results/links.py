@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from gpu_core.data.datasets import Dataset, Graph, Interactions, Triples, one_array
 from gpu_core.data.events import Events
+from gpu_core.data.threads import for_each
 from gpu_core.results.artifacts import exported_ids
 from gpu_core.results.chunks import chunks
 from gpu_core.results.files import Files
@@ -176,10 +177,15 @@ def has_links(dataset: Dataset) -> dict[str, np.ndarray]:
     elif isinstance(dataset, Graph | Interactions):
         np.less(dataset.offsets[:-1], dataset.offsets[1:], out=linked.get("users", nodes))
         if not (is_undirected(dataset) or nodes.all()):
-            nodes[tails_of(dataset)] = True
+            tails = tails_of(dataset)
+            for_each(partial(_mark, nodes), (tails[it] for it in chunks(len(tails), 4 * _WIDTH)))
     else:
         nodes[:] = True  # vectors need no links
     return linked
+
+
+def _mark(marks: np.ndarray, rows: np.ndarray) -> None:
+    marks[rows[~marks.take(rows)]] = True  # writing to all would take the other cores' caches
 
 
 def link_files(dataset: Dataset | None) -> dict[str, np.ndarray]:

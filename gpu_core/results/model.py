@@ -14,9 +14,10 @@ from gpu_core.data.datasets import Dataset, Graph, Interactions, Triples, Vector
 from gpu_core.data.merging import graph_of
 from gpu_core.data.node_types import NodeTypes
 from gpu_core.data.seconds import stored_in_seconds
+from gpu_core.data.threads import for_each
 from gpu_core.engine.tables import HostTable
 from gpu_core.results.artifacts import Artifact, exported_ids, write_artifacts
-from gpu_core.results.chunks import WORKING_BYTES, chunks, on_disk, places_in
+from gpu_core.results.chunks import CHUNK_NUMBERS, WORKING_BYTES, chunks, on_disk, places_in
 from gpu_core.results.classifier import Classifier
 from gpu_core.results.files import Files, MemoryFiles, StoredFiles
 from gpu_core.results.index import INDEXES, Effort, Index
@@ -222,9 +223,12 @@ class Model:
     def _invert_lengths(self, stem: str) -> np.ndarray:
         table = self.files.table(stem)
         inverses = self.zeros(len(table), np.float32)
-        for part in chunks(*table.shape):
+
+        def fill(part: slice) -> None:
             lengths = np.sqrt(np.vecdot(vectors := table[part], vectors))
             np.divide(1, lengths, out=inverses[part], where=lengths > 0)
+
+        for_each(fill, chunks(len(table), 4 * table.dim), lambda _: CHUNK_NUMBERS)
         return inverses
 
     def untrained(self, stem: str = "embeddings") -> np.ndarray:

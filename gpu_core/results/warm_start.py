@@ -1,11 +1,15 @@
 """The vectors of an earlier model, matched by id with the rows of a new one."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
 from gpu_core.data.datasets import Dataset, places_among
+from gpu_core.data.threads import for_each
 from gpu_core.engine.tables import HostTable
 from gpu_core.results.artifacts import exported_ids
+from gpu_core.results.chunks import chunks
 from gpu_core.results.files import Files
 from gpu_core.results.model import Model
 from gpu_core.spec.errors import SpecError, Warn
@@ -15,6 +19,7 @@ MOST_HOPS = 4
 """A new node that is further from every old one starts at random."""
 
 _MANY_DROPPED, _TOO_MANY_DROPPED = 0.1, 0.5
+_PIECES_OF_A_CHUNK = 4
 _NOUNS = {"embeddings": "nodes", "users": "users"}
 
 
@@ -39,13 +44,22 @@ class Match:
     def copy(self, stem: str, table: HostTable, column: str = "vector", shift: int = 0) -> None:
         """Fill the known rows of `table`, from row `shift` on."""
         assert self._files is not None
-        first = 0
-        for vectors in self._files.chunks(stem, column):
-            places = self.places[first : first + len(vectors)]
+
+        def fill(piece: tuple[np.ndarray, np.ndarray]) -> None:
+            places, vectors = piece
             is_copied = (places >= 0) & self.known[places]
             kept = slice(None) if is_copied.all() else is_copied
             table.values[table.rows(places[kept] + shift), : table.dim] = vectors[kept]
-            first += len(vectors)
+
+        for_each(fill, self._pieces(self._files.chunks(stem, column)), lambda it: it[1].nbytes)
+
+    def _pieces(self, earlier: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A few of the earlier vectors at a time, after their new rows."""
+        places = self.places
+        for vectors in earlier:
+            for part in chunks(len(vectors), _PIECES_OF_A_CHUNK * vectors.shape[1]):
+                yield places[part], vectors[part]
+            places = places[len(vectors) :]
 
 
 class WarmStart:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from gpu_core.data.datasets import Labels, places_among
 from gpu_core.data.node_types import NodeTypes
+from gpu_core.data.threads import map_ahead
 from gpu_core.results.artifacts import Writer
 from gpu_core.results.chunks import name_chunks
 from gpu_core.results.classifier import Predicted
@@ -68,7 +69,8 @@ def predictions_writer(
         return pa.table(columns)
 
     def write(file: BinaryIO) -> None:
-        tables = map(table_of, name_chunks(ids, vectors.dim + len(names)))
+        parts = name_chunks(ids, vectors.dim + len(names))
+        tables = map_ahead(table_of, parts, 2, inline=1)
         with pq.ParquetWriter(file, (first := next(tables)).schema) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)

@@ -1,14 +1,15 @@
 """Turn an upload into a dataset."""
 
 import time
-
-import pyarrow as pa
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from gpu_core.data.appended_file import StoredBase
 from gpu_core.data.checksums import write_checksums
 from gpu_core.data.context import BuildContext, OnProgress
 from gpu_core.data.datasets import array_bytes, load_dataset, save_dataset
 from gpu_core.data.readers.options import ReadLimits, ReadOptions
+from gpu_core.data.readers.read import read_dataset
 from gpu_core.data.uploads import UploadedFile, read_upload
 from gpu_core.spec.counts import ParseStage
 from jobstore.storage.base import Allowance
@@ -20,8 +21,10 @@ PROGRESS_SECONDS = 0.5  # each report is a write to the database, and a small fi
 
 
 def stand_by(purpose: str, channel: Channel) -> None:
-    pa.array([])  # Arrow's first array imports pandas, where that is installed
     channel.send("ready")
+    with NamedTemporaryFile(suffix=".csv") as file:  # reading it loads the readers' kernels
+        Path(file.name).write_text("source,target\na,b\nb,c\n")
+        read_dataset(Path(file.name), "graph")
 
 
 def run(order: Message, channel: Channel) -> Message:

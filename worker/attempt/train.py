@@ -1,14 +1,14 @@
 """Run a job, from its latest checkpoint if it has one."""
 
-import importlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from gpu_core.catalog import task_of
-from gpu_core.data.datasets import load_dataset
+from gpu_core.data.datasets import Interactions, load_dataset
 from gpu_core.engine.observer import Observer, Progress, Stage
 from gpu_core.engine.team.team import Team
 from gpu_core.job.allocation import Allocation, warm_up
@@ -17,8 +17,9 @@ from gpu_core.job.inputs import Inputs, counts_of_model
 from gpu_core.job.load import load
 from gpu_core.job.plan import WORKERS
 from gpu_core.job.probe import warm_up_ranker
-from gpu_core.job.spec import JobSpec
+from gpu_core.job.spec import JobSpec, TrainingSpec
 from gpu_core.planning.plan import Plan
+from gpu_core.spec.errors import GraphkilnError
 from worker.attempt.channel import Channel, Message
 from worker.attempt.files import AttemptFiles
 from worker.attempt.team import joined
@@ -54,7 +55,17 @@ def stand_by(device: str, channel: Channel) -> None:
     warm_up_ranker()
     pa.array([])  # Arrow's first array imports pandas, where that is installed
     channel.send("ready", description=description)
-    importlib.import_module("scipy.sparse")  # for `evaluate.labels`
+    if device != "cpu" and not channel.ordered.is_set():
+        with suppress(GraphkilnError):  # such as a card that has become full
+            _rehearse_recommender(device)
+
+
+def _rehearse_recommender(device: str) -> None:
+    """It loads cuBLAS, SciPy and the search, which takes longer than most jobs train on a card."""
+    ids, pairs = pa.array(list("abcd"), pa.large_string()), np.arange(16, dtype=np.int32)
+    dataset = Interactions(ids, ids, np.arange(0, 17, 4), pairs % 4)
+    spec = TrainingSpec.model_validate({"model": "als", "evaluate": {"holdout": 0.3}})
+    fit(spec, Inputs(dataset), device).files.read("users.parquet")
 
 
 def run(order: Message, channel: Channel) -> Message:

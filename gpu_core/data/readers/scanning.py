@@ -82,7 +82,7 @@ def _split(strings: Strings, byte: int) -> tuple[np.ndarray, np.ndarray, np.ndar
             simd.store_word(kept, end, word)
             # The first byte that equals the separator has the lowest of these bits.
             marks = ((word ^ pattern) - _LOW_BITS) & ~(word ^ pattern) & _HIGH_BITS
-            before = np.int64(simd.lowest_bit(marks)) >> 3
+            before = int(np.int64(simd.lowest_bit(marks))) >> 3
             length = min(before, stop - at)
             is_found = before < min(8, stop - at)
             end, at = end + length, at + length + is_found

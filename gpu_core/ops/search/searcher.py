@@ -59,6 +59,7 @@ class Searcher:
         self._pinned = device.host_zeros(Buffer("pinned", (rows, points.width)))
         device.pin(self._pinned)
         self._pinned_is_free = device.compute.mark()
+        self._placed: np.ndarray | None = None  # the last search's candidates
         # There is room for every point and for some other vectors, or else for just one chunk.
         self._resident = len(buffers.vectors) > len(points)
         if self._resident:
@@ -122,8 +123,9 @@ class Searcher:
         self._device.compute.copy(own.center, center)
         self._place(queries, 0, len(self.points) if self._resident else 0)
         self._kernels.exclude(np.ascontiguousarray(excluded, np.int32))
-        if are_in_place:
+        if are_in_place and candidates is not self._placed:
             self._place(candidates, self._most_queries, first_staged)
+        self._placed = candidates
         seen = 0
         while seen < len(candidates):
             # A chunk is screened with the lists before it, so the first ones are short.

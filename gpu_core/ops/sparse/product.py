@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
+from gpu_core.devices.cpu import simd
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.devices.device import Device
 from gpu_core.ops.sparse.csr import Csr
 from gpu_core.ops.sparse.kernels import SparseProduct
 
 _ENTRIES_OF_A_PIECE = 2**17
+_AHEAD = 16
 
 
 def open_product(device: Device) -> SparseProduct:
@@ -46,8 +48,9 @@ def column_sizes(indices: np.ndarray, columns: int) -> np.ndarray:
 
 @kernel
 def _count(indices: np.ndarray, counts: np.ndarray) -> None:
-    for column in indices:
-        counts[column] += 1
+    for entry in range(len(indices)):
+        simd.prefetch_item(counts, indices[min(entry + 2 * _AHEAD, len(indices) - 1)])
+        counts[indices[entry]] += 1
 
 
 @kernel
@@ -61,11 +64,22 @@ def _to_places(counts: np.ndarray) -> np.ndarray:
     return offsets
 
 
+@inlined
+def _prefetch(indices: np.ndarray, entry: int, places: np.ndarray, result: Any) -> None:
+    """The place of a later entry, and where a sooner one will go."""
+    if entry + 2 * _AHEAD < len(indices):
+        simd.prefetch_item(places, indices[entry + 2 * _AHEAD])
+        simd.prefetch_item(result.indices, places[indices[entry + _AHEAD]])
+        if len(result.values):
+            simd.prefetch_item(result.values, places[indices[entry + _AHEAD]])
+
+
 @kernel
 def _scatter(matrix: Any, first: int, end: int, places: np.ndarray, result: Any) -> None:
     offsets, indices, values = matrix
     for row in range(first, end):
         for entry in range(offsets[row], offsets[row + 1]):
+            _prefetch(indices, entry, places, result)
             place = places[indices[entry]]
             places[indices[entry]], result.indices[place] = place + 1, row
             if len(values):

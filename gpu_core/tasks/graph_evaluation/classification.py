@@ -4,6 +4,8 @@ One logistic regression for each label on unit vectors. A test node is given as 
 really has. Scores are the mean over two fixed splits, unless the job gives its own.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from gpu_core.ops.seeds import random_key
 from gpu_core.results.classifier import Classifier
 from gpu_core.spec.errors import EvaluationError, Warn
 from gpu_core.tasks.graph_evaluation.footprint import MAX_LABELLED_NODES, MOST_CROSS_VALIDATED
+from gpu_core.tasks.graph_evaluation.logistic import fit_logistic
 from gpu_core.tasks.labels import labelled_among, only, split, warn_of_unmatched, with_label_ids
 
 _SPLITS = 2
@@ -27,12 +30,12 @@ _STRENGTH = 10
 _MOST_FITTED_EXACTLY, _FEWEST_SAMPLED, _MOST_SAMPLED = 8192, 2048, 8192
 _STRAY_LABELS = 0.01  # for each node, up to which a node still counts as having one label
 _SCORES_AT_ONCE = 2**22
-_MOST_THREADS, _SCORES_OF_A_THREAD = 16, 2**18
+_MOST_THREADS = 16
 _NUMBERS_AT_ONCE = 2**19
+_TOLERANCE = 0.01
 
-_TOLERANCE = 0.01  # on the gradient's length, which bounds the distance to the best weights
-_MOST_STEPS = 100
-_INEXACTNESS = 0.1
+FitLabel = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+"""Is given the features, whether each node has the label, and its weights to fill in."""
 
 
 def classify(
@@ -43,7 +46,7 @@ def classify(
     results = []
     for number in range(1 if tuned else _SPLITS):
         train, test = split(len(features), train_share, number)
-        results.append(_f1(_counts(features, truth, train, test, 1, _MOST_THREADS)[0]))
+        results.append(_f1(_counts(features, truth, train, test, 1)[0]))
     return {name: float(np.mean([each[name] for each in results])) for name in results[0]}
 
 
@@ -51,8 +54,10 @@ def fit_classifier(vertex: HostTable, ids: pa.Array, labels: Labels, warn: Warn)
     """Learns from all the `labels`."""
     labels = only(labels, _usable(ids, labels, 1, warn))
     features, truth = _examples(vertex, ids, labels, np.arange(len(labels.ids)))
-    fit = _fit if len(features) <= _MOST_FITTED_EXACTLY else _fit_to_samples
-    weights = fit(features, truth.tocsc(), _MOST_THREADS).T
+    # Generated labels may themselves be the draws of a plain seed.
+    draws = np.random.default_rng(random_key(0, 1)).random(len(features), np.float32)
+    fit = _exactly if len(features) <= _MOST_FITTED_EXACTLY else partial(_to_samples, draws)
+    weights = _fit(features, truth, fit).T
     is_multilabel = len(labels.pairs) > (1 + _STRAY_LABELS) * len(labels.ids)
     return Classifier(labels.label_ids, weights, is_multilabel, [])
 
@@ -84,17 +89,9 @@ def cross_validate(vertex: HostTable, ids: pa.Array, labels: Labels, metric: str
     # Few nodes are divided several times, since the luck of one division would hide a gain.
     orders = [np.random.default_rng(n).permutation(count) for n in range(2 if count < 4000 else 1)]
     tests = [order[fold::_FOLDS] for order in orders for fold in range(min(_FOLDS, count))]
-    # Small fits hold the interpreter, unless each has all the labels.
-    side_by_side = (count + truth.shape[1]) * vertex.dim < _NUMBERS_AT_ONCE
-
-    def count_folds(first: int, end: int) -> Any:
-        threads, everyone = 1 if side_by_side else _MOST_THREADS, np.arange(count)
-        return sum(
-            _counts(features, truth, np.delete(everyone, test), test, groups, threads)
-            for test in tests[first:end]
-        )
-
-    counts = np.sum(in_parallel(count_folds, len(tests), THREADS if side_by_side else 1), axis=0)
+    trains = (np.delete(np.arange(count), test) for test in tests)
+    folds = [_counts(features, truth, *fold, groups) for fold in zip(trains, tests, strict=True)]
+    counts = np.sum(folds, axis=0)
     total = counts.sum(axis=0)
     without = np.array([_f1(total - own)[metric] for own in counts])
     return _f1(total)[metric] + (groups - 1) * (without.mean() - without)
@@ -164,9 +161,9 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def _counts(
-    features: np.ndarray, truth: Any, train: np.ndarray, test: np.ndarray, groups: int, threads: int
+    features: np.ndarray, truth: Any, train: np.ndarray, test: np.ndarray, groups: int
 ) -> np.ndarray:
-    model = _fit(features[train], truth[train].tocsc(), threads)
+    model = _fit(features[train], truth[train], _exactly)
     return _outcomes(model, features, truth, test, groups)
 
 
@@ -192,53 +189,49 @@ def _f1(counts: Any) -> dict[str, float]:
     }
 
 
-def _fit(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
+def _fit(features: np.ndarray, truth: Any, fit_label: FitLabel) -> np.ndarray:
     """A column of weights for each label, with the intercept last."""
     confine_blas()
-    weights = np.zeros((truth.shape[1], features.shape[1]), np.float32)
-    weights[:, -1] = -np.inf  # for the labels that no node has, which are never given
-    present = np.flatnonzero(np.diff(truth.indptr))
-    at_once = max(1, _SCORES_OF_A_THREAD // max(features.shape))
+    truth, weights = truth.tocsc(), np.zeros((truth.shape[1], features.shape[1]), np.float32)
+    sizes, threads = np.diff(truth.indptr), min(THREADS, _MOST_THREADS, len(weights))
+    weights[sizes == 0, -1] = -np.inf  # for the labels that no node has, which are never given
+    labels = iter(np.flatnonzero(sizes).tolist())
 
-    def fit_labels(first: int, end: int) -> None:
-        for start in range(first, end, at_once):
-            labels = present[start : min(start + at_once, end)]
-            weights[labels] = fit_logistic(features, truth[:, labels].toarray().T, _STRENGTH)
+    def fit_labels(*_: int) -> None:
+        for label in labels:
+            has = np.zeros(len(features), bool)
+            has[truth.indices[truth.indptr[label] : truth.indptr[label + 1]]] = True
+            fit_label(features, has, weights[label])
 
-    in_parallel(fit_labels, len(present), min(THREADS, threads))
+    in_parallel(fit_labels, threads, threads)
     return weights.T
 
 
-def _fit_to_samples(features: np.ndarray, truth: Any, threads: int) -> np.ndarray:
-    """As `_fit`, but each label sees a weighted sample of the nodes with it and of the others.
+def _exactly(features: np.ndarray, has: np.ndarray, weights: np.ndarray) -> None:
+    fit_logistic(features, has, np.full(len(has), _STRENGTH, np.float32), weights, _TOLERANCE)
+
+
+def _to_samples(
+    draws: np.ndarray, features: np.ndarray, has: np.ndarray, weights: np.ndarray
+) -> None:
+    """The label sees a weighted sample of the nodes with it and of the others, by their `draws`.
 
     A first fit to uniform samples finds the nodes that are hard to tell, which the second samples
     favour (Fithian and Hastie 2014). The loss ends within about 1% of its least.
     """
-    confine_blas()
-    # Generated labels may themselves be the draws of a plain seed.
-    draws = np.random.default_rng(random_key(0, 1)).random(len(features), np.float32)
+    wanted = np.clip(2 * has.sum(), _FEWEST_SAMPLED, _MOST_SAMPLED)
 
-    def fit_label(label: int) -> np.ndarray:
-        has = np.zeros(len(features), bool)
-        has[truth.indices[truth.indptr[label] : truth.indptr[label + 1]]] = True
-        wanted = np.clip(2 * has.sum(), _FEWEST_SAMPLED, _MOST_SAMPLED)
+    def fit_sample(errors: np.ndarray) -> None:
+        rates = np.empty(len(features), np.float32)
+        for side in (has, ~has):
+            own = errors[side] + 1e-9
+            shares = own / own.sum() + 0.25 / max(len(own), 1)
+            rates[side] = np.minimum(wanted * shares, 1) if len(own) > wanted else 1
+        rows = np.flatnonzero(draws < rates)
+        fit_logistic(features[rows], has[rows], _STRENGTH / rates[rows], weights, 1.0)
 
-        def fit_sample(errors: np.ndarray, start: np.ndarray | None) -> np.ndarray:
-            rates = np.empty(len(features), np.float32)
-            for side in (has, ~has):
-                own = errors[side] + 1e-9
-                shares = own / own.sum() + 0.25 / max(len(own), 1)
-                rates[side] = np.minimum(wanted * shares, 1) if len(own) > wanted else 1
-            rows = np.flatnonzero(draws < rates)
-            return fit_logistic(features[rows], has[None, rows], _STRENGTH / rates[rows], start, 1)
-
-        rough = fit_sample(np.zeros(len(features), np.float32), None)
-        return fit_sample(np.abs((1 + np.tanh(features @ rough[0] / 2)) / 2 - has), rough)[0]
-
-    pieces = min(THREADS, threads)
-    fitted = in_parallel(lambda *span: list(map(fit_label, range(*span))), truth.shape[1], pieces)
-    return np.concatenate(fitted).T
+    fit_sample(np.zeros(len(features), np.float32))
+    fit_sample(np.abs((1 + np.tanh(features @ weights / 2)) / 2 - has))
 
 
 def _top(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -246,49 +239,3 @@ def _top(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
     given = np.zeros(scores.shape, bool)
     np.put_along_axis(given, np.argsort(-scores, axis=1), np.arange(scores.shape[1]) < counts, 1)
     return given
-
-
-def fit_logistic(
-    features: np.ndarray,
-    truth: np.ndarray,
-    strength: float | np.ndarray,
-    start: np.ndarray | None = None,
-    tolerance: float = _TOLERANCE,
-) -> np.ndarray:
-    """A row of weights w for each row of `truth`, which minimises |w|^2 / 2 + strength * loss.
-
-    All labels are fitted at once, so that every pass is a matrix product. Each example may have a
-    `strength` of its own.
-    """
-    weights = (
-        np.zeros((len(truth), features.shape[1]), np.float32) if start is None else start.copy()
-    )
-    unfinished = np.arange(len(truth))
-    for _ in range(_MOST_STEPS):
-        chances = (1 + np.tanh(weights[unfinished] @ features.T / 2)) / 2
-        gradient = weights[unfinished] + (strength * (chances - truth[unfinished])) @ features
-        steep = np.linalg.norm(gradient, axis=1) > tolerance
-        if not steep.any():
-            break
-        unfinished, chances = unfinished[steep], chances[steep]
-        step = _newton_step(features, strength * chances * (1 - chances), gradient[steep])
-        # Shortened like this, a step always lowers the loss (Sun and Tran-Dinh 2019).
-        reach = np.abs(step @ features.T).max(axis=1, keepdims=True) + 1e-6
-        weights[unfinished] -= step * (np.log1p(reach) / reach)
-    return weights
-
-
-def _newton_step(features: np.ndarray, curvatures: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """The Newton step for each row of `gradient`, by conjugate gradients."""
-    step, residual, direction = np.zeros_like(gradient), gradient, gradient
-    squares = np.vecdot(gradient, gradient)[:, None]
-    enough = _INEXACTNESS**2 * squares
-    for _ in range(features.shape[1]):
-        if not (moving := squares > enough).any():
-            break
-        bent = direction + (curvatures * (direction @ features.T)) @ features
-        length = moving * squares / (np.vecdot(direction, bent)[:, None] + 1e-30)
-        step, residual = step + length * direction, residual - length * bent
-        earlier, squares = squares, np.vecdot(residual, residual)[:, None]
-        direction = moving * (residual + squares / (earlier + 1e-30) * direction)
-    return step

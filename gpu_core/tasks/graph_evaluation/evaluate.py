@@ -27,6 +27,7 @@ from gpu_core.tasks.graph_evaluation.labels import predict_and_score
 from gpu_core.tasks.graph_evaluation.ranker.lists import ListRanker
 from gpu_core.tasks.graph_evaluation.ranker.score import LinkRanker
 from gpu_core.tasks.graph_evaluation.ranker.shortlists import Rules
+from gpu_core.tasks.graph_evaluation.resource_allocation import rank_by_allocation
 from gpu_core.tasks.graph_evaluation.score import GraphScorer, find_sides
 from gpu_core.tasks.runner import Evaluation, Outputs, Split, TaskData, scores_of_ranks
 from gpu_core.tasks.task import MAX_VALIDATION_EDGES
@@ -130,7 +131,7 @@ class LinkEvaluator:
         gains = len(split.links) * np.mean(1 / ranks) + from_strangers / (2 - self._whole.directed)
         if not exclusions.sides.any():  # across two sides, nodes have no common neighbours
             graph = self._ranker.signals.undirected if self._ranker else undirected(self._training)
-            ranks = ranking.rank_by_allocation(queries, exclusions, adjacency_of(graph))
+            ranks = rank_by_allocation(queries, exclusions, adjacency_of(graph))
             gains = max(gains, len(split.links) * np.mean(1 / ranks))
         return float(gains / total)
 

@@ -24,7 +24,6 @@ _FEWEST_QUERIES = 256
 _SOURCES_AT_ONCE = 2**9
 _SOURCES_WORTH_A_THREAD = 16
 _FEW_SOURCES, _MANY_NODES = 2**10, 2**18
-_ALLOCATION_SCALE = 1e4  # so that small shares are not taken for ties
 _TIE = 1e-5  # scores this close differ only by the order in which their products were summed
 
 
@@ -72,20 +71,6 @@ def rank_by_biases(queries: np.ndarray, exclusions: Exclusions, biases: np.ndarr
     """Ranks by float32[nodes], which are the same for every source."""
     blocks = _Blocks(lambda _: lambda part: biases[None, part], _SOURCES_AT_ONCE, RANKING_BLOCK)
     return _rank(np.unique(queries[:, 0]), queries, biases[queries[:, 2]], exclusions, blocks)[0]
-
-
-def rank_by_allocation(queries: np.ndarray, exclusions: Exclusions, graph: Adjacency) -> np.ndarray:
-    """Ranks by resource allocation: the sum of 1 / degree over all common neighbours."""
-
-    def scores(sources: np.ndarray, part: slice) -> np.ndarray:
-        block = np.zeros((len(sources), part.stop - part.start), np.float32)
-        _allocate(graph, sources, part.start, block)
-        return block
-
-    width = min(len(exclusions.sides), RANKING_BLOCK)
-    blocks = _Blocks(lambda sources: partial(scores, sources), RANKING_BLOCK // width, width)
-    right = _allocations(graph, queries)
-    return _rank(np.unique(queries[:, 0]), queries, right, exclusions, blocks)[0]
 
 
 @kernel
@@ -148,9 +133,8 @@ def _rank(
     depth: int = 0,
 ) -> tuple[np.ndarray, Lists]:
     """`queries` are in the order of the `sources`, and score `right`. Ties take their mean rank."""
-    margin, nodes = np.float32(_TIE) * (1 + np.abs(right)), len(exclusions.sides)
-    lows, highs = right - margin, right + margin
-    bounds = np.append(np.searchsorted(queries[:, 0], sources), len(queries))
+    (lows, highs), bounds = ties_with(right), bounds_of(sources, queries)
+    nodes = len(exclusions.sides)
     groups, ranges = _division(len(sources), nodes)
     halves, shape = np.zeros((ranges, len(queries)), np.int64), (ranges, len(sources), depth)
     lists = Lists(np.full(shape, NO_TARGET, np.int32), np.full(shape, -np.inf, np.float32))
@@ -173,6 +157,17 @@ def _rank(
     in_parallel(count, groups * ranges, groups * ranges)
     rows, scores = (np.concatenate(list(each), axis=1) for each in lists)
     return 1 + halves.sum(axis=0) / 2, Lists(*best_first(rows, scores, depth))
+
+
+def ties_with(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest score that ties with each."""
+    margin = np.float32(_TIE) * (1 + np.abs(scores))
+    return scores - margin, scores + margin
+
+
+def bounds_of(sources: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Source i has the queries from `bounds[i]` to `bounds[i + 1]`."""
+    return np.append(np.searchsorted(queries[:, 0], sources), len(queries))
 
 
 def _division(sources: int, nodes: int) -> tuple[int, int]:
@@ -198,10 +193,10 @@ def _count(
     highs: np.ndarray,
     halves: np.ndarray,
 ) -> None:
-    """Update the `lists`, and add 2 to a query's `halves` for a better candidate and 1 for a tie.
+    """Update the `lists`, and add to each query's `halves`.
 
     `block` has the scores of the candidates from node `first` on: a row for each source, or one for
-    all. Source i has the queries `bounds[i]:bounds[i + 1]`.
+    all.
     """
     scores, sides = np.empty_like(block[0]), exclusions.sides[first : first + block.shape[1]]
     for row, source in enumerate(sources):
@@ -219,10 +214,16 @@ def _count(
         _exclude_targets(exclusions.dataset, source, first, scores)
         _exclude_targets(exclusions.splits, source, first, scores)
         for query in range(bounds[row], bounds[row + 1]):
-            low, high, total = lows[query], highs[query], np.int32(0)
-            for i in range(len(scores)):
-                total = np.int32(total + np.int32(scores[i] >= low) + np.int32(scores[i] > high))
-            halves[query] += total
+            halves[query] += halves_among(scores, lows[query], highs[query])
+
+
+@inlined
+def halves_among(scores: np.ndarray, low: float, high: float) -> np.int32:
+    """2 for each better score, and 1 for a tie."""
+    total = np.int32(0)
+    for i in range(len(scores)):
+        total = np.int32(total + np.int32(scores[i] >= low) + np.int32(scores[i] > high))
+    return total
 
 
 @inlined
@@ -246,34 +247,3 @@ def _exclude_targets(graph: Adjacency, source: int, first: int, scores: np.ndarr
         if targets[edge] >= first + len(scores):
             break
         scores[targets[edge] - first] = -np.inf
-
-
-@kernel
-def _allocate(graph: Adjacency, sources: np.ndarray, first: int, block: np.ndarray) -> None:
-    """Add each source's resource allocation to the candidates from node `first` on."""
-    offsets, neighbors, _ = graph
-    for row, source in enumerate(sources):
-        for middle in neighbors[offsets[source] : offsets[source + 1]]:
-            targets = neighbors[offsets[middle] : offsets[middle + 1]]
-            share = np.float32(_ALLOCATION_SCALE / len(targets))
-            for target in targets[np.searchsorted(targets, first) :]:
-                if target >= first + block.shape[1]:
-                    break
-                block[row, target - first] += share
-
-
-@kernel
-def _allocations(graph: Adjacency, links: np.ndarray) -> np.ndarray:
-    """What `_allocate` gives each link."""
-    offsets, neighbors, _ = graph
-    sums = np.zeros(len(links), np.float32)
-    for link in range(len(links)):
-        one, other = links[link, 0], links[link, 2]
-        if offsets[one + 1] - offsets[one] > offsets[other + 1] - offsets[other]:
-            one, other = other, one
-        for middle in neighbors[offsets[one] : offsets[one + 1]]:
-            if find_edge(offsets, neighbors, other, middle) >= 0:
-                sums[link] += np.float32(
-                    _ALLOCATION_SCALE / (offsets[middle + 1] - offsets[middle])
-                )
-    return sums

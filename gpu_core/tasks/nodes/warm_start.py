@@ -34,7 +34,8 @@ def initialize(
             if placed.all() or not _spread(graph, directed, placed, values, rows):
                 break
         match.placed = placed
-        np.multiply(values, kept, out=table.values)
+        if kept < 1 or values is not table.values:
+            np.multiply(values, kept, out=table.values)
         del values
 
 

@@ -11,11 +11,12 @@ from scipy.sparse import csr_array
 
 from gpu_core.data.columns import slices
 from gpu_core.data.datasets import Interactions, as_csr_array
-from gpu_core.data.threads import map_ahead
+from gpu_core.data.threads import for_each, map_ahead
 from gpu_core.devices.device import Array
 from gpu_core.engine.tables import HostTable
 from gpu_core.ops.search.buffers import SearchBuffers
 from gpu_core.results.artifacts import Export, Writer
+from gpu_core.results.ranking import NO_ROWS
 from gpu_core.results.warm_start import Match, WarmStart
 from gpu_core.tasks.recommend.config import Confidence
 from gpu_core.tasks.recommend.recency import pair_weights
@@ -42,12 +43,14 @@ def _confidences(weights: np.ndarray, takes_log: bool) -> np.ndarray:
     """In float64 until they have a mean of 1, since weights may be of any size."""
     unit = np.float64(np.median(weights[:: len(weights) // 2**20 + 1]))
 
-    def exact(part: slice) -> np.ndarray:
-        return np.log1p(weights[part] / unit) if takes_log else weights[part] / unit
+    def exact(part: slice) -> tuple[slice, np.ndarray, float]:
+        own = np.log1p(weights[part] / unit) if takes_log else weights[part] / unit
+        return part, own, own.sum()
 
     parts = list(map_ahead(exact, slices(len(weights)), inline=1))
-    mean = sum(part.sum() for part in parts) / len(weights)
-    return np.concatenate([np.divide(it, mean, out=it) for it in parts], dtype=np.float32)
+    mean, values = sum(it[2] for it in parts) / len(weights), np.empty(len(weights), np.float32)
+    for_each(lambda it: np.divide(it[1], mean, out=values[it[0]]), parts)
+    return values
 
 
 class Trained(NamedTuple):
@@ -83,7 +86,20 @@ class EarlierVectors:
         """Copy the old rows and place the new ones. A row with no old partner stays random."""
         self.copy(users, items)
         _place(users, self._users, matrix, items, self._items.known)
-        _place(items, self._items, matrix.T, users, self._users.known)
+        if not self._items.known.all():
+            of_new = _with_columns(matrix, ~self._items.known).T
+            _place(items, self._items, of_new, users, self._users.known)
+
+
+def _with_columns(matrix: csr_array, kept: np.ndarray) -> csr_array:
+    """The matrix with zeros in the other columns, which is far quicker to transpose."""
+
+    def entries_in(part: slice) -> np.ndarray:
+        return part.start + np.flatnonzero(kept.take(matrix.indices[part]))
+
+    entries = np.concatenate([NO_ROWS, *map_ahead(entries_in, slices(matrix.nnz), inline=1)])
+    offsets = np.searchsorted(entries, matrix.indptr)
+    return as_csr_array(matrix.data[entries], matrix.indices[entries], offsets, matrix.shape[1])
 
 
 def _place(

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_core.data.datasets import Interactions
 from gpu_core.data.events import Events
+from gpu_core.devices.cpu import simd
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, kernel
 from gpu_core.spec.times import DAY
 
@@ -18,6 +19,7 @@ _STRAY_SHARE = 0.001
 
 _LATEST_SHARE, _LATEST_DAYS, _ENOUGH_EVENTS = 0.1, 30, 5000
 _SLOWER = 8
+_EVENTS_AHEAD = 24
 _MOST_ITEM_TABLES, _EVENTS_WORTH_AN_ITEM = 8, 4
 """Threads that keep a number for each item are few, so that their tables stay small."""
 
@@ -109,9 +111,11 @@ def _faded_users(
 ) -> np.ndarray:
     """[items, (recent, lasting)] of the users from `a` to `b`."""
     counts, last_users = np.zeros((width, 2)), np.full(width, -1, np.int32)
-    for user in range(a, b):
+    for user in range(b - 1, a - 1, -1):
         for event in range(offsets[user + 1] - 1, offsets[user] - 1, -1):
-            item = items[event]
+            item, coming = items[event], items[max(event - _EVENTS_AHEAD, 0)]
+            simd.prefetch(counts, coming, 0, True)
+            simd.prefetch_item(last_users, coming)
             if last_users[item] != user:
                 last_users[item] = user
                 left = np.exp2(min(times[event] - now, 0) / half_life)

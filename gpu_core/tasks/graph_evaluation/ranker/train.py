@@ -23,7 +23,8 @@ from gpu_core.tasks.graph_evaluation.ranker.shortlists import Rules
 from gpu_core.tasks.graph_evaluation.ranking import best_by_scorer
 
 _BATCH, _RATE, _DECAY = 64, 0.06, 0.05
-_FEWEST_STEPS, _MOST_STEPS = 25, 200
+_FEWEST_STEPS, _MOST_STEPS = 25, 120
+_ENOUGH_EDGES = 1200  # for fewer sources to do
 _EDGES_A_STEP = 4  # more steps would learn a small graph's hidden edges by heart
 _RIVALS, _STRANGERS = 24, 8  # for each hidden edge of a batch: shortlisted, and random targets
 _STRANGERS_OF_A_SOURCE = 32
@@ -62,7 +63,9 @@ def examples_of(signals: Signals, hidden: np.ndarray, random: np.random.Generato
     graph, sides = signals.graph, signals.scorer.sides
     assert sides is not None
     links = hidden if graph.directed else np.concatenate([hidden, hidden[:, ::-1]])
-    sources = np.sort(random.permutation(np.unique(links[:, HEAD]))[:FITTED_SOURCES])
+    heads = np.unique(links[:, HEAD])
+    count = np.clip(_ENOUGH_EDGES * len(heads) // len(links), FITTED_SOURCES // 2, FITTED_SOURCES)
+    sources = np.sort(random.permutation(heads)[:count])
     links = links[np.isin(links[:, HEAD], sources)]
     strangers, pools = _random_targets(sides, sources, random)
     random_links = links_from(np.repeat(sources, strangers.shape[1]), 0, strangers.ravel())

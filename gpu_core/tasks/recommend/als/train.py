@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
@@ -102,7 +103,6 @@ def open_kernels(device: Device, work: AlsBuffers[Array], deterministic: bool) -
 class AlsStep(NamedTuple):
     own: FactorTable
     other: FactorTable
-    pairs: Csr[Array]
     partition: slice
     chunk: RowChunk
     rows: np.ndarray
@@ -114,14 +114,10 @@ def steps_of(
     params: AlsParams,
     sides: tuple[FactorTable, FactorTable],
     matrix: Csr[np.ndarray],
-    pairs: Csr[Array],
     is_trained: np.ndarray,
     most_rows: int,
 ) -> Iterator[AlsStep]:
-    """The steps that solve the first of the `sides`.
-
-    `matrix` has its pairs, and `pairs` is the copy on the device.
-    """
+    """The steps that solve the first of the `sides`, whose pairs are in `matrix`."""
     weights = strengths(Adjacency(*matrix), False)[0] * len(matrix.indices)  # their mean is 1
     weights += params.unobserved_weight * sides[1].count
     penalties = (params.regularization * weights).astype(np.float32)
@@ -134,7 +130,7 @@ def steps_of(
             rows = order[start : start + most_rows]
             chunk = RowChunk(len(rows), int((sizes[rows] > MANY_PARTNERS).sum()), partition.start)
             own, samples = penalties[partition][rows], int(sizes[rows].sum())
-            yield AlsStep(sides[0], sides[1], pairs, partition, chunk, rows, own, samples)
+            yield AlsStep(sides[0], sides[1], partition, chunk, rows, own, samples)
 
 
 class AlsSolver:
@@ -144,13 +140,14 @@ class AlsSolver:
         device: Device,
         work: AlsBuffers[Array],
         sides: dict[str, FactorTable],
+        pairs: dict[FactorTable, Csr[Array]],
         epoch: list[AlsStep],
     ) -> None:
         self._params, self._epochs = spec.params, math.ceil(spec.epochs)
         self._device, self._work, self._sides, self._epoch = device, work, sides, epoch
         with device.active():
             self._kernels = open_kernels(device, work, spec.deterministic)
-        self._pairs_met = 0
+        self._pairs, self._pairs_met = pairs, 0
 
     def run(self, done: float) -> Iterator[float]:
         steps, fixed = self._epochs * len(self._epoch), None
@@ -189,7 +186,7 @@ class AlsSolver:
         at_once = passes if len(partitions) == 1 else 1
         for start, part in product(range(0, passes, at_once), partitions):
             own = Passes(start, start + at_once, part.start, part.start == 0, part.stop == count)
-            kernels.advance(chunk, values, step.pairs, step.other.bring(part), own)
+            kernels.advance(chunk, values, self._pairs[step.own], step.other.bring(part), own)
 
 
 def train_als(
@@ -222,19 +219,19 @@ def train_als(
                 users.table.values[:, dim - 1] = items.table.values[:, dim - 1] = 0
             users.forget()
 
-    by_user = csr_of(matrix)
+    by_user, most = csr_of(matrix), len(work.rows)
     if not footprint.inputs[0].values.nbytes:
         by_user = by_user._replace(values=by_user.values[:0])
-    by_item = transposed(by_user, matrix.shape[1])
-    (placed,) = place_inputs(context, AlsInputs(by_user, by_item))
     of_users, of_items = (np.ones(count, bool) for count in matrix.shape)
     if earlier:
         of_users, of_items = earlier.user_lr_scales > 0, earlier.item_lr_scales > 0
-    epoch = [
-        *steps_of(spec.params, (items, users), by_item, placed.of_items, of_items, len(work.rows)),
-        *steps_of(spec.params, (users, items), by_user, placed.of_users, of_users, len(work.rows)),
-    ]
-    solver = AlsSolver(spec, device, work, {"users": users, "items": items}, epoch)
+    with ThreadPoolExecutor(2) as beside:
+        second = beside.submit(list, steps_of(spec.params, (users, items), by_user, of_users, most))
+        by_item = transposed(by_user, matrix.shape[1])
+        first = beside.submit(list, steps_of(spec.params, (items, users), by_item, of_items, most))
+        (placed,) = place_inputs(context, AlsInputs(by_user, by_item))
+    sides, pairs = {"users": users, "items": items}, dict(zip((users, items), placed, strict=True))
+    solver = AlsSolver(spec, device, work, sides, pairs, [*first.result(), *second.result()])
     monitor = iterate(spec, context, solver, done or 0)
     monitor.finish(diverged_loss=math.inf)
     return Trained(users.table, items.table, monitor.samples, search)
