@@ -3,10 +3,20 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+Result = TypeVar("Result")
 
 _BATCH_BYTES = 2**21
 _STEP_BYTES = 2**23
+
+
+def beside(work: Callable[..., Result], *arguments: object) -> Future[Result]:
+    """Start `work` on a thread of its own."""
+    thread = ThreadPoolExecutor(1)
+    started = thread.submit(work, *arguments)
+    thread.shutdown(wait=False)
+    return started
 
 
 class Background:

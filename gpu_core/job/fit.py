@@ -32,7 +32,7 @@ from gpu_core.job.probe import fit_ranker
 from gpu_core.job.refit import Measured, Refit
 from gpu_core.job.spec import TrainingSpec
 from gpu_core.job.splits import Splits
-from gpu_core.results.artifacts import Artifact, Writer
+from gpu_core.results.artifacts import Artifact, Saving, Writer
 from gpu_core.results.files import MemoryFiles, writer_of
 from gpu_core.results.links import Linked, link_files, omitted_files
 from gpu_core.results.model import INHERITED_LINKS, Model
@@ -69,7 +69,7 @@ class Outcome:
 class FittedModel(Model):
     outcome: Outcome
 
-    def save(self, folder: Path) -> list[Artifact]:
+    def save(self, folder: Path | Saving) -> list[Artifact]:
         started = time.perf_counter()
         self.outcome.artifacts = super().save(folder)
         self.outcome.timings["export"] = time.perf_counter() - started
@@ -89,6 +89,9 @@ class Attempt:
 
     keep: ExitStack | None = None
     """A stack that keeps the devices open after a success, since unpinning takes time."""
+
+    saving: Saving | None = None
+    """Where the model is going to be saved. Its vectors go there while they are evaluated."""
 
 
 def fit(
@@ -183,6 +186,11 @@ class _Job:
             self._team.close()
             self._metrics |= self._team.metrics
             self._observer.stage("evaluate")
+            files = cast(MemoryFiles, outputs.model.files)
+            files.add(link_files(data.whole or data.dataset))
+            if saving := self._attempt.saving:
+                omitted = self._omitted(writers := files.writers())
+                saving.begin({name: writers[name] for name in writers.keys() - omitted})
             self._evaluate(outputs, outputs.evaluations, measured)
             if self._attempt.keep is not None:
                 self._attempt.keep.push(devices.pop_all())
@@ -314,12 +322,16 @@ class _Job:
                     measured.metrics[f"valid_{metric}" if is_prefixed else metric] = float(value)
         measured.reports = {**outputs.reports, **measured.reports}
 
+    def _omitted(self, names: Iterable[str]) -> list[str]:
+        outputs, optional = self._spec.outputs, task_of(self._spec.model).all_artifacts
+        return [] if outputs is None else omitted_files(set(names) & set(optional), outputs)
+
     def _model(
         self, spec: TrainingSpec, trained: Model, dataset: Dataset, measured: Measured
     ) -> FittedModel:
         files = cast(MemoryFiles, trained.files)
         reports = {name: writer_of(content) for name, content in measured.reports.items()}
-        files.add(link_files(dataset) | self._files | reports)
+        files.add(self._files | reports)
         for warning in measured.warnings:
             self._warn(warning)
         manifest = trained.manifest | {"spec": spec.model_dump(mode="json"), **self._manifest}
@@ -328,8 +340,7 @@ class _Job:
         manifest["versions"] = versions
         if isinstance(dataset, Graph):
             manifest["graph"] = {"directed": dataset.directed, "edges": dataset.num_edges}
-        optional = [name for name in files.writers() if name in task_of(spec.model).all_artifacts]
-        if spec.outputs is not None and (omitted := omitted_files(optional, spec.outputs)):
+        if omitted := self._omitted(files.writers()):
             manifest["omitted"] = omitted
         links = dataset if isinstance(dataset, Linked) else None
         model = FittedModel(manifest, files, type(trained.scorer), links, self._attempt.scratch)

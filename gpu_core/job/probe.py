@@ -5,7 +5,6 @@ them blindly. A probe is a short run of the job's model without some edges, on a
 graph. The ranker learns to find those edges, and the probe's vectors are thrown away.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import reduce
 from typing import Any, cast
@@ -14,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.catalog import task_of
+from gpu_core.data.background import beside
 from gpu_core.data.datasets import Graph
 from gpu_core.data.readers.build import build_graph
 from gpu_core.devices.cpu.products import release_blas
@@ -78,7 +78,7 @@ def fit_ranker(
     # Another job's vectors, as features, may have learned the hidden edges.
     ignored = [VECTORS_SIGNAL] if isinstance(inputs.features, Model) else []
     known = {"edges": graph.num_edges, "directed": graph.directed, "both_ways": both_ways}
-    fitting = ThreadPoolExecutor(1).submit(_network, found, ignored, random, known)
+    fitting = beside(_network, found, ignored, random, known)
     return lambda file: fitting.result().write(file)
 
 

@@ -1,6 +1,7 @@
 """The data of a probe: a small part of a graph that keeps its local structure, less some edges."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from gpu_core.data.columns import CHUNK_ROWS, EntryRows, slices
 from gpu_core.data.datasets import Graph, SparseVectors, Vectors, places_among
 from gpu_core.data.typed_vectors import Features, TypedVectors
 from gpu_core.devices.cpu.random import start, uniform
-from gpu_core.devices.cpu.threads import kernel, read_only
+from gpu_core.devices.cpu.threads import in_parallel, kernel, read_only
 from gpu_core.results.links import HEAD, TAIL, has_links, links_from
 from gpu_core.tasks.graph_evaluation.ranker import PROBE_ARCS, PROBE_NODES
 from gpu_core.tasks.graph_evaluation.ranker.paths import arcs_of, degrees_of
 
 _FEWEST_GROWING = 8
+_ARCS_OF_A_THREAD = 2**16
 _MOST_FOLLOWED = 2**11  # edges of one node, so that a few hubs do not fill a region
 _MOST_BACKWARD_STEPS = 8  # each reads all edges of a directed graph
 
@@ -83,7 +85,8 @@ def hide_edges(graph: Graph, share: float, random: np.random.Generator) -> tuple
     """
     arrays = read_only(graph.offsets), read_only(graph.neighbors)
     stays, is_linked = np.ones(len(graph.neighbors), bool), np.zeros(len(graph.ids), bool)
-    _draw_edges(*arrays, graph.directed, share, random.integers(2**63), stays, is_linked)
+    draw = partial(_draw_edges, *arrays, graph.directed, share, random.integers(2**63))
+    in_parallel(partial(draw, stays, is_linked), len(is_linked), len(stays) // _ARCS_OF_A_THREAD)
     arcs = np.flatnonzero(~stays)
     drawn = links_from(_sources_of(graph, arcs), 0, graph.neighbors[arcs])
     is_hidden = is_linked[drawn[:, HEAD]] & is_linked[drawn[:, TAIL]]
@@ -104,10 +107,12 @@ def _draw_edges(
     key: int,
     stays: np.ndarray,
     is_linked: np.ndarray,
+    a: int,
+    b: int,
 ) -> None:
     """Unmark the drawn arcs, and mark the ends of the others. Opposite arcs have one draw."""
     stream = np.empty(1, np.uint64)
-    for source in range(len(is_linked)):
+    for source in range(a, b):
         for arc in range(offsets[source], offsets[source + 1]):
             target = int(targets[arc])
             if target == source:
@@ -116,7 +121,7 @@ def _draw_edges(
             start(stream, key, first * len(is_linked) + (source + target - first))
             if uniform(stream) < share:
                 stays[arc] = False
-            else:
+            elif not (is_linked[source] and is_linked[target]):
                 is_linked[source] = is_linked[target] = True
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpu_core.data.background import beside
 from gpu_core.data.checksums import FileChecksums, write_checksums
 from gpu_core.data.datasets import Dataset, Interactions, Triples, halved_by_bytes
 from gpu_core.data.threads import map_ahead
@@ -90,19 +91,29 @@ def writers_of(
     return writers
 
 
-def write_artifacts(
-    folder: Path,
-    writers: Mapping[str, Writer],
-    manifest: dict[str, Any],
-) -> list[Artifact]:
-    with ThreadPoolExecutor(len(writers) or 1) as threads:
-        written = list(threads.map(partial(_write_file, folder), writers, writers.values()))
-    checksums = {artifact.name: artifact.sha256 for artifact, _ in written}
-    fields = {"format_version": FORMAT_VERSION, **manifest, "checksums": checksums}
-    text = json.dumps(fields, indent=2)
-    written.append(_write_file(folder, "manifest.json", lambda file: file.write(text.encode())))
-    write_checksums(folder, {artifact.name: blocks for artifact, blocks in written})
-    return [artifact for artifact, _ in written]
+class Saving:
+    """A folder that artifacts are written into, each by a thread of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[str, Future[_Written]] = {}
+
+    def begin(self, writers: Mapping[str, Writer]) -> None:
+        """Start on the files that have not been begun. Their contents must not change any more."""
+        for name in writers.keys() - self._files.keys():
+            self._files[name] = beside(_write_file, self._folder, name, writers[name])
+
+    def finish(self, writers: Mapping[str, Writer], manifest: dict[str, Any]) -> list[Artifact]:
+        """`writers` are those of all files. The manifest is written last."""
+        self.begin(writers)
+        wait(self._files.values())
+        written = [self._files[name].result() for name in writers]
+        checksums = {artifact.name: artifact.sha256 for artifact, _ in written}
+        fields = {"format_version": FORMAT_VERSION, **manifest, "checksums": checksums}
+        text = json.dumps(fields, indent=2).encode()
+        written.append(_write_file(self._folder, "manifest.json", lambda file: file.write(text)))
+        write_checksums(self._folder, {artifact.name: blocks for artifact, blocks in written})
+        return [artifact for artifact, _ in written]
 
 
 def _parquet(export: Export, file: BinaryIO) -> None:

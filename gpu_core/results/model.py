@@ -16,7 +16,7 @@ from gpu_core.data.node_types import NodeTypes
 from gpu_core.data.seconds import stored_in_seconds
 from gpu_core.data.threads import for_each
 from gpu_core.engine.tables import HostTable
-from gpu_core.results.artifacts import Artifact, exported_ids, write_artifacts
+from gpu_core.results.artifacts import Artifact, Saving, exported_ids
 from gpu_core.results.chunks import CHUNK_NUMBERS, WORKING_BYTES, chunks, on_disk, places_in
 from gpu_core.results.classifier import Classifier
 from gpu_core.results.files import Files, MemoryFiles, StoredFiles
@@ -283,11 +283,12 @@ class Model:
             if stem != "relations" or self._scorer.has_relations
         )
 
-    def save(self, folder: Path) -> list[Artifact]:
+    def save(self, folder: Path | Saving) -> list[Artifact]:
         """Write the artifacts that the spec's `outputs` ask for, and the manifest last."""
         omitted = self.manifest.get("omitted", ())
         writers = {name: each for name, each in self.files.writers().items() if name not in omitted}
-        return write_artifacts(folder, writers, self.manifest)
+        saving = folder if isinstance(folder, Saving) else Saving(folder)
+        return saving.finish(writers, self.manifest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the artifacts' bytes, since neither mapped nor pinned memory travels."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import quote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.data.datasets import one_array
 from gpu_core.data.threads import cores, map_ahead
 from gpu_core.results.chunks import CHUNK_NUMBERS, WORKING_BYTES, name_chunks
 from gpu_core.results.model import Model
@@ -17,8 +17,8 @@ _UNSAFE = re.compile(r"[\s%]")
 """Blanks would end the word, and `%` is escaped so that no two ids become the same word."""
 
 _MAYBE_UNSAFE = r"[^!-~]|%"
-_BYTES_A_NUMBER = 64
-"""A number's text, in the several copies that formatting makes."""
+_BYTES_A_NUMBER = 36
+"""A number's text, in the two copies that formatting has at a time."""
 
 _MOST_THREADS = WORKING_BYTES // CHUNK_NUMBERS - 2  # each holds a chunk, as does the reader
 
@@ -34,12 +34,17 @@ def text_sections(model: Model, first: int = 0) -> Iterator[list[bytes]]:
 
 def _format(model: Model, part: slice) -> bytes:
     count, dim = model.vectors.shape
-    numbers = pa.array(model.vectors[part].ravel()).cast(pa.string())
-    rows = pa.FixedSizeListArray.from_arrays(numbers, dim).cast(pa.list_(pa.string()))
-    names = one_array(model.ids.array[part])
-    if pc.match_substring_regex(names, _MAYBE_UNSAFE).true_count:
-        names = pa.array(_UNSAFE.sub(lambda found: quote(found[0]), it) for it in names.to_pylist())
-    words = names.cast(pa.string())
-    lines = pc.binary_join_element_wise(words, " ", pc.binary_join(rows, " "), "\n", "")
-    text = lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-    return (b"" if part.start else b"%d %d\n" % (count, dim)) + text
+    words = model.ids.array[part].cast(pa.string())
+    if pc.match_substring_regex(words, _MAYBE_UNSAFE).true_count:
+        words = pa.array(_UNSAFE.sub(lambda found: quote(found[0]), it) for it in words.to_pylist())
+    words = words.combine_chunks() if isinstance(words, pa.ChunkedArray) else words
+    lines = pc.binary_join_element_wise(words, " ", _spelled(model.vectors[part]), "\n", "")
+    _, offsets, text = lines.buffers()
+    end = np.frombuffer(offsets, np.int32)[len(lines)]
+    return b"".join([b"" if part.start else b"%d %d\n" % (count, dim), text[:end]])
+
+
+def _spelled(vectors: np.ndarray) -> pa.Array:
+    starts = np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32)
+    rows = pa.ListArray.from_arrays(starts, pa.array(vectors.ravel()).cast(pa.string()))
+    return pc.binary_join(rows, " ")

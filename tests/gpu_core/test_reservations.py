@@ -20,7 +20,7 @@ from gpu_core.data.datasets import Labels, Vectors, save_dataset
 from gpu_core.engine.tables import HostTable
 from gpu_core.job.plan import resolve
 from gpu_core.job.spec import TrainingSpec
-from gpu_core.results.artifacts import Export, write_artifacts, writers_of
+from gpu_core.results.artifacts import Export, Saving, writers_of
 from gpu_core.spec.counts import Counts
 from gpu_core.spec.errors import SpecError
 from gpu_core.tasks.knowledge import evaluate as evaluation
@@ -73,7 +73,7 @@ def earlier_job(folder, model):
     exports.append(Export("relations", numbered_ids(2), {"vector": pair, "inverse_vector": pair}))
     counts = Counts(nodes=NODES, edges=NODES, relations=2, users=NODES)
     spec = resolve(TrainingSpec(model=model, dim=8), counts).model_dump(mode="json")
-    write_artifacts(folder, writers_of(exports), {"spec": spec, "untrained": []})
+    Saving(folder).finish(writers_of(exports), {"spec": spec, "untrained": []})
     return folder
 
 

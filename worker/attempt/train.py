@@ -19,6 +19,7 @@ from gpu_core.job.plan import WORKERS
 from gpu_core.job.probe import warm_up_ranker
 from gpu_core.job.spec import JobSpec, TrainingSpec
 from gpu_core.planning.plan import Plan
+from gpu_core.results.artifacts import Saving
 from gpu_core.spec.errors import GraphkilnError
 from worker.attempt.channel import Channel, Message
 from worker.attempt.files import AttemptFiles
@@ -74,7 +75,8 @@ def run(order: Message, channel: Channel) -> Message:
         inputs = {name: _open(files, **stored) for name, stored in order["inputs"].items()}
         (checkpoints := files.folder / "checkpoints").mkdir()
         resume_from = [files.fetch(key) for key in order["checkpoints"]]
-        attempt = Attempt(files.folder, checkpoints, resume_from, _UNTIL_EXIT)
+        saving = Saving(files.output)
+        attempt = Attempt(files.folder, checkpoints, resume_from, _UNTIL_EXIT, saving)
         spec, reporter = JobSpec.model_validate(order["spec"]), Reporter(channel, files, team)
         allocation = Allocation(Plan.model_validate(order["plan"]), order["devices"], team)
         if team.size < (asked := spec.resources.workers):
@@ -84,7 +86,7 @@ def run(order: Message, channel: Channel) -> Message:
             return {}
         model = fit(spec, Inputs.of(inputs), allocation, reporter, attempt)
         reporter.stage("export")
-        artifacts = model.save(files.output)
+        artifacts = model.save(saving)
     outcome, exported = model.outcome, {}
     if team.size < asked:
         outcome.warnings.append(f"The job lost workers, and ended on {team.size} of its {asked}.")

@@ -155,7 +155,7 @@ def read_blocks(
     for name, stream in source.parts():
         parts.append((line, name))
         pieces = decode(source, _chunks(stream, size))
-        for text in _whole_lines(pieces, size, limit):
+        for text in _whole_lines(pieces, min(size, BLOCK_CHARACTERS), limit):
             source.read_as["encoding"] = source.encoding
             text = text.replace("\0", "\ufffd") if allow_nul else text
             block = TextBlock(line, _as_utf8(text, line, parts, source.encoding), parts)
@@ -176,12 +176,13 @@ def _block_characters(source: Source) -> int:
 def _chunks(stream: io.BufferedReader, size: int) -> Iterator[bytes]:
     """Most chunks end with a line, so that their text becomes a block without being copied.
 
-    A read sets aside all that it asks for, which is far too much for a short part.
+    They grow to `size`, since a read sets aside all that it asks for, and since the first block is
+    read before any other.
     """
     step = min(size, io.DEFAULT_BUFFER_SIZE)
     while chunk := stream.read(step):
         yield b"".join([chunk, stream.readline(min(size, io.DEFAULT_BUFFER_SIZE))])
-        step = size if len(chunk) == step else 1
+        step = min(8 * step, size) if len(chunk) == step else 1
 
 
 def joined(blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:

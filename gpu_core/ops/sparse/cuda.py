@@ -1,11 +1,14 @@
 """Launching the sparse product."""
 
+import numpy as np
+
 from gpu_core.devices.cuda.launch import Kernel, structure
 from gpu_core.devices.device import Array
 from gpu_core.ops.sparse.csr import Csr
 from gpu_core.ops.sparse.kernels import COLUMNS_OF_A_LANE, PRODUCT, WARPS
 
-_SHORTEST_SEGMENT, _LONGEST_SEGMENT, _ENOUGH_SEGMENTS = 32, 512, 2048
+# A longer segment spends less on finding its rows, but more segments share the cores more evenly.
+_PATHS, _SEGMENTS = (2**16, 2**18, 2**22, 2**24), (32, 128, 128, 512)
 
 
 class CudaSparseProduct:
@@ -17,7 +20,7 @@ class CudaSparseProduct:
     ) -> None:
         rows, width = result.shape
         path = rows + len(matrix.indices)
-        segment = min(max(path // _ENOUGH_SEGMENTS, _SHORTEST_SEGMENT), _LONGEST_SEGMENT)
+        segment = int(np.interp(path, _PATHS, _SEGMENTS))
         blocks = (-(-path // (WARPS * segment)), -(-width // (32 * COLUMNS_OF_A_LANE)))
         operands = (result, structure(*matrix), table, float(factor), addend)
         self._kernel(blocks, *operands, rows, width, segment)

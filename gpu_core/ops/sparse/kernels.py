@@ -11,8 +11,8 @@ PRODUCT = Module.of(
     "ops/sparse/product.cu",
     WARPS=WARPS,
     COLUMNS_OF_A_LANE=COLUMNS_OF_A_LANE,
-    ROWS_AT_ONCE=8,
-    BLOCKS_AT_ONCE=4,
+    ROWS_AT_ONCE=4,
+    BLOCKS_AT_ONCE=8,
 )
 
 

@@ -1,10 +1,10 @@
 """Ranking all items for each user of a split, beside the most popular ones."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 
+from gpu_core.data.background import beside
 from gpu_core.data.datasets import Interactions
 from gpu_core.devices.cpu.threads import kernel
 from gpu_core.devices.device import Array, Device
@@ -121,10 +121,9 @@ class ListEvaluator:
         wanted = Wanted(links, MAX_RANKED_USERS)
         if len(users := wanted.users) == MAX_RANKED_USERS:
             warn(f"Ranking used a sample of {MAX_RANKED_USERS:,} users of `{name}`.")
-        with ThreadPoolExecutor(1) as beside:  # on the host, while the device searches
-            counted = beside.submit(self._baselines, wanted, split)
-            lists = self._lists(users, split)
-            own, popular = wanted.scores(lists, *_METRICS), counted.result()
+        counted = beside(self._baselines, wanted, split)  # on the host, while the device searches
+        lists = self._lists(users, split)
+        own, popular = wanted.scores(lists, *_METRICS), counted.result()
         baselines = popular.mean(axis=2).max(axis=0)
         metrics = dict(zip(_METRICS, own.mean(axis=1), strict=True))
         metrics |= {f"baseline_{it}": value for it, value in zip(_METRICS, baselines, strict=True)}

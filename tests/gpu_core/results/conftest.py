@@ -4,7 +4,7 @@ import pytest
 
 from gpu_core.engine.tables import HostTable
 from gpu_core.job.load import load
-from gpu_core.results.artifacts import Export, write_artifacts, writers_of
+from gpu_core.results.artifacts import Export, Saving, writers_of
 
 
 @pytest.fixture
@@ -32,9 +32,8 @@ def results_of(tmp_path):
             Export(stem, pa.array(names), {name: table(each) for name, each in columns.items()})
             for stem, (names, columns) in files.items()
         ]
-        write_artifacts(
-            tmp_path, writers_of(exports), {"spec": {"model": model, "params": params or {}}}
-        )
+        manifest = {"spec": {"model": model, "params": params or {}}}
+        Saving(tmp_path).finish(writers_of(exports), manifest)
         return load(tmp_path, dataset)
 
     return make

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.data.background import Background
+from gpu_core.data.background import Background, beside
+from gpu_core.data.columns import chunks
 from gpu_core.data.datasets import Interactions
+from gpu_core.data.threads import for_each
 from gpu_core.devices.device import Array, Device
 from gpu_core.engine import checkpoint
 from gpu_core.engine.context import TaskContext, place_inputs
@@ -216,7 +217,8 @@ def train_als(
         if earlier:
             earlier.initialize(matrix, users.download(), items.table)
             if spec.params.trend or earlier.have_trend:
-                users.table.values[:, dim - 1] = items.table.values[:, dim - 1] = 0
+                for table in (users.table, items.table):
+                    for_each(lambda it: it.fill(0), chunks(table.values[:, dim - 1]))
             users.forget()
 
     by_user, most = csr_of(matrix), len(work.rows)
@@ -225,11 +227,10 @@ def train_als(
     of_users, of_items = (np.ones(count, bool) for count in matrix.shape)
     if earlier:
         of_users, of_items = earlier.user_lr_scales > 0, earlier.item_lr_scales > 0
-    with ThreadPoolExecutor(2) as beside:
-        second = beside.submit(list, steps_of(spec.params, (users, items), by_user, of_users, most))
-        by_item = transposed(by_user, matrix.shape[1])
-        first = beside.submit(list, steps_of(spec.params, (items, users), by_item, of_items, most))
-        (placed,) = place_inputs(context, AlsInputs(by_user, by_item))
+    second = beside(lambda: list(steps_of(spec.params, (users, items), by_user, of_users, most)))
+    by_item = transposed(by_user, matrix.shape[1])
+    first = beside(lambda: list(steps_of(spec.params, (items, users), by_item, of_items, most)))
+    (placed,) = place_inputs(context, AlsInputs(by_user, by_item))
     sides, pairs = {"users": users, "items": items}, dict(zip((users, items), placed, strict=True))
     solver = AlsSolver(spec, device, work, sides, pairs, [*first.result(), *second.result()])
     monitor = iterate(spec, context, solver, done or 0)

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpu_core.data.background import beside
 from gpu_core.data.datasets import Interactions
 from gpu_core.devices.cpu.products import multiply
 from gpu_core.devices.cpu.threads import in_parallel, kernel
@@ -37,10 +38,11 @@ class Probe:
     def __init__(self, dataset: Interactions) -> None:
         dataset = on_one_clock(dataset)
         assert dataset.events
-        self._latest = latest = LatestDays.of(dataset.events)
+        latest = LatestDays.of(dataset.events)
         self.earlier, later = divided(dataset, dataset.events.times <= latest.start)
         """The dataset without its latest days."""
 
+        self._popularity = beside(Popularity.of, self.earlier, latest.start, latest.half_life)
         linked = has_links(self.earlier)
         later = later[linked["users"][later[:, HEAD]] & linked["embeddings"][later[:, TAIL]]]
         self._items = np.flatnonzero(linked["embeddings"]).astype(np.int32)
@@ -93,7 +95,7 @@ class Probe:
 
     def trend(self, trained: Trained, vectors: np.ndarray, device: Device) -> tuple[float, float]:
         """The `weights` of a `TimeFit` that give the best lists. `vectors` are the items'."""
-        logs = Popularity.of(self.earlier, self._latest.start, self._latest.half_life).logs()
+        logs = self._popularity.result().logs()
         mixes, queries = (_MIXES @ logs).astype(np.float32), trained.users[self._users]
         items, scores = self._candidates(trained, vectors, queries, mixes, device)
         spreads = np.linalg.norm(queries[:, :-1], axis=1, keepdims=True) + 1e-30

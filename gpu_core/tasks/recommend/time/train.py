@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import TypeAdapter
 
+from gpu_core.data.background import beside
 from gpu_core.data.datasets import Interactions
 from gpu_core.devices.device import Device
 from gpu_core.engine import checkpoint
@@ -53,14 +54,15 @@ def train_with_time(
     inherits = keeps_earlier or data.first_run
     fit = TimeFit.of(start.earlier) if start and start.earlier and inherits else TimeFit()
     half_life = (spec.params.half_life or fit.half_life) if dataset.has_times else 0
-    fit, samples, popularity = fit.model_copy(update={"half_life": half_life}), 0, None
+    fit, samples, counting = fit.model_copy(update={"half_life": half_life}), 0, None
     if dataset.has_times:
         runs = _Runs(context, spec.epochs, 0 if inherits else _probe_epochs(spec))
         if runs.fit is None and runs.probe_epochs:
             fit, samples = _probed(train, spec, runs, dataset, fit)
         fit = runs.fit = runs.fit or fit
-        context, popularity = runs.next_context(), Popularity.now(dataset)
+        context, counting = runs.next_context(), beside(Popularity.now, dataset)
     trained = train(_with(spec, fit), context, dataset, earlier)
+    popularity = counting.result() if counting else None
     if fit.has_trend:
         fit = add_trend(trained, fit, popularity, data.linked, keeps_earlier)
     if earlier and keeps_earlier:
