@@ -106,6 +106,7 @@ def cases(scale: float) -> dict[str, Case]:
     quick: dict[str, Any] = {
         "model": "deepwalk",
         "preset": "fast",
+        "dim": 64,
         "params": {"precision": "float16"},
     }
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.data.datasets import one_array
 from gpu_core.data.threads import cores, map_ahead
 from gpu_core.results.chunks import CHUNK_NUMBERS, WORKING_BYTES, name_chunks
 from gpu_core.results.model import Model
@@ -34,10 +35,9 @@ def text_sections(model: Model, first: int = 0) -> Iterator[list[bytes]]:
 
 def _format(model: Model, part: slice) -> bytes:
     count, dim = model.vectors.shape
-    words = model.ids.array[part].cast(pa.string())
+    words = one_array(model.ids.array[part]).cast(pa.string())
     if pc.match_substring_regex(words, _MAYBE_UNSAFE).true_count:
         words = pa.array(_UNSAFE.sub(lambda found: quote(found[0]), it) for it in words.to_pylist())
-    words = words.combine_chunks() if isinstance(words, pa.ChunkedArray) else words
     lines = pc.binary_join_element_wise(words, " ", _spelled(model.vectors[part]), "\n", "")
     _, offsets, text = lines.buffers()
     end = np.frombuffer(offsets, np.int32)[len(lines)]

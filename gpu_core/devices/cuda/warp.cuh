@@ -7,6 +7,7 @@ __device__ inline unsigned lane() { return threadIdx.x % 32; }
 
 template <class Number>
 __device__ inline Number warp_sum(Number value) {
+  static_assert(Number(0.5) > 0 && Number(0.5) < 1, "sum floating-point numbers");
   for (int distance = 16; distance; distance /= 2)
     value += __shfl_xor_sync(WHOLE_WARP, value, distance);
   return value;

@@ -85,7 +85,7 @@ extern "C" __global__ void add_gradient(Graph graph, Side heads, Side tails, int
     add_scaled(gradient[point], 1, sum);
   }
   if (!measures) return;
-  const float losses = warp_sum(loss), measured = warp_sum(is_real);
+  const float losses = warp_sum(loss), measured = warp_sum<float>(is_real);
   if (lane() == 0) atomicAdd(totals, double(losses)), atomicAdd(totals + 1, double(measured));
 }
 

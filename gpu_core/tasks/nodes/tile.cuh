@@ -328,7 +328,7 @@ __device__ inline void for_own_tiles(const int* tiles, int count, const Rows& he
     finish(tile);
   }
 
-  const float sums[3] = {warp_sum(pairs), warp_sum(loss), warp_sum(measured_pairs)};
+  const float sums[3] = {warp_sum<float>(pairs), warp_sum(loss), warp_sum<float>(measured_pairs)};
   for (int i = 0; i < 3 && lane() == 0; ++i)
     if (sums[i] != 0) atomicAdd(totals + i, double(sums[i]));
 }

@@ -195,8 +195,9 @@ __device__ inline void shortlist(const Graph& edges, const Rules& rules, int sou
 }
 
 // The signals are those of `Signals.of`. A whole warp calls it, and each lane is a hidden unit.
-__device__ inline float network_score(const Graph& graph, const Graph& edges, const Vectors& vectors,
-                                      const Network& network, int head, int tail, const Slot& paths) {
+__device__ inline float network_score(const Graph& graph, const Graph& edges,
+                                      const Vectors& vectors, const Network& network, int head,
+                                      int tail, const Slot& paths) {
   static_assert(UNITS == 32);
   const float* weight = network.hidden + lane();
   float unit = 0;
@@ -251,7 +252,8 @@ extern "C" __global__ void rerank(Lists lists, Graph graph, Graph edges, Vectors
     for (int i = threadIdx.x; i < width; i += blockDim.x) {
       int rank = 0;
       for (int other = 0; other < width; ++other) {
-        const bool is_earlier = targets[other] == targets[i] ? other < i : targets[other] < targets[i];
+        const bool is_earlier =
+            targets[other] == targets[i] ? other < i : targets[other] < targets[i];
         rank += scores[other] > scores[i] || (scores[other] == scores[i] && is_earlier);
       }
       if (rank >= lists.k) continue;

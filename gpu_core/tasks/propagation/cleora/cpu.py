@@ -19,6 +19,9 @@ class HostRows:
     def write(self, values: np.ndarray) -> None:
         self.table[:] = values
 
+    def prepare_host(self) -> None:
+        pass
+
     def on_host(self, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.table, other
 

@@ -29,10 +29,8 @@ class CudaRows:
         self._square, self._row = shaped(work.square, (dim, dim)), work.row[:dim]
         self._kernel = Kernel(NORMALIZE, "normalize_rows", 32 * _WARPS)
         device.compute.copy(self._weights, weights)
-        # A copy to fresh memory would take longer than all the rounds.
         self._on_host = [device.host_zeros(Buffer("rows", (count, dim))) for _ in tables]
         self._pinning = Background()
-        self._pinning.start(lambda: list(map(device.pin, self._on_host)))
 
     def randomize(self, key: int) -> None:
         self._device.randomize(self.table, self.table.shape[1], 1.0, key)
@@ -40,6 +38,10 @@ class CudaRows:
     def write(self, values: np.ndarray) -> None:
         self._device.compute.copy(self.table, values)
         self._device.compute.mark().synchronize()  # `values` may then be freed
+
+    def prepare_host(self) -> None:
+        """A copy to fresh memory would take longer than all the rounds."""
+        self._pinning.start(lambda: list(map(self._device.pin, self._on_host)))
 
     def on_host(self, other: Array) -> tuple[np.ndarray, np.ndarray]:
         self._pinning.wait()

@@ -23,6 +23,9 @@ class Rows(Protocol):
 
     def write(self, values: np.ndarray) -> None: ...
 
+    def prepare_host(self) -> None:
+        """Call it once, some time before `on_host`."""
+
     def on_host(self, other: Array) -> tuple[np.ndarray, np.ndarray]:
         """At the end: the table and another like it, which are copied only from a GPU."""
 

@@ -56,6 +56,8 @@ def cleora(
             rows.write(_continued(earlier, key))
             rows.normalize()
         for remaining in reversed(range(params.rounds)):
+            if remaining == params.rounds // 2:  # it delays launches, which later rounds can afford
+                rows.prepare_host()
             _whiten(rows)
             shifts, passes = _schedule(eigenvalue, params)
             for number in range(passes if remaining or is_coarse else passes - 1):
