@@ -87,6 +87,7 @@ class ForkServer:
     def _start(self) -> None:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
+            theirs.setblocking(True)  # Celery and Kombu set a default timeout now and then
             environment = attempt_environment()
             self._process = start_module("worker.attempt", "forks", environment, theirs.fileno())
         self._is_ready = False

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from celery.utils.threads import default_socket_timeout
 
 from benchmarks.harness.programs import eventually
 from worker import processes
@@ -98,11 +99,26 @@ def test_a_fork_is_the_workers_child_and_outlives_the_server_which_is_replaced()
         assert each.wait() == ORPHANED
 
 
+@on_linux
+def test_a_server_that_starts_while_sockets_have_a_default_timeout_waits_for_requests():
+    server = ForkServer()
+    with default_socket_timeout(5):
+        server.start()
+    server.wait_until_ready()
+    with server._process, server._socket:
+        for _ in range(2):
+            fork = server.fork("parse")
+            with fork.stdin, fork.stdout:
+                assert b"ready" in fork.stdout.readline()
+            assert fork.wait() == ORPHANED
+
+
 def test_only_attempts_load_the_training_libraries_and_they_load_no_server_libraries():
     def loaded(modules, suspects):
         code = f"import sys, {modules}; print(*sorted(set(sys.modules) & {suspects}))"
         return subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
+    assert loaded("gpu_core.data.readers.kind", {"numba"}) == []
     assert loaded("api.server, worker.service", {"cupy", "numba"}) == []
     attempt = "worker.attempt.__main__, worker.attempt.train"
     assert loaded(attempt, {"celery", "fastapi", "sqlalchemy"}) == []
