@@ -7,7 +7,7 @@ from typing import BinaryIO, TypeVar
 
 Result = TypeVar("Result")
 
-_BATCH_BYTES = 2**21
+_BATCH_BYTES = 2**20
 _STEP_BYTES = 2**23
 
 

@@ -12,7 +12,8 @@ from tests.service.support import EDGES
 ON_WINDOWS = """
 import mmap, os, signal, sys
 # These have Windows builds of their own, which are not here.
-import httpx, numpy, pyarrow.compute, pyarrow.parquet, rich.progress, scipy.sparse, typer
+import httpx, numba, numpy, psutil, pyarrow.compute, pyarrow.parquet, rich.progress, scipy.sparse
+import typer
 httpx.Client().close()
 
 sys.platform = "win32"

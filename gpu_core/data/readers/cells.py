@@ -146,8 +146,7 @@ def split_cells(lines: Lines, delimiter: str, padded: bool = True, markers: bool
         rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines.text))
         values = rows.values
     else:
-        split = split_at if len(delimiter.encode()) == 1 else pc.split_pattern
-        rows = split(lines.text, delimiter)
+        rows = split_at(lines.text, delimiter)
         values = pc.utf8_trim_whitespace(rows.values) if padded else rows.values
     offsets = rows.offsets.to_numpy()
     counts = np.diff(offsets)

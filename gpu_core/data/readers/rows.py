@@ -14,7 +14,6 @@ from gpu_core.data.readers.spelling import absent_spellings, is_among
 from gpu_core.data.readers.text import Lines, lengths
 from gpu_core.data.readers.times import Times, TypedTimes, typed_times
 from gpu_core.data.readers.values import WeightParser
-from gpu_core.data.readers.vocabulary import Vocabulary
 
 NODE_ROLES = {
     "graph": ("source", "target"),
@@ -132,6 +131,8 @@ def interleave(first: pa.Array, second: pa.Array) -> pa.Array:
 
 
 def number_rows(source: Source, blocks: Iterable[NamedRows]) -> Numbered:
+    from gpu_core.data.readers.vocabulary import Vocabulary  # a look at a header needs no Numba
+
     weights, times = EdgeWeights(source), Times(source)
     lone_nodes, incomplete = [], 0
     with ThreadPoolExecutor(source.context.threads) as executor:

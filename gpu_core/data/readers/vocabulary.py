@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from gpu_core.data.columns import SpooledColumns
 from gpu_core.data.context import BuildContext
-from gpu_core.data.readers.scanning import Strings, word_from
+from gpu_core.data.readers.byte_kernels import Strings, word_from
 from gpu_core.devices.cpu import simd
 from gpu_core.devices.cpu.threads import inlined, kernel
 from gpu_core.spec.counts import MAX_NODES
