@@ -106,7 +106,6 @@ def cases(scale: float) -> dict[str, Case]:
     quick: dict[str, Any] = {
         "model": "deepwalk",
         "preset": "fast",
-        "dim": 64,
         "params": {"precision": "float16"},
     }
 
