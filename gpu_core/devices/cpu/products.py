@@ -1,4 +1,4 @@
-"""Batched matrix products on the kernels' own threads."""
+"""Batched matrix products on the kernels' own threads, and a dot product for use in kernels."""
 
 import importlib
 from functools import cache
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from gpu_core.devices.cpu.threads import THREADS, in_parallel
+from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined
 
 _WORK_PER_THREAD = 2**22
 _EXACT_PIECES = 16
@@ -50,3 +50,11 @@ def multiply(result: np.ndarray, left: np.ndarray, right: np.ndarray, exact: boo
         in_parallel(
             lambda a, b: np.matmul(left, right[..., a:b], out=result[..., a:b]), columns, pieces
         )
+
+
+@inlined
+def dot(one: np.ndarray, other: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return total

@@ -6,6 +6,7 @@ of the examples, drawn by their curvature (Xu et al. 2016). The gradient is exac
 
 import numpy as np
 
+from gpu_core.devices.cpu.products import dot
 from gpu_core.devices.cpu.threads import inlined, kernel
 
 _MOST_STEPS, _MOST_TRIES = 100, 30
@@ -34,7 +35,7 @@ def fit_logistic(
             curvatures[row] = strengths[row] * chance * (1 - chance)
         gradient = slopes @ features
         _add(gradient, 1, weights)
-        if not _dot(gradient, gradient) > tolerance**2:
+        if not dot(gradient, gradient) > tolerance**2:
             return
         step = _newton_step(_sample(features, curvatures), gradient)
         changes = features @ step
@@ -66,17 +67,17 @@ def _sample(features: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
 @kernel
 def _newton_step(sample: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     step, residual, direction = np.zeros_like(gradient), -gradient, np.zeros_like(gradient)
-    squares, earlier = _dot(residual, residual), np.float32(1)
+    squares, earlier = dot(residual, residual), np.float32(1)
     enough = _INEXACTNESS**2 * squares
     for _ in range(len(gradient)):
         for i in range(len(gradient)):
             direction[i] = residual[i] + squares / earlier * direction[i]
         bent = (sample @ direction) @ sample
         _add(bent, 1, direction)
-        length = squares / _dot(direction, bent)
+        length = squares / dot(direction, bent)
         _add(step, length, direction)
         _add(residual, -length, bent)
-        earlier, squares = squares, _dot(residual, residual)
+        earlier, squares = squares, dot(residual, residual)
         if squares <= enough:
             break
     return step
@@ -93,9 +94,9 @@ def _best_length(
     strengths: np.ndarray,
 ) -> float:
     """A multiple of the step at which the loss has become nearly level, found by bisection."""
-    level, low, high, length = -2 * _INEXACTNESS * _dot(gradient, step), 0.0, np.inf, 1.0
+    level, low, high, length = -2 * _INEXACTNESS * dot(gradient, step), 0.0, np.inf, 1.0
     for _ in range(_MOST_TRIES):
-        slope = _dot(weights, step) + length * _dot(step, step)
+        slope = dot(weights, step) + length * dot(step, step)
         for row in range(len(scores)):
             error = _sigmoid(scores[row] + length * changes[row]) - truth[row]
             slope += strengths[row] * error * changes[row]
@@ -109,14 +110,6 @@ def _best_length(
 @inlined
 def _sigmoid(score: float) -> float:
     return 1 / (1 + np.float64(np.exp(np.float32(min(max(-score, -40), 40)))))
-
-
-@inlined
-def _dot(one: np.ndarray, other: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(one)):
-        total += one[i] * other[i]
-    return total
 
 
 @inlined

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from gpu_core.devices.cpu import simd
-from gpu_core.devices.cpu.products import multiply
+from gpu_core.devices.cpu.products import dot, multiply
 from gpu_core.devices.cpu.threads import THREADS, in_parallel, inlined, kernel
 from gpu_core.ops.sparse.csr import Csr
 from gpu_core.tasks.recommend.als.footprint import AlsBuffers
@@ -84,14 +84,6 @@ def _copy(target: np.ndarray, source: np.ndarray) -> None:
 
 
 @inlined
-def _dot(one: np.ndarray, other: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(one)):
-        total += one[i] * other[i]
-    return total
-
-
-@inlined
 def _pairs_among(pairs: Csr[np.ndarray], row: int, first: int, count: int) -> tuple[int, int]:
     """The range of a row's pairs whose partners lie in one partition."""
     begin, end = pairs.offsets[row], pairs.offsets[row + 1]
@@ -158,18 +150,18 @@ def _step(
     residual, direction, product = work.residuals[line], work.directions[line], work.products[line]
     for i in range(len(product)):
         product[i] += penalty * direction[i]
-    square, curvature = work.squares[line], _dot(direction, product)
+    square, curvature = work.squares[line], dot(direction, product)
     if is_first:
         for i in range(len(product)):
             residual[i] = direction[i] = -product[i]
-        work.squares[line] = _dot(residual, residual)
+        work.squares[line] = dot(residual, residual)
         return float(curvature)
     if square > SOLVED_SQUARE and curvature > 0:
         length = square / curvature
         for i in range(len(product)):
             vector[i] += length * direction[i]
             residual[i] -= length * product[i]
-        work.squares[line] = _dot(residual, residual)
+        work.squares[line] = dot(residual, residual)
         kept = work.squares[line] / square
         for i in range(len(product)):
             direction[i] = residual[i] + kept * direction[i]
