@@ -122,9 +122,9 @@ class OpenJob:
         """None for a folder that is read in place."""
         return None if self._store.storage.in_place(key) else self.shared
 
-    def reading(self, model: Model, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        """Pieces that are made from `model` after its context has ended."""
-        runs = gathered(pieces, len)  # since guarding the files takes as long as a piece does
+    def reading(self, model: Model, pieces: Iterator[bytes], at_once: int = 1) -> Iterator[bytes]:
+        """Pieces that are made from `model` after its context has ended, so many at a time."""
+        runs = gathered(pieces, len, at_once)
         while True:
             with self.model() as current:
                 if current is not model:

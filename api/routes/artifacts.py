@@ -35,6 +35,8 @@ FILE: dict[str, Any] = {"content": {"*/*": {}}}
 VERIFIED_AHEAD_BYTES = 32 * 2**20
 """A download this short is read twice, so that damage anywhere in it is answered as an error."""
 
+_AT_ONCE = 4  # pieces of text, since guarding the files takes as long as making one
+
 
 class TableRows(BaseModel):
     items: list[dict[str, Any]]
@@ -86,7 +88,7 @@ def download_artifact(
     def of_vectors() -> Response:
         with asker.job.model() as model:
             file = asker.job.derived(_word2vec, model)
-            return made(file, lambda *span: asker.job.reading(model, file.read(*span)))
+            return made(file, lambda *span: asker.job.reading(model, file.read(*span), _AT_ONCE))
 
     def of_lists() -> Response:
         file = asker.job.derived(_csv, asker.job.artifacts)
