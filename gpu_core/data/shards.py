@@ -1,4 +1,4 @@
-"""Dealing names into shards by their hashes, and finding names among others that way.
+"""Finding names among others, by dealing both into shards by their hashes.
 
 Among millions of names, Arrow's hash table waits on a cache miss for each one. A shard's table
 stays in cache, and each core takes a shard. Names of up to eight bytes are dealt as *words*: a
@@ -21,7 +21,7 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
-class Dealt(NamedTuple):
+class _Dealt(NamedTuple):
     """A stretch of names in the order of the shards, and the `positions` that they had."""
 
     names: pa.LargeStringArray | pa.UInt64Array
@@ -30,17 +30,17 @@ class Dealt(NamedTuple):
     """The number of names that each shard gets."""
 
 
-def deal(parts: list[pa.Array], first_position: int, shard_count: int) -> Dealt:
+def _deal(parts: list[pa.Array], first_position: int, shard_count: int) -> _Dealt:
     names = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
     hashes, words = _hashes(names)
     shards = ((hashes >> 32) * shard_count >> 32).astype(np.uint8)
     order = np.argsort(shards, kind="stable")
     dealt = names.take(order) if words is None else pa.array(words.take(order))
     positions = np.add(order, first_position, dtype=np.int32)
-    return Dealt(dealt, positions, np.bincount(shards, minlength=shard_count))
+    return _Dealt(dealt, positions, np.bincount(shards, minlength=shard_count))
 
 
-def as_text(names: pa.LargeStringArray | pa.UInt64Array) -> pa.LargeStringArray:
+def _as_text(names: pa.LargeStringArray | pa.UInt64Array) -> pa.LargeStringArray:
     if names.type == pa.large_string():
         return names
     words = names.to_numpy()
@@ -49,11 +49,11 @@ def as_text(names: pa.LargeStringArray | pa.UInt64Array) -> pa.LargeStringArray:
     return pa.LargeStringArray.from_buffers(len(words), *buffers)
 
 
-def alike(lists: Iterable[pa.Array], threads: int | None = None) -> list[pa.Array]:
+def _alike(lists: Iterable[pa.Array]) -> list[pa.Array]:
     """The lists of names, all as words or else all as text."""
     lists = list(lists)
     is_mixed = len({names.type for names in lists}) > 1
-    return list(map_ahead(as_text, lists, threads)) if is_mixed else lists
+    return list(map_ahead(_as_text, lists)) if is_mixed else lists
 
 
 def places_by_shard(
@@ -66,8 +66,8 @@ def places_by_shard(
         for chunk in getattr(each, "chunks", [each])
     )
     starts = range(0, len(both), _STRETCH)
-    dealt = list(map_ahead(lambda at: deal(both[at:][:_STRETCH].chunks, at, shard_count), starts))
-    stretches = list(zip(alike(it.names for it in dealt), dealt, strict=True))
+    dealt = list(map_ahead(lambda at: _deal(both[at:][:_STRETCH].chunks, at, shard_count), starts))
+    stretches = list(zip(_alike(it.names for it in dealt), dealt, strict=True))
     bounds = np.cumsum([[0, *it.counts] for it in dealt], axis=1)
     places = np.empty(len(names), np.int32)
 

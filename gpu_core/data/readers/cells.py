@@ -17,13 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.readers.scanning import distinct_bytes, split_at
-from gpu_core.data.readers.text import (
-    Lines,
-    TextBlock,
-    lengths,
-    matches,
-    split_lines,
-)
+from gpu_core.data.readers.text import Lines, TextBlock, lengths, matches, split_lines
 from gpu_core.data.threads import map_ahead
 
 BLANKS = " "
